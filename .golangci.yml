@@ -1,0 +1,15 @@
+version: "2"
+run:
+  build-tags: [v8, integration]
+  timeout: 15m
+linters:
+  default: standard
+  enable: [errorlint, misspell, unconvert]
+  exclusions:
+    # Errors from Close, Remove and printing, which no caller can act on.
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

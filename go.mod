@@ -1,0 +1,3 @@
+module github.com/nativesandbox/nativesandbox
+
+go 1.26
