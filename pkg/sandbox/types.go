@@ -1,0 +1,192 @@
+package sandbox
+
+import (
+	"io"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/nativesandbox/nativesandbox/pkg/units"
+)
+
+// Workspace is where a sandbox sees its workspace, and where commands start.
+const Workspace = "/workspace"
+
+// Network says what a sandbox can reach.
+type Network string
+
+const (
+	// NetworkBridge reaches what the host reaches, less the host's loopback and other sandboxes.
+	NetworkBridge Network = "bridge"
+	// NetworkNone has a loopback of its own and nothing else.
+	NetworkNone Network = "none"
+)
+
+// Mount shows a host file or folder inside a sandbox.
+type Mount struct {
+	Source   string `json:"source"`
+	Target   string `json:"target"`
+	ReadOnly bool   `json:"readOnly"`
+}
+
+// Spec asks for a sandbox. An unset Memory, CPUs or Pids asks for its default.
+// Any other unset field keeps what the sandbox has, or else takes its default;
+// for a slice, unset means nil, and an empty one asks for none.
+type Spec struct {
+	// Name is 1 to 63 letters, digits, '_', '.' and '-', and starts with a letter or digit.
+	Name string
+
+	Memory units.Size // default 512 MiB, with no swap
+	CPUs   float64    // default 1; 0.5 is half a core
+	Pids   int        // processes and threads; default 512
+
+	Network Network // default NetworkBridge
+	// Image is a registry reference, "oci:PATH[:TAG]", "docker-archive:PATH",
+	// "scratch" for an empty root, or "host", the default, for the host's /usr.
+	Image    string
+	Env      []string // KEY=VALUE, for every command
+	Mounts   []Mount
+	ShmSize  units.Size // of /dev/shm; default 64 MiB, or half of Memory if that is less
+	Disk     units.Size // caps the overlay and the workspace together; default no cap
+	ReadOnly *bool      // makes the root read-only, but for /workspace and /tmp
+	CapAdd   []string   // any of CHOWN, DAC_OVERRIDE, FOWNER, FSETID, SETGID and SETUID
+
+	// IdleTimeout stops the sandbox once it has had no process for this long.
+	// The next command or Create starts it again. By default it never stops.
+	IdleTimeout time.Duration
+	// MaxLifetime ends the sandbox this long after it was built, whatever runs
+	// in it. Its workspace stays. By default it never ends.
+	MaxLifetime time.Duration
+
+	// Replace discards a sandbox of this name, workspace included.
+	Replace bool
+}
+
+// Limits are the limits in force.
+type Limits struct {
+	MemoryBytes int64   `json:"memoryBytes"`
+	CPUs        float64 `json:"cpus"`
+	Pids        int     `json:"pids"`
+	Network     Network `json:"network"`
+	ShmBytes    int64   `json:"shmBytes"`
+	DiskBytes   int64   `json:"diskBytes,omitempty"` // 0 means no cap
+}
+
+// Action is what Create did.
+type Action string
+
+// The actions of Create.
+const (
+	Created Action = "created"
+	Reused  Action = "reused"
+	Rebuilt Action = "rebuilt"
+)
+
+// State is what the kernel says of a sandbox at one moment.
+type State string
+
+// The states of a sandbox.
+const (
+	StateRunning State = "running"
+	StatePaused  State = "paused"
+	StateStopped State = "stopped" // by Stop or by idling; the next command or Create starts it
+	StateExpired State = "expired" // past its MaxLifetime; Create rebuilds it
+	StateDead    State = "dead"    // by a reboot or a killed agent; Create rebuilds it
+	StateDamaged State = "damaged" // its record cannot be read; see Info.Problem
+)
+
+// Info describes a sandbox.
+type Info struct {
+	Name          string    `json:"name"`
+	ID            string    `json:"id"` // new on each build
+	State         State     `json:"state"`
+	Problem       string    `json:"problem,omitempty"`
+	Limits        Limits    `json:"limits"`
+	Image         string    `json:"image"`
+	ImageDigest   string    `json:"imageDigest"`
+	Env           []string  `json:"env"`
+	Mounts        []Mount   `json:"mounts"`
+	ReadOnly      bool      `json:"readOnly"`
+	CapAdd        []string  `json:"capAdd"`
+	IdleTimeoutMs int64     `json:"idleTimeoutMs"` // 0 means never
+	MaxLifetimeMs int64     `json:"maxLifetimeMs"` // 0 means never
+	CreatedAt     time.Time `json:"createdAt"`
+	Temporary     bool      `json:"temporary"`
+	Workspace     string    `json:"workspace"`         // on the host; what is in it is untrusted
+	Address       string    `json:"address,omitempty"` // on the bridge, while it runs
+	AgentPID      int       `json:"agentPid,omitempty"`
+}
+
+// Command is a program to run in a sandbox.
+type Command struct {
+	Args []string // Args[0] is looked up on the sandbox's PATH
+	Env  []string // KEY=VALUE, laid over the sandbox's
+	Dir  string   // default /workspace, which a relative one is beneath
+
+	// A nil stream is the null device. The command gets pipes, never the
+	// caller's own files. If Stdout and Stderr are the same writer they share
+	// a pipe, which keeps their order. A Read of Stdin may outlast Wait.
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	// Terminal runs the command on a terminal of this size, whose output goes to Stdout.
+	Terminal *TerminalSize
+	// ExtraFiles become descriptors 3 and up, as they are. The caller closes its own.
+	ExtraFiles []*os.File
+
+	// Timeout kills the command and all that it started. Zero means none.
+	Timeout time.Duration
+}
+
+// TerminalSize is in characters.
+type TerminalSize struct{ Rows, Columns uint16 }
+
+// Reason names how a command or a script ended.
+type Reason string
+
+// The reasons for an ending.
+const (
+	ReasonExited    Reason = "exited"
+	ReasonSignal    Reason = "signal"
+	ReasonOOM       Reason = "oom"
+	ReasonTimeout   Reason = "timeout"
+	ReasonCPULimit  Reason = "cpu-limit"
+	ReasonHeapLimit Reason = "heap-limit"
+	ReasonCancelled Reason = "cancelled" // by its context or by Kill
+	ReasonStopped   Reason = "stopped"
+	ReasonRebuilt   Reason = "rebuilt"
+	ReasonRemoved   Reason = "removed"
+)
+
+// Result says how a command ended. A status other than 0 is a Result, not an error.
+type Result struct {
+	// ExitCode is the command's status; 128+n after signal n; 124 after a
+	// timeout; and 126 or 127 if it could not be run or found, as in a shell.
+	ExitCode     int
+	Reason       Reason
+	Signal       syscall.Signal // the one that ended it, or 0
+	PidsLimitHit bool           // the kernel refused a process or a thread
+	OOMKilled    bool           // the kernel killed one of its processes for memory
+	Duration     time.Duration
+	CPUTime      time.Duration // of the command and all that it started
+	PeakMemory   units.Size    // likewise, page cache included
+}
+
+// Stats are the kernel's counters for a sandbox's workloads since it last started.
+type Stats struct {
+	Name             string `json:"name"`
+	State            State  `json:"state"`
+	Limits           Limits `json:"limits"`
+	MemoryBytes      int64  `json:"memoryBytes"`
+	CPUTimeMs        int64  `json:"cpuTimeMs"`
+	Periods          int64  `json:"periods"` // of 100 ms, in which a workload ran
+	ThrottledPeriods int64  `json:"throttledPeriods"`
+	ThrottledMs      int64  `json:"throttledMs"`
+	Pids             int64  `json:"pids"`
+}
+
+// SweepReport names what Sweep reclaimed.
+type SweepReport struct {
+	Stopped []string `json:"stopped"` // not running; their cgroups and addresses were freed
+	Retired []string `json:"retired"` // expired; their overlays went too, their workspaces stay
+	Cleaned []string `json:"cleaned"` // throwaway sandboxes without an owner, and interrupted calls
+}
