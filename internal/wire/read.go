@@ -1,0 +1,121 @@
+package wire
+
+import (
+	"bufio"
+	"encoding/binary"
+	"fmt"
+	"io"
+)
+
+// CodeTooManyStreams refuses a stream past Options.MaxAccepted.
+const CodeTooManyStreams = "too-many-streams"
+
+// drainReader tells when the reader is about to wait for the socket.
+type drainReader struct {
+	io.Reader
+	drained func()
+}
+
+func (r drainReader) Read(p []byte) (int, error) {
+	if r.drained != nil {
+		r.drained()
+	}
+	return r.Reader.Read(p)
+}
+
+func (c *Conn) readLoop() error {
+	in := bufio.NewReaderSize(drainReader{c.socket, c.options.Drained}, 32<<10)
+	var header [headerSize]byte
+	if _, err := io.ReadFull(in, header[:8]); err != nil {
+		return err
+	}
+	if string(header[:4]) != magic {
+		return violation("it did not start with a greeting")
+	}
+	if version := binary.LittleEndian.Uint32(header[4:]); version != Version {
+		return fmt.Errorf("%w: %d here and %d there; install all of nativesandbox from one release", ErrVersion, Version, version)
+	}
+	for {
+		if _, err := io.ReadFull(in, header[:]); err != nil {
+			return err
+		}
+		size, id := binary.LittleEndian.Uint32(header[:]), binary.LittleEndian.Uint32(header[4:])
+		k, limit := kind(header[8]), uint32(maxFragment)
+		if k == kindOpen {
+			limit = MaxHeader + 9 + 255
+		}
+		if size > limit {
+			return violation("a frame of %d bytes", size)
+		}
+		payload := make([]byte, size)
+		if _, err := io.ReadFull(in, payload); err != nil {
+			return err
+		}
+		c.mu.Lock()
+		var err error
+		if k == kindOpen {
+			err = c.handleOpen(id, header[9], payload)
+		} else {
+			err = c.handle(id, k, header[9], payload)
+		}
+		if err == nil && len(c.out) > hardBacklog {
+			err = violation("it stopped reading")
+		}
+		c.mu.Unlock()
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (c *Conn) handleOpen(id uint32, flags byte, payload []byte) error {
+	opening, ok := parseOpening(payload)
+	if !ok || id == 0 || !c.openedByPeer(id) || c.streams[id] != nil {
+		return violation("a malformed opening of stream %d", id)
+	}
+	if c.err != nil {
+		return c.err
+	}
+	if limit := c.options.MaxAccepted; limit > 0 && c.accepted >= limit {
+		c.appendReset(id, CodeTooManyStreams, fmt.Sprintf("more than %d calls and connections are open at once", limit))
+		return nil
+	}
+	s := c.newStream(id)
+	s.gotEnd = flags&flagEnd != 0
+	c.accepted++
+	c.mu.Unlock()
+	defer c.mu.Lock()
+	c.options.Accept(s, opening)
+	return nil
+}
+
+func (c *Conn) handle(id uint32, k kind, flags byte, payload []byte) error {
+	if k < kindData || k > kindReset {
+		return violation("a frame of kind %d", k)
+	}
+	s := c.streams[id]
+	if s == nil {
+		return nil // it crossed our reset
+	}
+	defer s.changed.Broadcast()
+	switch k {
+	case kindData:
+		return s.deliver(flags, payload)
+	case kindCredit:
+		if len(payload) != 4 || int64(binary.LittleEndian.Uint32(payload)) > int64(s.unacknowledged) {
+			return violation("a malformed credit")
+		}
+		s.unacknowledged -= int(binary.LittleEndian.Uint32(payload))
+	default:
+		code, message, ok := cutName(payload)
+		if !ok {
+			return violation("a malformed reset")
+		}
+		if callback := s.abort(&Reset{code, string(message)}); callback != nil {
+			c.mu.Unlock()
+			defer c.mu.Lock()
+			callback()
+		}
+	}
+	return nil
+}

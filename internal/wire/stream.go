@@ -1,0 +1,219 @@
+package wire
+
+import (
+	"encoding/binary"
+	"fmt"
+	"io"
+	"sync"
+)
+
+type fragment struct {
+	data []byte
+	last bool // of its message
+}
+
+// Stream is a two-way sequence of messages. One goroutine may send while another
+// receives, and any may close it. Close it when done, whatever happened.
+type Stream struct {
+	// Value is what Open was given.
+	Value any
+
+	conn    *Conn
+	id      uint32
+	changed sync.Cond
+
+	inbox          []fragment
+	firstFragment  [1]fragment // saves an allocation for one-message replies
+	unread, owed   int         // credit that the peer has spent, and how much of it is free again
+	unacknowledged int         // credit that we have spent
+	messageLimit   int
+
+	sentEnd, gotEnd bool
+	err             error
+	onAbort         func()
+}
+
+// ID names the stream on its connection.
+func (s *Stream) ID() uint32 { return s.id }
+
+// LimitMessages makes Receive refuse a message of more than limit bytes.
+func (s *Stream) LimitMessages(limit int) { s.messageLimit = limit }
+
+// OnAbort sets what to call, once, if the peer resets the stream or the
+// connection fails. It runs on the connection's reader, so it must not block.
+func (s *Stream) OnAbort(callback func()) {
+	s.conn.mu.Lock()
+	aborted := s.err != nil
+	s.onAbort = callback
+	s.conn.mu.Unlock()
+	if aborted {
+		callback()
+	}
+}
+
+// Send sends one message, which it does not keep. It waits while the peer is behind.
+func (s *Stream) Send(message []byte) error { return s.send(message, 0) }
+
+// SendLast is Send and End in one frame.
+func (s *Stream) SendLast(message []byte) error { return s.send(message, flagEnd) }
+
+func (s *Stream) send(message []byte, lastFlags byte) error {
+	c := s.conn
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	defer c.Kick()
+	for {
+		for s.unacknowledged >= window && s.sendError() == nil {
+			c.Kick()
+			s.changed.Wait()
+		}
+		c.awaitRoom()
+		if err := s.sendError(); err != nil {
+			return err
+		}
+		if len(message) <= maxFragment {
+			s.appendData(message, flagMessage|lastFlags)
+			return nil
+		}
+		s.appendData(message[:maxFragment], 0)
+		message = message[maxFragment:]
+	}
+}
+
+// TrySend buffers a message, the last if end is set, if that needs no waiting.
+// Nothing is written until the connection's next Flush or Kick.
+func (s *Stream) TrySend(message []byte, end bool) bool {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	leading := max(len(message)-1, 0) / maxFragment
+	if s.sendError() != nil || s.unacknowledged+leading*(maxFragment+frameCost) >= window || len(s.conn.out) > softBacklog {
+		return false
+	}
+	for range leading {
+		s.appendData(message[:maxFragment], 0)
+		message = message[maxFragment:]
+	}
+	s.appendData(message, flagMessage|flagIf(end, flagEnd))
+	return true
+}
+
+// End tells the peer that no more messages will come.
+func (s *Stream) End() {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	if s.sendError() == nil {
+		s.appendData(nil, flagEnd)
+		s.conn.Kick()
+	}
+}
+
+// Receive returns the next message, which is the caller's to keep. After the
+// last it returns io.EOF if the peer ended the stream, or else a *Reset or the
+// connection's error.
+func (s *Stream) Receive() ([]byte, error) {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	var message []byte
+	for {
+		for len(s.inbox) == 0 {
+			if s.gotEnd {
+				return nil, io.EOF
+			}
+			if s.err != nil {
+				return nil, s.err
+			}
+			s.changed.Wait()
+		}
+		next := s.takeFragment()
+		if len(message)+len(next.data) > s.messageLimit {
+			return nil, fmt.Errorf("a message is over the limit of %d bytes", s.messageLimit)
+		}
+		if message == nil {
+			message = next.data
+		} else {
+			message = append(message, next.data...)
+		}
+		if next.last {
+			return message, nil
+		}
+	}
+}
+
+// Ready reports whether Receive would return without waiting.
+func (s *Stream) Ready() bool {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	return s.gotEnd || s.err != nil || len(s.inbox) > 0 && s.inbox[0].last
+}
+
+// Close abandons what is left of the stream. The peer still gets what was sent.
+func (s *Stream) Close() { s.Reset("", "") }
+
+// Reset is Close with a reason, which the peer gets as a *Reset.
+func (s *Stream) Reset(code, message string) {
+	c := s.conn
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.streams[s.id] == s {
+		c.appendReset(s.id, code, message)
+	}
+	s.inbox, s.gotEnd = nil, false
+	s.abort(ErrClosed)
+}
+
+func (s *Stream) sendError() error {
+	if s.err == nil && s.sentEnd {
+		return ErrClosed
+	}
+	return s.err
+}
+
+func (s *Stream) appendData(data []byte, flags byte) {
+	c := s.conn
+	c.out = append(appendHeader(c.out, len(data), s.id, kindData, flags), data...)
+	s.unacknowledged += len(data) + frameCost
+	if s.sentEnd = flags&flagEnd != 0; s.sentEnd && s.gotEnd {
+		c.forget(s)
+	}
+}
+
+func (s *Stream) deliver(flags byte, data []byte) error {
+	if s.gotEnd {
+		return violation("data after the end of stream %d", s.id)
+	}
+	if flags&flagMessage != 0 || len(data) > 0 {
+		if s.unread >= window {
+			return violation("data past the window of stream %d", s.id)
+		}
+		s.unread += len(data) + frameCost
+		s.inbox = append(s.inbox, fragment{data, flags&flagMessage != 0})
+	}
+	if s.gotEnd = flags&flagEnd != 0; s.gotEnd && s.sentEnd {
+		s.conn.forget(s)
+	}
+	return nil
+}
+
+func (s *Stream) takeFragment() fragment {
+	next := s.inbox[0]
+	s.inbox[0] = fragment{}
+	s.inbox = s.inbox[1:]
+	s.owed += len(next.data) + frameCost
+	if c := s.conn; s.owed >= window/2 && !s.gotEnd && s.err == nil {
+		c.out = binary.LittleEndian.AppendUint32(appendHeader(c.out, 4, s.id, kindCredit, 0), uint32(s.owed))
+		s.unread, s.owed = s.unread-s.owed, 0
+		c.Kick()
+	}
+	return next
+}
+
+// abort fails the stream and returns the callback to run once unlocked, if any.
+func (s *Stream) abort(err error) func() {
+	if s.err != nil {
+		return nil
+	}
+	s.err = err
+	s.conn.forget(s)
+	s.changed.Broadcast()
+	return s.onAbort
+}

@@ -1,0 +1,18 @@
+// How profiles define globals. The lockdown makes each read-only and freezes its value.
+import { load } from "./native";
+
+/** Defines globals whose values are in the snapshot. */
+export function defineGlobals(values: Record<string, unknown>): void {
+  for (const [name, value] of Object.entries(values)) {
+    Object.defineProperty(globalThis, name, { value, writable: true, enumerable: false, configurable: true });
+  }
+}
+
+/** Defines globals that are the exports of a unit, which loads when one of them is first read. */
+export function defineLazyGlobals(unit: string, names: string[]): void {
+  for (const name of names) {
+    let value: unknown;
+    const get = (): unknown => (value ??= load<Record<string, unknown>>(unit)[name]);
+    Object.defineProperty(globalThis, name, { get, enumerable: false, configurable: true });
+  }
+}

@@ -1,0 +1,25 @@
+// What the shim and the loader give to the rest of the prelude. No user code can reach it.
+
+/** What crosses into an op. Send a structure as JSON text. */
+export type OpArgument = undefined | null | boolean | number | string | ArrayBufferLike | ArrayBufferView;
+
+export interface Native {
+  /** Calls the op with this number. Op 0 looks up the number of a name. */
+  op(id: number, ...args: OpArgument[]): unknown;
+  /** Compiles a unit as a function of (exports, require, module). */
+  compileUnit(name: string, source: string, cache: Uint8Array | undefined): (...args: unknown[]) => void;
+  /** Links and runs an ES module, and resolves to its namespace. */
+  evaluateModule(name: string, source: string): [evaluated: Promise<unknown>, namespace: Record<string, unknown>];
+  /** The task and the value that follow running code across `await`. */
+  taskId(): number;
+  contextValue(): unknown;
+  setContext(taskId: number, value: unknown): void;
+}
+
+export const native: Native;
+
+/** Loads a unit on first use, by its path beneath src/ without an extension. */
+export function load<Exports>(name: string): Exports;
+
+/** Sets what is done to the exports of each unit outside core/, once it and its imports have run. */
+export function onUnitLoaded(callback: (exports: object) => void): void;

@@ -1,0 +1,13 @@
+// The globals and built-in modules of scripts and edge functions.
+import { console } from "../core/console";
+import { defineGlobals } from "../core/globals";
+import { timerGlobals } from "../core/timers";
+import "../runners/script";
+
+export function install(): void {
+  defineGlobals({ console, ...timerGlobals });
+}
+
+export function builtIn(_specifier: string): object | undefined {
+  return undefined;
+}
