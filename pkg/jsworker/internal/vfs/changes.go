@@ -1,0 +1,137 @@
+package vfs
+
+import "path"
+
+// The kinds of Change.
+const (
+	OpMkdir   = "mkdir"
+	OpWrite   = "write"
+	OpSymlink = "symlink" // Data is the target
+	OpRemove  = "remove"  // with all that is beneath it
+)
+
+// Change is one difference between two trees. Workflow journals store it, so its JSON must not change.
+type Change struct {
+	Op   string `json:"op"`
+	Path string `json:"path"`
+	Data []byte `json:"data,omitempty"`
+}
+
+// Clone returns a copy that changes on its own, with no open files. The two
+// share each file's bytes until one writes to it.
+func (fs *FS) Clone() *FS {
+	clone := &FS{quota: fs.quota, lastInode: fs.lastInode}
+	clone.root = clone.adopt(fs.root, false)
+	return clone
+}
+
+func (fs *FS) adopt(original *node, counted bool) *node {
+	original.shared = true
+	copied := *original
+	copied.opens = 0
+	if counted {
+		fs.bytes += int64(len(copied.data))
+		fs.entries++
+	}
+	if original.children != nil {
+		copied.children = make(map[string]*node, len(original.children))
+		for name, child := range original.children {
+			copied.children[name] = fs.adopt(child, original.mount == mountWritable)
+		}
+	}
+	return &copied
+}
+
+// Diff returns what was done to after since it and before were clones, modes and
+// times aside. What frees room comes first, so that applying it stays within the quotas.
+func Diff(before, after *FS) []Change {
+	var d difference
+	d.compare("/", before.root, after.root)
+	return append(d.freeing, d.taking...)
+}
+
+type difference struct{ freeing, taking []Change }
+
+func (d *difference) compare(dir string, before, after *node) {
+	for _, name := range before.names() {
+		if kept := after.children[name]; kept == nil || kept.kind != before.children[name].kind {
+			d.freeing = append(d.freeing, Change{Op: OpRemove, Path: path.Join(dir, name)})
+		}
+	}
+	for _, name := range after.names() {
+		old, current := before.children[name], after.children[name]
+		if old == nil || old.kind != current.kind {
+			old = &node{}
+		}
+		if current.kind != KindDir && old.inode == current.inode && old.writes == current.writes {
+			continue
+		}
+		d.record(path.Join(dir, name), old, current)
+	}
+}
+
+func (d *difference) record(name string, old, current *node) {
+	if current.kind == KindDir {
+		if old.kind != KindDir {
+			d.taking = append(d.taking, Change{Op: OpMkdir, Path: name})
+		}
+		d.compare(name, old, current)
+		return
+	}
+	current.shared = true
+	change := Change{Op: OpWrite, Path: name, Data: current.data}
+	if current.kind == KindSymlink {
+		change.Op = OpSymlink
+	}
+	if len(current.data) < len(old.data) {
+		d.freeing = append(d.freeing, change)
+	} else {
+		d.taking = append(d.taking, change)
+	}
+}
+
+// Apply makes all the changes or none. It makes missing folders and passes over
+// what is already removed, so that changes from several clones merge. No file may be open.
+func (fs *FS) Apply(changes []Change) error {
+	if len(changes) == 0 {
+		return nil
+	}
+	draft := fs.Clone()
+	for _, change := range changes {
+		if err := draft.apply(change); err != nil {
+			return err
+		}
+	}
+	*fs = *draft
+	return nil
+}
+
+func (fs *FS) apply(change Change) error {
+	switch change.Op {
+	case OpMkdir:
+		return fs.MkdirAll(change.Path)
+	case OpRemove:
+		return fs.removeIfPresent(change.Path)
+	case OpWrite, OpSymlink:
+		if err := fs.MkdirAll(path.Dir(Clean(change.Path))); err != nil {
+			return err
+		}
+		if change.Op == OpWrite {
+			return fs.WriteFile(change.Path, change.Data)
+		}
+		if err := fs.removeIfPresent(change.Path); err != nil {
+			return err
+		}
+		return fs.Symlink(string(change.Data), change.Path)
+	default:
+		return errBadChange.at(change.Path)
+	}
+}
+
+func (fs *FS) removeIfPresent(name string) error {
+	err := fs.RemoveAll(name)
+	if code := Code(err); code == errNotFound.code || code == errNotDir.code {
+		return nil
+	}
+	return err
+}
