@@ -5,10 +5,15 @@ go 1.26.0
 require (
 	github.com/urfave/cli/v2 v2.27.7
 	pgregory.net/rapid v1.2.0
+	github.com/evanw/esbuild v0.28.2
+	github.com/tidwall/jsonc v0.3.3
+	github.com/urfave/cli/v2 v2.27.7
+	golang.org/x/text v0.45.0
 )
 
 require (
 	github.com/cpuguy83/go-md2man/v2 v2.0.7 // indirect
 	github.com/russross/blackfriday/v2 v2.1.0 // indirect
 	github.com/xrash/smetrics v0.0.0-20240521201337-686a1a2994c1 // indirect
+	golang.org/x/sys v0.0.0-20220715151400-c0bba94af5f8 // indirect
 )
