@@ -1,0 +1,188 @@
+package netns
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"strings"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+)
+
+// linkPrefix starts the name of every link that any root makes.
+const linkPrefix = "nsb"
+
+// lockPath orders changes by all roots, which share the host's routes and its forwarding switches.
+const lockPath = "/run/nativesandbox-network.lock"
+
+// Bridge is the network of one state root. It exists in the kernel only while a guest is attached.
+type Bridge struct {
+	hash   [sha256.Size]byte // of the root's path
+	name   string
+	subnet netip.Prefix // the zero value means any that is free
+}
+
+// Guest is a network namespace to attach.
+type Guest struct {
+	// ID tells the guest from the root's others, in at most 64 letters and digits.
+	ID string
+	// PID is a process in the namespace.
+	PID int
+	// Lifeline is needed when the caller is not root: it is the read end of a
+	// pipe, and the guest's slirp4netns exits when the write end is closed.
+	Lifeline *os.File
+}
+
+// NewBridge names the bridge of a state root, and changes nothing. An empty
+// subnet means that of SubnetVariable, or else one that no host route covers.
+func NewBridge(root, subnet string) (*Bridge, error) {
+	b := &Bridge{hash: sha256.Sum256([]byte(root))}
+	b.name = linkPrefix + hex.EncodeToString(b.hash[:4])
+	if subnet = strings.TrimSpace(cmp.Or(subnet, os.Getenv(SubnetVariable))); subnet == "" {
+		return b, nil
+	}
+	var err error
+	b.subnet, err = parseSubnet(subnet)
+	return b, err
+}
+
+// Attach gives the guest an eth0 with an address and a default route. If it
+// fails, it leaves nothing behind.
+func (b *Bridge) Attach(ctx context.Context, guest Guest) (netip.Addr, error) {
+	if err := ctx.Err(); err != nil {
+		return netip.Addr{}, err
+	}
+	if os.Geteuid() != 0 {
+		return b.attachSlirp(ctx, guest)
+	}
+	lease, err := b.lease(guest)
+	if err != nil {
+		return netip.Addr{}, errors.Join(explain(err), b.Prune())
+	}
+	if err := lease.configure(guest.PID); err != nil {
+		return netip.Addr{}, errors.Join(explain(err), b.Detach(guest.ID))
+	}
+	return lease.address.Addr(), nil
+}
+
+// Detach frees a guest's address, if it has one, and then calls Prune.
+func (b *Bridge) Detach(id string) error {
+	if os.Geteuid() != 0 {
+		return nil
+	}
+	if err := deleteLink(b.portAlias(id)); err != nil {
+		return err
+	}
+	return b.Prune()
+}
+
+// Prune removes the bridge and its firewall table if no guest is attached.
+// After the last bridge of any root, it puts forwarding back as it was.
+func (b *Bridge) Prune() error {
+	if os.Geteuid() != 0 {
+		return nil
+	}
+	if link, err := findLink(b.name); link == nil {
+		return err
+	}
+	unlock, err := lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	names, err := linkNames()
+	if err != nil {
+		return err
+	}
+	lastBridge := true
+	for _, name := range names {
+		if name != b.name && strings.HasPrefix(name, b.name) {
+			return nil
+		}
+		if name != b.name && strings.HasPrefix(name, linkPrefix) {
+			lastBridge = false
+		}
+	}
+	// The bridge comes first and goes last, so that it marks unfinished work.
+	if err := b.removeFirewall(lastBridge); err != nil {
+		return fmt.Errorf("remove the firewall table of %s: %w", b.name, err)
+	}
+	return deleteLink(b.name)
+}
+
+// ensure makes whatever part of the bridge is missing. The caller holds the lock.
+func (b *Bridge) ensure(routes hostRoutes) (netlink.Link, netip.Prefix, error) {
+	link, err := findLink(b.name)
+	if err != nil {
+		return nil, netip.Prefix{}, err
+	}
+	if link == nil {
+		// Without an address of its own a bridge borrows a port's, and changes it as ports go.
+		link = &netlink.Bridge{LinkAttrs: netlink.NewLinkAttrs()}
+		link.Attrs().Name, link.Attrs().HardwareAddr = b.name, append(net.HardwareAddr{0x06}, b.hash[:5]...)
+		if err := netlink.LinkAdd(link); err != nil {
+			return nil, netip.Prefix{}, fmt.Errorf("add bridge %s: %w", b.name, err)
+		}
+	}
+	subnet := routes.subnetOf(link.Attrs().Index)
+	fresh := !subnet.IsValid()
+	if fresh {
+		if subnet, err = b.chooseSubnet(routes.taken(link.Attrs().Index)); err != nil {
+			return nil, subnet, err
+		}
+	} else if b.subnet.IsValid() && b.subnet != subnet {
+		return nil, subnet, fmt.Errorf("this root's sandboxes are on %s, not %s; stop them and run `nativesandbox sweep`, or unset %s", subnet, b.subnet, SubnetVariable)
+	}
+	if err := b.ensureFirewall(subnet, routes.uplinks, fresh); err != nil {
+		return nil, subnet, fmt.Errorf("set up nftables: %w", err)
+	}
+	if fresh {
+		err = raiseBridge(link, subnet)
+	}
+	return link, subnet, err
+}
+
+// raiseBridge ends by giving the bridge its route, which marks it as complete.
+func raiseBridge(link netlink.Link, subnet netip.Prefix) error {
+	name := link.Attrs().Name
+	if err := errors.Join(disableIPv6(name), setForwarding(name, true)); err != nil {
+		return err
+	}
+	if err := netlink.AddrReplace(link, netlinkAddr(netip.PrefixFrom(gateway(subnet), subnet.Bits()))); err != nil {
+		return fmt.Errorf("give %s its address: %w", name, err)
+	}
+	return netlink.LinkSetUp(link)
+}
+
+func explain(err error) error {
+	if errno, ok := errors.AsType[unix.Errno](err); ok {
+		switch errno {
+		case unix.EPERM, unix.EACCES, unix.EROFS:
+			return fmt.Errorf("%w: %w; it needs CAP_NET_ADMIN and a writable /proc/sys, or use --network none", ErrUnsupported, err)
+		case unix.EOPNOTSUPP, unix.EPROTONOSUPPORT, unix.ENOENT:
+			return fmt.Errorf("%w: %w; run `modprobe -a bridge veth nf_tables nft_ct nft_masq nft_chain_nat`, or use --network none", ErrUnsupported, err)
+		case unix.EXFULL:
+			return fmt.Errorf("%w: a bridge holds 1023 sandboxes; remove some, or use another --root", ErrExhausted)
+		}
+	}
+	return err
+}
+
+func lock() (unlock func(), err error) {
+	file, err := os.OpenFile(lockPath, os.O_RDONLY|os.O_CREATE|unix.O_NOFOLLOW, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.Flock(int(file.Fd()), unix.LOCK_EX); err != nil {
+		file.Close()
+		return nil, fmt.Errorf("lock %s: %w", lockPath, err)
+	}
+	return func() { file.Close() }, nil
+}

@@ -1,0 +1,127 @@
+package netns
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"runtime"
+
+	"github.com/vishvananda/netlink"
+	namespace "github.com/vishvananda/netns"
+	"golang.org/x/sys/unix"
+)
+
+const guestLink = "eth0"
+
+// lease is an address that a guest holds for as long as its veth pair exists.
+type lease struct{ address netip.Prefix }
+
+// portAlias is a second name for a guest's port, by which Detach finds it. The
+// first name will not do, as it passes to whoever gets the address next.
+func (b *Bridge) portAlias(id string) string { return b.name + "-sandbox-" + id }
+
+func (b *Bridge) lease(guest Guest) (lease, error) {
+	unlock, err := lock()
+	if err != nil {
+		return lease{}, err
+	}
+	defer unlock()
+	routes, err := readRoutes()
+	if err != nil {
+		return lease{}, err
+	}
+	bridge, subnet, err := b.ensure(routes)
+	if err != nil {
+		return lease{}, err
+	}
+	// A random start finds a free address at once, and seldom one whose
+	// connections the host still tracks for an earlier guest.
+	count := guestCount(subnet)
+	start := rand.IntN(count)
+	for i := range count {
+		host := firstGuest + (start+i)%count
+		address := nth(subnet, host)
+		port := netlink.NewVeth(netlink.NewLinkAttrs())
+		port.Name, port.MTU = fmt.Sprintf("%s%04x", b.name, host), routes.mtu
+		port.PeerName, port.PeerNamespace = guestLink, netlink.NsPid(guest.PID)
+		// One hardware address for each IP address keeps the host's ARP cache true.
+		port.PeerHardwareAddr = append(net.HardwareAddr{0x02, 0x6e}, address.AsSlice()...)
+		port.NumTxQueues, port.NumRxQueues = 1, 1
+		if err := netlink.LinkAdd(port); errors.Is(err, unix.EEXIST) {
+			continue
+		} else if err != nil {
+			return lease{}, fmt.Errorf("add a veth pair: %w", err)
+		}
+		if err := plug(port, bridge, b.portAlias(guest.ID)); err != nil {
+			return lease{}, errors.Join(fmt.Errorf("join bridge %s: %w", b.name, err), netlink.LinkDel(port))
+		}
+		return lease{netip.PrefixFrom(address, subnet.Bits())}, nil
+	}
+	return lease{}, fmt.Errorf("%w in %s, which holds %d; remove or stop a sandbox, set %s to a larger subnet, or use --network none", ErrExhausted, subnet, count, SubnetVariable)
+}
+
+// plug raises the port last, so that it never carries a frame while it is not isolated.
+func plug(port, bridge netlink.Link, alias string) error {
+	if err := netlink.LinkAddAltName(port, alias); err != nil {
+		return err
+	}
+	if err := disableIPv6(port.Attrs().Name); err != nil {
+		return err
+	}
+	if err := netlink.LinkSetMaster(port, bridge); err != nil {
+		return err
+	}
+	if err := netlink.LinkSetIsolated(port, true); err != nil {
+		return err
+	}
+	return netlink.LinkSetUp(port)
+}
+
+// configure sets up the guest's end.
+func (l lease) configure(pid int) error {
+	return inNamespace(pid, func() error {
+		link, err := netlink.LinkByName(guestLink)
+		if err != nil {
+			return err
+		}
+		if err := disableIPv6(guestLink); err != nil {
+			return err
+		}
+		if err := netlink.AddrAdd(link, netlinkAddr(l.address)); err != nil {
+			return err
+		}
+		if err := netlink.LinkSetUp(link); err != nil {
+			return err
+		}
+		return netlink.RouteAdd(&netlink.Route{LinkIndex: link.Attrs().Index, Gw: gateway(l.address.Masked()).AsSlice()})
+	})
+}
+
+// inNamespace runs do on a thread that is in the network namespace of pid.
+func inNamespace(pid int, do func() error) error {
+	done := make(chan error, 1)
+	go func() {
+		runtime.LockOSThread() // for good: the thread ends with this goroutine
+		if unix.Gettid() == unix.Getpid() {
+			// The main thread cannot end, and /proc/self speaks for it. Holding it sends the work elsewhere.
+			defer runtime.UnlockOSThread()
+			done <- inNamespace(pid, do)
+			return
+		}
+		target, err := namespace.GetFromPid(pid)
+		if err == nil {
+			err = namespace.Set(target)
+			target.Close()
+		}
+		if err == nil {
+			err = do()
+		}
+		if err != nil {
+			err = fmt.Errorf("set up the sandbox's %s: %w", guestLink, err)
+		}
+		done <- err
+	}()
+	return <-done
+}

@@ -1,0 +1,192 @@
+package rootfs
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"runtime"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+func fdPath(file *os.File) string { return "/proc/self/fd/" + strconv.Itoa(int(file.Fd())) }
+
+// openAt is openat2, tried again when a rename or a mount anywhere on the host disturbs it.
+func openAt(dir int, name string, flags int, resolve uint64) (*os.File, error) {
+	for try := 0; ; try++ {
+		fd, err := unix.Openat2(dir, name, &unix.OpenHow{Flags: uint64(flags | unix.O_CLOEXEC), Resolve: resolve})
+		if err == nil {
+			return os.NewFile(uintptr(fd), name), nil
+		}
+		if try == 1000 || !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR) {
+			return nil, &fs.PathError{Op: "open", Path: name, Err: err}
+		}
+	}
+}
+
+// cloneTree copies the mounts at source without attaching them anywhere.
+func cloneTree(source string, resolve uint64) (*os.File, error) {
+	file, err := openAt(unix.AT_FDCWD, source, unix.O_PATH, resolve)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	fd, err := unix.OpenTree(int(file.Fd()), "", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_EMPTY_PATH|unix.AT_RECURSIVE)
+	if err != nil {
+		return nil, &fs.PathError{Op: "bind", Path: source, Err: err}
+	}
+	return os.NewFile(uintptr(fd), source), nil
+}
+
+func restrict(tree *os.File, readOnly bool) error {
+	attr := unix.MountAttr{Attr_set: unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV}
+	if readOnly {
+		attr.Attr_set |= unix.MOUNT_ATTR_RDONLY
+	}
+	if err := unix.MountSetattr(int(tree.Fd()), "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &attr); err != nil {
+		return errorOf(ErrUnsupported, "restrict the mount of %s: %w; this needs Linux 5.12", tree.Name(), err)
+	}
+	return nil
+}
+
+// shiftOwner makes count ids from stored on appear in tree as those from shown on. No file changes.
+func shiftOwner(tree *os.File, stored, shown Owner, count int) error {
+	// The kernel takes the mapping from a user namespace, and only a process can
+	// make one. Tracing stops that process before its first instruction.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	process, err := os.StartProcess("/proc/self/exe", []string{"idmap"}, &os.ProcAttr{Env: []string{}, Sys: &syscall.SysProcAttr{
+		Cloneflags:  unix.CLONE_NEWUSER,
+		UidMappings: []syscall.SysProcIDMap{{ContainerID: stored.UID, HostID: shown.UID, Size: count}},
+		GidMappings: []syscall.SysProcIDMap{{ContainerID: stored.GID, HostID: shown.GID, Size: count}},
+		Ptrace:      true,
+		Pdeathsig:   unix.SIGKILL,
+	}})
+	if err != nil {
+		return err
+	}
+	namespace, err := os.Open(fmt.Sprintf("/proc/%d/ns/user", process.Pid))
+	_ = process.Kill()
+	for { // a tracer hears of the stop as well as of the death
+		var status unix.WaitStatus
+		if _, err := unix.Wait4(process.Pid, &status, 0, nil); !errors.Is(err, unix.EINTR) && (err != nil || !status.Stopped()) {
+			break
+		}
+	}
+	_ = process.Release()
+	if err != nil {
+		return err
+	}
+	defer namespace.Close()
+	return unix.MountSetattr(int(tree.Fd()), "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE,
+		&unix.MountAttr{Attr_set: unix.MOUNT_ATTR_IDMAP, Userns_fd: uint64(namespace.Fd())})
+}
+
+func (p *Plan) bind(mount Mount) error {
+	tree, err := cloneTree(mount.Source, 0)
+	if err != nil {
+		return err
+	}
+	defer tree.Close()
+	return p.attach(tree, mount)
+}
+
+// bindShifted follows no link in the source, since a sandbox may have put one there since it was checked.
+func (p *Plan) bindShifted(mount Mount) error {
+	tree, err := cloneTree(mount.Source, unix.RESOLVE_NO_SYMLINKS)
+	if errors.Is(err, unix.ELOOP) {
+		return errorOf(ErrInvalid, "the source now passes through a symbolic link; check it, and create the sandbox again")
+	} else if err != nil {
+		return err
+	}
+	defer tree.Close()
+	info, err := tree.Stat()
+	if err != nil {
+		return err
+	}
+	if !p.Rootless {
+		// With no shift the sandbox has the rights of any other user, which may be enough.
+		needed := fs.FileMode(0o006)
+		if mount.ReadOnly {
+			needed = 0o004
+		}
+		if err := shiftOwner(tree, ownerOf(info), p.Owner, 1); err != nil && info.Mode()&needed != needed {
+			return errorOf(ErrUnsupported, "its file system has no id-mapped mounts (%w); move it to ext4, XFS or Btrfs, open it to other users, or use `nativesandbox cp`", err)
+		}
+	}
+	return p.attach(tree, mount)
+}
+
+func (p *Plan) attach(tree *os.File, mount Mount) error {
+	info, err := tree.Stat()
+	if err != nil {
+		return err
+	}
+	if err := restrict(tree, mount.ReadOnly); err != nil {
+		return err
+	}
+	target, err := p.mountPoint(mount.Target, info.IsDir())
+	if err != nil {
+		return err
+	}
+	defer target.Close()
+	if err := unix.MoveMount(int(tree.Fd()), "", int(target.Fd()), "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH); err != nil {
+		return fmt.Errorf("mount %s: %w; a folder goes over a folder, and a file over a file", mount.Target, err)
+	}
+	return nil
+}
+
+// mountPoint opens name, making it if need be. The image and the overlay are
+// hostile, so links resolve as they will in the sandbox and never lead out.
+func (p *Plan) mountPoint(name string, isDir bool) (*os.File, error) {
+	root, err := os.OpenFile(stageRoot, unix.O_PATH|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	point, err := p.localOwner().openOrMake(root, path.Clean("/"+name), isDir)
+	if err != nil {
+		return nil, fmt.Errorf("make the mount point %s: %w", name, err)
+	}
+	// A mount over the root itself would take the place of all that was set up.
+	rootInfo, rootErr := root.Stat()
+	if info, err := point.Stat(); err != nil || rootErr != nil || os.SameFile(info, rootInfo) {
+		point.Close()
+		return nil, errorOf(ErrInvalid, "the mount point %s leads to the sandbox's root; choose another", name)
+	}
+	return point, nil
+}
+
+func (o Owner) openOrMake(root *os.File, name string, isDir bool) (*os.File, error) {
+	const inRoot = unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS
+	file, err := openAt(int(root.Fd()), name, unix.O_PATH, inRoot)
+	if !errors.Is(err, fs.ErrNotExist) || name == "/" {
+		return file, err
+	}
+	parent, err := o.openOrMake(root, path.Dir(name), true)
+	if err != nil {
+		return nil, err
+	}
+	defer parent.Close()
+	if err := o.makeAt(int(parent.Fd()), path.Base(name), isDir); err != nil {
+		return nil, err
+	}
+	return openAt(int(root.Fd()), name, unix.O_PATH, inRoot)
+}
+
+// makeAt acts as the owner, because an id-mapped mount lets no one else create a file.
+func (o Owner) makeAt(dir int, name string, isDir bool) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	gid, _ := unix.SetfsgidRetGid(o.GID)
+	uid, _ := unix.SetfsuidRetUid(o.UID)
+	defer func() { _, _ = unix.Setfsuid(uid), unix.Setfsgid(gid) }()
+	if isDir {
+		return unix.Mkdirat(dir, name, 0o755)
+	}
+	return unix.Mknodat(dir, name, unix.S_IFREG|0o644, 0)
+}

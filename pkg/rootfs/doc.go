@@ -1,0 +1,34 @@
+// Package rootfs makes the file system that a sandbox sees. The host side
+// prepares a plan, and a process in a mount namespace of its own carries it
+// out, so that nothing is ever mounted in the host's:
+//
+//	store := rootfs.NewStore(dir, owner)
+//	image, err := store.Resolve(ctx, rootfs.Host)
+//	if err != nil { ... }
+//	plan, err := store.Prepare(rootfs.Config{Image: image, Dir: build, Workspace: workspace})
+//	if err != nil { ... }
+//	root, err := plan.Mount() // in the new namespace
+package rootfs
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Errors to test for with errors.Is.
+var (
+	// ErrInvalid means that an image's name or a mount is malformed or unsafe.
+	ErrInvalid = errors.New("invalid root file system")
+	// ErrUnsupported means that the kernel or the state folder's file system lacks something.
+	ErrUnsupported = errors.New("unsupported root file system")
+)
+
+// kindError is of one of the kinds above without repeating the kind's text.
+type kindError struct{ kind, cause error }
+
+func (e *kindError) Error() string   { return e.cause.Error() }
+func (e *kindError) Unwrap() []error { return []error{e.kind, e.cause} }
+
+func errorOf(kind error, format string, args ...any) error {
+	return &kindError{kind, fmt.Errorf(format, args...)}
+}

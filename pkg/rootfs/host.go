@@ -1,0 +1,138 @@
+package rootfs
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// hostLayerVersion changes with what buildHostLayer writes.
+const hostLayerVersion = 1
+
+// publicEtc matches what is copied from the host's /etc: the files that programs in
+// /usr cannot work without, and none that holds a setting for a proxy, a registry or an account.
+const publicEtc = `alternatives ld.so.cache ld.so.conf ld.so.conf.d ld-musl-*.path
+	ssl/certs ssl/cert.pem ssl/openssl.cnf ca-certificates/extracted crypto-policies/back-ends
+	pki/ca-trust/extracted pki/tls/certs pki/tls/cert.pem pki/tls/openssl.cnf
+	os-release debian_version protocols services mime.types locale.alias fonts
+	python3*/sitecustomize.py java-*/security java-*/jvm-*.cfg java-*/logging.properties maven/m2.conf`
+
+// installDirs matches the folders of /usr that installers write to. Where /usr
+// cannot be id-mapped, empty copies laid over them make them the sandbox's own.
+const installDirs = `* local/* local/lib*/* local/lib*/python*/*-packages local/share/* local/share/man/*
+	lib/node_modules lib*/python*/*-packages`
+
+// usrLinks lead into /usr on a host with a merged /usr.
+const usrLinks = "bin sbin lib lib32 lib64 libx32"
+
+// claimHostLayer returns the layer for the host as it is now, and builds it if the host has changed.
+func (s *Store) claimHostLayer(build string) (string, error) {
+	sources := expand("/etc", publicEtc)
+	layer := s.layerDir(Host + "-" + fingerprint(append(sources, "/usr/local/lib", "/usr/lib")))
+	err := s.claim(layer, build)
+	// A sweep may take a new layer before it is claimed.
+	for try := 0; try < 3 && errors.Is(err, fs.ErrNotExist); try++ {
+		if err := s.addLayer(layer, func(dir string) error { return buildHostLayer(dir, s.owner, sources) }); err != nil {
+			return "", fmt.Errorf("build the default root: %w", err)
+		}
+		err = s.claim(layer, build)
+	}
+	return layer, err
+}
+
+// expand lists the paths beneath dir that match the patterns, reading dir only once.
+func expand(dir, patterns string) (paths []string) {
+	entries, _ := os.ReadDir(dir) // a host without it has nothing to copy
+	for pattern := range strings.FieldsSeq(patterns) {
+		first, rest, _ := strings.Cut(pattern, "/")
+		for _, entry := range entries {
+			if ok, _ := filepath.Match(first, entry.Name()); ok {
+				matches, _ := filepath.Glob(filepath.Join(dir, entry.Name(), rest))
+				paths = append(paths, matches...)
+			}
+		}
+	}
+	return paths
+}
+
+// fingerprint changes when a path does, or when a folder gains or loses an
+// entry, as it does when a package manager replaces a file in it.
+func fingerprint(paths []string) string {
+	hash := sha256.New()
+	fmt.Fprintln(hash, hostLayerVersion)
+	for _, path := range paths {
+		var stat unix.Stat_t
+		_ = unix.Stat(path, &stat) // a missing path counts as zeros
+		fmt.Fprintln(hash, path, stat.Size, stat.Mtim, stat.Ctim)
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil)[:8])
+}
+
+func buildHostLayer(dir string, owner Owner, sources []string) error {
+	if info, err := os.Lstat("/bin"); err != nil || info.Mode()&fs.ModeSymlink == 0 {
+		return errorOf(ErrUnsupported, "this host's /bin is not a link into /usr; install the usrmerge package, or pass --image")
+	}
+	root := &tree{root: filepath.Join(dir, "root"), owner: owner}
+	for name := range strings.FieldsSeq("usr home opt mnt srv run var/cache var/lib var/log") {
+		root.dir(name, 0o755)
+	}
+	root.dir("root", 0o700)
+	root.dir("var/tmp", 0o777|fs.ModeSticky)
+	root.symlink("var/run", "../run")
+	for name := range strings.FieldsSeq(usrLinks) {
+		if target, err := os.Readlink("/" + name); err == nil {
+			root.symlink(name, target)
+		}
+	}
+	root.file("etc/passwd", []byte("root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/usr/sbin/nologin\n"))
+	root.file("etc/group", []byte("root:x:0:\ntty:x:5:\nnogroup:x:65534:\n"))
+	root.file("etc/nsswitch.conf", []byte("passwd: files\ngroup: files\nhosts: files dns\nprotocols: files\nservices: files\n"))
+	root.symlink("etc/mtab", "../proc/self/mounts")
+	root.symlink("etc/localtime", "/usr/share/zoneinfo/UTC")
+	for _, source := range sources {
+		copyPublic(root, source)
+	}
+	usr := &tree{root: filepath.Join(dir, "usr"), owner: owner}
+	usr.dir(".", 0o755)
+	for _, path := range expand("/usr", installDirs) {
+		// A folder here would hide a link of the same name.
+		if real, _ := filepath.EvalSymlinks(path); real == path && isPublicDir(path) {
+			usr.dir(strings.TrimPrefix(path, "/usr/"), 0o755)
+		}
+	}
+	return errors.Join(root.err, usr.err)
+}
+
+func isPublicDir(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.IsDir() && info.Mode()&0o005 == 0o005
+}
+
+// copyPublic copies links, and what every user of the host can read, less any private key left among the certificates.
+func copyPublic(to *tree, path string) {
+	info, err := os.Lstat(path)
+	switch {
+	case err != nil: // it went away, which changes the fingerprint
+	case info.Mode()&fs.ModeSymlink != 0:
+		if target, err := os.Readlink(path); err == nil {
+			to.symlink(path, target)
+		}
+	case isPublicDir(path):
+		to.dir(path, 0o755)
+		entries, _ := os.ReadDir(path)
+		for _, entry := range entries {
+			copyPublic(to, filepath.Join(path, entry.Name()))
+		}
+	case info.Mode().IsRegular() && info.Mode()&0o004 != 0:
+		if content, err := os.ReadFile(path); err == nil && !bytes.Contains(content, []byte("PRIVATE KEY-----")) {
+			to.file(path, content)
+		}
+	}
+}

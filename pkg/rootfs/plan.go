@@ -1,0 +1,91 @@
+package rootfs
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Mount shows the host's Source, a file or a folder, at Target.
+type Mount struct {
+	Source   string `json:"source"`
+	Target   string `json:"target"`
+	ReadOnly bool   `json:"readOnly"`
+}
+
+// Config describes a sandbox's file system.
+type Config struct {
+	Image Image `json:"image"`
+	// Dir keeps what the sandbox writes outside its workspace. Prepare makes it, and RemoveAll removes it.
+	Dir string `json:"dir"`
+	// Workspace is the host folder behind /workspace. Prepare makes it if need be.
+	Workspace  string `json:"workspace"`
+	Hostname   string `json:"hostname"`
+	ResolvConf []byte `json:"resolvConf"`
+	// ReadOnly leaves writable only /workspace, Mounts, and a /tmp of TmpBytes in memory.
+	ReadOnly bool  `json:"readOnly"`
+	TmpBytes int64 `json:"tmpBytes"`
+	// Mounts are the user's. The owner of each source appears as the sandbox's
+	// root. A source must be an absolute path with no symbolic link in it.
+	Mounts []Mount `json:"mounts"`
+	// Binds are trusted files, such as the agent. They are read-only and keep their owner.
+	Binds []Mount `json:"binds"`
+}
+
+// Plan is a prepared Config. It survives a trip through JSON.
+type Plan struct {
+	Config Config `json:"config"`
+	Owner  Owner  `json:"owner"`
+	Layer  string `json:"layer"` // empty for Scratch
+	// Rootless is recorded because the process that mounts is root in its own namespace either way.
+	Rootless bool `json:"rootless"`
+}
+
+// Prepare does the part of the work that needs no mount. Call it before each start.
+func (s *Store) Prepare(config Config) (*Plan, error) {
+	plan := &Plan{Config: config, Owner: s.owner, Rootless: os.Geteuid() != 0}
+	if err := s.makeOwned(config.Workspace); err != nil {
+		return nil, fmt.Errorf("make the workspace: %w", err)
+	}
+	if config.Image.Digest == Scratch && config.ReadOnly {
+		return plan, nil
+	}
+	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
+		return nil, err
+	}
+	var err error
+	switch config.Image.Digest {
+	case Scratch:
+	case Host:
+		plan.Layer, err = s.claimHostLayer(config.Dir)
+	default:
+		err = errorOf(ErrInvalid, "no image has the digest %q", config.Image.Digest)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return plan, nil
+}
+
+// makeOwned makes a folder for the sandbox's root, or finishes making one.
+func (s *Store) makeOwned(dir string) error {
+	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
+		return err
+	}
+	return s.owner.ensureDir(dir)
+}
+
+// ensureDir leaves alone a folder that a sandbox has had, whose mode and owner are its own business.
+func (o Owner) ensureDir(dir string) error {
+	err := os.Mkdir(dir, 0o755)
+	if errors.Is(err, fs.ErrExist) {
+		if info, err := os.Lstat(dir); err != nil || ownerOf(info).UID != os.Geteuid() || o.UID == os.Geteuid() {
+			return err
+		}
+	} else if err != nil {
+		return err
+	}
+	return errors.Join(os.Chmod(dir, 0o755), os.Lchown(dir, o.UID, o.GID))
+}
