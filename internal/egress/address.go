@@ -1,0 +1,147 @@
+package egress
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+type specialRange struct {
+	netip.Prefix
+	kind string
+}
+
+// specialRanges are IANA's special-purpose ranges that are not globally reachable, multicast,
+// all of IPv6 outside global unicast, and Azure's host agent, which has a public address.
+var specialRanges = sync.OnceValue(func() (ranges []specialRange) {
+	for _, group := range [][2]string{
+		{"loopback", "127.0.0.0/8 ::1/128"},
+		{"private", "10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10 fc00::/7"},
+		{"link-local or metadata", "169.254.0.0/16 168.63.129.16/32 fe80::/10"},
+		{"multicast", "224.0.0.0/4 ff00::/8"},
+		{"documentation", "192.0.2.0/24 198.51.100.0/24 203.0.113.0/24 2001:db8::/32 3fff::/20"},
+		{"reserved", "0.0.0.0/8 192.0.0.0/24 192.88.99.0/24 198.18.0.0/15 240.0.0.0/4 2001::/23 ::/3 4000::/2 8000::/1"},
+	} {
+		for prefix := range strings.FieldsSeq(group[1]) {
+			ranges = append(ranges, specialRange{netip.MustParsePrefix(prefix), group[0]})
+		}
+	}
+	return ranges
+})
+
+// specialKind names the kind of an address that is not public, and is "" for one that is.
+func specialKind(address netip.Addr) string {
+	if !address.IsValid() {
+		return "reserved"
+	}
+	address = unwrap(address)
+	return overlappedKind(netip.PrefixFrom(address, address.BitLen()))
+}
+
+func overlappedKind(prefix netip.Prefix) string {
+	for _, special := range specialRanges() {
+		if special.Overlaps(prefix) {
+			return special.kind
+		}
+	}
+	return ""
+}
+
+// unwrap returns the IPv4 address that a mapped, NAT64 or 6to4 address leads to.
+func unwrap(address netip.Addr) netip.Addr {
+	const nat64, sixToFour = "\x00\x64\xff\x9b\x00\x00\x00\x00\x00\x00\x00\x00", "\x20\x02"
+	raw := address.As16()
+	switch {
+	case string(raw[:12]) == nat64:
+		return netip.AddrFrom4([4]byte(raw[12:]))
+	case string(raw[:2]) == sixToFour:
+		return netip.AddrFrom4([4]byte(raw[2:6]))
+	}
+	return address.Unmap().WithZone("")
+}
+
+func isThisHost(address netip.Addr) bool {
+	if address.IsLoopback() || address.IsUnspecified() {
+		return true
+	}
+	own, err := net.InterfaceAddrs()
+	return err != nil || slices.ContainsFunc(own, func(candidate net.Addr) bool {
+		network, ok := candidate.(*net.IPNet)
+		return ok && network.IP.Equal(address.AsSlice())
+	})
+}
+
+// parseAddress also reads IPv4 as inet_aton and URLs do: 2130706433, 0x7f.1, 0177.0.0.1.
+func parseAddress(host string) (netip.Addr, bool) {
+	if address, err := netip.ParseAddr(strings.Trim(host, "[]")); err == nil {
+		return address.Unmap().WithZone(""), true
+	}
+	parts := strings.Split(strings.TrimSuffix(lowerASCII(host), "."), ".")
+	if len(parts) > 4 {
+		return netip.Addr{}, false
+	}
+	var value uint64
+	for i, part := range parts {
+		bits, base := 8, 10
+		if i == len(parts)-1 {
+			bits = 32 - 8*i
+		}
+		if digits, isHex := strings.CutPrefix(part, "0x"); isHex {
+			part, base = "0"+digits, 16
+		} else if strings.HasPrefix(part, "0") {
+			base = 8
+		}
+		number, err := strconv.ParseUint(part, base, bits)
+		if err != nil {
+			return netip.Addr{}, false
+		}
+		value = value<<bits | number
+	}
+	return netip.AddrFrom4([4]byte(binary.BigEndian.AppendUint32(nil, uint32(value)))), true
+}
+
+// lowerASCII is not strings.ToLower, which would make "İ.example" equal to another domain, "i.example".
+func lowerASCII(text string) string {
+	return strings.Map(func(r rune) rune {
+		if 'A' <= r && r <= 'Z' {
+			return r + 'a' - 'A'
+		}
+		return r
+	}, text)
+}
+
+func canonicalName(host string) string { return strings.TrimSuffix(lowerASCII(host), ".") }
+
+// ParsePrefix reads a CIDR range or one address.
+func ParsePrefix(text string) (netip.Prefix, error) {
+	prefix, err := netip.ParsePrefix(text)
+	if address, addressErr := netip.ParseAddr(text); addressErr == nil {
+		prefix, err = address.Prefix(address.BitLen())
+	}
+	if err != nil {
+		return prefix, fmt.Errorf("%q is not an address or a CIDR range such as 10.1.0.0/16", text)
+	}
+	if prefix.Addr().Is4In6() && prefix.Bits() >= 96 {
+		prefix = netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-96)
+	}
+	return prefix.Masked(), nil
+}
+
+// withoutServer keeps the address of the host's name server from a function.
+func withoutServer(err error) error {
+	failure, ok := errors.AsType[*net.DNSError](err)
+	if !ok {
+		return err
+	}
+	told := *failure
+	if told.Server = ""; !told.IsNotFound {
+		told.Err = "the name server gave no answer"
+	}
+	return &told
+}

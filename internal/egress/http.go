@@ -1,0 +1,55 @@
+package egress
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"time"
+)
+
+const (
+	maxResponseHeaderBytes = 256 << 10
+	maxIdleConnections     = 128
+	idleTimeout            = 90 * time.Second
+)
+
+func (g *Guard) transport(proxy Proxy) *http.Transport {
+	return &http.Transport{
+		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			return g.dial(ctx, network, address, proxy)
+		},
+		TLSClientConfig:        g.config.TLS.Clone(),
+		TLSHandshakeTimeout:    connectTimeout,
+		ForceAttemptHTTP2:      true,
+		DisableCompression:     true,
+		MaxIdleConns:           maxIdleConnections,
+		MaxIdleConnsPerHost:    maxIdleConnections,
+		IdleConnTimeout:        idleTimeout,
+		MaxResponseHeaderBytes: maxResponseHeaderBytes,
+	}
+}
+
+// RoundTrip sends one request, with its secrets put in. It follows no redirect and
+// decodes no body. A refusal is a *BlockedError.
+func (g *Guard) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.URL.Scheme != "https" {
+		return g.plain.RoundTrip(request)
+	}
+	revealed, used := g.reveal(request)
+	response, err := g.secure.RoundTrip(revealed)
+	if err != nil {
+		return nil, err
+	}
+	response.Request = request
+	conceal(response.Header, used)
+	return response, nil
+}
+
+// Client returns a client that follows redirects, each of them through the guard.
+func (g *Guard) Client() *http.Client { return &http.Client{Transport: g} }
+
+// CloseIdleConnections is for a guard that is no longer needed.
+func (g *Guard) CloseIdleConnections() {
+	g.plain.CloseIdleConnections()
+	g.secure.CloseIdleConnections()
+}
