@@ -67,6 +67,7 @@ type Task interface {
 // Realm is the Go state of one isolate.
 type Realm struct {
 	Program *Program
+	Engine  any // for the engine's own ops
 	locals  map[any]any
 }
 

@@ -1,0 +1,45 @@
+# `make` builds bin/. `make demo` and `make test` also install what they need.
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DELETE_ON_ERROR:
+
+PRELUDE := pkg/jsworker/prelude
+RUNTIME := bin/nativesandbox-runtime
+BUILD := go build -trimpath
+# Runs a Go command with V8's headers and library in reach.
+WITH_V8 := set -a; . build/v8.env; set +a;
+
+.PHONY: all commands runtime clean FORCE
+
+all: commands runtime
+
+# Go knows best what is out of date.
+commands:
+	CGO_ENABLED=0 $(BUILD) -ldflags='-s -w' -o bin/ ./cmd/nativesandbox ./cmd/nativesandbox-agent
+	CGO_ENABLED=1 $(BUILD) -tags netgo,osusergo -ldflags='-s -w -extldflags=-static' -o bin/ ./cmd/nativesandbox-launcher
+
+runtime: $(RUNTIME)/runtime.json
+
+build/v8.env: hack/find-v8 $(if $(V8_PREFIX),FORCE)
+	@mkdir -p build
+	hack/need g++:g++
+	hack/find-v8 > $@
+
+build/nativesandbox-worker: build/v8.env FORCE
+	$(WITH_V8) $(BUILD) -buildvcs=false -tags v8,netgo,osusergo -ldflags='-s -w' -o $@.new ./cmd/nativesandbox-worker
+	@if cmp -s $@.new $@; then :; else rm -f $@; cp $@.new $@; fi
+
+%/node_modules/.package-lock.json: %/package-lock.json | build/v8.env
+	hack/need npm:npm
+	cd $* && npm ci --no-audit --no-fund --ignore-scripts --loglevel=error
+
+# The worker with its loader, its libraries, the prelude and the snapshot: all that it needs in an empty root.
+$(RUNTIME)/runtime.json: build/nativesandbox-worker $(PRELUDE)/node_modules/.package-lock.json $(PRELUDE)/package.json $(shell find $(PRELUDE)/src hack/prelude)
+	rm -rf build/runtime
+	go run ./hack/prelude $(PRELUDE) build/runtime/prelude
+	build/nativesandbox-worker pack build/runtime
+	chmod -R a+rX build/runtime/{prelude,*.json,*.bin}
+	mkdir -p bin && rm -rf $(RUNTIME) && mv build/runtime $(RUNTIME)
+
+clean:
+	rm -rf bin build dist

@@ -1,0 +1,120 @@
+//go:build v8
+
+package engine
+
+import (
+	"cmp"
+	"container/heap"
+	"time"
+
+	"github.com/nativesandbox/nativesandbox/internal/jsproto"
+	"github.com/nativesandbox/nativesandbox/pkg/jsworker/internal/op"
+)
+
+// alarm is a JavaScript timer, or one of the moments at which a task is given up on.
+type alarm struct {
+	task   *task
+	waiter int // of a timer
+	at     time.Duration
+	order  uint64
+	index  int
+	armed  bool
+}
+
+// alarms is a heap of an isolate's alarms, the earliest first.
+type alarms struct {
+	pending []*alarm
+	timers  map[int]*alarm
+	sets    uint64
+}
+
+func (a *alarms) Len() int { return len(a.pending) }
+
+func (a *alarms) Less(i, j int) bool {
+	return cmp.Or(cmp.Compare(a.pending[i].at, a.pending[j].at), cmp.Compare(a.pending[i].order, a.pending[j].order)) < 0
+}
+
+func (a *alarms) Swap(i, j int) {
+	a.pending[i], a.pending[j] = a.pending[j], a.pending[i]
+	a.pending[i].index, a.pending[j].index = i, j
+}
+
+func (a *alarms) Push(item any) {
+	item.(*alarm).index = len(a.pending)
+	a.pending = append(a.pending, item.(*alarm))
+}
+
+func (a *alarms) Pop() any {
+	last := len(a.pending) - 1
+	item := a.pending[last]
+	a.pending[last], a.pending = nil, a.pending[:last]
+	return item
+}
+
+func (a *alarms) set(item *alarm, at time.Duration) {
+	a.sets++
+	item.at, item.order, item.armed = at, a.sets, true
+	heap.Push(a, item)
+}
+
+func (a *alarms) cancel(item *alarm) {
+	if item.armed {
+		item.armed = false
+		heap.Remove(a, item.index)
+	}
+}
+
+func (a *alarms) next() (time.Duration, bool) {
+	if len(a.pending) == 0 {
+		return 0, false
+	}
+	return a.pending[0].at, true
+}
+
+// ringAlarms handles the alarms that are due now, and leaves those that they set for the next round.
+func (iso *isolate) ringAlarms() {
+	if iso.alarms.Len() == 0 {
+		return
+	}
+	for at, sets := now(), iso.alarms.sets; !iso.retired && iso.alarms.Len() > 0; {
+		due := iso.alarms.pending[0]
+		if due.at > at || due.order > sets {
+			return
+		}
+		switch t := due.task; {
+		case due == &t.expiry || t.overdue(at):
+			iso.evict(t, iso.program.exceeded(jsproto.CodeTimeout))
+		case due == &t.lost:
+			iso.evict(t, iso.program.exceeded(jsproto.CodeInterrupted))
+		default:
+			iso.stopTimer(due)
+			iso.deliver(t, eventSettle, numberValue(due.waiter), boolValue(true), op.Value{})
+		}
+	}
+}
+
+func (iso *isolate) stopTimer(timer *alarm) {
+	iso.alarms.cancel(timer)
+	delete(iso.alarms.timers, timer.waiter)
+	delete(timer.task.timers, timer)
+	timer.task.pending--
+}
+
+func init() {
+	registerForTask("timer.start", func(t *task, c *op.Call) error {
+		iso, timer := t.isolate, &alarm{task: t, waiter: c.Int(1)}
+		if t.timers == nil {
+			t.timers = map[*alarm]struct{}{}
+		}
+		t.timers[timer], iso.alarms.timers[timer.waiter] = struct{}{}, timer
+		t.pending++
+		iso.alarms.set(timer, now()+time.Duration(min(c.Float(2), 1<<40)*float64(time.Millisecond)))
+		return nil
+	})
+	register("timer.stop", func(t *task, c *op.Call) (any, error) {
+		if timer := t.isolate.alarms.timers[c.Int(0)]; timer != nil {
+			t.isolate.stopTimer(timer)
+		}
+		return nil, nil
+	})
+}

@@ -1,0 +1,161 @@
+//go:build v8
+
+package engine
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/nativesandbox/nativesandbox/internal/jsproto"
+	"github.com/nativesandbox/nativesandbox/internal/wire"
+)
+
+const (
+	// maxTasksPerIsolate is where a pool that cannot grow starts to refuse.
+	maxTasksPerIsolate = 4096
+	// patience is how long a task waits to start before another isolate is tried.
+	patience = 50 * time.Millisecond
+)
+
+var poolFull = &failure{jsproto.CodeCapacity, "every isolate of the pool is full"}
+
+func withDefaults(pool jsproto.Pool) jsproto.Pool {
+	pool.Max = max(pool.Max, pool.Min, 1)
+	pool.TasksPerIsolate = cmp.Or(pool.TasksPerIsolate, 256)
+	pool.IdleTimeout = cmp.Or(pool.IdleTimeout, 30*time.Second)
+	if pool.SingleUse {
+		pool.TasksPerIsolate = 1
+	}
+	return pool
+}
+
+func (p *program) submit(stream *wire.Stream, head, body []byte) {
+	t := p.newTask()
+	t.own.stream, t.head, t.body = stream, head, body
+	stream.OnAbort(t.onAbort)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.assign(t)
+}
+
+// assign queues a task's start, or refuses it. Hold p.mu.
+func (p *program) assign(t *task) {
+	iso := p.choose()
+	if iso == nil {
+		t.answer(poolFull)
+		return
+	}
+	t.isolate = iso
+	iso.load++
+	iso.starts.push(t)
+	iso.notify()
+}
+
+// choose prefers the oldest isolate that keeps up, so that module state is reused and the others can go idle.
+func (p *program) choose() *isolate {
+	var roomy, fallback *isolate
+	for _, iso := range p.isolates {
+		if iso.load < p.pool.TasksPerIsolate && !iso.behind {
+			if iso.starts.len() == 0 {
+				return iso
+			}
+			if roomy == nil || iso.starts.len() < roomy.starts.len() {
+				roomy = iso
+			}
+		}
+		if fallback == nil || fallback.behind && !iso.behind || fallback.behind == iso.behind && iso.load < fallback.load {
+			fallback = iso
+		}
+	}
+	switch {
+	case roomy != nil:
+		return roomy
+	case len(p.isolates) < p.pool.Max && !p.unloaded:
+		return p.grow()
+	case fallback == nil || p.pool.SingleUse || fallback.load >= max(maxTasksPerIsolate, p.pool.TasksPerIsolate):
+		return nil
+	}
+	return fallback
+}
+
+func (p *program) grow() *isolate {
+	iso := newIsolate(p)
+	p.isolates = append(p.isolates, iso)
+	go iso.run()
+	return iso
+}
+
+// relieve answers the queued tasks of an isolate that are out of time, and moves the others if they have waited too long.
+func (p *program) relieve(iso *isolate, at time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for iso.starts.len() > 0 && iso.starts.peek().overdue(at) {
+		iso.load--
+		iso.starts.pop().answer(p.exceeded(jsproto.CodeTimeout))
+	}
+	if iso.starts.len() == 0 || !iso.prepared || at-iso.starts.peek().arrived < patience {
+		return
+	}
+	iso.behind = true
+	if len(p.isolates) < p.pool.Max || slices.ContainsFunc(p.isolates, func(other *isolate) bool { return !other.behind }) {
+		p.reassign(iso)
+	}
+}
+
+func (p *program) reassign(iso *isolate) {
+	for range iso.starts.len() {
+		iso.load--
+		p.assign(iso.starts.pop())
+	}
+}
+
+// remove takes an isolate out of the pool. Tasks that it had not started go to another, unless it never got going.
+func (p *program) remove(iso *isolate, why *failure) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.isolates = slices.DeleteFunc(p.isolates, func(other *isolate) bool { return other == iso })
+	if iso.prepared && !p.unloaded {
+		p.reassign(iso)
+		return
+	}
+	p.broken = true
+	p.announce(why)
+	for iso.starts.len() > 0 {
+		iso.starts.pop().answer(why)
+	}
+}
+
+func (p *program) announce(verdict *failure) {
+	select {
+	case p.loaded <- verdict:
+	default:
+	}
+}
+
+// maintain shrinks an idle pool, and fills one that is below its minimum.
+func (p *program) maintain() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for i, iso := range slices.Backward(p.isolates) {
+		expired := now()-iso.idleSince >= p.pool.IdleTimeout && len(p.isolates) > p.pool.Min
+		if iso.prepared && iso.load == 0 && (expired || len(p.isolates) > p.pool.Max) {
+			iso.dismiss()
+			p.isolates = slices.Delete(p.isolates, i, i+1)
+		}
+	}
+	for len(p.isolates) < p.pool.Min && !p.broken {
+		p.grow()
+	}
+}
+
+func (p *program) currentStats() jsproto.Stats {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.stats.Isolates, p.stats.HeapBytes, p.stats.CPUTime = len(p.isolates), 0, time.Duration(p.cpu.Load())
+	for _, iso := range p.isolates {
+		p.stats.HeapBytes += iso.heapBytes
+	}
+	p.stats.PeakHeapBytes = max(p.stats.PeakHeapBytes, p.stats.HeapBytes)
+	return p.stats
+}

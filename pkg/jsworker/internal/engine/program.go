@@ -1,0 +1,167 @@
+//go:build v8
+
+package engine
+
+import (
+	"encoding/json"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-sourcemap/sourcemap"
+	"github.com/nativesandbox/nativesandbox/internal/jsproto"
+	"github.com/nativesandbox/nativesandbox/internal/wire"
+	"github.com/nativesandbox/nativesandbox/pkg/jsworker/internal/op"
+)
+
+const maintenancePeriod = time.Second
+
+// program is loaded code and its pool of isolates.
+type program struct {
+	op.Program
+	worker    *worker
+	stream    *wire.Stream
+	code      []byte
+	sourceMap func() (*sourcemap.Consumer, error)
+	loaded    chan *failure // gets the first isolate's verdict on its preparation
+	logs      logBuffer
+	cpu       atomic.Int64
+
+	mu       sync.Mutex // guards the rest, and each isolate's queues
+	pool     jsproto.Pool
+	isolates []*isolate
+	stats    jsproto.Stats
+	broken   bool // the last isolate could not be prepared
+	unloaded bool
+}
+
+// failure is why a task did not finish. The code is one of jsproto's.
+type failure struct{ code, message string }
+
+func (p *program) exceeded(code string) *failure { return &failure{code, p.Limits.Exceeded(code)} }
+
+func (w *worker) serveProgram(stream *wire.Stream) {
+	defer stream.Close()
+	p := &program{worker: w, stream: stream, loaded: make(chan *failure, 1)}
+	p.logs.wake = make(chan struct{}, 1)
+	if err := p.receive(); err != nil {
+		stream.Reset(jsproto.CodeCrashed, "receiving the program: "+err.Error())
+		return
+	}
+	closed := make(chan struct{})
+	go func() {
+		defer close(closed)
+		p.followPool()
+	}()
+	w.mu.Lock()
+	w.programs[stream.ID()] = p
+	w.mu.Unlock()
+	defer p.unload()
+
+	p.mu.Lock()
+	p.grow()
+	p.mu.Unlock()
+	select {
+	case failed := <-p.loaded:
+		if failed != nil {
+			stream.Reset(failed.code, failed.message)
+			return
+		}
+		p.report(closed)
+	case <-closed:
+	}
+}
+
+func (p *program) receive() error {
+	var messages [3][]byte
+	var err error
+	for i := range messages {
+		if messages[i], err = p.stream.Receive(); err != nil {
+			return err
+		}
+	}
+	if err := json.Unmarshal(messages[0], &p.Settings); err != nil {
+		return err
+	}
+	p.code, p.pool, p.Files = messages[1], withDefaults(p.Pool), map[string][]byte{}
+	p.sourceMap = sync.OnceValues(func() (*sourcemap.Consumer, error) { return sourcemap.Parse("", messages[2]) })
+	for _, name := range p.Settings.Files {
+		if p.Files[name], err = p.stream.Receive(); err != nil {
+			return err
+		}
+	}
+	p.Settings.Files = nil
+	return nil
+}
+
+// followPool applies the host's changes to the pool until the host unloads the program.
+func (p *program) followPool() {
+	for {
+		var pool jsproto.Pool
+		message, err := p.stream.Receive()
+		if err != nil || json.Unmarshal(message, &pool) != nil {
+			return
+		}
+		pool.SingleUse = p.Pool.SingleUse
+		p.mu.Lock()
+		p.pool = withDefaults(pool)
+		p.mu.Unlock()
+	}
+}
+
+// report sends logs as they come, and figures when they have changed.
+func (p *program) report(closed <-chan struct{}) {
+	ticker := time.NewTicker(maintenancePeriod)
+	defer ticker.Stop()
+	var sent jsproto.Stats
+	for first := true; ; first = false {
+		var report jsproto.Report
+		report.Logs, report.Dropped = p.logs.take()
+		if stats := p.currentStats(); first || stats != sent {
+			sent, report.Stats = stats, &stats
+		}
+		if report.Stats != nil || len(report.Logs) > 0 || report.Dropped > 0 {
+			if encoded, err := json.Marshal(report); err != nil || p.stream.Send(encoded) != nil {
+				return
+			}
+		}
+		select {
+		case <-ticker.C:
+			p.maintain()
+		case <-p.logs.wake:
+		case <-closed:
+			return
+		}
+	}
+}
+
+func (p *program) unload() {
+	p.worker.mu.Lock()
+	delete(p.worker.programs, p.stream.ID())
+	p.worker.mu.Unlock()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.unloaded = true
+	for _, iso := range p.isolates {
+		iso.dismiss()
+	}
+	p.isolates = nil
+}
+
+func init() {
+	register("program.settings", func(t *task, _ *op.Call) (any, error) { return t.program.Settings, nil })
+	register("program.code", func(t *task, _ *op.Call) (any, error) { return op.Text(t.program.code), nil })
+	register("program.locate", func(t *task, c *op.Call) (any, error) {
+		consumer, err := t.program.sourceMap()
+		if err != nil {
+			return nil, nil
+		}
+		// A source map counts columns from 0, and V8 from 1.
+		file, _, line, column, ok := consumer.Source(c.Int(0), c.Int(1)-1)
+		if !ok || file == "" {
+			return nil, nil
+		}
+		return fmt.Sprintf("%s:%d:%d", file, line, column+1), nil
+	})
+}

@@ -1,0 +1,41 @@
+//go:build v8
+
+package jsworker
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+
+	"github.com/nativesandbox/nativesandbox/internal/jsproto"
+	"github.com/nativesandbox/nativesandbox/pkg/jsworker/internal/engine"
+)
+
+const socketDescriptor = 3
+
+// Main is the whole of the nativesandbox-worker command. Its arguments are
+// between it and nativesandbox, and may change from one release to the next.
+func Main() {
+	if err := run(os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, "nativesandbox-worker:", err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+func run(args []string) error {
+	switch {
+	case len(args) == 4 && args[0] == "serve":
+		heapMiB, err := strconv.Atoi(args[3])
+		if err != nil {
+			return err
+		}
+		return engine.Serve(os.NewFile(socketDescriptor, "host"), args[1], jsproto.Profile(args[2]), heapMiB)
+	case len(args) == 2 && args[0] == "pack":
+		return pack(args[1])
+	case len(args) == 2 && args[0] == "cache":
+		return engine.WriteCodeCaches(args[1])
+	}
+	return errors.New("nativesandbox starts this program itself; to run a module, use `nativesandbox js FILE`")
+}
