@@ -86,12 +86,6 @@ static void PromiseState(Info info) {
   info.GetReturnValue().Set(Array::New(isolate, details, 2));
 }
 
-static void ProxyDetails(Info info) {
-  if (!info[0]->IsProxy()) return;
-  Local<Value> details[] = {info[0].As<Proxy>()->GetTarget(), info[0].As<Proxy>()->GetHandler()};
-  info.GetReturnValue().Set(Array::New(info.GetIsolate(), details, 2));
-}
-
 static const struct {
   const char* name;
   FunctionCallback callback;
@@ -101,7 +95,6 @@ static const struct {
     {"contextValue", ContextValue},
     {"setContext", SetContext},
     {"promiseState", PromiseState},
-    {"proxyDetails", ProxyDetails},
     {"compileUnit", CompileUnitNative},
     {"evaluateModule", EvaluateModule},
 };

@@ -52,26 +52,39 @@ export function eachNeighbour(object: object, visit: (neighbour: object) => void
   }
 }
 
-/** Freezes `root` and all that it leads to. The prototypes among them can still be overridden. */
-export function harden(root: unknown): void {
-  if (!isObject(root) || visited.has(root)) return;
-  const pending = [root];
-  visited.add(root);
+function allowOverridesIn(object: object): void {
+  if (typeof object === "function") {
+    const prototype: unknown = getOwnPropertyDescriptor(object, "prototype")?.value;
+    if (isObject(prototype) && !visited.has(prototype)) allowOverrides(prototype);
+  } else if (hasOwn(object, "constructor")) {
+    allowOverrides(object);
+  }
+}
+
+function freezeAll(root: unknown, prepare?: (object: object) => void): void {
+  const pending: object[] = [];
   const enqueue = (object: object): void => {
-    if (visited.has(object)) return;
+    // The global object is another one in each isolate, so the snapshot cannot remember it.
+    if (visited.has(object) || object === globalThis) return;
     visited.add(object);
     pending.push(object);
   };
+  if (isObject(root)) enqueue(root);
   for (const object of pending) {
     // Elements cannot be frozen, and a regexp that is cannot match twice.
     if (ArrayBuffer.isView(object) || object instanceof RegExp) continue;
-    if (typeof object === "function") {
-      const prototype: unknown = getOwnPropertyDescriptor(object, "prototype")?.value;
-      if (isObject(prototype) && !visited.has(prototype)) allowOverrides(prototype);
-    } else if (hasOwn(object, "constructor")) {
-      allowOverrides(object);
-    }
+    prepare?.(object);
     eachNeighbour(object, enqueue);
     freeze(object);
   }
+}
+
+/** Freezes `root` and all that it leads to. What the prototypes among them hold can still be overridden. */
+export function harden(root: unknown): void {
+  freezeAll(root, allowOverridesIn);
+}
+
+/** Freezes one of V8's own objects and all that it leads to, with no change that could cost a fast path. */
+export function hardenIntrinsic(root: unknown): void {
+  freezeAll(root);
 }

@@ -1,6 +1,6 @@
 // Freezes a realm. Most of the work is in the snapshot. But V8 adds to its constructors, prototypes and
 // namespaces each time that it restores one, and aborts if they are frozen, so those are done in each isolate.
-import { allowOverrides, eachNeighbour, harden, mutable } from "./harden";
+import { allowOverrides, eachNeighbour, harden, hardenIntrinsic, mutable } from "./harden";
 import { onUnitLoaded } from "./native";
 import { speedUpRegExps } from "./regexp";
 import { adoptErrors, disableCodeGeneration, removeRegExpState, wrapError } from "./tame";
@@ -16,9 +16,10 @@ let snapshotGlobals = new Set<string | symbol>();
 
 /** Returns a sample of each built-in that no global leads to. */
 function hiddenIntrinsics(): object[] {
+  const segments = new Intl.Segmenter().segment("");
   const samples: object[] = [
     [].values(), ""[Symbol.iterator](), new Map().keys(), new Set().keys(), "".matchAll(/./g),
-    async () => {}, function* () {}, async function* () {},
+    async () => {}, function* () {}, async function* () {}, segments, segments[Symbol.iterator](),
   ];
   const { Iterator } = globalThis as { Iterator?: { from(source: object): { drop(count: number): object } } };
   if (Iterator) samples.push(Iterator.from({ next() {} }), Iterator.from([]).drop(0));
@@ -34,7 +35,7 @@ export function tame(): void {
   const found = new Set<object>([globalThis, ...hiddenIntrinsics()]);
   for (const object of found) eachNeighbour(object, (neighbour) => found.add(neighbour));
   for (const object of found) {
-    if (typeof object !== "function" || hasOwn(object, "prototype") || object === Function.prototype) open.set(mutable(object), 0);
+    if (typeof object !== "function" || hasOwn(object, "prototype") || object === Function.prototype) open.set(object === globalThis ? object : mutable(object), 0);
   }
 }
 
@@ -91,7 +92,7 @@ export function lockRealm(): void {
   adoptErrors(globalThis, added);
   adoptErrors((globalThis as { WebAssembly?: object }).WebAssembly ?? {});
   for (const [object, keys] of open) {
-    if (ownKeys(object).length !== keys) eachNeighbour(object, harden);
+    if (ownKeys(object).length !== keys) eachNeighbour(object, hardenIntrinsic);
     if (object === Array.prototype || object === Object.prototype) {
       // Frozen elements on these two would slow every store into an array. With nothing writable, sealed is frozen.
       makeFast(object);
@@ -100,12 +101,13 @@ export function lockRealm(): void {
       freeze(object);
     }
   }
+  eachNeighbour(new Error(), hardenIntrinsic); // the accessors of `stack`, which V8 makes anew for each isolate
   open.clear();
   snapshotGlobals.clear();
   // Programs may add globals, but cannot replace ours.
   for (const key of ownKeys(globalThis)) {
     const descriptor = getOwnPropertyDescriptor(globalThis, key) as PropertyDescriptor;
-    harden(descriptor.value ?? descriptor.get);
+    hardenIntrinsic(descriptor.value ?? descriptor.get);
     defineProperty(globalThis, key, "value" in descriptor ? { writable: false, configurable: false } : { configurable: false });
   }
 }

@@ -16,7 +16,6 @@ export interface Native {
   setContext(taskId: number, value: unknown): void;
   /** The state is 0 for pending, 1 for fulfilled and 2 for rejected. */
   promiseState(value: unknown): [state: 0 | 1 | 2, result: unknown] | undefined;
-  proxyDetails(value: unknown): [target: object | null, handler: object | null] | undefined;
 }
 
 export const native: Native;

@@ -1,6 +1,26 @@
 package jsproto
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
+
+// The heap limits that V8 can work with.
+const (
+	minHeapMiB = 8
+	maxHeapMiB = 64 << 10
+)
+
+// Check refuses limits that cannot be kept.
+func (l Limits) Check() error {
+	if l.HeapMiB != 0 && (l.HeapMiB < minHeapMiB || l.HeapMiB > maxHeapMiB) {
+		return fmt.Errorf("a heap limit of %d MiB is out of range; use %d to %d", l.HeapMiB, minHeapMiB, maxHeapMiB)
+	}
+	if l.CPUTime < 0 || l.WallClock < 0 || l.VFSTotalBytes < 0 || l.VFSFileBytes < 0 {
+		return errors.New("a limit cannot be negative")
+	}
+	return nil
+}
 
 // Exceeded says which limit fired and how to raise it.
 func (l Limits) Exceeded(code string) string {
