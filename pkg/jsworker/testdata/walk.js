@@ -7,8 +7,8 @@ const thrown = (f) => {
   }
 };
 const samples = [
-  [].values(), ""[Symbol.iterator](), new Map().keys(), new Set().keys(), "".matchAll(/./g), (function* () {})(),
-  (async function* () {})(), async () => {}, thrown(() => null.x), Promise.resolve(), new Uint8Array(1),
+  [].values(), ""[Symbol.iterator](), new Map().keys(), new Set().keys(), "".matchAll(/./g), function* () {},
+  async function* () {}, async () => {}, thrown(() => null.x), Promise.resolve(), new Uint8Array(1),
   new Intl.Segmenter().segment("a"), new Intl.Segmenter().segment("a")[Symbol.iterator](),
   ...(globalThis.Iterator ? [Iterator.from({ next() {} }), [].values().drop(0)] : []),
 ];
