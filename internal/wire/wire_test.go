@@ -1,0 +1,154 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+	"net"
+	"testing"
+)
+
+// connect returns the host's side of a connection whose other side hands its streams to accept.
+func connect(t *testing.T, options Options, accept func(*Stream, Opening)) *Conn {
+	near, far := net.Pipe()
+	options.Accept = func(s *Stream, o Opening) { go accept(s, o) }
+	host, worker := New(near, Options{Host: true}), New(far, options)
+	go func() { _ = host.Serve() }()
+	go func() { _ = worker.Serve() }()
+	t.Cleanup(host.Close)
+	return host
+}
+
+func open(t *testing.T, c *Conn, service string) *Stream {
+	t.Helper()
+	s, err := c.Open(Opening{Service: service}, false, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func echo(s *Stream, o Opening) {
+	if o.Service == "deaf" {
+		return
+	}
+	for {
+		message, err := s.Receive()
+		if err != nil || s.Send(message) != nil {
+			s.End()
+			return
+		}
+	}
+}
+
+func TestMessagesKeepTheirBoundsAndOrder(t *testing.T) {
+	s := open(t, connect(t, Options{}, echo), "echo")
+	sizes := []int{0, 1, maxFragment - 1, maxFragment, maxFragment + 1, 0, 3 * window}
+	go func() {
+		for i, size := range sizes {
+			_ = s.Send(bytes.Repeat([]byte{byte(i)}, size))
+		}
+		s.End()
+	}()
+	for i, size := range sizes {
+		if got, err := s.Receive(); err != nil || !bytes.Equal(got, bytes.Repeat([]byte{byte(i)}, size)) {
+			t.Fatalf("message %d: %d bytes, %v", i, len(got), err)
+		}
+	}
+	if _, err := s.Receive(); !errors.Is(err, io.EOF) {
+		t.Errorf("after the last message: %v", err)
+	}
+}
+
+func TestAStalledStreamHoldsUpNoOther(t *testing.T) {
+	host := connect(t, Options{}, echo)
+	stalled, sent := open(t, host, "deaf"), 0
+	for stalled.TrySend(make([]byte, 1024), false) {
+		sent += 1024
+	}
+	if sent == 0 || sent > window {
+		t.Errorf("%d bytes went to a peer that reads nothing", sent)
+	}
+	lively := open(t, host, "echo")
+	if err := lively.Send([]byte("hi")); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := lively.Receive(); string(got) != "hi" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestAResetCarriesItsReasonAfterTheMessages(t *testing.T) {
+	s := open(t, connect(t, Options{}, func(s *Stream, _ Opening) {
+		_ = s.Send([]byte("first"))
+		s.Reset("code", "why")
+	}), "")
+	first, _ := s.Receive()
+	_, err := s.Receive()
+	if reset, ok := errors.AsType[*Reset](err); string(first) != "first" || !ok || *reset != (Reset{"code", "why"}) {
+		t.Errorf("got %q, then %v", first, err)
+	}
+}
+
+func TestStreamsPastTheBoundAreRefused(t *testing.T) {
+	host := connect(t, Options{MaxAccepted: 1}, echo)
+	open(t, host, "deaf")
+	_, err := open(t, host, "deaf").Receive()
+	if reset, ok := errors.AsType[*Reset](err); !ok || reset.Code != CodeTooManyStreams {
+		t.Errorf("got %v", err)
+	}
+}
+
+// replay is a socket whose peer has said all that it will, and reads nothing back.
+type replay struct{ io.Reader }
+
+func (replay) Write(p []byte) (int, error) { return len(p), nil }
+func (replay) Close() error                { return nil }
+
+func serve(input []byte) error {
+	return New(replay{bytes.NewReader(input)}, Options{Host: true, MaxAccepted: 4, Accept: func(*Stream, Opening) {}}).Serve()
+}
+
+func greeting(version uint32) []byte { return binary.LittleEndian.AppendUint32([]byte(magic), version) }
+
+func opened() []byte { return appendOpening(greeting(Version), 2, Opening{Service: "fetch"}, 0) }
+
+func misbehaviours() map[string][]byte {
+	flood := opened()
+	for range window/frameCost + 1 {
+		flood = appendHeader(flood, 0, 2, kindData, flagMessage)
+	}
+	return map[string][]byte{
+		"no greeting":           []byte("GET / HTTP/1.1\r\n"),
+		"a huge frame":          appendHeader(greeting(Version), 1<<30, 2, kindData, 0),
+		"an unknown kind":       appendHeader(greeting(Version), 0, 2, 9, 0),
+		"one of our ids":        appendOpening(greeting(Version), 3, Opening{}, 0),
+		"an id in use":          appendOpening(opened(), 2, Opening{}, 0),
+		"data after the end":    appendHeader(appendHeader(opened(), 0, 2, kindData, flagEnd), 0, 2, kindData, flagMessage),
+		"credit never spent":    append(appendHeader(opened(), 4, 2, kindCredit, 0), 1, 0, 0, 0),
+		"a flood of no content": flood,
+	}
+}
+
+func TestAPeerThatBreaksTheRulesIsCutOff(t *testing.T) {
+	for name, input := range misbehaviours() {
+		if err := serve(input); !errors.Is(err, ErrProtocol) {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+	if err := serve(greeting(Version + 1)); !errors.Is(err, ErrVersion) {
+		t.Errorf("another version: %v", err)
+	}
+}
+
+func FuzzFrames(f *testing.F) {
+	for _, input := range misbehaviours() {
+		f.Add(input[:min(len(input), 200)])
+	}
+	f.Fuzz(func(t *testing.T, input []byte) {
+		if err := serve(input); !errors.Is(err, ErrProtocol) && !errors.Is(err, ErrVersion) && !errors.Is(err, ErrDisconnected) {
+			t.Errorf("an error with no name: %v", err)
+		}
+	})
+}
