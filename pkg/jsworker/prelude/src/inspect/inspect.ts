@@ -107,7 +107,7 @@ class Inspector implements Printer {
   private property(owner: object, key: PropertyKey): string {
     let name: string;
     if (typeof key !== "string") name = this.stylize(escape(String(key)), "symbol");
-    else if (Object.getOwnPropertyDescriptor(owner, key)?.enumerable === false) name = `[${escape(key)}]`;
+    else if (!Object.prototype.propertyIsEnumerable.call(owner, key)) name = `[${escape(key)}]`;
     else if (key === "__proto__") name = "['__proto__']";
     else name = /^[a-zA-Z_][a-zA-Z_0-9]*$/.test(key) ? key : this.stylize(quote(key), "string");
     return `${name}: ${this.slot(owner, key)}`;

@@ -33,9 +33,7 @@ const plural = (count: number, noun: string): string => `${count} ${noun}${count
 /** The name of the nearest constructor, or null if the object has no prototype. */
 export function className(value: object): string | null {
   for (let owner: object | null = value; owner; owner = Object.getPrototypeOf(owner)) {
-    const descriptor = Object.getOwnPropertyDescriptor(owner, "constructor");
-    // On a frozen prototype it is an accessor, so that subclasses can assign their own.
-    const type: unknown = descriptor?.value ?? (descriptor?.get as { originalValue?: unknown } | undefined)?.originalValue;
+    const type: unknown = Object.hasOwn(owner, "constructor") ? owner.constructor : undefined;
     if (typeof type === "function" && type.name && Object.prototype.isPrototypeOf.call(type.prototype ?? {}, value)) return String(type.name);
   }
   return Object.getPrototypeOf(value) ? "Object" : null;
