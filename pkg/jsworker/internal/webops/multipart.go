@@ -1,0 +1,54 @@
+package webops
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"io"
+	"mime/multipart"
+
+	"github.com/nativesandbox/nativesandbox/pkg/jsworker/internal/op"
+)
+
+const maxFormParts = 10_000
+
+type formPart struct {
+	Disposition string `json:"disposition"`
+	Type        string `json:"type"`
+	Size        int64  `json:"size"`
+}
+
+func init() { register("form.split", splitMultipart) }
+
+// splitMultipart returns each part's content, then the parts as JSON, then that JSON's size.
+func splitMultipart(c *op.Call) (any, error) {
+	body, boundary := c.Bytes(0), c.String(1)
+	if boundary == "" {
+		return nil, op.Errorf("TypeError", "The Content-Type of the multipart body has no boundary")
+	}
+	reader := multipart.NewReader(bytes.NewReader(bytes.TrimPrefix(body, []byte("\ufeff"))), boundary)
+	out := bytes.NewBuffer(make([]byte, 0, len(body)+bytes.MinRead))
+	parts := []formPart{}
+	for {
+		part, err := reader.NextRawPart()
+		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a body that was cut short
+			break
+		}
+		var size int64
+		if err == nil {
+			size, err = out.ReadFrom(part)
+		}
+		if err != nil {
+			return nil, op.Errorf("TypeError", "Part %d of the multipart body is malformed or cut short: %.200s", len(parts)+1, err)
+		}
+		if len(parts) == maxFormParts {
+			return nil, op.Errorf("TypeError", "The multipart body is over the limit of %d parts", maxFormParts)
+		}
+		parts = append(parts, formPart{part.Header.Get("Content-Disposition"), part.Header.Get("Content-Type"), size})
+	}
+	list, err := json.Marshal(parts)
+	if err != nil {
+		return nil, err
+	}
+	return binary.BigEndian.AppendUint32(append(out.Bytes(), list...), uint32(len(list))), nil
+}

@@ -1,0 +1,119 @@
+import { load } from "../core/native";
+import { decodeUtf8, encodeUtf8, stripBom } from "./encoding";
+import { parseMediaType, serializeMediaType } from "./mime";
+import type { ReadableStream } from "./streams";
+import { type Bytes, concatBytes, defineInterface, isBufferSource, isObject, registerBrand, requireArguments, toDictionary, toEnum, toSequence, toUSVString, viewBytes } from "./webidl";
+
+const STREAM_CHUNK = 64 << 10;
+
+type BlobOptions = Partial<Record<"type" | "endings" | "lastModified", unknown>>;
+
+function toType(value: unknown): string {
+  const type = value === undefined ? "" : `${value}`;
+  return /[^ -~]/.test(type) ? "" : type.toLowerCase();
+}
+
+function toOffset(value: unknown): number {
+  const number = +(value as number) || 0;
+  // [Clamp] rounds a half to the even side.
+  return Math.abs(number % 1) === 0.5 ? 2 * Math.round(number / 2) : Math.round(number);
+}
+
+let isBlob: (value: unknown) => value is Blob;
+/** A blob's own bytes, which must never change or reach user code. */
+let blobBytes: (blob: Blob) => Bytes;
+let fill: <T extends Blob>(blob: T, bytes: Bytes) => T;
+
+export class Blob {
+  #bytes: Bytes;
+  readonly #type: string;
+
+  constructor(parts: unknown = [], options: BlobOptions | undefined = undefined) {
+    const items = toSequence(parts, "The parts of a Blob").map((part) => (isBlob(part) ? part.#bytes : isBufferSource(part) ? part : `${part}`));
+    const { endings = "transparent", type } = toDictionary(options, "The options of a Blob");
+    const native = toEnum(endings, ["transparent", "native"], "endings") === "native";
+    this.#type = toType(type);
+    this.#bytes = concatBytes(items.map((item) => (typeof item === "string" ? encodeUtf8(native ? item.replace(/\r\n?/g, "\n") : item) : viewBytes(item, "A part"))));
+  }
+
+  get size(): number {
+    return this.#bytes.length;
+  }
+
+  get type(): string {
+    return this.#type;
+  }
+
+  slice(start: unknown = 0, end: unknown = Infinity, type: unknown = ""): Blob {
+    return blobOf(this.#bytes.subarray(toOffset(start), toOffset(end)), `${type}`);
+  }
+
+  async arrayBuffer(): Promise<ArrayBuffer> {
+    return this.#bytes.slice().buffer;
+  }
+
+  async bytes(): Promise<Bytes> {
+    return this.#bytes.slice();
+  }
+
+  async text(): Promise<string> {
+    return stripBom(decodeUtf8(this.#bytes));
+  }
+
+  stream(): ReadableStream<Uint8Array> {
+    const bytes = this.#bytes;
+    let offset = 0;
+    return load<typeof import("./body-streams")>("web/body-streams").streamOf({
+      read: async () => (offset < bytes.length ? bytes.slice(offset, (offset += STREAM_CHUNK)) : null),
+      close() {},
+    });
+  }
+
+  static {
+    isBlob = (value): value is Blob => isObject(value) && #bytes in value;
+    blobBytes = (blob) => blob.#bytes;
+    fill = (blob, bytes) => {
+      blob.#bytes = bytes;
+      return blob;
+    };
+  }
+}
+
+export class File extends Blob {
+  readonly #name: string;
+  readonly #lastModified: number;
+
+  constructor(parts: unknown, name: unknown, options: BlobOptions | undefined = undefined) {
+    requireArguments(arguments.length, 2, "File");
+    super(parts ?? null, options);
+    this.#name = toUSVString(name);
+    this.#lastModified = options?.lastModified === undefined ? Date.now() : Math.trunc(Number(options.lastModified)) || 0;
+  }
+
+  get name(): string {
+    return this.#name;
+  }
+
+  get lastModified(): number {
+    return this.#lastModified;
+  }
+}
+
+/** Makes a blob that shares these bytes. */
+export function blobOf(bytes: Bytes, type: string): Blob {
+  return fill(new Blob([], { type }), bytes);
+}
+
+export function fileOf(bytes: Bytes, name: string, type: string, lastModified?: number): File {
+  return fill(new File([], name, { type, lastModified }), bytes);
+}
+
+export function blobOfBody(bytes: Bytes, contentType: string | null): Blob {
+  const type = parseMediaType(contentType);
+  return blobOf(bytes, type ? serializeMediaType(type) : "");
+}
+
+export { blobBytes, isBlob };
+registerBrand("Blob", isBlob);
+defineInterface(Blob, "Blob", ["size", "type"]);
+defineInterface(File, "File", ["name", "size", "type", "lastModified"]);

@@ -1,0 +1,51 @@
+// The global object as an event target. Nothing more loads until somebody listens.
+import { load } from "../core/native";
+import { currentTask } from "../core/task";
+import { interceptUncaught, reportUncaught } from "../core/uncaught";
+import type { Callback } from "./events";
+import { requireArguments } from "./webidl";
+
+const events = () => load<typeof import("./events")>("web/events");
+const eventTypes = () => load<typeof import("./event-types")>("web/event-types");
+
+let listening = false;
+let reporting = false;
+
+function announceUncaught(error: unknown, promise: Promise<unknown> | undefined): boolean {
+  // What a listener for errors throws is reported without telling it again.
+  if (reporting || listenersOf(promise ? "unhandledrejection" : "error").length === 0) return false;
+  const { ErrorEvent, PromiseRejectionEvent } = eventTypes();
+  const event = promise
+    ? new PromiseRejectionEvent("unhandledrejection", { cancelable: true, promise, reason: error })
+    : new ErrorEvent("error", { cancelable: true, error, message: error instanceof Error ? error.message : String(error) });
+  reporting = true;
+  // A limit that ends a listener skips `finally`, but not the task's clean-up.
+  currentTask().defer(() => (reporting = false));
+  try {
+    return !events().fire(globalThis, event);
+  } finally {
+    reporting = false;
+  }
+}
+
+export function listenersOf(type: string): Callback[] {
+  return listening ? events().callbacksOf(globalThis, type) : [];
+}
+
+function onGlobal(method: "addEventListener" | "removeEventListener" | "dispatchEvent", args: unknown[]): unknown {
+  return Reflect.apply(events().EventTarget.prototype[method], globalThis, args);
+}
+
+export const scopeGlobals = {
+  addEventListener(...args: unknown[]): void {
+    onGlobal("addEventListener", args);
+    if (!listening) interceptUncaught(announceUncaught);
+    listening = true;
+  },
+  removeEventListener: (...args: unknown[]): void => void onGlobal("removeEventListener", args),
+  dispatchEvent: (...args: unknown[]): unknown => onGlobal("dispatchEvent", args),
+  reportError(error: unknown): void {
+    requireArguments(arguments.length, 1, "reportError");
+    reportUncaught(error);
+  },
+};

@@ -1,0 +1,43 @@
+// The Web APIs' globals. Those on the request path are in the snapshot; the rest load on first use.
+import { defineGlobals, defineLazyGlobals } from "../core/globals";
+import { atob, btoa } from "./base64";
+import { TextDecoder, TextEncoder } from "./encoding";
+import { scopeGlobals } from "./global-scope";
+import { Headers } from "./headers";
+import { Request } from "./request";
+import { Response } from "./response";
+import { URL } from "./url";
+import { URLSearchParams } from "./url-search-params";
+
+const LAZY = {
+  abort: ["AbortController", "AbortSignal"],
+  blob: ["Blob", "File"],
+  "dom-exception": ["DOMException"],
+  "encoding-streams": ["TextDecoderStream", "TextEncoderStream"],
+  "event-types": ["CloseEvent", "CustomEvent", "ErrorEvent", "MessageEvent", "ProgressEvent", "PromiseRejectionEvent"],
+  events: ["Event", "EventTarget"],
+  "form-data": ["FormData"],
+  streams: [
+    "ByteLengthQueuingStrategy",
+    "CountQueuingStrategy",
+    "ReadableByteStreamController",
+    "ReadableStream",
+    "ReadableStreamBYOBReader",
+    "ReadableStreamBYOBRequest",
+    "ReadableStreamDefaultController",
+    "ReadableStreamDefaultReader",
+    "TransformStream",
+    "TransformStreamDefaultController",
+    "WritableStream",
+    "WritableStreamDefaultController",
+    "WritableStreamDefaultWriter",
+  ],
+  "url-pattern": ["URLPattern"],
+};
+
+export function installWebGlobals(): void {
+  defineGlobals({ atob, btoa, Headers, Request, Response, TextDecoder, TextEncoder, URL, URLSearchParams, ...scopeGlobals });
+  for (const [unit, names] of Object.entries(LAZY)) defineLazyGlobals(`web/${unit}`, names);
+  // An accessor, so that freezing the globals' values does not freeze the global object.
+  Object.defineProperty(globalThis, "self", { get: () => globalThis, configurable: true });
+}

@@ -1,0 +1,198 @@
+import { load } from "../core/native";
+import type { AbortSignal } from "./abort";
+import { Body, type ByteSource, cloneContent, type Content, extractContent, hasBody, takePayload } from "./body";
+import { headerList, type Headers, isToken, type RawHeaders, toHeaderList, wrapHeaders } from "./headers";
+import { normalizeUrl, requireUrl } from "./url";
+import { defineInterface, hasBrand, INTERNAL, isObject, requireArguments, toDictionary, toEnum } from "./webidl";
+
+const signals = () => load<typeof import("./abort")>("web/abort");
+
+const CHOICES = {
+  cache: ["default", "no-store", "reload", "no-cache", "force-cache", "only-if-cached"],
+  credentials: ["same-origin", "omit", "include"],
+  mode: ["cors", "same-origin", "no-cors"],
+  redirect: ["follow", "error", "manual"],
+  referrerPolicy: ["", "no-referrer", "no-referrer-when-downgrade", "same-origin", "origin", "strict-origin", "origin-when-cross-origin", "strict-origin-when-cross-origin", "unsafe-url"],
+};
+
+type Options = Record<keyof typeof CHOICES | "integrity" | "referrer", string> & { keepalive: boolean };
+
+const DEFAULT_OPTIONS: Options = {
+  cache: "default",
+  credentials: "same-origin",
+  mode: "cors",
+  redirect: "follow",
+  referrerPolicy: "",
+  integrity: "",
+  referrer: "about:client",
+  keepalive: false,
+};
+
+export type RequestInit = Partial<Record<keyof Options | "method" | "headers" | "body" | "signal", unknown>>;
+
+interface State {
+  method: string;
+  url: string;
+  urlParsed: boolean;
+  headers: RawHeaders;
+  content: Content;
+  options: Options;
+  /** What aborts it: a signal, another request, the host, or nothing. */
+  follows: AbortSignal | Request | "host" | null;
+}
+
+function toMethod(value: unknown): string {
+  const method = `${value}`;
+  if (!isToken(method)) throw new TypeError(`${JSON.stringify(method)} is not a valid HTTP method`);
+  const upper = method.toUpperCase();
+  if (["CONNECT", "TRACE", "TRACK"].includes(upper)) throw new TypeError(`The HTTP method ${upper} is not allowed`);
+  return ["GET", "POST", "PUT", "DELETE", "HEAD", "OPTIONS", "PATCH"].includes(upper) ? upper : method;
+}
+
+function toOptions(init: RequestInit, inherited: Options): Options {
+  const options = { ...inherited };
+  for (const name of Object.keys(CHOICES) as (keyof typeof CHOICES)[]) {
+    const value = init[name];
+    if (value !== undefined) options[name] = toEnum(value, CHOICES[name], `The ${name} of a request`);
+  }
+  const { integrity, keepalive, referrer } = init;
+  if (integrity !== undefined) options.integrity = `${integrity}`;
+  if (keepalive !== undefined) options.keepalive = Boolean(keepalive);
+  if (referrer !== undefined) options.referrer = `${referrer}`;
+  return options;
+}
+
+function toState(input: unknown, init: RequestInit): State {
+  const parent = isRequest(input) ? input : null;
+  const inherited = parent && stateOf(parent);
+  const url = inherited?.url ?? requireUrl(`${input}`);
+  const { body, headers: headersInit, method: methodInit, signal } = init;
+  const method = methodInit === undefined ? (inherited?.method ?? "GET") : toMethod(methodInit);
+  const options = toOptions(init, inherited?.options ?? DEFAULT_OPTIONS);
+  if (signal !== undefined && signal !== null && !hasBrand("AbortSignal", signal)) throw new TypeError("The signal of a request must be an AbortSignal");
+  const follows = signal === undefined ? parent : (signal as AbortSignal | null);
+  const headers = headersInit === undefined ? headerList(inherited?.headers ?? "").slice() : toHeaderList(headersInit);
+
+  const ownBody = body !== undefined && body !== null;
+  if ((method === "GET" || method === "HEAD") && (ownBody || (parent && hasBody(parent)))) throw new TypeError(`A ${method} request cannot have a body`);
+  const content = ownBody ? extractContent(body, headers) : parent && takePayload(parent);
+  return { method, url, urlParsed: inherited?.urlParsed ?? true, headers, content, options, follows };
+}
+
+let isRequest: (value: unknown) => value is Request;
+let stateOf: (request: Request) => State;
+/** Aborts an incoming request's signal, at no cost if nobody has asked for it. */
+let abortRequest: (request: Request, reason?: unknown) => void;
+/** The signal that a request follows, if it can be aborted at all. */
+let followedSignal: (request: Request) => AbortSignal | null;
+
+export class Request extends Body {
+  readonly #state: State;
+  #headers: Headers | undefined;
+  #signal: AbortSignal | undefined;
+  #aborted: { reason: unknown } | undefined;
+
+  constructor(input: unknown, init: RequestInit | State | undefined = undefined) {
+    requireArguments(arguments.length, 1, "Request");
+    const state = input === INTERNAL ? (init as State) : toState(input, toDictionary(init as RequestInit, "The init of a request"));
+    super(state.content);
+    state.content = null;
+    this.#state = state;
+  }
+
+  #ownSignal(): AbortSignal {
+    if (!this.#signal) {
+      const followed = this.#state.follows === "host" ? null : followedSignal(this);
+      this.#signal = signals().dependentSignal(followed ? [followed] : []);
+      if (this.#aborted) signals().abortSignal(this.#signal, this.#aborted.reason);
+    }
+    return this.#signal;
+  }
+
+  get method(): string {
+    return this.#state.method;
+  }
+
+  get url(): string {
+    const state = this.#state;
+    if (!state.urlParsed) {
+      state.url = normalizeUrl(state.url) ?? state.url;
+      state.urlParsed = true;
+    }
+    return state.url;
+  }
+
+  get headers(): Headers {
+    return (this.#headers ??= wrapHeaders((this.#state.headers = headerList(this.#state.headers)), false));
+  }
+
+  get signal(): AbortSignal {
+    return this.#ownSignal();
+  }
+
+  get cache(): string {
+    return this.#state.options.cache;
+  }
+
+  get credentials(): string {
+    return this.#state.options.credentials;
+  }
+
+  get destination(): string {
+    return "";
+  }
+
+  get duplex(): string {
+    return "half";
+  }
+
+  get integrity(): string {
+    return this.#state.options.integrity;
+  }
+
+  get keepalive(): boolean {
+    return this.#state.options.keepalive;
+  }
+
+  get mode(): string {
+    return this.#state.options.mode;
+  }
+
+  get redirect(): string {
+    return this.#state.options.redirect;
+  }
+
+  get referrer(): string {
+    return this.#state.options.referrer;
+  }
+
+  get referrerPolicy(): string {
+    return this.#state.options.referrerPolicy;
+  }
+
+  clone(): Request {
+    const state = this.#state;
+    return new Request(INTERNAL, { ...state, headers: headerList(state.headers).slice(), content: cloneContent(this), follows: this });
+  }
+
+  static {
+    isRequest = (value): value is Request => isObject(value) && #state in value;
+    stateOf = (request) => request.#state;
+    abortRequest = (request, reason) => {
+      request.#aborted ??= { reason };
+      if (request.#signal) signals().abortSignal(request.#signal, reason);
+    };
+    followedSignal = (request) => {
+      const { follows } = request.#state;
+      return follows === "host" ? request.#ownSignal() : isRequest(follows) ? followedSignal(follows) : follows;
+    };
+  }
+}
+
+/** Makes the request that a handler gets, and leaves all parsing until it is needed. */
+export function incomingRequest(method: string, url: string, headerBlock: string, body: Uint8Array | ByteSource | null): Request {
+  return new Request(INTERNAL, { method, url, urlParsed: false, headers: headerBlock, content: body, options: DEFAULT_OPTIONS, follows: "host" });
+}
+
+export { abortRequest, followedSignal, isRequest };
+defineInterface(Request, "Request", ["method", "url", "headers", "redirect", "bodyUsed"]);
