@@ -12,11 +12,19 @@ import { URLSearchParams } from "./url-search-params";
 const LAZY = {
   abort: ["AbortController", "AbortSignal"],
   blob: ["Blob", "File"],
+  compression: ["CompressionStream", "DecompressionStream"],
+  crypto: ["Crypto", "CryptoKey", "SubtleCrypto", "crypto"],
   "dom-exception": ["DOMException"],
   "encoding-streams": ["TextDecoderStream", "TextEncoderStream"],
+  "event-source": ["EventSource"],
   "event-types": ["CloseEvent", "CustomEvent", "ErrorEvent", "MessageEvent", "ProgressEvent", "PromiseRejectionEvent"],
   events: ["Event", "EventTarget"],
+  fetch: ["fetch"],
+  "file-reader": ["FileReader"],
   "form-data": ["FormData"],
+  "image-data": ["ImageData"],
+  navigator: ["Navigator", "navigator"],
+  performance: ["Performance", "PerformanceEntry", "PerformanceMark", "PerformanceMeasure", "performance"],
   streams: [
     "ByteLengthQueuingStrategy",
     "CountQueuingStrategy",
@@ -33,6 +41,7 @@ const LAZY = {
     "WritableStreamDefaultWriter",
   ],
   "url-pattern": ["URLPattern"],
+  websocket: ["WebSocket"],
 };
 
 export function installWebGlobals(): void {
