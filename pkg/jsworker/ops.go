@@ -4,5 +4,5 @@ package jsworker
 
 // Each of these packages registers ops for a part of the prelude.
 import (
-	_ "github.com/nativesandbox/nativesandbox/pkg/jsworker/internal/op"
+	_ "github.com/nativesandbox/nativesandbox/pkg/jsworker/internal/webops"
 )
