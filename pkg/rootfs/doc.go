@@ -21,6 +21,10 @@ var (
 	ErrInvalid = errors.New("invalid root file system")
 	// ErrUnsupported means that the kernel or the state folder's file system lacks something.
 	ErrUnsupported = errors.New("unsupported root file system")
+	// ErrNoImage means that the store does not hold the image.
+	ErrNoImage = errors.New("no such image")
+	// ErrInUse means that a sandbox uses the image.
+	ErrInUse = errors.New("the image is in use")
 )
 
 // kindError is of one of the kinds above without repeating the kind's text.

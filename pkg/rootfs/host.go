@@ -2,6 +2,7 @@ package rootfs
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -32,14 +33,19 @@ const installDirs = `* local/* local/lib*/* local/lib*/python*/*-packages local/
 // usrLinks lead into /usr on a host with a merged /usr.
 const usrLinks = "bin sbin lib lib32 lib64 libx32"
 
-// claimHostLayer returns the layer for the host as it is now, and builds it if the host has changed.
+// hostLayer names the layer for the host as it is now, and lists what is copied into it.
+func (s *Store) hostLayer() (layer string, sources []string) {
+	sources = expand("/etc", publicEtc)
+	return s.layerDir(Host + "-" + fingerprint(append(sources, "/usr/local/lib", "/usr/lib"))), sources
+}
+
+// claimHostLayer builds the layer first if the host has changed.
 func (s *Store) claimHostLayer(build string) (string, error) {
-	sources := expand("/etc", publicEtc)
-	layer := s.layerDir(Host + "-" + fingerprint(append(sources, "/usr/local/lib", "/usr/lib")))
+	layer, sources := s.hostLayer()
 	err := s.claim(layer, build)
 	// A sweep may take a new layer before it is claimed.
 	for try := 0; try < 3 && errors.Is(err, fs.ErrNotExist); try++ {
-		if err := s.addLayer(layer, func(dir string) error { return buildHostLayer(dir, s.owner, sources) }); err != nil {
+		if err := s.addLayer(context.Background(), layer, func(dir, _ string) error { return buildHostLayer(dir, s.owner, sources) }); err != nil {
 			return "", fmt.Errorf("build the default root: %w", err)
 		}
 		err = s.claim(layer, build)
@@ -66,7 +72,9 @@ func expand(dir, patterns string) (paths []string) {
 // entry, as it does when a package manager replaces a file in it.
 func fingerprint(paths []string) string {
 	hash := sha256.New()
-	fmt.Fprintln(hash, hostLayerVersion)
+	// The layer is never synced to disk, so one from before a power cut may not be whole.
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	fmt.Fprintln(hash, hostLayerVersion, boot)
 	for _, path := range paths {
 		var stat unix.Stat_t
 		_ = unix.Stat(path, &stat) // a missing path counts as zeros

@@ -61,12 +61,23 @@ func (s *Store) Prepare(config Config) (*Plan, error) {
 	case Host:
 		plan.Layer, err = s.claimHostLayer(config.Dir)
 	default:
-		err = errorOf(ErrInvalid, "no image has the digest %q", config.Image.Digest)
+		plan.Layer, err = s.claimImage(config.Image, config.Dir)
 	}
 	if err != nil {
 		return nil, err
 	}
 	return plan, nil
+}
+
+func (s *Store) claimImage(image Image, build string) (string, error) {
+	layer, err := s.imageDir(image.Digest)
+	if err != nil {
+		return "", err
+	}
+	if err = s.claim(layer, build); errors.Is(err, fs.ErrNotExist) {
+		err = errorOf(ErrNoImage, "image %s is no longer stored; create the sandbox again with --image", image.Ref)
+	}
+	return layer, err
 }
 
 // makeOwned makes a folder for the sandbox's root, or finishes making one.

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -41,30 +43,31 @@ type Image struct {
 // A layer is a folder that appears whole, by a rename. Each build that uses it
 // holds a hard link to its file "users", so the link count says if any does.
 type Store struct {
+	// Libexec is where nativesandbox-pull is. Unset, it is looked for with the other helpers.
+	Libexec string
+	// Progress is told of each layer that is pulled, with bars if it is a terminal. Unset, nothing is.
+	Progress io.Writer
+
 	dir   string
 	owner Owner
 }
 
 // NewStore returns the store in dir, which is made on first use. It must be
 // on the same file system as the builds that use it.
-func NewStore(dir string, owner Owner) *Store { return &Store{dir, owner} }
+func NewStore(dir string, owner Owner) *Store { return &Store{dir: dir, owner: owner} }
 
-// Resolve finds the image that ref names. An empty ref is Host.
-func (s *Store) Resolve(ctx context.Context, ref string) (Image, error) {
-	switch ref {
-	case "", Host:
-		return Image{Ref: Host, Digest: Host}, nil
-	case Scratch:
-		return Image{Ref: Scratch, Digest: Scratch}, nil
-	}
-	return Image{}, errorOf(ErrInvalid, "no image is named %q; use %q or %q", ref, Host, Scratch)
-}
+const (
+	imagePrefix = "sha256."
+	usersFile   = "users"
+)
+
+func (s *Store) workDir() string { return filepath.Join(s.dir, "tmp") }
 
 func (s *Store) layerDir(name string) string {
 	return filepath.Join(s.dir, "layers", fmt.Sprintf("%s-%d-%d", name, s.owner.UID, s.owner.GID))
 }
 
-// lock is held shared to add or claim a layer, and exclusively to remove one.
+// lock is held shared to claim a layer, and exclusively to retire one or to change a name.
 func (s *Store) lock(how int) (unlock func(), err error) {
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return nil, err
@@ -88,53 +91,67 @@ func lockPath(path string, how int) (*os.File, error) {
 	return file, nil
 }
 
-// stage makes a work folder, which stays locked until discard or the death of this process.
-func (s *Store) stage() (dir string, discard func() error, err error) {
-	unlock, err := s.lock(unix.LOCK_SH)
-	if err != nil {
-		return "", nil, err
+// tryLock returns nil if another process holds the work folder, or has removed it.
+func tryLock(dir string) (*os.File, error) {
+	held, err := lockPath(dir, unix.LOCK_EX|unix.LOCK_NB)
+	if errors.Is(err, unix.EWOULDBLOCK) || errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
-	defer unlock()
-	if err := os.MkdirAll(filepath.Join(s.dir, "tmp"), 0o700); err != nil {
-		return "", nil, err
+	locked, err := held.Stat()
+	if current, _ := os.Stat(dir); err != nil || !os.SameFile(locked, current) {
+		held.Close()
+		return nil, err
 	}
-	if dir, err = os.MkdirTemp(filepath.Join(s.dir, "tmp"), ""); err != nil {
-		return "", nil, err
-	}
-	held, err := lockPath(dir, unix.LOCK_EX)
-	if err != nil {
-		return "", nil, err
-	}
-	return dir, func() error {
-		defer held.Close()
-		return RemoveAll(dir)
-	}, nil
+	return held, nil
 }
 
-// addLayer has fill build a layer in a folder, and publishes it unless another process was first.
-func (s *Store) addLayer(layer string, fill func(dir string) error) (err error) {
-	work, discard, err := s.stage()
+// addLayer has fill build a layer in dir, unless it exists. Of several callers
+// one builds and the others wait. A work folder whose lock is free was abandoned.
+func (s *Store) addLayer(ctx context.Context, layer string, fill func(dir, scratch string) error) error {
+	work := filepath.Join(s.workDir(), filepath.Base(layer))
+	for !exists(layer) {
+		if err := errors.Join(s.sweepWork(), os.MkdirAll(filepath.Dir(layer), 0o700)); err != nil {
+			return err
+		}
+		if err := os.MkdirAll(work, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		held, err := tryLock(work)
+		if err != nil {
+			return err
+		}
+		if held != nil {
+			defer held.Close()
+			return errors.Join(buildLayer(layer, work, fill), RemoveAll(work))
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+	return nil
+}
+
+func buildLayer(layer, work string, fill func(dir, scratch string) error) error {
+	if exists(layer) {
+		return nil
+	}
+	// The name is new because the helper of a caller that was killed may not have exited yet.
+	dir, err := os.MkdirTemp(work, "")
 	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, discard()) }()
-	dir := filepath.Join(work, "layer")
-	if err := errors.Join(os.Mkdir(dir, 0o700), os.MkdirAll(filepath.Dir(layer), 0o700)); err != nil {
-		return err
-	}
-	if err := fill(dir); err != nil {
 		return err
 	}
 	if err := os.WriteFile(filepath.Join(dir, usersFile), nil, 0o600); err != nil {
 		return err
 	}
-	if err := unix.Rename(dir, layer); err != nil && !errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("store %s: %w", layer, err)
+	if err := fill(dir, work); err != nil {
+		return err
 	}
-	return nil
+	return os.Rename(dir, layer)
 }
-
-const usersFile = "users"
 
 // claim keeps a layer for as long as the folder build exists.
 func (s *Store) claim(layer, build string) error {

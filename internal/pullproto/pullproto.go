@@ -1,0 +1,52 @@
+// Package pullproto is what an image store and nativesandbox-pull say to each
+// other, as JSON on the helper's stdin and stdout. Find is answered with the
+// image's identity. Unpack follows unless the store has that image already.
+// The helper exits when its stdin closes, and draws progress on its stderr.
+package pullproto
+
+// Version changes with the messages below.
+const Version = 1
+
+// The transports of a Source.
+const (
+	Registry      = "registry"
+	Layout        = "oci"
+	DockerArchive = "docker-archive"
+)
+
+// Source says where an image is.
+type Source struct {
+	Transport string `json:"transport"`
+	Location  string `json:"location"`      // a registry reference, or an absolute path
+	Tag       string `json:"tag,omitempty"` // one of the images at a path
+}
+
+// Find asks for an image's identity.
+type Find struct {
+	Version int    `json:"version"`
+	Source  Source `json:"source"`
+}
+
+// Unpack asks for the files of the image that was found.
+type Unpack struct {
+	Dir     string `json:"dir"`     // an empty folder to fill
+	Scratch string `json:"scratch"` // an empty folder for downloads
+	// UID and GID are added to the image's ids. With IDs 0, the caller owns every file.
+	UID        int   `json:"uid"`
+	GID        int   `json:"gid"`
+	IDs        int   `json:"ids"`
+	MaxBytes   int64 `json:"maxBytes"`
+	MaxEntries int64 `json:"maxEntries"`
+}
+
+// SizeVariable sets Unpack.MaxBytes.
+const SizeVariable = "NATIVESANDBOX_MAX_IMAGE_SIZE"
+
+// Reply answers either request.
+type Reply struct {
+	Error   string   `json:"error,omitempty"`
+	Invalid bool     `json:"invalid,omitempty"` // the Source is malformed
+	Digest  string   `json:"digest,omitempty"`  // of the image's configuration, which names each layer's content
+	Env     []string `json:"env,omitempty"`
+	Bytes   int64    `json:"bytes,omitempty"`
+}

@@ -1,0 +1,189 @@
+package rootfs
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/nativesandbox/nativesandbox/internal/libexec"
+	"github.com/nativesandbox/nativesandbox/internal/pullproto"
+	"github.com/nativesandbox/nativesandbox/pkg/units"
+	"golang.org/x/sys/unix"
+)
+
+const (
+	defaultMaxImageBytes = 32 << 30
+	maxImageEntries      = 2_000_000
+)
+
+// Resolve finds the image that ref names: Host (or ""), Scratch, the digest of
+// a stored image, a registry reference, "oci:PATH[:TAG]" or "docker-archive:PATH[:NAME:TAG]".
+// A registry is asked only if the store lacks the reference. A path is read
+// each time, for as long as it exists.
+func (s *Store) Resolve(ctx context.Context, ref string) (Image, error) {
+	switch ref {
+	case "", Host:
+		return Image{Ref: Host, Digest: Host}, nil
+	case Scratch:
+		return Image{Ref: Scratch, Digest: Scratch}, nil
+	}
+	if _, ok := digestHex(ref); ok {
+		record, err := s.readImage(ref)
+		if errors.Is(err, os.ErrNotExist) {
+			err = errorOf(ErrNoImage, "no stored image has the digest %s; `nativesandbox images` lists them", ref)
+		}
+		return Image{Ref: ref, Digest: ref, Env: record.Env}, err
+	}
+	source, name, err := parseRef(ref)
+	if err != nil {
+		return Image{}, err
+	}
+	if source.Transport == pullproto.Registry || !exists(source.Location) {
+		if image, err := s.lookUp(name); !errors.Is(err, os.ErrNotExist) {
+			return image, err
+		}
+	}
+	return s.Pull(ctx, ref)
+}
+
+// Pull asks the source which image ref names now, and unpacks it unless the store has it.
+func (s *Store) Pull(ctx context.Context, ref string) (Image, error) {
+	if _, isDigest := digestHex(ref); isDigest || ref == "" || ref == Host || ref == Scratch {
+		return s.Resolve(ctx, ref)
+	}
+	source, name, err := parseRef(ref)
+	if err != nil {
+		return Image{}, err
+	}
+	image, err := s.pull(ctx, source, name)
+	if err != nil && ctx.Err() != nil {
+		err = ctx.Err()
+	}
+	if err != nil {
+		return Image{}, fmt.Errorf("pull %s: %w", name, err)
+	}
+	return image, nil
+}
+
+func (s *Store) pull(ctx context.Context, source pullproto.Source, name string) (Image, error) {
+	limit, err := maxImageBytes()
+	if err != nil {
+		return Image{}, err
+	}
+	helper, err := s.startHelper(ctx)
+	if err != nil {
+		return Image{}, err
+	}
+	defer helper.stop()
+	found, err := helper.ask(pullproto.Find{Version: pullproto.Version, Source: source})
+	if err != nil {
+		return Image{}, err
+	}
+	layer, err := s.imageDir(found.Digest)
+	if err != nil {
+		return Image{}, err
+	}
+	err = s.addLayer(ctx, layer, func(dir, scratch string) error {
+		defer helper.stop() // before the folder is moved or removed
+		request := pullproto.Unpack{Dir: filepath.Join(dir, "root"), Scratch: scratch, MaxBytes: limit, MaxEntries: maxImageEntries}
+		if os.Geteuid() == 0 {
+			request.UID, request.GID, request.IDs = s.owner.UID, s.owner.GID, idCount
+		}
+		if err := s.owner.ensureDir(request.Dir); err != nil {
+			return err
+		}
+		unpacked, err := helper.ask(request)
+		if err != nil {
+			return err
+		}
+		record := imageRecord{Version: formatVersion, Digest: found.Digest, Env: found.Env, Bytes: unpacked.Bytes, PulledAt: time.Now().UTC()}
+		if err := writeJSON(filepath.Join(dir, imageFile), record); err != nil {
+			return err
+		}
+		return syncFileSystem(dir)
+	})
+	if err != nil {
+		return Image{}, err
+	}
+	if _, err := s.readImage(found.Digest); err != nil {
+		return Image{}, err
+	}
+	return Image{Ref: name, Digest: found.Digest, Env: found.Env}, s.setName(name, found.Digest)
+}
+
+func maxImageBytes() (int64, error) {
+	text := os.Getenv(pullproto.SizeVariable)
+	if text == "" {
+		return defaultMaxImageBytes, nil
+	}
+	size, err := units.Parse(text)
+	if err != nil {
+		return 0, errorOf(ErrInvalid, "%s: %w", pullproto.SizeVariable, err)
+	}
+	return size.Bytes(), nil
+}
+
+// syncFileSystem keeps a power cut from leaving an image that is published but not whole.
+func syncFileSystem(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return unix.Syncfs(int(dir.Fd()))
+}
+
+// helper is a running nativesandbox-pull.
+type helper struct {
+	cmd     *exec.Cmd
+	stdin   io.WriteCloser
+	replies *json.Decoder
+}
+
+func (s *Store) startHelper(ctx context.Context) (*helper, error) {
+	path, err := libexec.Find(s.Libexec, "nativesandbox-pull")
+	if err != nil {
+		return nil, errorOf(ErrUnsupported, "%w", err)
+	}
+	cmd := exec.CommandContext(ctx, path)
+	cmd.Stderr, cmd.WaitDelay = s.Progress, time.Second
+	stdin, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	stdout, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	return &helper{cmd, stdin, json.NewDecoder(stdout)}, cmd.Start()
+}
+
+func (h *helper) ask(request any) (reply pullproto.Reply, err error) {
+	if err = json.NewEncoder(h.stdin).Encode(request); err == nil {
+		err = h.replies.Decode(&reply)
+	}
+	switch {
+	case err != nil:
+		h.stop()
+		return reply, fmt.Errorf("nativesandbox-pull ended early (%v); try again", h.cmd.ProcessState)
+	case reply.Invalid:
+		return reply, errorOf(ErrInvalid, "%s", reply.Error)
+	case reply.Error != "":
+		return reply, errors.New(reply.Error)
+	}
+	return reply, nil
+}
+
+func (h *helper) stop() {
+	if h.cmd.ProcessState == nil {
+		_ = h.cmd.Process.Signal(syscall.SIGKILL)
+		_ = h.cmd.Wait()
+	}
+}

@@ -1,0 +1,122 @@
+package rootfs
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	formatVersion = 1
+	imageFile     = "image.json"
+)
+
+// errNewer marks a file that must be left as it is.
+var errNewer = errors.New("was written by a newer nativesandbox; upgrade to use it")
+
+// imageRecord is an image's imageFile, which never changes.
+type imageRecord struct {
+	Version  int       `json:"version"`
+	Digest   string    `json:"digest"`
+	Env      []string  `json:"env"`
+	Bytes    int64     `json:"bytes"`
+	PulledAt time.Time `json:"pulledAt"`
+}
+
+// nameRecord says which image a reference named when it was last pulled.
+type nameRecord struct {
+	Version int    `json:"version"`
+	Ref     string `json:"ref"`
+	Digest  string `json:"digest"`
+}
+
+func (s *Store) imageDir(digest string) (string, error) {
+	hex, ok := digestHex(digest)
+	if !ok {
+		return "", errorOf(ErrInvalid, "%q is not an image's digest", digest)
+	}
+	return s.layerDir(imagePrefix + hex), nil
+}
+
+func (s *Store) namePath(ref string) string {
+	return filepath.Join(s.dir, "names", fmt.Sprintf("%x.json", sha256.Sum256([]byte(ref))))
+}
+
+func (s *Store) readImage(digest string) (record imageRecord, err error) {
+	dir, err := s.imageDir(digest)
+	if err != nil {
+		return record, err
+	}
+	err = readJSON(filepath.Join(dir, imageFile), &record)
+	if err != nil && !errors.Is(err, errNewer) && exists(dir) {
+		return record, fmt.Errorf("image %s is damaged (%v); run `nativesandbox images rm %s`, and pull it again", digest, err, digest) //nolint:errorlint // it must not pass for a missing image
+	}
+	return record, err
+}
+
+// lookUp returns fs.ErrNotExist for a name that a pull would add or repair.
+func (s *Store) lookUp(ref string) (Image, error) {
+	var name nameRecord
+	if err := readJSON(s.namePath(ref), &name); errors.Is(err, errNewer) {
+		return Image{}, err
+	} else if _, ok := digestHex(name.Digest); err != nil || !ok {
+		return Image{}, fs.ErrNotExist
+	}
+	record, err := s.readImage(name.Digest)
+	return Image{Ref: ref, Digest: name.Digest, Env: record.Env}, err
+}
+
+func (s *Store) setName(ref, digest string) error {
+	unlock, err := s.lock(unix.LOCK_EX)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	path := s.namePath(ref)
+	var old nameRecord
+	if err := readJSON(path, &old); errors.Is(err, errNewer) || err == nil && old.Digest == digest {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	if err := writeJSON(path+".new", nameRecord{formatVersion, ref, digest}); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}
+
+func readJSON(path string, record any) error {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	var header struct{ Version int }
+	if err := json.Unmarshal(text, &header); err != nil {
+		return err
+	}
+	if header.Version > formatVersion {
+		return fmt.Errorf("%s %w", path, errNewer)
+	}
+	return json.Unmarshal(text, record)
+}
+
+func writeJSON(path string, record any) error {
+	text, err := json.Marshal(record)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, append(text, '\n'), 0o600)
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
