@@ -6,8 +6,8 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/netip"
-	"runtime"
 
+	"github.com/nativesandbox/nativesandbox/internal/osthread"
 	"github.com/vishvananda/netlink"
 	namespace "github.com/vishvananda/netns"
 	"golang.org/x/sys/unix"
@@ -101,27 +101,19 @@ func (l lease) configure(pid int) error {
 
 // inNamespace runs do on a thread that is in the network namespace of pid.
 func inNamespace(pid int, do func() error) error {
-	done := make(chan error, 1)
-	go func() {
-		runtime.LockOSThread() // for good: the thread ends with this goroutine
-		if unix.Gettid() == unix.Getpid() {
-			// The main thread cannot end, and /proc/self speaks for it. Holding it sends the work elsewhere.
-			defer runtime.UnlockOSThread()
-			done <- inNamespace(pid, do)
-			return
-		}
+	err := osthread.Disposable(func() error {
 		target, err := namespace.GetFromPid(pid)
-		if err == nil {
-			err = namespace.Set(target)
-			target.Close()
-		}
-		if err == nil {
-			err = do()
-		}
 		if err != nil {
-			err = fmt.Errorf("set up the sandbox's %s: %w", guestLink, err)
+			return err
 		}
-		done <- err
-	}()
-	return <-done
+		defer target.Close()
+		if err := namespace.Set(target); err != nil {
+			return err
+		}
+		return do()
+	})
+	if err != nil {
+		return fmt.Errorf("set up the sandbox's %s: %w", guestLink, err)
+	}
+	return nil
 }

@@ -5,32 +5,16 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"runtime"
-	"strconv"
 	"syscall"
 
+	"github.com/nativesandbox/nativesandbox/internal/confined"
 	"golang.org/x/sys/unix"
 )
 
-func fdPath(file *os.File) string { return "/proc/self/fd/" + strconv.Itoa(int(file.Fd())) }
-
-// openAt is openat2, tried again when a rename or a mount anywhere on the host disturbs it.
-func openAt(dir int, name string, flags int, resolve uint64) (*os.File, error) {
-	for try := 0; ; try++ {
-		fd, err := unix.Openat2(dir, name, &unix.OpenHow{Flags: uint64(flags | unix.O_CLOEXEC), Resolve: resolve})
-		if err == nil {
-			return os.NewFile(uintptr(fd), name), nil
-		}
-		if try == 1000 || !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR) {
-			return nil, &fs.PathError{Op: "open", Path: name, Err: err}
-		}
-	}
-}
-
 // cloneTree copies the mounts at source without attaching them anywhere.
 func cloneTree(source string, resolve uint64) (*os.File, error) {
-	file, err := openAt(unix.AT_FDCWD, source, unix.O_PATH, resolve)
+	file, err := confined.OpenAt(unix.AT_FDCWD, source, unix.O_PATH, resolve)
 	if err != nil {
 		return nil, err
 	}
@@ -142,51 +126,25 @@ func (p *Plan) attach(tree *os.File, mount Mount) error {
 
 // mountPoint opens name, making it if need be. The image and the overlay are
 // hostile, so links resolve as they will in the sandbox and never lead out.
-func (p *Plan) mountPoint(name string, isDir bool) (*os.File, error) {
-	root, err := os.OpenFile(stageRoot, unix.O_PATH|unix.O_DIRECTORY, 0)
+func (p *Plan) mountPoint(name string, isDir bool) (point *os.File, err error) {
+	dir, err := os.OpenFile(stageRoot, unix.O_PATH|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return nil, err
 	}
-	defer root.Close()
-	point, err := p.localOwner().openOrMake(root, path.Clean("/"+name), isDir)
+	defer dir.Close()
+	owner := p.localOwner()
+	root := confined.Root{Dir: dir, UID: owner.UID, GID: owner.GID}
+	if point, err = root.Locate(name); errors.Is(err, fs.ErrNotExist) {
+		point, err = root.Ensure(name, isDir)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("make the mount point %s: %w", name, err)
 	}
 	// A mount over the root itself would take the place of all that was set up.
-	rootInfo, rootErr := root.Stat()
+	rootInfo, rootErr := dir.Stat()
 	if info, err := point.Stat(); err != nil || rootErr != nil || os.SameFile(info, rootInfo) {
 		point.Close()
 		return nil, errorOf(ErrInvalid, "the mount point %s leads to the sandbox's root; choose another", name)
 	}
 	return point, nil
-}
-
-func (o Owner) openOrMake(root *os.File, name string, isDir bool) (*os.File, error) {
-	const inRoot = unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS
-	file, err := openAt(int(root.Fd()), name, unix.O_PATH, inRoot)
-	if !errors.Is(err, fs.ErrNotExist) || name == "/" {
-		return file, err
-	}
-	parent, err := o.openOrMake(root, path.Dir(name), true)
-	if err != nil {
-		return nil, err
-	}
-	defer parent.Close()
-	if err := o.makeAt(int(parent.Fd()), path.Base(name), isDir); err != nil {
-		return nil, err
-	}
-	return openAt(int(root.Fd()), name, unix.O_PATH, inRoot)
-}
-
-// makeAt acts as the owner, because an id-mapped mount lets no one else create a file.
-func (o Owner) makeAt(dir int, name string, isDir bool) error {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	gid, _ := unix.SetfsgidRetGid(o.GID)
-	uid, _ := unix.SetfsuidRetUid(o.UID)
-	defer func() { _, _ = unix.Setfsuid(uid), unix.Setfsgid(gid) }()
-	if isDir {
-		return unix.Mkdirat(dir, name, 0o755)
-	}
-	return unix.Mknodat(dir, name, unix.S_IFREG|0o644, 0)
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nativesandbox/nativesandbox/internal/confined"
 	"golang.org/x/sys/unix"
 )
 
@@ -106,7 +107,7 @@ func (p *Plan) mountUsr() error {
 	if err := unix.MoveMount(int(usr.Fd()), "", unix.AT_FDCWD, stageUsr, unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
 		return fmt.Errorf("mount /usr: %w", err)
 	}
-	return p.mountOverlay("usr", fdPath(target), lower...)
+	return p.mountOverlay("usr", confined.FDPath(target), lower...)
 }
 
 // mountOverlay keeps the changes in a folder called name: in Dir, or in memory if only we will make any.
@@ -135,7 +136,7 @@ func (p *Plan) mountOverlay(name, target string, lower ...string) error {
 			return err
 		}
 		defer file.Close()
-		paths = append(paths, fdPath(file))
+		paths = append(paths, confined.FDPath(file))
 	}
 	// Without volatile, each unmount would sync the host's whole file system.
 	options := fmt.Sprintf("upperdir=%s,workdir=%s,lowerdir=%s,volatile,index=off,metacopy=off,xino=off", paths[0], paths[1], strings.Join(paths[2:], ":"))
@@ -165,7 +166,7 @@ func (p *Plan) mountTmp() error {
 	defer target.Close()
 	owner := p.localOwner()
 	options := fmt.Sprintf("mode=1777,size=%d,uid=%d,gid=%d", cmp.Or(p.Config.TmpBytes, 64<<20), owner.UID, owner.GID)
-	if err := unix.Mount("tmpfs", fdPath(target), "tmpfs", safeFlags, options); err != nil {
+	if err := unix.Mount("tmpfs", confined.FDPath(target), "tmpfs", safeFlags, options); err != nil {
 		return fmt.Errorf("mount /tmp: %w", err)
 	}
 	return nil

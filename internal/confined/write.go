@@ -1,0 +1,187 @@
+package confined
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// writer is the writing side of a copy. It works with one name at a time, in a
+// folder that it holds open, and follows no link that it finds there.
+type writer struct {
+	ctx     context.Context
+	topName string
+	dirs    []openDir       // the top's parent, the top, and so on down
+	made    map[fileID]bool // folders
+}
+
+type openDir struct {
+	handle *os.File
+	source fs.FileInfo // nil if the folder was there before, and keeps its times
+}
+
+func (w *writer) close() {
+	for _, dir := range w.dirs {
+		dir.handle.Close()
+	}
+}
+
+func (w *writer) write(next item) error {
+	defer next.file.Close()
+	if err := w.ctx.Err(); err != nil {
+		return err
+	}
+	current := w.dirs[len(w.dirs)-1]
+	dir, name := int(current.handle.Fd()), w.topName
+	if len(next.path) > 0 {
+		name = next.path[len(next.path)-1]
+	}
+	switch {
+	case next.info == nil:
+		w.dirs = w.dirs[:len(w.dirs)-1]
+		defer current.handle.Close()
+		if current.source == nil {
+			return nil
+		}
+		return os.Chtimes(FDPath(current.handle), current.source.ModTime(), current.source.ModTime())
+	case next.info.IsDir():
+		return w.enter(dir, name, next.info)
+	case next.file == nil:
+		return place(dir, name, func(name string) error { return unix.Symlinkat(next.link, dir, name) })
+	}
+	if next.first != nil && place(dir, name, func(name string) error { return w.link(next.first, dir, name) }) == nil {
+		return nil // else it is across a mount, or on a file system without hard links
+	}
+	err := place(dir, name, func(name string) error { return w.create(dir, name, next) })
+	if errors.Is(err, unix.EBUSY) { // a mounted file cannot be replaced
+		return w.overwrite(dir, name, next)
+	}
+	return err
+}
+
+func (w *writer) enter(dir int, name string, source fs.FileInfo) error {
+	if w.made[idOf(source)] {
+		return errors.New("the copy is inside what is being copied")
+	}
+	err := unix.Mkdirat(dir, name, uint32(source.Mode().Perm()|0o700))
+	if errors.Is(err, fs.ErrExist) {
+		source = nil
+	} else if err != nil {
+		return err
+	}
+	handle, err := OpenAt(dir, name, unix.O_PATH|unix.O_DIRECTORY, unix.RESOLVE_NO_SYMLINKS)
+	if errors.Is(err, unix.ELOOP) || errors.Is(err, unix.ENOTDIR) {
+		return errors.New("a file or a link is where the folder would go; remove it first")
+	} else if err != nil {
+		return err
+	}
+	w.dirs = append(w.dirs, openDir{handle, source})
+	info, err := inspect(handle)
+	if err == nil && source != nil {
+		w.made[idOf(info)] = true
+	}
+	return err
+}
+
+// place has create make name. A file or a link already there is replaced in
+// one step, so it is never written through, and is kept if the copy fails.
+func place(dir int, name string, create func(name string) error) error {
+	var stat unix.Stat_t
+	err := unix.Fstatat(dir, name, &stat, unix.AT_SYMLINK_NOFOLLOW)
+	switch kind := stat.Mode & unix.S_IFMT; {
+	case errors.Is(err, fs.ErrNotExist):
+		return create(name)
+	case err != nil:
+		return err
+	case kind != unix.S_IFREG && kind != unix.S_IFLNK:
+		return errors.New("a folder or a special file is in its place; remove it first")
+	}
+	temporary := ".cp-" + rand.Text()
+	if err := create(temporary); err != nil {
+		return err
+	}
+	if err = unix.Renameat(dir, temporary, dir, name); err != nil {
+		_ = unix.Unlinkat(dir, temporary, 0)
+	}
+	return err
+}
+
+func (w *writer) link(first []string, dir int, name string) error {
+	last := len(first) - 1
+	parent, err := OpenAt(int(w.dirs[1].handle.Fd()), "./"+strings.Join(first[:last], "/"), unix.O_PATH, unix.RESOLVE_BENEATH|unix.RESOLVE_NO_SYMLINKS)
+	if err != nil {
+		return err
+	}
+	defer parent.Close()
+	return unix.Linkat(int(parent.Fd()), first[last], dir, name, 0)
+}
+
+func (w *writer) create(dir int, name string, source item) error {
+	file, err := openAt(dir, name, unix.OpenHow{Flags: unix.O_WRONLY | unix.O_CREAT | unix.O_EXCL, Mode: uint64(source.info.Mode().Perm())})
+	if err != nil {
+		return err
+	}
+	if err = w.fill(file, source); err == nil {
+		err = os.Chtimes(FDPath(file), source.info.ModTime(), source.info.ModTime())
+	}
+	if err = errors.Join(err, file.Close()); err != nil {
+		_ = unix.Unlinkat(dir, name, 0)
+	}
+	return err
+}
+
+func (w *writer) overwrite(dir int, name string, source item) error {
+	handle, err := OpenAt(dir, name, unix.O_PATH, unix.RESOLVE_NO_SYMLINKS)
+	if err != nil {
+		return err
+	}
+	defer handle.Close()
+	if info, err := handle.Stat(); err != nil || idOf(info) == idOf(source.info) {
+		return err
+	}
+	file, err := openPlain(handle, unix.O_WRONLY|unix.O_TRUNC)
+	if err != nil {
+		return err
+	}
+	return errors.Join(w.fill(file, source), file.Close())
+}
+
+// fill copies no further than the size that the walk saw, and passes over
+// holes, so a sandbox cannot make a copy larger than what it stores.
+func (w *writer) fill(file *os.File, source item) error {
+	const chunk = 16 << 20 // between looks at the context
+	size := source.info.Size()
+	for offset := int64(0); offset < size; {
+		if err := w.ctx.Err(); err != nil {
+			return err
+		}
+		start, err := source.file.Seek(offset, unix.SEEK_DATA)
+		if errors.Is(err, unix.ENXIO) || start >= size {
+			break
+		} else if err != nil {
+			return err
+		}
+		end, err := source.file.Seek(start, unix.SEEK_HOLE)
+		if err != nil {
+			return err
+		}
+		offset = min(max(end, start+1), start+chunk, size)
+		for _, f := range []*os.File{source.file, file} {
+			if _, err := f.Seek(start, io.SeekStart); err != nil {
+				return err
+			}
+		}
+		if _, err := io.CopyN(file, source.file, offset-start); errors.Is(err, io.EOF) {
+			return errors.New("it shrank during the copy")
+		} else if err != nil {
+			return err
+		}
+	}
+	return file.Truncate(size)
+}
