@@ -1,0 +1,80 @@
+package rootfs
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/nativesandbox/nativesandbox/internal/imagepull"
+)
+
+// TestMain lets the test binary stand in for nativesandbox-pull.
+func TestMain(m *testing.M) {
+	if filepath.Base(os.Args[0]) == "nativesandbox-pull" {
+		_ = imagepull.Serve(os.Stdin, os.Stdout, os.Stderr)
+		return
+	}
+	os.Exit(m.Run())
+}
+
+func newStore(t *testing.T) *Store {
+	t.Helper()
+	t.Setenv("DOCKER_CONFIG", t.TempDir())
+	owner := Owner{os.Geteuid(), os.Getegid()}
+	if owner.UID == 0 {
+		owner = Owner{1 << 30, 1 << 30}
+	}
+	store := NewStore(filepath.Join(t.TempDir(), "images"), owner)
+	store.Libexec = t.TempDir()
+	check(t, os.Symlink(must(os.Executable()), filepath.Join(store.Libexec, "nativesandbox-pull")))
+	return store
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantError(t *testing.T, err error, text string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), text) {
+		t.Fatalf("got error %v, want one with %q", err, text)
+	}
+}
+
+func resolve(t *testing.T, store *Store, ref string) Image {
+	t.Helper()
+	image, err := store.Resolve(t.Context(), ref)
+	check(t, err)
+	return image
+}
+
+func pathIn(store *Store, image Image, name string) string {
+	return filepath.Join(must(store.imageDir(image.Digest)), "root", name)
+}
+
+func wantFile(t *testing.T, store *Store, image Image, name, want string) {
+	t.Helper()
+	if got, err := os.ReadFile(pathIn(store, image, name)); err != nil || string(got) != want {
+		t.Errorf("%s holds %q (%v), want %q", name, got, err, want)
+	}
+}
+
+func wantEmpty(t *testing.T, store *Store) {
+	t.Helper()
+	for _, dir := range []string{"layers", "names", "tmp"} {
+		if left := must(listDir(filepath.Join(store.dir, dir))); len(left) > 0 {
+			t.Errorf("left in the store: %v", left)
+		}
+	}
+}
