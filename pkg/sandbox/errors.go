@@ -3,6 +3,11 @@ package sandbox
 import (
 	"errors"
 	"fmt"
+	"syscall"
+
+	"github.com/nativesandbox/nativesandbox/pkg/cgroup"
+	"github.com/nativesandbox/nativesandbox/pkg/netns"
+	"github.com/nativesandbox/nativesandbox/pkg/rootfs"
 )
 
 // Errors to test for with errors.Is. The messages that wrap them say what to do next.
@@ -39,4 +44,17 @@ func errorOf(kind error, format string, args ...any) error {
 
 func notFound(name string) error {
 	return errorOf(ErrNotFound, "no sandbox is named %q; `nativesandbox ls` lists them and `nativesandbox create` makes one", name)
+}
+
+// classify gives the errors of the packages beneath this one their kind, and a full disk its remedy.
+func classify(err error) error {
+	switch {
+	case errors.Is(err, cgroup.ErrUnsupported), errors.Is(err, netns.ErrUnsupported), errors.Is(err, rootfs.ErrUnsupported):
+		return errorOf(ErrUnsupported, "%w", err)
+	case errors.Is(err, rootfs.ErrInvalid):
+		return errorOf(ErrInvalid, "%w", err)
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		return fmt.Errorf("%w; free some space on the state folder's disk, for instance with `nativesandbox rm`", err)
+	}
+	return err
 }

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/nativesandbox/nativesandbox/internal/launch"
+	"golang.org/x/sys/unix"
+)
+
+// placeAgent sees to it that the container starts in the agent's cgroup, and returns the paths for libcontainer.
+func placeAgent(plan *launch.Plan) (map[string]string, error) {
+	if plan.Unified {
+		return map[string]string{"": plan.AgentCgroups[0]}, nil
+	}
+	// The container inherits them from this thread. Moving it by its pid, as
+	// libcontainer would, waits for a grace period of several milliseconds.
+	for _, dir := range plan.AgentCgroups {
+		if err := os.WriteFile(filepath.Join(dir, "tasks"), []byte("0"), 0); err != nil {
+			return nil, err
+		}
+	}
+	return map[string]string{"none": ""}, nil // an empty map would ask for the defaults
+}
+
+// v2Names are the files of v1 that hold the same figure as one of v2.
+var v2Names = map[string]string{
+	"memory.max":     "memory/memory.limit_in_bytes",
+	"memory.current": "memory/memory.usage_in_bytes",
+	"memory.peak":    "memory/memory.max_usage_in_bytes",
+	"pids.max":       "pids/pids.max",
+	"pids.current":   "pids/pids.current",
+}
+
+// mountCgroupView puts at view, read-only, what the sandbox sees at /sys/fs/cgroup.
+func mountCgroupView(plan *launch.Plan, view string) error {
+	unix.Umask(0o022)
+	if err := os.Mkdir(view, 0o755); err != nil {
+		return err
+	}
+	if !plan.Unified {
+		if err := unix.Mount(view, view, "", unix.MS_BIND, ""); err != nil {
+			return err
+		}
+		if err := addV2Names(plan, view); err != nil {
+			return err
+		}
+	}
+	for controller, dir := range plan.WorkCgroups {
+		target := filepath.Join(view, controller)
+		if err := os.MkdirAll(target, 0o755); err != nil {
+			return err
+		}
+		if err := unix.Mount(dir, target, "", unix.MS_BIND, ""); err != nil {
+			return err
+		}
+	}
+	return unix.MountSetattr(unix.AT_FDCWD, view, unix.AT_RECURSIVE, &unix.MountAttr{
+		Attr_set: unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV | unix.MOUNT_ATTR_NOEXEC,
+	})
+}
+
+func addV2Names(plan *launch.Plan, view string) error {
+	for name, target := range v2Names {
+		if err := os.Symlink(target, filepath.Join(view, name)); err != nil {
+			return err
+		}
+	}
+	// These two have no twin on v1, so they are copies of limits that never change.
+	var cpuMax []string
+	for _, file := range []string{"cpu.cfs_quota_us", "cpu.cfs_period_us"} {
+		value, err := os.ReadFile(filepath.Join(plan.WorkCgroups["cpu"], file))
+		if err != nil {
+			return err
+		}
+		cpuMax = append(cpuMax, strings.TrimSpace(string(value)))
+	}
+	if err := os.WriteFile(filepath.Join(view, "cpu.max"), []byte(strings.Join(cpuMax, " ")+"\n"), 0o444); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(view, "memory.swap.max"), []byte("0\n"), 0o444)
+}

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/nativesandbox/nativesandbox/internal/launch"
+	"github.com/opencontainers/cgroups"
+	devices "github.com/opencontainers/cgroups/devices/config"
+	"github.com/opencontainers/runc/libcontainer"
+	"github.com/opencontainers/runc/libcontainer/configs"
+	"golang.org/x/sys/unix"
+)
+
+const inert = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
+
+func containerConfig(plan *launch.Plan, root, cgroupView string) *configs.Config {
+	uids := []configs.IDMap{{HostID: int64(plan.Root.Owner.UID), Size: launch.AgentID + 1}}
+	gids := []configs.IDMap{{HostID: int64(plan.Root.Owner.GID), Size: launch.AgentID + 1}}
+	pingGroups := "0 65535"
+	if plan.Root.Rootless { // this process is 0 in a user namespace that has only the caller's ids
+		uids, gids, pingGroups = []configs.IDMap{{Size: 1}}, []configs.IDMap{{Size: 1}}, "0 0"
+	}
+	config := &configs.Config{
+		Rootfs:   root,
+		Hostname: plan.Root.Config.Hostname,
+		// The agent gives each command its cgroup namespace.
+		Namespaces: configs.Namespaces{
+			{Type: configs.NEWUSER}, {Type: configs.NEWNS}, {Type: configs.NEWPID},
+			{Type: configs.NEWNET}, {Type: configs.NEWIPC}, {Type: configs.NEWUTS},
+		},
+		UIDMappings:     uids,
+		GIDMappings:     gids,
+		RootlessEUID:    plan.Root.Rootless,
+		RootlessCgroups: plan.Root.Rootless,
+		Cgroups:         &cgroups.Cgroup{Resources: &cgroups.Resources{}, Rootless: plan.Root.Rootless},
+		NoNewPrivileges: true,
+		NoNewKeyring:    true, // the filter denies keyrings, and an id has a quota of only 200
+		Networks:        []*configs.Network{{Type: "loopback"}},
+		Sysctl:          map[string]string{"net.ipv4.ip_unprivileged_port_start": "0", "net.ipv4.ping_group_range": pingGroups},
+		Mounts: []*configs.Mount{
+			{Source: "proc", Device: "proc", Destination: "/proc", Flags: inert},
+			{Source: "tmpfs", Device: "tmpfs", Destination: "/dev", Flags: inert | unix.MS_RDONLY, Data: "mode=755,size=64k"},
+			{Source: "devpts", Device: "devpts", Destination: "/dev/pts", Flags: unix.MS_NOSUID | unix.MS_NOEXEC, Data: "newinstance,ptmxmode=0666,mode=0620,uid=0,gid=0,max=256"},
+			{Source: "shm", Device: "tmpfs", Destination: "/dev/shm", Flags: inert, Data: fmt.Sprintf("mode=1777,size=%d", plan.ShmBytes)},
+			{Source: "sysfs", Device: "sysfs", Destination: "/sys", Flags: inert | unix.MS_RDONLY},
+			{Source: cgroupView, Device: "bind", Destination: "/sys/fs/cgroup", Flags: unix.MS_BIND | unix.MS_REC},
+		},
+		MaskPaths: []string{
+			"/proc/acpi", "/proc/asound", "/proc/interrupts", "/proc/kcore", "/proc/keys", "/proc/latency_stats", "/proc/sched_debug",
+			"/proc/scsi", "/proc/timer_list", "/proc/timer_stats", "/sys/devices/virtual/powercap", "/sys/firmware",
+		},
+		ReadonlyPaths: []string{"/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"},
+	}
+	for _, name := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
+		config.Devices = append(config.Devices, &devices.Device{Path: "/dev/" + name}) // a user namespace binds the host's
+	}
+	return config
+}
+
+func agentProcess(plan *launch.Plan) *libcontainer.Process {
+	// These count only inside the sandbox's user namespace, and each command drops them.
+	capabilities := []string{"CAP_KILL", "CAP_SETGID", "CAP_SETUID", "CAP_SETPCAP", "CAP_SYS_ADMIN"}
+	for _, name := range plan.Capabilities {
+		capabilities = append(capabilities, "CAP_"+name)
+	}
+	id := launch.AgentID
+	if plan.Root.Rootless {
+		id = 0
+	}
+	return &libcontainer.Process{
+		Init: true,
+		Args: []string{launch.AgentPath},
+		// Without HOME, libcontainer would open the sandbox's /etc/passwd. The rest keep the agent small and free of signals.
+		Env:        []string{"HOME=/", "GOMAXPROCS=1", "GOGC=25", "GODEBUG=asyncpreemptoff=1"},
+		Cwd:        "/",
+		UID:        id,
+		GID:        id,
+		ExtraFiles: []*os.File{os.NewFile(launch.ControlFD, "control")},
+		Capabilities: &configs.Capabilities{
+			Bounding: capabilities, Effective: capabilities, Permitted: capabilities, Inheritable: capabilities, Ambient: capabilities,
+		},
+	}
+}

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
+	"github.com/urfave/cli/v2"
+)
+
+func init() {
+	register(&cli.Command{
+		Name:      "create",
+		Usage:     "make a sandbox, or reuse the one of that name if it meets or exceeds the request",
+		ArgsUsage: "NAME",
+		Description: "Asking for more, or for another setting, rebuilds the sandbox: /workspace stays, and its other\n" +
+			"files and its processes go. An omitted limit asks for its default; any other omitted setting\n" +
+			"keeps what the sandbox has. Then run commands in it with `nativesandbox exec NAME CMD`.",
+		Flags: append(specFlags(),
+			&cli.BoolFlag{Name: "replace", Usage: "build exactly what is asked, with an empty workspace", DisableDefaultText: true},
+			jsonFlag(),
+		),
+		Action: runCreate,
+	})
+}
+
+func runCreate(c *cli.Context) error {
+	spec, err := readSpec(c)
+	if err != nil {
+		return err
+	}
+	if spec.Name, err = oneName(c); err != nil {
+		return err
+	}
+	spec.Replace = c.Bool("replace")
+	m, err := openManager(c)
+	if err != nil {
+		return err
+	}
+	ctx, stop := signalContext(c)
+	defer stop()
+	sb, err := m.Create(ctx, spec)
+	if err != nil {
+		return asUsage(err)
+	}
+	action, reason := sb.Outcome()
+	limits := sb.Info().Limits
+	if action == sandbox.Rebuilt && !spec.Replace {
+		notef("rebuilt %s (%s): /workspace is kept; its other files and its processes are gone", sb.Name(), reason)
+	}
+	if c.Bool("json") {
+		return printJSON(struct {
+			Name   string         `json:"name"`
+			Action sandbox.Action `json:"action"`
+			Reason string         `json:"reason"`
+			ID     string         `json:"id"`
+			Limits sandbox.Limits `json:"limits"`
+		}{sb.Name(), action, reason, sb.ID(), limits})
+	}
+	_, err = fmt.Printf("%s %s: %s\n", action, sb.Name(), describeLimits(limits))
+	return err
+}

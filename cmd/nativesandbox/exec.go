@@ -1,0 +1,147 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"syscall"
+
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
+	"github.com/urfave/cli/v2"
+)
+
+const exitStatusHelp = "It exits with the command's status; 128+n after signal n; 124 after --timeout; 137 when out of\n" +
+	"memory; 126 or 127 if the program cannot be run or found; and 125 if nativesandbox itself fails."
+
+func init() {
+	registerProgram(&cli.Command{
+		Name:        "exec",
+		Usage:       "run a command in a sandbox",
+		ArgsUsage:   "NAME CMD [ARG...]",
+		Description: "Flags go before NAME. No shell is involved; for one, run sh -c '...'.\n" + exitStatusHelp,
+		Flags:       append(commandFlags(), envFlag()),
+		Action:      runExec,
+	})
+	registerProgram(&cli.Command{
+		Name:        "run",
+		Usage:       "run a command in a throwaway sandbox",
+		ArgsUsage:   "[--] CMD [ARG...]",
+		Description: "The sandbox and its workspace are deleted afterwards; `nativesandbox create` makes one that stays.\n" + exitStatusHelp,
+		Flags:       append(specFlags(), commandFlags()...),
+		Action:      runRun,
+	})
+}
+
+func commandFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringFlag{Name: "timeout", Usage: "kill the command and all that it started after `DURATION`", DefaultText: "never"},
+		&cli.BoolFlag{Name: "interactive", Aliases: []string{"i"}, Usage: "pass on standard input", DisableDefaultText: true},
+		&cli.BoolFlag{Name: "tty", Aliases: []string{"t"}, Usage: "give the command a terminal", DisableDefaultText: true},
+		&cli.StringFlag{Name: "workdir", Aliases: []string{"w"}, Usage: "start in `DIR`", DefaultText: sandbox.Workspace},
+		jsonFlag(),
+	}
+}
+
+func readCommand(c *cli.Context, args []string) (command sandbox.Command, err error) {
+	if len(args) == 0 {
+		return command, usageErrorf("no command to run; write `%s %s`", c.Command.HelpName, c.Command.ArgsUsage)
+	}
+	command = sandbox.Command{Args: args, Dir: c.String("workdir")}
+	if command.Timeout, err = readDuration(c, "timeout"); err != nil {
+		return command, err
+	}
+	command.Env, err = readEnv(c)
+	return command, err
+}
+
+func runExec(c *cli.Context) error {
+	args := c.Args().Tail()
+	if len(args) > 0 && args[0] == "--" {
+		args = args[1:]
+	} else if len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' {
+		return usageErrorf("%q follows the sandbox's name, so it would be the program; put flags before the name", args[0])
+	}
+	command, err := readCommand(c, args)
+	if err != nil {
+		return err
+	}
+	m, err := openManager(c)
+	if err != nil {
+		return err
+	}
+	signals := relaySignals(c.Context)
+	return onCurrentBuild(signals.ctx, m, c.Args().First(), func(sb *sandbox.Sandbox) error {
+		return attend(c, signals, sb, command)
+	})
+}
+
+func runRun(c *cli.Context) error {
+	spec, err := readSpec(c)
+	if err != nil {
+		return err
+	}
+	command, err := readCommand(c, c.Args().Slice())
+	if err != nil {
+		return err
+	}
+	spec.Env = nil // the command has it, and it need not touch the disk
+	m, err := openManager(c)
+	if err != nil {
+		return err
+	}
+	signals := relaySignals(c.Context)
+	sb, err := m.Temporary(signals.ctx, spec)
+	if err != nil {
+		return signals.explain(err)
+	}
+	err = attend(c, signals, sb, command)
+	if err := sb.Remove(context.Background()); err != nil {
+		notef("%v", err)
+	}
+	return err
+}
+
+// attend runs a command on this process's streams, and returns its status as an error.
+func attend(c *cli.Context, signals *signalRelay, sb *sandbox.Sandbox, command sandbox.Command) error {
+	var stdout, stderr cappedBuffer
+	command.Stdout, command.Stderr = os.Stdout, os.Stderr
+	if c.Bool("json") {
+		command.Stdout, command.Stderr = &stdout, &stderr
+	} else if sameFile(os.Stdout, os.Stderr) {
+		command.Stderr = os.Stdout // one pipe keeps their order
+	}
+	if c.Bool("interactive") {
+		command.Stdin = os.Stdin
+	}
+	if c.Bool("tty") {
+		command.Terminal = new(terminalSize())
+	}
+	process, err := sb.Start(signals.ctx, command)
+	if err != nil {
+		return signals.explain(err)
+	}
+	restore := func() {}
+	if c.Bool("tty") && c.Bool("interactive") {
+		restore = makeRaw()
+	}
+	signals.forwardTo(process, c.Bool("tty"))
+	result, err := process.Wait()
+	restore()
+	if err != nil && !errors.Is(err, syscall.EPIPE) { // as in a pipeline, the command then got SIGPIPE
+		return err
+	}
+	if c.Bool("json") {
+		if err := printResult(result, &stdout, &stderr); err != nil {
+			return err
+		}
+	} else {
+		explainEnding(sb, command, result)
+	}
+	return exitStatus(result.ExitCode)
+}
+
+func sameFile(a, b *os.File) bool {
+	first, _ := a.Stat()
+	second, _ := b.Stat()
+	return os.SameFile(first, second)
+}

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"syscall"
+
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
+	"github.com/nativesandbox/nativesandbox/pkg/units"
+	"golang.org/x/sys/unix"
+)
+
+// maxCaptured is how much of each stream --json holds.
+const maxCaptured = 8 << 20
+
+// cappedBuffer keeps the start of what is written to it.
+type cappedBuffer struct {
+	kept      []byte
+	truncated bool
+}
+
+func (b *cappedBuffer) Write(data []byte) (int, error) {
+	room := min(len(data), maxCaptured-len(b.kept))
+	b.kept, b.truncated = append(b.kept, data[:room]...), b.truncated || room < len(data)
+	return len(data), nil
+}
+
+func printResult(result sandbox.Result, stdout, stderr *cappedBuffer) error {
+	if stdout.truncated || stderr.truncated {
+		notef("--json holds the first %v of each stream, and the rest was dropped; leave it out to get them whole", units.Bytes(maxCaptured))
+	}
+	return printJSON(struct {
+		ExitCode        int            `json:"exitCode"`
+		Reason          sandbox.Reason `json:"reason"`
+		Signal          string         `json:"signal,omitempty"`
+		PidsLimitHit    bool           `json:"pidsLimitHit"`
+		OOMKilled       bool           `json:"oomKilled"`
+		Stdout          string         `json:"stdout"`
+		Stderr          string         `json:"stderr"`
+		StdoutTruncated bool           `json:"stdoutTruncated"`
+		StderrTruncated bool           `json:"stderrTruncated"`
+		DurationMs      int64          `json:"durationMs"`
+		CPUTimeMs       int64          `json:"cpuTimeMs"`
+		PeakMemoryBytes int64          `json:"peakMemoryBytes"`
+	}{
+		result.ExitCode, result.Reason, unix.SignalName(result.Signal), result.PidsLimitHit, result.OOMKilled,
+		string(stdout.kept), string(stderr.kept), stdout.truncated, stderr.truncated,
+		result.Duration.Milliseconds(), result.CPUTime.Milliseconds(), result.PeakMemory.Bytes(),
+	})
+}
+
+// explainEnding names on stderr every ending but a plain exit.
+func explainEnding(sb *sandbox.Sandbox, command sandbox.Command, result sandbox.Result) {
+	if result.OOMKilled {
+		victim := "a process of the command"
+		if result.Reason == sandbox.ReasonOOM {
+			victim = "the command"
+		}
+		notef("oom: %s was killed, out of memory at the limit of %v; raise it with --memory", victim, units.Bytes(sb.Info().Limits.MemoryBytes))
+	}
+	if result.PidsLimitHit {
+		notef("the command ran into the pids limit of %d; raise it with --pids", sb.Info().Limits.Pids)
+	}
+	switch result.Reason {
+	case sandbox.ReasonTimeout:
+		notef("timeout: the command and all that it started were killed after %v; raise it with --timeout", command.Timeout)
+	case sandbox.ReasonSignal:
+		if result.Signal != syscall.SIGPIPE { // a reader that has seen enough is no news
+			notef("signal: the command was ended by signal %d (%v)", int(result.Signal), result.Signal)
+		}
+	case sandbox.ReasonCancelled:
+		notef("cancelled: the command and all that it started were killed")
+	case sandbox.ReasonStopped, sandbox.ReasonRebuilt, sandbox.ReasonRemoved:
+		if sb.Info().State == sandbox.StateExpired {
+			notef("%s: sandbox %s reached its --max-lifetime while the command ran", result.Reason, sb.Name())
+		} else {
+			notef("%s: sandbox %s was %[1]s while the command ran", result.Reason, sb.Name())
+		}
+	}
+}

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
+	"github.com/nativesandbox/nativesandbox/pkg/units"
+	"github.com/urfave/cli/v2"
+)
+
+func init() {
+	register(&cli.Command{Name: "ls", Aliases: []string{"list"}, Usage: "list the sandboxes", Flags: []cli.Flag{jsonFlag()}, Action: runLs})
+	register(&cli.Command{Name: "inspect", Usage: "show a sandbox's state and settings", ArgsUsage: "NAME", Flags: []cli.Flag{jsonFlag()}, Action: runInspect})
+}
+
+func refuseArguments(c *cli.Context) error {
+	if c.Args().Present() {
+		return usageErrorf("%s takes no argument, but got %q; see `%s --help`", c.Command.Name, c.Args().First(), c.Command.HelpName)
+	}
+	return nil
+}
+
+func runLs(c *cli.Context) error {
+	if err := refuseArguments(c); err != nil {
+		return err
+	}
+	m, err := openManager(c)
+	if err != nil {
+		return err
+	}
+	infos, err := m.List(c.Context)
+	if err != nil {
+		return err
+	}
+	if c.Bool("json") {
+		return printJSON(infos)
+	}
+	if len(infos) == 0 {
+		notef("no sandboxes; `nativesandbox create NAME` makes one")
+		return nil
+	}
+	var rows [][]string
+	for _, info := range infos {
+		if info.State == sandbox.StateDamaged {
+			notef("%s", info.Problem)
+			rows = append(rows, []string{info.Name, string(info.State), "-", "-", "-", "-", "-", "-"})
+			continue
+		}
+		rows = append(rows, []string{
+			info.Name, string(info.State), units.Bytes(info.Limits.MemoryBytes).Rounded(), fmt.Sprint(info.Limits.CPUs),
+			strconv.Itoa(info.Limits.Pids), string(info.Limits.Network), info.Image, roughAge(time.Since(info.CreatedAt)),
+		})
+	}
+	return printTable(os.Stdout, []string{"NAME", "STATE", "MEMORY", "CPUS", "PIDS", "NETWORK", "IMAGE", "AGE"}, rows)
+}
+
+func roughAge(age time.Duration) string {
+	switch {
+	case age < 2*time.Minute:
+		return fmt.Sprintf("%ds", max(0, int(age.Seconds())))
+	case age < 2*time.Hour:
+		return fmt.Sprintf("%dm", int(age.Minutes()))
+	case age < 48*time.Hour:
+		return fmt.Sprintf("%dh", int(age.Hours()))
+	}
+	return fmt.Sprintf("%dd", int(age.Hours()/24))
+}
+
+func runInspect(c *cli.Context) error {
+	name, err := oneName(c)
+	if err != nil {
+		return err
+	}
+	m, err := openManager(c)
+	if err != nil {
+		return err
+	}
+	sb, err := m.Get(c.Context, name)
+	if err != nil {
+		return asUsage(err)
+	}
+	info := sb.Info()
+	if c.Bool("json") {
+		return printJSON(info)
+	}
+	rows := [][]string{
+		{"name", info.Name}, {"id", info.ID}, {"state", string(info.State)}, {"created", info.CreatedAt.Local().Format(time.RFC3339)},
+		{"limits", describeLimits(info.Limits)}, {"shm size", units.Bytes(info.Limits.ShmBytes).String()},
+		{"image", info.Image}, {"workspace", info.Workspace},
+	}
+	addIf := func(present bool, label string, value any) {
+		if present {
+			rows = append(rows, []string{label, fmt.Sprint(value)})
+		}
+	}
+	addIf(info.ImageDigest != info.Image, "image digest", info.ImageDigest)
+	addIf(info.Address != "", "address", info.Address)
+	addIf(info.AgentPID != 0, "agent pid", info.AgentPID)
+	addIf(info.ReadOnly, "read-only", "yes")
+	addIf(info.Temporary, "throwaway", "yes")
+	addIf(info.IdleTimeoutMs > 0, "idle timeout", time.Duration(info.IdleTimeoutMs)*time.Millisecond)
+	addIf(info.MaxLifetimeMs > 0, "max lifetime", time.Duration(info.MaxLifetimeMs)*time.Millisecond)
+	for _, name := range info.CapAdd {
+		addIf(true, "capability", name)
+	}
+	for _, mount := range info.Mounts {
+		addIf(!mount.ReadOnly, "mount", mount.Source+":"+mount.Target)
+		addIf(mount.ReadOnly, "mount", mount.Source+":"+mount.Target+":ro")
+	}
+	for _, variable := range info.Env {
+		addIf(true, "env", variable)
+	}
+	return printTable(os.Stdout, nil, rows)
+}

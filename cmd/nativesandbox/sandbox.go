@@ -1,0 +1,130 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
+	"github.com/nativesandbox/nativesandbox/pkg/units"
+	"github.com/urfave/cli/v2"
+)
+
+func openManager(c *cli.Context) (*sandbox.Manager, error) {
+	return sandbox.Open(sandbox.Options{Root: c.String("root")})
+}
+
+// onCurrentBuild calls do with a sandbox, and again if it was rebuilt before do could begin.
+func onCurrentBuild(ctx context.Context, m *sandbox.Manager, name string, do func(*sandbox.Sandbox) error) error {
+	for {
+		sb, err := m.Get(ctx, name)
+		if err == nil {
+			err = do(sb)
+		}
+		if !errors.Is(err, sandbox.ErrRebuilt) {
+			return err
+		}
+	}
+}
+
+// asUsage makes the library's refusal of a request a wrong call.
+func asUsage(err error) error {
+	if errors.Is(err, sandbox.ErrInvalid) {
+		return usageError{err}
+	}
+	return err
+}
+
+func oneName(c *cli.Context) (string, error) {
+	if c.NArg() != 1 {
+		return "", usageErrorf("%s takes one NAME, not %d; see `%s --help`", c.Command.Name, c.NArg(), c.Command.HelpName)
+	}
+	return c.Args().First(), nil
+}
+
+// specFlags are those of create and run. Numbers are text so that a bad one gets a message of ours.
+func specFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringFlag{Name: "memory", Aliases: []string{"m"}, Usage: "limit memory to `SIZE`, with no swap", DefaultText: "512MiB"},
+		&cli.StringFlag{Name: "cpus", Usage: "limit CPU time to that of `N` cores; 0.5 is half of one", DefaultText: "1"},
+		&cli.StringFlag{Name: "pids", Usage: "limit processes and threads to `N`", DefaultText: "512"},
+		&cli.StringFlag{Name: "network", Usage: "`MODE` is bridge, or none for loopback only", DefaultText: "bridge"},
+		&cli.StringFlag{Name: "idle-timeout", Usage: "stop after `DURATION` with no process; the next command starts it again", DefaultText: "never"},
+		&cli.StringFlag{Name: "max-lifetime", Usage: "end the sandbox `DURATION` after it is built, keeping its workspace", DefaultText: "never"},
+		envFlag(),
+	}
+}
+
+func envFlag() cli.Flag {
+	return &cli.StringSliceFlag{Name: "env", Aliases: []string{"e"}, KeepSpace: true, Usage: "set `KEY=VALUE`, or pass on your own KEY; may be repeated"}
+}
+
+func readSpec(c *cli.Context) (spec sandbox.Spec, err error) {
+	if c.IsSet("memory") {
+		if spec.Memory, err = units.Parse(c.String("memory")); err != nil {
+			return spec, usageErrorf("--memory: %w", err)
+		} else if spec.Memory.IsZero() {
+			return spec, usageErrorf("--memory cannot be 0, since every sandbox has a limit; try 512MiB")
+		}
+	}
+	if c.IsSet("cpus") {
+		if spec.CPUs, err = strconv.ParseFloat(strings.TrimSpace(c.String("cpus")), 64); err != nil || spec.CPUs <= 0 {
+			return spec, usageErrorf("--cpus must be a number above 0, like 0.5 or 2, not %q", c.String("cpus"))
+		}
+	}
+	if c.IsSet("pids") {
+		if spec.Pids, err = strconv.Atoi(strings.TrimSpace(c.String("pids"))); err != nil || spec.Pids <= 0 {
+			return spec, usageErrorf("--pids must be a whole number above 0, like 512, not %q", c.String("pids"))
+		}
+	}
+	if spec.Network = sandbox.Network(strings.ToLower(strings.TrimSpace(c.String("network")))); c.IsSet("network") && spec.Network == "" {
+		return spec, usageErrorf("--network is empty; use bridge or none")
+	}
+	if spec.IdleTimeout, err = readDuration(c, "idle-timeout"); err != nil {
+		return spec, err
+	}
+	if spec.MaxLifetime, err = readDuration(c, "max-lifetime"); err != nil {
+		return spec, err
+	}
+	if spec.Env, err = readEnv(c); err != nil {
+		return spec, err
+	}
+	return spec, nil
+}
+
+func readDuration(c *cli.Context, flag string) (time.Duration, error) {
+	if !c.IsSet(flag) {
+		return 0, nil
+	}
+	duration, err := time.ParseDuration(strings.ToLower(strings.TrimSpace(c.String(flag))))
+	if err != nil || duration < 0 {
+		return 0, usageErrorf("--%s must be a duration with its unit, like 500ms, 30s, 5m or 2h, not %q", flag, c.String(flag))
+	}
+	return duration, nil
+}
+
+func readEnv(c *cli.Context) (env []string, err error) {
+	for _, variable := range c.StringSlice("env") {
+		if !strings.Contains(variable, "=") {
+			value, ok := os.LookupEnv(variable)
+			if !ok {
+				return nil, usageErrorf("--env %q has no value here to pass on; write KEY=VALUE", variable)
+			}
+			variable += "=" + value
+		}
+		env = append(env, variable)
+	}
+	return env, nil
+}
+
+func describeLimits(limits sandbox.Limits) string {
+	text := fmt.Sprintf("memory %v, cpus %g, pids %d, network %s", units.Bytes(limits.MemoryBytes), limits.CPUs, limits.Pids, limits.Network)
+	if limits.DiskBytes > 0 {
+		text += fmt.Sprintf(", disk %v", units.Bytes(limits.DiskBytes))
+	}
+	return text
+}

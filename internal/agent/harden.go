@@ -1,0 +1,68 @@
+package agent
+
+import (
+	"fmt"
+	"syscall"
+	"unsafe"
+
+	"github.com/nativesandbox/nativesandbox/internal/seccomp"
+	"golang.org/x/sys/unix"
+)
+
+const (
+	signalCount  = 64
+	maxOpenFiles = 1 << 20 // some programs close every possible descriptor when they start
+)
+
+// harden puts the agent out of its workloads' reach, and sets what they inherit.
+func (a *agent) harden() error {
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return fmt.Errorf("make the agent untraceable: %w", err)
+	}
+	if err := dropSignalHandlers(); err != nil {
+		return err
+	}
+	if err := lowerLimit(unix.RLIMIT_NOFILE, maxOpenFiles); err != nil {
+		return err
+	}
+	// One byte is too small for a core file, and unlike 0 also keeps the host's crash handler from running.
+	if err := lowerLimit(unix.RLIMIT_CORE, 1); err != nil {
+		return err
+	}
+	filter, err := seccomp.Sandbox()
+	if err != nil {
+		return err
+	}
+	if a.workloadFilter, err = seccomp.Workload(); err != nil {
+		return err
+	}
+	return seccomp.Install(filter)
+}
+
+// dropSignalHandlers undoes the Go runtime's, since the kernel gives a PID 1
+// only those signals from inside its namespace that it handles. The launcher
+// turns off the runtime's preemption signal.
+func dropSignalHandlers() error {
+	var defaultAction [4]uint64
+	for number := syscall.Signal(1); number <= signalCount; number++ {
+		if number == syscall.SIGKILL || number == syscall.SIGSTOP || number == syscall.SIGCHLD {
+			continue
+		}
+		if _, _, errno := syscall.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(number), uintptr(unsafe.Pointer(&defaultAction)), 0, signalCount/8, 0, 0); errno != 0 {
+			return fmt.Errorf("reset signal %d: %w", number, errno)
+		}
+	}
+	return nil
+}
+
+func lowerLimit(resource int, most uint64) error {
+	var limit unix.Rlimit
+	err := unix.Getrlimit(resource, &limit)
+	if most = min(most, limit.Max); err == nil {
+		err = unix.Setrlimit(resource, &unix.Rlimit{Cur: most, Max: most})
+	}
+	if err != nil {
+		return fmt.Errorf("set resource limit %d: %w", resource, err)
+	}
+	return nil
+}

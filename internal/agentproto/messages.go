@@ -1,0 +1,124 @@
+// Package agentproto is what the host and a sandbox's agent say to each other.
+//
+// On the control socket, the agent's descriptor 3, the host sends one Setup and
+// gets one Reply. Every other connection opens with a Request, which gets a
+// Reply. After that of an OpExec the host may send Controls and gets an Ending.
+package agentproto
+
+import (
+	"syscall"
+	"time"
+)
+
+// Version is in the first message each way. It changes with any message's meaning.
+const Version = 1
+
+// ControlFD is the agent's end of the control socket.
+const ControlFD = 3
+
+// Setup commits a sandbox. An agent whose control socket closes first exits.
+// Its files are those of the Setup constants, then one for each of Cgroups.
+type Setup struct {
+	Version      int
+	Cgroups      []Cgroup
+	Capabilities uint32 // the bits that workloads keep
+	IdleTimeout  time.Duration
+	Lifetime     time.Duration // what is left of it
+	Owned        bool          // exit when the control socket closes
+}
+
+// The order of a Setup's files.
+const (
+	SetupListener = iota
+	SetupStatus   // locked for as long as the agent lives; holds one Status
+	SetupLifeline // never written: a helper on the host ends when it closes
+	SetupFreezer  // freezer.state or cgroup.freeze of the workloads
+	SetupCgroups
+)
+
+// Cgroup is the workloads' cgroup in one hierarchy.
+type Cgroup struct {
+	// Controllers are those of a v1 hierarchy. The v2 hierarchy has none.
+	Controllers []string
+	// Shared means that commands join it as it is, and that its file is its
+	// tasks file. Otherwise its file is its folder, and each gets a child.
+	Shared bool
+}
+
+// Status is the one byte of a status file. It says why the agent is gone, once it is.
+type Status byte
+
+// The values of a status file.
+const (
+	StatusRunning Status = 'r'
+	StatusIdle    Status = 'i'
+	StatusExpired Status = 'e'
+	StatusStopped Status = 's'
+	StatusRebuilt Status = 'b'
+	StatusRemoved Status = 'x'
+)
+
+// Op is what a Request asks for.
+type Op string
+
+const (
+	// OpExec runs a command. The Request's files are its descriptors, but for
+	// the first three if it has a terminal, whose master comes with the Reply.
+	// Closing the connection before the Ending kills all that it started.
+	OpExec Op = "exec"
+	// OpHold keeps the sandbox from idling until the connection closes.
+	// The sandbox's root folder comes with the Reply.
+	OpHold Op = "hold"
+)
+
+// Request opens a connection. Its texts are bytes because they need not be UTF-8.
+type Request struct {
+	Version       int
+	Op            Op
+	Args, Env     [][]byte
+	Dir           []byte
+	Terminal      bool
+	Rows, Columns uint16
+	Timeout       time.Duration
+}
+
+// Failure says which part of a Request or a Setup failed.
+type Failure string
+
+// The failures.
+const (
+	FailedVersion  Failure = "version"
+	FailedPaused   Failure = "paused"
+	FailedPids     Failure = "pids"
+	FailedDir      Failure = "dir"
+	FailedExec     Failure = "exec"
+	FailedInternal Failure = "internal"
+)
+
+// Reply answers a Request or a Setup.
+type Reply struct {
+	Version int
+	Failure Failure       `json:",omitempty"`
+	Errno   syscall.Errno `json:",omitempty"`
+	Message string        `json:",omitempty"`
+}
+
+// Control acts on a running command. After the Ending, the files of a Control
+// are output that background processes still write, for the agent to discard.
+type Control struct {
+	Signal syscall.Signal // for its process group
+	Kill   bool           // all that it started
+}
+
+// Ending says how a command ended.
+type Ending struct {
+	Status       syscall.WaitStatus
+	TimedOut     bool
+	Killed       bool // by a Control
+	OOMKilled    bool
+	PidsLimitHit bool
+	Lingering    bool // some of its processes still run
+	Duration     time.Duration
+	CPUTime      time.Duration
+	PeakMemory   int64
+}

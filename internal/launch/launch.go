@@ -1,0 +1,37 @@
+// Package launch is what the host and nativesandbox-launcher say to each other.
+// The launcher reads one Plan from stdin, writes one Outcome to stdout and exits.
+package launch
+
+import "github.com/nativesandbox/nativesandbox/pkg/rootfs"
+
+const (
+	// Version changes with the meaning of any field.
+	Version = 1
+	// ControlFD is the launcher's descriptor for the agent's control socket.
+	ControlFD = 3
+	// AgentPath is where a sandbox sees the agent.
+	AgentPath = "/.nativesandbox-agent"
+	// AgentID is the agent's uid and gid, just past the workloads'. Rootless, it is 0 like theirs.
+	AgentID = 65536
+)
+
+// Plan describes a container whose limits are already set and read back.
+type Plan struct {
+	Version      int
+	Root         *rootfs.Plan
+	ShmBytes     int64
+	Capabilities []string // that workloads keep, without "CAP_"
+	Unified      bool
+	// AgentCgroups has the agent's cgroup in each hierarchy.
+	AgentCgroups []string
+	// WorkCgroups has the workloads' cgroup for each v1 controller that they may see, or for "" on v2.
+	WorkCgroups map[string]string
+}
+
+// Outcome has the agent's pid, or why there is none.
+type Outcome struct {
+	PID         int
+	Error       string
+	Unsupported bool
+	Invalid     bool
+}

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"maps"
+	"slices"
+
+	docker "github.com/moby/profiles/seccomp"
+	"github.com/opencontainers/runtime-spec/specs-go"
+	"golang.org/x/net/bpf"
+	"golang.org/x/sys/unix"
+)
+
+const (
+	allow   = unix.SECCOMP_RET_ALLOW
+	deny    = unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)
+	unknown = unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS) // so that a C library falls back to an older call
+
+	// Calls from mseal's successor on are answered as if the kernel lacked them, unless they are allowed.
+	firstRecentCall = 463
+
+	namespaceFlags = unix.CLONE_NEWNS | unix.CLONE_NEWCGROUP | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC |
+		unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNET
+)
+
+// The fields of struct seccomp_data. Of an argument, the low half is all that these calls read.
+var (
+	loadNumber        = bpf.LoadAbsolute{Off: 0, Size: 4}
+	loadArchitecture  = bpf.LoadAbsolute{Off: 4, Size: 4}
+	loadFirstArgument = bpf.LoadAbsolute{Off: 16, Size: 4}
+)
+
+// allowedCalls are those that Docker's default profile allows whatever their
+// arguments to a container with no capabilities, and the agent's clone3.
+func allowedCalls() map[string]bool {
+	allowed := map[string]bool{"arch_prctl": true, "clone3": true}
+	for _, rule := range docker.DefaultProfile().Syscalls {
+		conditional := len(rule.Args) > 0 || rule.Includes != nil && len(rule.Includes.Caps)+len(rule.Includes.Arches) > 0
+		if rule.Action == specs.ActAllow && !conditional {
+			for _, name := range rule.Names {
+				allowed[name] = true
+			}
+		}
+	}
+	return allowed
+}
+
+func sandboxFilter(auditArch uint32, numbers map[string]uint32) []bpf.Instruction {
+	program := []bpf.Instruction{
+		loadArchitecture,
+		bpf.JumpIf{Cond: bpf.JumpEqual, Val: auditArch, SkipTrue: 1},
+		bpf.RetConstant{Val: unix.SECCOMP_RET_KILL_PROCESS},
+		loadNumber,
+	}
+	byArgument := map[string][]bpf.Instruction{
+		"clone": denyBits(namespaceFlags),
+		// The agent gives each command a cgroup namespace. Workloads lack the capability.
+		"unshare":     denyBits(namespaceFlags&^unix.CLONE_NEWCGROUP | unix.CLONE_NEWTIME),
+		"socket":      allowOnly(unix.SECCOMP_RET_ERRNO|uint32(unix.EAFNOSUPPORT), unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK),
+		"socketpair":  allowOnly(unix.SECCOMP_RET_ERRNO|uint32(unix.EAFNOSUPPORT), unix.AF_UNIX),
+		"personality": allowOnly(deny, 0, 0x8, 0x20000, 0x20008, 0xffffffff),
+	}
+	for _, name := range slices.Sorted(maps.Keys(byArgument)) {
+		check := byArgument[name]
+		program = append(program, bpf.JumpIf{Cond: bpf.JumpEqual, Val: numbers[name], SkipFalse: uint8(len(check))})
+		program = append(program, check...)
+	}
+	actions := slices.Repeat([]uint32{unknown}, int(slices.Max(slices.Collect(maps.Values(numbers))))+2)
+	allowed := allowedCalls()
+	for name, number := range numbers {
+		if allowed[name] {
+			actions[number] = allow
+		} else if number < firstRecentCall {
+			actions[number] = deny
+		}
+	}
+	var spans []span
+	for number, action := range actions {
+		if number == 0 || action != actions[number-1] {
+			spans = append(spans, span{uint32(number), action})
+		}
+	}
+	return append(program, search(spans)...)
+}
+
+// workloadFilter hides clone3, whose flags are in memory where no filter can read them.
+func workloadFilter(numbers map[string]uint32) []bpf.Instruction {
+	return []bpf.Instruction{
+		loadNumber,
+		bpf.JumpIf{Cond: bpf.JumpEqual, Val: numbers["clone3"], SkipFalse: 1},
+		bpf.RetConstant{Val: unknown},
+		bpf.RetConstant{Val: allow},
+	}
+}
+
+// span is the action for the calls from first up to the next span.
+type span struct{ first, action uint32 }
+
+// search compiles a binary search over spans.
+func search(spans []span) []bpf.Instruction {
+	if len(spans) == 1 {
+		return []bpf.Instruction{bpf.RetConstant{Val: spans[0].action}}
+	}
+	middle := len(spans) / 2
+	low, high := search(spans[:middle]), search(spans[middle:])
+	if len(low) > 255 {
+		panic("too many spans for a conditional jump")
+	}
+	jump := bpf.JumpIf{Cond: bpf.JumpGreaterOrEqual, Val: spans[middle].first, SkipTrue: uint8(len(low))}
+	return slices.Concat([]bpf.Instruction{jump}, low, high)
+}
+
+func denyBits(bits uint32) []bpf.Instruction {
+	return []bpf.Instruction{
+		loadFirstArgument,
+		bpf.JumpIf{Cond: bpf.JumpBitsSet, Val: bits, SkipFalse: 1},
+		bpf.RetConstant{Val: deny},
+		bpf.RetConstant{Val: allow},
+	}
+}
+
+func allowOnly(otherwise uint32, values ...uint32) []bpf.Instruction {
+	check := []bpf.Instruction{loadFirstArgument}
+	for i, value := range values {
+		check = append(check, bpf.JumpIf{Cond: bpf.JumpEqual, Val: value, SkipTrue: uint8(len(values) - i)})
+	}
+	return append(check, bpf.RetConstant{Val: otherwise}, bpf.RetConstant{Val: allow})
+}

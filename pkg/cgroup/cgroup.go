@@ -1,0 +1,167 @@
+// Package cgroup puts memory, CPU and process limits on a group of processes
+// and proves that the kernel took them, on cgroup v2, v1 and hybrid hosts:
+//
+//	group, err := cgroup.Locate(ctx, "job-1")
+//	if err != nil { ... }
+//	defer group.Destroy(ctx)
+//	err = group.Create(ctx, cgroup.Limits{Memory: units.MiB(256), CPUs: 0.5, Pids: 64}, supervisor)
+//
+// A Group has two children. The limits are on Work. Agent has none, and is for
+// a supervisor that has to outlive a workload which runs into them.
+package cgroup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nativesandbox/nativesandbox/pkg/units"
+)
+
+// The children of a Group.
+const (
+	Agent = "agent"
+	Work  = "work"
+)
+
+// Unified is the key of Group.Dirs on a cgroup v2 host.
+const Unified = "unified"
+
+// ErrUnsupported is wrapped by the errors that mean that this host, as it is
+// set up, cannot enforce a limit. They name the cause and the remedy.
+var ErrUnsupported = errors.New("limits cannot be enforced")
+
+const periodMicroseconds = 100_000
+
+// Limits bound all the processes in Work together.
+type Limits struct {
+	Memory units.Size // a whole number of pages, with no swap
+	CPUs   float64    // at least 0.01
+	Pids   int        // processes and threads
+}
+
+func (l Limits) quota() int64 { return int64(math.Round(l.CPUs * periodMicroseconds)) }
+
+// Group is where a cgroup is. Store it as JSON before Create, so that another
+// process can Destroy whatever a killed one made.
+type Group struct {
+	// Dirs has the group's folder for each v1 controller, or else for Unified.
+	Dirs map[string]string `json:"dirs"`
+	// Scope is the systemd unit that delegates the folder, if one does.
+	Scope string `json:"scope,omitempty"`
+}
+
+// IsUnified reports whether the group is on cgroup v2.
+func (g Group) IsUnified() bool { return g.Dirs[Unified] != "" }
+
+// Path joins elements to the group's folder in the hierarchy of a controller.
+func (g Group) Path(controller string, elements ...string) string {
+	if g.IsUnified() {
+		controller = Unified
+	}
+	return filepath.Join(g.Dirs[controller], filepath.Join(elements...))
+}
+
+// Folders returns the group's folder in each hierarchy once, however many controllers share it.
+func (g Group) Folders() []string { return slices.Compact(slices.Sorted(maps.Values(g.Dirs))) }
+
+// Create makes the group, sets the limits and reads them back. The supervisor
+// is a process of the caller's. It is moved to Agent only where systemd
+// delegates the group, since a scope cannot be empty. After an error, call Destroy.
+func (g Group) Create(ctx context.Context, limits Limits, supervisor int) error {
+	if limits.Memory.Bytes() <= 0 || !(limits.CPUs >= 0.01) || limits.Pids <= 0 {
+		return fmt.Errorf("limits %+v: each must be above zero", limits)
+	}
+	create := g.createV1
+	if g.IsUnified() {
+		create = g.createV2
+	}
+	if g.Scope != "" {
+		if err := g.startScope(ctx, supervisor); err != nil {
+			return err
+		}
+	}
+	if err := create(limits); err != nil {
+		return err
+	}
+	return g.Verify(limits)
+}
+
+// Verify reads each limit back from the kernel.
+func (g Group) Verify(limits Limits) error {
+	memory, quota, period := strconv.FormatInt(limits.Memory.Bytes(), 10), strconv.FormatInt(limits.quota(), 10), strconv.Itoa(periodMicroseconds)
+	type setting struct{ file, want string }
+	settings := []setting{{"pids.max", strconv.Itoa(limits.Pids)}}
+	swap := setting{"memory.swap.max", "0"}
+	if g.IsUnified() {
+		settings = append(settings, setting{"memory.max", memory}, setting{"cpu.max", quota + " " + period})
+	} else {
+		settings = append(settings, setting{"memory.limit_in_bytes", memory}, setting{"memory.use_hierarchy", "1"},
+			setting{"cpu.cfs_quota_us", quota}, setting{"cpu.cfs_period_us", period})
+		swap = setting{"memory.memsw.limit_in_bytes", memory}
+	}
+	if g.accountsSwap() {
+		settings = append(settings, swap)
+	} else if hostHasSwap() {
+		return unsupported("the host has swap that the kernel does not account, so a workload could outgrow its memory limit; boot with swapaccount=1, or run `swapoff -a`")
+	}
+	for _, s := range settings {
+		got, err := g.read(s.file)
+		if err != nil {
+			return unsupported("%w; use a kernel that has this control", err)
+		}
+		if got != s.want {
+			return unsupported("%s reads %s after it was set to %s; stop whatever else manages that cgroup", g.workFile(s.file), got, s.want)
+		}
+	}
+	return nil
+}
+
+func (g Group) accountsSwap() bool {
+	file := "memory.memsw.limit_in_bytes"
+	if g.IsUnified() {
+		file = "memory.swap.max"
+	}
+	_, err := os.Stat(g.workFile(file))
+	return err == nil
+}
+
+// swapsFile is a variable for the tests of a host that has swap.
+var swapsFile = "/proc/swaps"
+
+func hostHasSwap() bool {
+	table, _ := os.ReadFile(swapsFile) // a kernel without swap has no such file
+	return strings.Count(string(table), "\n") > 1
+}
+
+// workFile finds a control file of Work, whose name starts with its controller's.
+func (g Group) workFile(name string) string {
+	controller, _, _ := strings.Cut(name, ".")
+	return g.Path(controller, Work, name)
+}
+
+func (g Group) read(name string) (string, error) {
+	content, err := os.ReadFile(g.workFile(name))
+	return strings.TrimSpace(string(content)), err
+}
+
+// write never creates a file, so that a missing control is an error.
+func write(path, value string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(value)
+	return errors.Join(err, file.Close())
+}
+
+func unsupported(format string, args ...any) error {
+	return fmt.Errorf("%w: %w", ErrUnsupported, fmt.Errorf(format, args...))
+}

@@ -1,0 +1,181 @@
+package cgroup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// settleTimeout bounds the wait for the kernel to freeze or to kill a group.
+const settleTimeout = 30 * time.Second
+
+// FreezerFile is the control that Freeze and Thaw write.
+func (g Group) FreezerFile() string {
+	if g.IsUnified() {
+		return g.workFile("cgroup.freeze")
+	}
+	return g.workFile("freezer.state")
+}
+
+// Freeze suspends every process in Work, and waits until they all are.
+func (g Group) Freeze(ctx context.Context) error {
+	err := settle(ctx, func() (bool, error) {
+		if g.IsUnified() {
+			if err := write(g.FreezerFile(), "1"); err != nil {
+				return false, err
+			}
+			frozen, err := g.counter("cgroup.events", "frozen")
+			return frozen == 1, err
+		}
+		if err := write(g.FreezerFile(), "FROZEN"); err != nil {
+			return false, err
+		}
+		state, err := g.read("freezer.state")
+		return state == "FROZEN", err
+	})
+	if err != nil {
+		return errors.Join(fmt.Errorf("freeze: %w", err), g.Thaw())
+	}
+	return nil
+}
+
+// Thaw undoes Freeze.
+func (g Group) Thaw() error {
+	if g.IsUnified() {
+		return write(g.FreezerFile(), "0")
+	}
+	return write(g.FreezerFile(), "THAWED")
+}
+
+// Frozen reports whether Work is frozen or on its way there.
+func (g Group) Frozen() bool {
+	state, _ := os.ReadFile(g.FreezerFile())
+	return len(state) > 0 && (state[0] == '1' || state[0] == 'F')
+}
+
+// Terminate sends SIGTERM to the processes in Work, and waits for them until ctx ends.
+func (g Group) Terminate(ctx context.Context) error {
+	signalAll(g.Path("pids", Work), syscall.SIGTERM)
+	return settle(ctx, func() (bool, error) { return !signalAll(g.Path("pids", Work), 0), nil })
+}
+
+// Destroy kills every process in the group and removes it. What is already gone counts as removed.
+func (g Group) Destroy(ctx context.Context) error {
+	if len(g.Dirs) == 0 {
+		return nil
+	}
+	var last error
+	err := settle(ctx, func() (bool, error) {
+		_ = write(g.workFile("pids.max"), "0") // so that no process forks its way past the list
+		alive := signalAll(g.Path("pids"), syscall.SIGKILL)
+		_ = g.Thaw() // on v1 a frozen process does not die
+		if alive {
+			last = errors.New("a process outlives SIGKILL, perhaps stuck on a disk or a network mount")
+			return false, nil
+		}
+		for _, folder := range g.Folders() {
+			if last = removeTree(folder); errors.Is(last, syscall.EBUSY) {
+				return false, nil
+			} else if last != nil {
+				return false, last
+			}
+		}
+		return true, nil
+	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = errors.Join(last, err)
+	}
+	if err != nil {
+		return fmt.Errorf("remove cgroup %s: %w", g.Path("pids"), err)
+	}
+	return nil
+}
+
+// signalAll signals each process in and beneath dir, and reports whether there was one.
+func signalAll(dir string, signal syscall.Signal) (found bool) {
+	listed := processes(dir)
+	found = len(listed) > 0
+	// A pid may be reused once it has been read. A handle is of one process for
+	// good, so one whose pid is still listed after it was opened is ours.
+	for batch := range slices.Chunk(listed, 256) {
+		handles := map[int]*os.Process{}
+		for _, pid := range batch {
+			handles[pid], _ = os.FindProcess(pid) // never fails on Linux
+		}
+		for _, pid := range processes(dir) {
+			if handle := handles[pid]; handle != nil {
+				_ = handle.Signal(signal)
+			}
+		}
+		for _, handle := range handles {
+			_ = handle.Release()
+		}
+	}
+	for _, child := range children(dir) {
+		found = signalAll(child, signal) || found
+	}
+	return found
+}
+
+func processes(dir string) (pids []int) {
+	list, _ := os.ReadFile(filepath.Join(dir, "cgroup.procs"))
+	for field := range strings.FieldsSeq(string(list)) {
+		if pid, _ := strconv.Atoi(field); pid > 0 { // 0 is one of another pid namespace
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+func children(dir string) (dirs []string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if entry.IsDir() {
+			dirs = append(dirs, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return dirs
+}
+
+func removeTree(dir string) error {
+	err := syscall.Rmdir(dir)
+	if errors.Is(err, syscall.EBUSY) {
+		for _, child := range children(dir) {
+			if err := removeTree(child); err != nil {
+				return err
+			}
+		}
+		err = syscall.Rmdir(dir)
+	}
+	if err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENODEV) {
+		return nil
+	}
+	if _, statErr := os.Stat(dir); errors.Is(statErr, fs.ErrNotExist) {
+		return nil // a read-only hierarchy says EROFS of what was never made
+	}
+	return &fs.PathError{Op: "rmdir", Path: dir, Err: err}
+}
+
+// settle polls, since v1 has no event for any of this.
+func settle(ctx context.Context, done func() (bool, error)) error {
+	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
+	defer cancel()
+	for pause := 500 * time.Microsecond; ; pause = min(pause+pause/4, 50*time.Millisecond) {
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause):
+		}
+	}
+}

@@ -1,0 +1,101 @@
+package cgroup
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	systemd "github.com/coreos/go-systemd/v22/dbus"
+	"github.com/godbus/dbus/v5"
+)
+
+// systemdSocket returns the socket of the caller's service manager, or "" if it has none.
+func systemdSocket() string {
+	socket := "/run/systemd/private"
+	if uid := os.Geteuid(); uid != 0 {
+		socket = fmt.Sprintf("/run/user/%d/systemd/private", uid)
+	}
+	if _, err := os.Stat(socket); err != nil {
+		return ""
+	}
+	return socket
+}
+
+// dialSystemd needs no message bus, which a user's session may lack.
+func dialSystemd(ctx context.Context, socket string) (*systemd.Conn, error) {
+	manager, err := systemd.NewConnection(func() (*dbus.Conn, error) {
+		conn, err := dbus.Dial("unix:path="+socket, dbus.WithContext(ctx))
+		if err != nil {
+			return nil, err
+		}
+		if err := conn.Auth([]dbus.Auth{dbus.AuthExternal(strconv.Itoa(os.Geteuid()))}); err != nil {
+			conn.Close()
+			return nil, err
+		}
+		return conn, nil
+	})
+	if err != nil {
+		return nil, unsupported("reach systemd at %s: %w; check it with `systemctl status`, with --user unless you are root", socket, err)
+	}
+	return manager, nil
+}
+
+func slice() string {
+	if os.Geteuid() == 0 {
+		return "system.slice"
+	}
+	return "user.slice"
+}
+
+func locateScope(ctx context.Context, socket, name string) (Group, error) {
+	manager, err := dialSystemd(ctx, socket)
+	if err != nil {
+		return Group{}, err
+	}
+	defer manager.Close()
+	property, err := manager.GetUnitTypePropertyContext(ctx, "-.slice", "Slice", "ControlGroup")
+	if err != nil {
+		return Group{}, fmt.Errorf("ask systemd for its cgroup: %w", err)
+	}
+	top, _ := property.Value.Value().(string)
+	if os.Geteuid() != 0 && len(lacking(filepath.Join(mountPoint, top), "cgroup.controllers")) > 0 {
+		return Group{}, notDelegated()
+	}
+	scope := name + ".scope"
+	return Group{Dirs: map[string]string{Unified: filepath.Join(mountPoint, top, slice(), scope)}, Scope: scope}, nil
+}
+
+// startScope has systemd make the group's folder. systemd removes it when its last process ends.
+func (g Group) startScope(ctx context.Context, supervisor int) error {
+	manager, err := dialSystemd(ctx, systemdSocket())
+	if err != nil {
+		return err
+	}
+	defer manager.Close()
+	done := make(chan string, 1)
+	_, err = manager.StartTransientUnitContext(ctx, g.Scope, "fail", []systemd.Property{
+		systemd.PropDescription("nativesandbox"), systemd.PropSlice(slice()), systemd.PropPids(uint32(supervisor)),
+		{Name: "Delegate", Value: dbus.MakeVariant(true)},
+		{Name: "TasksMax", Value: dbus.MakeVariant(^uint64(0))},
+		{Name: "CollectMode", Value: dbus.MakeVariant("inactive-or-failed")},
+	}, done)
+	if err == nil {
+		select {
+		case result := <-done:
+			if result != "done" {
+				err = fmt.Errorf("its job ended as %q", result)
+			}
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	if err != nil {
+		return unsupported("start %s: %w; systemd's journal says why", g.Scope, err)
+	}
+	if err := g.makeFolders(); err != nil {
+		return err
+	}
+	return write(g.Path(Unified, Agent, "cgroup.procs"), strconv.Itoa(supervisor))
+}

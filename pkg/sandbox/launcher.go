@@ -1,0 +1,127 @@
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+
+	"github.com/nativesandbox/nativesandbox/internal/agentproto"
+	"github.com/nativesandbox/nativesandbox/internal/launch"
+)
+
+// launcher is a running nativesandbox-launcher.
+type launcher struct {
+	process  *os.Process
+	pipe     *os.File         // its stdin and stdout
+	control  *agentproto.Conn // to the agent that it starts
+	stderr   bytes.Buffer     // to be read once exited is closed
+	exited   chan struct{}
+	launched bool
+}
+
+func (m *Manager) startLauncher(held lock) (*launcher, error) {
+	path, err := m.helper("nativesandbox-launcher")
+	if err != nil {
+		return nil, err
+	}
+	pipe, theirPipe, err := socketPair()
+	if err != nil {
+		return nil, err
+	}
+	defer theirPipe.Close()
+	control, theirControl, err := socketPair()
+	if err != nil {
+		pipe.Close()
+		return nil, err
+	}
+	defer theirControl.Close()
+	l := &launcher{pipe: pipe.File, control: control, exited: make(chan struct{})}
+	cmd := exec.Command(path, "launch")
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = theirPipe, theirPipe, &l.stderr, []*os.File{theirControl, held.File}
+	cmd.Dir, cmd.Env = "/", []string{"GOMAXPROCS=1", "GOGC=off"} // it lives for milliseconds
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Cloneflags: syscall.CLONE_NEWNS}
+	remedy := "root needs CAP_SYS_ADMIN, which in a container takes --privileged"
+	if os.Geteuid() != 0 {
+		cmd.SysProcAttr.Cloneflags |= syscall.CLONE_NEWUSER
+		cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
+		cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
+		remedy = "`nativesandbox doctor` says how to allow user namespaces"
+	}
+	if err := cmd.Start(); err != nil {
+		pipe.Close()
+		control.Close()
+		return nil, errorOf(ErrUnsupported, "start the launcher in new namespaces: %v; %s", err, remedy)
+	}
+	l.process = cmd.Process
+	go func() {
+		_ = cmd.Wait()
+		close(l.exited)
+	}()
+	return l, nil
+}
+
+// socketPair returns our end, and the blocking end that a child takes.
+func socketPair() (*agentproto.Conn, *os.File, error) {
+	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, os.NewSyscallError("socketpair", err)
+	}
+	return agentproto.NewConn(fds[0]), os.NewFile(uintptr(fds[1]), "socket"), nil
+}
+
+func (l *launcher) send(plan launch.Plan) error {
+	if err := json.NewEncoder(l.pipe).Encode(plan); err != nil {
+		return l.died(err)
+	}
+	return nil
+}
+
+// wait returns the agent's pid.
+func (l *launcher) wait(ctx context.Context) (int, error) {
+	defer context.AfterFunc(ctx, func() { l.pipe.Close() })()
+	var outcome launch.Outcome
+	err := json.NewDecoder(io.LimitReader(l.pipe, agentproto.MaxMessage)).Decode(&outcome)
+	switch {
+	case ctx.Err() != nil:
+		return 0, ctx.Err()
+	case err != nil:
+		return 0, l.died(err)
+	case outcome.Unsupported:
+		return 0, errorOf(ErrUnsupported, "%s", outcome.Error)
+	case outcome.Invalid:
+		return 0, errorOf(ErrInvalid, "%s", outcome.Error)
+	case outcome.Error != "":
+		return 0, errors.New(outcome.Error)
+	}
+	l.launched = true
+	return outcome.PID, nil
+}
+
+func (l *launcher) died(err error) error {
+	l.kill()
+	said, _, _ := strings.Cut(l.stderr.String(), "\n")
+	return fmt.Errorf("the launcher died (%w) saying %q; try again, or install nativesandbox again", err, said)
+}
+
+func (l *launcher) kill() {
+	_ = l.process.Kill()
+	<-l.exited
+}
+
+// close waits for a launcher that failed, so that nothing is made while the build is undone.
+func (l *launcher) close() {
+	if !l.launched {
+		l.kill()
+	}
+	l.pipe.Close()
+	if l.control != nil {
+		l.control.Close()
+	}
+}

@@ -1,0 +1,160 @@
+package sandbox
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nativesandbox/nativesandbox/pkg/cgroup"
+	"github.com/nativesandbox/nativesandbox/pkg/rootfs"
+	"github.com/nativesandbox/nativesandbox/pkg/units"
+)
+
+// settings are what a build is made from.
+type settings struct {
+	MemoryBytes int64         `json:"memoryBytes"`
+	CPUs        float64       `json:"cpus"`
+	Pids        int           `json:"pids"`
+	ShmBytes    int64         `json:"shmBytes,omitempty"`  // 0 follows the memory
+	DiskBytes   int64         `json:"diskBytes,omitempty"` // 0 is no cap
+	Network     Network       `json:"network"`
+	Image       rootfs.Image  `json:"image"`
+	Env         []string      `json:"env,omitempty"`
+	Mounts      []Mount       `json:"mounts,omitempty"`
+	ReadOnly    bool          `json:"readOnly,omitempty"`
+	CapAdd      []string      `json:"capAdd,omitempty"`
+	IdleTimeout time.Duration `json:"idleTimeoutNs,omitempty"`
+	MaxLifetime time.Duration `json:"maxLifetimeNs,omitempty"`
+}
+
+func (s settings) shm() int64 { return cmp.Or(s.ShmBytes, min(defaultShm, s.MemoryBytes/2)) }
+
+func (s settings) limits() Limits {
+	return Limits{MemoryBytes: s.MemoryBytes, CPUs: s.CPUs, Pids: s.Pids, Network: s.Network, ShmBytes: s.shm(), DiskBytes: s.DiskBytes}
+}
+
+func (s settings) cgroupLimits() cgroup.Limits {
+	return cgroup.Limits{Memory: units.Bytes(s.MemoryBytes), CPUs: s.CPUs, Pids: s.Pids}
+}
+
+// check refuses settings that no sandbox can be built from.
+func (s settings) check() error {
+	if s.Image.Digest == "" || s.ShmBytes < 0 || s.DiskBytes < 0 {
+		return errors.New("its image or a size is missing")
+	}
+	if s.ShmBytes > s.MemoryBytes {
+		return errorOf(ErrInvalid, "shm size %v is over the memory limit %v, which /dev/shm counts towards; raise the memory", units.Bytes(s.ShmBytes), units.Bytes(s.MemoryBytes))
+	}
+	return cmp.Or(checkLimits(s.MemoryBytes, s.CPUs, s.Pids), checkNetwork(s.Network), checkCapabilities(s.CapAdd))
+}
+
+// request is a normalized Spec, with its image resolved if it names one.
+type request struct {
+	Spec
+	image rootfs.Image
+}
+
+type decision struct {
+	action   Action
+	reason   string
+	settings settings // to build from, or in force if reused
+}
+
+// reconcile is the meet-or-exceed rule. It is a pure function; existing is nil if nothing has the name.
+func reconcile(existing *settings, state State, want request) decision {
+	blank := settings{Network: NetworkBridge, Image: rootfs.Image{Ref: rootfs.Host, Digest: rootfs.Host}}
+	if existing == nil {
+		return decision{Created, "no sandbox had this name", merge(blank, want)}
+	}
+	if want.Replace {
+		return decision{Rebuilt, "asked to replace it", merge(blank, want)}
+	}
+	merged := merge(*existing, want)
+	changes := differences(*existing, merged)
+	switch state {
+	case StateDead:
+		changes = append(changes, "it was dead")
+	case StateExpired:
+		changes = append(changes, "it was past its lifetime")
+	}
+	if len(changes) > 0 {
+		return decision{Rebuilt, strings.Join(changes, ", "), merged}
+	}
+	return decision{Reused, "it meets or exceeds what was asked", *existing}
+}
+
+// merge keeps the larger of each limit, the shorter of each lifetime, and whatever was not asked for.
+func merge(s settings, want request) settings {
+	if s.ShmBytes == 0 && want.ShmSize.Bytes() <= s.shm() {
+		want.ShmSize = units.Size{} // the default already meets it
+	}
+	s.MemoryBytes = max(s.MemoryBytes, want.Memory.Bytes())
+	s.CPUs = max(s.CPUs, want.CPUs)
+	s.Pids = max(s.Pids, want.Pids)
+	s.ShmBytes = max(s.ShmBytes, want.ShmSize.Bytes())
+	s.DiskBytes = max(s.DiskBytes, want.Disk.Bytes())
+	s.IdleTimeout = shorter(s.IdleTimeout, want.IdleTimeout)
+	s.MaxLifetime = shorter(s.MaxLifetime, want.MaxLifetime)
+	s.Network = cmp.Or(want.Network, s.Network)
+	if want.image.Digest != "" {
+		s.Image = want.image
+	}
+	if want.Env != nil {
+		s.Env = want.Env
+	}
+	if want.Mounts != nil {
+		s.Mounts = slices.SortedFunc(slices.Values(want.Mounts), func(a, b Mount) int { return strings.Compare(a.Target, b.Target) })
+	}
+	if want.ReadOnly != nil {
+		s.ReadOnly = *want.ReadOnly
+	}
+	if want.CapAdd != nil {
+		s.CapAdd = want.CapAdd
+	}
+	return s
+}
+
+// shorter takes 0 to be for ever.
+func shorter(a, b time.Duration) time.Duration { return min(cmp.Or(a, b), cmp.Or(b, a)) }
+
+func differences(before, after settings) (changes []string) {
+	note := func(what string, from, to any) {
+		if from != to {
+			changes = append(changes, fmt.Sprintf("%s %v -> %v", what, orNone(from), orNone(to)))
+		}
+	}
+	note("memory", units.Bytes(before.MemoryBytes), units.Bytes(after.MemoryBytes))
+	note("cpus", before.CPUs, after.CPUs)
+	note("pids", before.Pids, after.Pids)
+	if before.ShmBytes != after.ShmBytes {
+		note("shm size", units.Bytes(before.shm()), units.Bytes(after.shm()))
+	}
+	note("disk", units.Bytes(before.DiskBytes), units.Bytes(after.DiskBytes))
+	note("idle timeout", before.IdleTimeout, after.IdleTimeout)
+	note("max lifetime", before.MaxLifetime, after.MaxLifetime)
+	note("network", before.Network, after.Network)
+	note("read-only", before.ReadOnly, after.ReadOnly)
+	if before.Image.Digest != after.Image.Digest {
+		changes = append(changes, "another image")
+	}
+	if !slices.Equal(before.Env, after.Env) {
+		changes = append(changes, "another env")
+	}
+	if !slices.Equal(before.Mounts, after.Mounts) {
+		changes = append(changes, "other mounts")
+	}
+	if !slices.Equal(before.CapAdd, after.CapAdd) {
+		changes = append(changes, "other capabilities")
+	}
+	return changes
+}
+
+func orNone(value any) any {
+	if value == time.Duration(0) || value == (units.Size{}) {
+		return "none"
+	}
+	return value
+}

@@ -1,0 +1,149 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/nativesandbox/nativesandbox/internal/agentproto"
+	"github.com/nativesandbox/nativesandbox/pkg/rootfs"
+)
+
+// Remove ends a sandbox and deletes it, workspace included, even if its record is damaged.
+func (m *Manager) Remove(ctx context.Context, name string) error {
+	if err := checkName(name); err != nil {
+		return err
+	}
+	e := m.entry(name)
+	held, err := e.lock(ctx, false)
+	if err != nil {
+		return err
+	}
+	defer held.release()
+	rec, err := e.read()
+	switch {
+	case err == nil:
+		defer m.letGo(rec.ID)
+	case errors.Is(err, ErrNotFound), errors.Is(err, ErrDamaged): // the first is an interrupted create or rm
+	default:
+		return err
+	}
+	return m.erase(ctx, e)
+}
+
+// erase removes an entry whose lock is held. If it is interrupted, any later call finishes it.
+func (m *Manager) erase(ctx context.Context, e entry) error {
+	var err error
+	if len(namesIn(e.dir)) > 0 {
+		if err = e.disown(); err == nil {
+			_, err = m.tidy(context.WithoutCancel(ctx), e, nil, agentproto.StatusRemoved)
+		}
+		if err == nil {
+			err = rootfs.RemoveAll(e.path(draftFile))
+		}
+	}
+	if err == nil {
+		err = os.Remove(e.dir)
+	}
+	if err != nil {
+		return fmt.Errorf("remove sandbox %q: %w; `nativesandbox sweep` tries again", e.name, err)
+	}
+	return nil
+}
+
+// tidy removes the builds and workspaces that keep does not name, and reports
+// whether there were any. With no record to keep, it leaves only the draft.
+func (m *Manager) tidy(ctx context.Context, e entry, keep *record, why agentproto.Status) (found bool, err error) {
+	var garbage []string
+	for _, id := range namesIn(e.path("builds")) {
+		if keep == nil || id != keep.ID {
+			b := m.build(e, id)
+			if err := b.halt(ctx, why); err != nil {
+				return true, err
+			}
+			garbage = append(garbage, b.dir)
+		}
+	}
+	if keep == nil {
+		garbage = nil
+		for _, name := range namesIn(e.dir) {
+			if name != draftFile {
+				garbage = append(garbage, e.path(name))
+			}
+		}
+	} else if _, err := os.Lstat(e.workspace(keep.WorkspaceID)); err == nil { // or the record may be what is wrong
+		for _, id := range namesIn(e.path("workspaces")) {
+			if id != keep.WorkspaceID {
+				garbage = append(garbage, e.workspace(id))
+			}
+		}
+	}
+	for _, path := range garbage {
+		if err := rootfs.RemoveAll(path); err != nil {
+			return true, err
+		}
+	}
+	return len(garbage) > 0, nil
+}
+
+// Sweep frees what stopped, dead and expired sandboxes still hold, and finishes
+// or undoes interrupted calls. It never deletes a named sandbox's workspace, and
+// leaves damaged records alone. An error with one sandbox does not end it.
+func (m *Manager) Sweep(ctx context.Context) (SweepReport, error) {
+	report := SweepReport{Stopped: []string{}, Retired: []string{}, Cleaned: []string{}}
+	names, err := m.names()
+	errs := []error{err}
+	for _, name := range names {
+		e := m.entry(name)
+		held, err := e.lock(ctx, false)
+		if err == nil {
+			err = m.sweepEntry(ctx, e, &report)
+			held.release()
+		}
+		if ctx.Err() != nil {
+			return report, ctx.Err()
+		}
+		if err != nil && !errors.Is(err, ErrNotFound) {
+			errs = append(errs, err)
+		}
+	}
+	return report, errors.Join(append(errs, m.bridge.Prune())...)
+}
+
+func (m *Manager) sweepEntry(ctx context.Context, e entry, report *SweepReport) error {
+	note := func(list *[]string, err error) error {
+		if err == nil {
+			*list = append(*list, e.name)
+		}
+		return err
+	}
+	rec, err := e.read()
+	if errors.Is(err, ErrNotFound) || err == nil && rec.Temporary && !e.hasOwner() {
+		return note(&report.Cleaned, m.erase(ctx, e))
+	} else if err != nil {
+		return err
+	}
+	if found, err := m.tidy(ctx, e, rec, agentproto.StatusRebuilt); found {
+		if err := note(&report.Cleaned, err); err != nil {
+			return err
+		}
+	}
+	sb := m.handle(rec)
+	switch state := sb.state(); {
+	case state == StateExpired && exists(sb.build.dir):
+		if err := sb.build.halt(ctx, agentproto.StatusExpired); err != nil {
+			return err
+		}
+		return note(&report.Retired, rootfs.RemoveAll(sb.build.dir))
+	case (state == StateStopped || state == StateDead) && exists(sb.build.path(resourcesFile)):
+		return note(&report.Stopped, sb.build.halt(ctx, agentproto.StatusStopped))
+	}
+	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}
