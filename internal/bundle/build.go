@@ -184,10 +184,8 @@ func (b *builder) keep(name string, source []byte) error {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	b.files[name] = source
-	if b.size += len(source); b.size > MaxTotalBytes || len(b.files) > MaxFiles {
-		return fmt.Errorf("the program is larger than the limit of %d MiB in %d files", MaxTotalBytes>>20, MaxFiles)
-	}
-	return nil
+	b.size += len(source)
+	return checkTotal(b.size, len(b.files))
 }
 
 // sourceName undoes esbuild's spelling of a module's name.

@@ -48,7 +48,7 @@ type Options struct {
 
 // FromFile bundles the module at file.
 func FromFile(file string, options Options) (*Program, error) {
-	root, entry, err := OpenRootOf(file, options.SourceRoot)
+	root, entry, err := OpenRootOf(file, options.SourceRoot, "")
 	if err != nil {
 		return nil, err
 	}
@@ -68,6 +68,38 @@ func (r *Root) Bundle(entry string, options Options) (*Program, error) {
 		return nil, err
 	}
 	return build(sources, entry, sources.tsconfig.forCompiler(), options)
+}
+
+// AddFiles adds the files beneath a folder to those that a program shows in /bundle.
+func (r *Root) AddFiles(program *Program, dir string) error {
+	names, err := r.list(dir)
+	size := sizeOf(program.Files)
+	for _, name := range names {
+		if _, held := program.Files[name]; err == nil && !held {
+			if program.Files[name], err = r.Read(name); err == nil {
+				size += len(program.Files[name])
+				err = checkTotal(size, len(program.Files))
+			}
+		}
+	}
+	return err
+}
+
+// CheckSize holds a program's files to MaxTotalBytes and MaxFiles.
+func CheckSize(files map[string][]byte) error { return checkTotal(sizeOf(files), len(files)) }
+
+func sizeOf(files map[string][]byte) (size int) {
+	for _, content := range files {
+		size += len(content)
+	}
+	return size
+}
+
+func checkTotal(size, files int) error {
+	if size > MaxTotalBytes || files > MaxFiles {
+		return fmt.Errorf("the program is larger than the limit of %d MiB in %d files", MaxTotalBytes>>20, MaxFiles)
+	}
+	return nil
 }
 
 // FromText bundles a module that imports no file, and reads none. It is

@@ -232,7 +232,7 @@ func TestFindRoot(t *testing.T) {
 	dir := write(t, files{"package.json": "{}", "home/package.json": "{}", "home/a/b/x": "", "home/p/manifest.json": "", "home/p/src/x": ""})
 	t.Setenv("HOME", filepath.Join(dir, "home"))
 	for from, want := range map[string]string{"home/a/b": "home/a/b", "home/p/src": "home/p", "home": "home"} {
-		if got := FindRoot(filepath.Join(dir, from)); got != filepath.Join(dir, want) {
+		if got := FindRoot(filepath.Join(dir, from), ""); got != filepath.Join(dir, want) {
 			t.Errorf("from %s: got %s, want %s", from, got, want)
 		}
 	}

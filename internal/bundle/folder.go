@@ -46,7 +46,7 @@ func (s *folderSources) load(name string) (module, error) {
 }
 
 func (s *folderSources) list(dir string) []string {
-	names, _ := s.root.List(dir) // what is left out fails when the program asks for it
+	names, _ := s.root.list(dir) // what is left out fails when the program asks for it
 	return names
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/url"
 	"path"
+	"path/filepath"
 	"strings"
 
 	"github.com/evanw/esbuild/pkg/api"
@@ -32,8 +33,14 @@ type Graph struct {
 	Modules map[string]Module
 	// Aliases are other names for modules.
 	Aliases map[string]string
-	// Base is the folder that the names were made relative to, for imports of absolute file URLs.
+	// Base is the absolute path that the names are relative to.
 	Base string
+}
+
+// Name returns the name of an absolute path beneath Base.
+func (g Graph) Name(file string) string {
+	name, _ := filepath.Rel(g.Base, file) // both are absolute
+	return name
 }
 
 // FromGraph bundles modules that are in memory. It reads no file.
@@ -46,10 +53,10 @@ func (g Graph) resolve(specifier, importer string, _ bool) (target, error) {
 	if address, err := url.Parse(specifier); err == nil && (isRelative(specifier) || path.IsAbs(address.Path)) {
 		file := address.Path
 		if !path.IsAbs(file) {
-			file = path.Join("/", g.Base, path.Dir(importer), file)
+			file = path.Join(g.Base, path.Dir(importer), file)
 		}
 		wanted = "file://" + file
-		name := strings.TrimPrefix(file, strings.TrimSuffix(path.Join("/", g.Base), "/")+"/")
+		name := g.Name(file)
 		if alias, ok := g.Aliases[name]; ok {
 			name = alias
 		}

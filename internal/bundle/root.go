@@ -38,8 +38,13 @@ type entry struct {
 }
 
 // FindRoot returns the nearest folder at or above dir that has a package.json
-// or a manifest and is not the home folder or above it, else dir.
-func FindRoot(dir string) string {
+// or a manifest and is not the home folder or above it, else dir. The file at
+// manifestPath, if one is named, is a manifest whatever it is called.
+func FindRoot(dir, manifestPath string) string {
+	manifestDir := ""
+	if manifestPath != "" {
+		manifestDir, _ = realDir(filepath.Dir(manifestPath))
+	}
 	home, _ := os.UserHomeDir()
 	if resolved, err := filepath.EvalSymlinks(home); err == nil {
 		home = resolved
@@ -48,6 +53,9 @@ func FindRoot(dir string) string {
 		// Anyone could have put a package.json into a folder such as /tmp.
 		if info, err := os.Stat(at); err != nil || info.Mode()&fs.ModeSticky != 0 {
 			break
+		}
+		if at == manifestDir {
+			return at
 		}
 		for _, marker := range []string{"package.json", ManifestFile} {
 			if _, err := os.Lstat(filepath.Join(at, marker)); err == nil {
@@ -60,13 +68,13 @@ func FindRoot(dir string) string {
 
 // OpenRootOf opens sourceRoot or, if that is empty, the root that file belongs to.
 // It also returns the name of file there.
-func OpenRootOf(file, sourceRoot string) (*Root, string, error) {
+func OpenRootOf(file, sourceRoot, manifestPath string) (*Root, string, error) {
 	dir, err := realDir(filepath.Dir(file))
 	if err != nil {
 		return nil, "", fmt.Errorf("cannot read %s: %w", file, cause(err))
 	}
 	if sourceRoot == "" {
-		sourceRoot = FindRoot(dir)
+		sourceRoot = FindRoot(dir, manifestPath)
 	}
 	root := &Root{}
 	if root.dir, err = realDir(sourceRoot); err == nil {
@@ -75,12 +83,21 @@ func OpenRootOf(file, sourceRoot string) (*Root, string, error) {
 	if err != nil {
 		return nil, "", fmt.Errorf("cannot open the source root %s: %w", sourceRoot, cause(err))
 	}
-	name, err := filepath.Rel(root.dir, filepath.Join(dir, filepath.Base(file)))
-	if err != nil || !filepath.IsLocal(name) {
+	name, err := root.Name(file)
+	if err != nil {
 		root.Close()
-		return nil, "", root.outside(file)
+		return nil, "", err
 	}
 	return root, name, nil
+}
+
+// Name returns the name of a host file that is beneath the root.
+func (r *Root) Name(file string) (string, error) {
+	dir, err := realDir(filepath.Dir(file))
+	if err != nil || !beneath(r.dir, dir) {
+		return "", r.outside(file)
+	}
+	return filepath.Rel(r.dir, filepath.Join(dir, filepath.Base(file)))
 }
 
 // Close releases the folder.
@@ -192,9 +209,9 @@ func (r *Root) Read(name string) ([]byte, error) {
 	return data, err
 }
 
-// List names the files beneath a folder, but for node_modules and what is hidden.
+// list names the files beneath a folder, but for node_modules and what is hidden.
 // A link to a folder is followed if it stays beneath the root and makes no loop.
-func (r *Root) List(dir string) ([]string, error) {
+func (r *Root) list(dir string) ([]string, error) {
 	var names []string
 	visits := 0
 	open := map[string]bool{}

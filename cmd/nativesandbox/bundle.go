@@ -1,0 +1,86 @@
+package main
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/google/renameio/v2"
+	"github.com/nativesandbox/nativesandbox/internal/function"
+	"github.com/urfave/cli/v2"
+)
+
+func init() {
+	register(&cli.Command{
+		Name:      "bundle",
+		Usage:     "pack a function into one file, for `serve` or its admin API",
+		ArgsUsage: "ENTRY -o FILE.eszip",
+		Description: "ENTRY is a module or a folder with a manifest.json. The bundle holds all that it imports,\n" +
+			"npm packages included, with the manifest and its assets. Nothing is downloaded.",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, TakesFile: true, Usage: "write the bundle to `FILE`"},
+			&cli.StringFlag{Name: "entrypoint", Aliases: []string{"e"}, TakesFile: true, Usage: "another way to give `ENTRY`"},
+			&cli.StringFlag{Name: "manifest", TakesFile: true, Usage: "use the manifest in `FILE`"},
+			&cli.StringFlag{
+				Name: "source-root", TakesFile: true, Usage: "read sources only beneath `DIR`",
+				DefaultText: "the nearest folder with a package.json or a manifest, else ENTRY's",
+			},
+			&cli.StringFlag{Name: "format", Value: "eszip", Usage: "`eszip`, or Thunder's snapshot, which also gives an ESZIP"},
+			jsonFlag(),
+		},
+		Action: runBundle,
+	})
+}
+
+type bundleResult struct {
+	Name   string `json:"name"`
+	Entry  string `json:"entry"`
+	Output string `json:"output"`
+	Files  int    `json:"files"`
+	Bytes  int    `json:"bytes"`
+	SHA256 string `json:"sha256"`
+}
+
+func runBundle(c *cli.Context) error {
+	entry, output := cmp.Or(c.Args().First(), c.String("entrypoint")), c.String("output")
+	if entry == "" || output == "" || c.NArg() > 1 || c.Args().Present() && c.IsSet("entrypoint") {
+		return usageErrorf("give one entry and a file to write, as in `nativesandbox bundle index.ts -o hello.eszip`")
+	}
+	if format := c.String("format"); format != "eszip" && format != "snapshot" {
+		return usageErrorf("--format is eszip or snapshot, not %q", format)
+	}
+	existing, _ := os.Stat(output)
+	if existing != nil && !existing.Mode().IsRegular() {
+		return usageErrorf("%s is not a regular file; give -o a file to write", output)
+	}
+	var inputs []string
+	loaded, err := function.Load(entry, function.Options{
+		SourceRoot: c.String("source-root"), ManifestPath: c.String("manifest"), OnInput: func(file string) { inputs = append(inputs, file) },
+	})
+	if err != nil {
+		return err
+	}
+	if existing != nil && slices.ContainsFunc(inputs, func(file string) bool {
+		info, err := os.Stat(file)
+		return err == nil && os.SameFile(info, existing)
+	}) {
+		return usageErrorf("%s is one of the function's own files; give -o another", output)
+	}
+	data, err := loaded.Pack()
+	if err != nil {
+		return err
+	}
+	if err := renameio.WriteFile(output, data, 0o644); err != nil {
+		return fmt.Errorf("cannot write %s: %w", output, err)
+	}
+	digest := sha256.Sum256(data)
+	result := bundleResult{loaded.Name, loaded.Program.Entry, output, len(loaded.Program.Files), len(data), hex.EncodeToString(digest[:])}
+	if c.Bool("json") {
+		return printJSON(result)
+	}
+	_, err = fmt.Printf("packed %s into %s (files: %d, bytes: %d)\n", result.Name, printable(output), result.Files, result.Bytes)
+	return err
+}
