@@ -166,12 +166,12 @@ func (f *Function) build(root *bundle.Root) (*Function, error) {
 	}
 	listed := map[string]bool{}
 	for _, route := range routes {
+		if path.IsAbs(route.AssetDir) {
+			return nil, route.TargetError(errAbsolute)
+		}
 		if dir := f.layout.name(route.AssetDir); route.Kind == manifest.KindAsset && !listed[dir] {
-			listed[dir], err = true, errAbsolute
-			if !path.IsAbs(route.AssetDir) {
-				err = root.AddFiles(f.Program, dir)
-			}
-			if err != nil {
+			listed[dir] = true
+			if err := root.AddFiles(f.Program, dir); err != nil {
 				return nil, route.TargetError(err)
 			}
 		}

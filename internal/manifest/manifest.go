@@ -16,7 +16,6 @@ import (
 const (
 	version       = 2
 	maxNameLength = 63
-	maxHeapMiB    = 1 << 20
 	maxResource   = 1 << 40 // as milliseconds, it still fits a time.Duration
 
 	lowerCase = "abcdefghijklmnopqrstuvwxyz"
@@ -160,17 +159,22 @@ func (s *Settings) read(from *value) {
 
 func (r *Resources) read(from *value) {
 	var keys []string
-	read := func(field **int64, key string, most int64) {
+	read := func(field **int64, key string) {
 		keys = append(keys, key)
-		*field = cmp.Or(from.optional(key).integer(most), *field)
+		*field = cmp.Or(from.optional(key).integer(maxResource), *field)
 	}
-	read(&r.MaxHeapMiB, "maxHeapMiB", maxHeapMiB)
-	read(&r.CPUTimeMs, "cpuTimeMs", maxResource)
-	read(&r.WallClockTimeoutMs, "wallClockTimeoutMs", maxResource)
-	read(&r.VFSTotalQuotaBytes, "vfsTotalQuotaBytes", maxResource)
-	read(&r.VFSMaxFileBytes, "vfsMaxFileBytes", maxResource)
-	read(&r.EgressMaxRequestsPerExecution, "egressMaxRequestsPerExecution", maxResource)
+	read(&r.MaxHeapMiB, "maxHeapMiB")
+	read(&r.CPUTimeMs, "cpuTimeMs")
+	read(&r.WallClockTimeoutMs, "wallClockTimeoutMs")
+	read(&r.VFSTotalQuotaBytes, "vfsTotalQuotaBytes")
+	read(&r.VFSMaxFileBytes, "vfsMaxFileBytes")
+	read(&r.EgressMaxRequestsPerExecution, "egressMaxRequestsPerExecution")
 	from.only(keys...)
+	if r.MaxHeapMiB != nil {
+		if err := (jsproto.Limits{HeapMiB: int(*r.MaxHeapMiB)}).Check(); err != nil {
+			from.optional("maxHeapMiB").failf("%w", err)
+		}
+	}
 }
 
 func checkTarget(text string) error {

@@ -1,0 +1,1 @@
+export default (request: Request) => Response.json({ item: new URL(request.url).pathname });
