@@ -9,7 +9,7 @@ BUILD := go build -trimpath
 # Runs a Go command with V8's headers and library in reach.
 WITH_V8 := set -a; . build/v8.env; set +a;
 
-.PHONY: all commands runtime clean FORCE
+.PHONY: all commands runtime demo test test-needs test-unit test-integration test-cgroup2 test-race lint soak clean FORCE
 
 all: commands runtime
 
@@ -41,5 +41,36 @@ $(RUNTIME)/runtime.json: build/nativesandbox-worker $(PRELUDE)/node_modules/.pac
 	chmod -R a+rX build/runtime/{prelude,*.json,*.bin}
 	mkdir -p bin && rm -rf $(RUNTIME) && mv build/runtime $(RUNTIME)
 
+demo: all
+	hack/demo
+
+# The tests make containers, so they need root.
+test: test-unit test-integration test-cgroup2
+
+NODE_PACKAGES := $(patsubst %/package-lock.json,%/node_modules/.package-lock.json,$(shell git ls-files '*/package-lock.json' | grep -v '^hack/'))
+
+test-needs: all $(NODE_PACKAGES)
+	hack/need iproute2:ip nftables:nft postgresql python3:python3 curl:curl ca-certificates
+
+test-unit: test-needs
+	go test ./...
+
+test-integration: test-needs
+	go test -tags integration -count=1 -timeout=15m ./integration/...
+
+test-cgroup2: test-needs
+	hack/test-cgroup2
+
+test-race: test-needs
+	go test -race -short ./...
+
+soak: test-needs
+	SOAK_DURATION=$${SOAK_DURATION:-200s} go test -tags integration -count=1 -timeout=1h -run TestSoak -v ./integration/
+
+lint: build/v8.env $(NODE_PACKAGES)
+	$(WITH_V8) hack/lint
+
 clean:
 	rm -rf bin build dist
+
+-include hack/dist.mk hack/bench/bench.mk

@@ -38,3 +38,15 @@ func (l Limits) Exceeded(code string) string {
 		return "interrupted, because other code in the same isolate exceeded a limit"
 	}
 }
+
+// WorkerBytes is the memory of a worker with this many isolates at their limits. What V8 keeps
+// outside its heap, such as Wasm memories, has no limit of its own and must fit in this too.
+func (l Limits) WorkerBytes(isolates int) int64 {
+	const worker, youngGeneration, besideTheHeap, unlimitedHeap = 96 << 20, 48 << 20, 48 << 20, 1 << 30
+	heap := int64(l.HeapMiB) << 20
+	if heap == 0 {
+		heap = unlimitedHeap
+	}
+	isolate := 2*heap + min(heap*3/8, youngGeneration) + besideTheHeap + 2*l.VFSTotalBytes
+	return worker + int64(max(isolates, 1))*isolate
+}

@@ -22,3 +22,6 @@ func WorkerArgs(dir string, args ...string) []string {
 		path.Join(dir, LoaderFile), "--inhibit-cache", "--library-path", path.Join(dir, LibraryFolder), path.Join(dir, WorkerFile),
 	}, args...)
 }
+
+// WorkerEnv keeps an image's variables from loading its libraries into the worker.
+func WorkerEnv() []string { return []string{"LD_PRELOAD=", "LD_AUDIT="} }
