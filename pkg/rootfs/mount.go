@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/nativesandbox/nativesandbox/internal/confined"
+	"github.com/nativesandbox/nativesandbox/internal/disk"
 	"golang.org/x/sys/unix"
 )
 
@@ -22,6 +23,7 @@ const (
 	stageRoot = stage + "/root"
 	stageTop  = stage + "/top"
 	stageUsr  = stage + "/usr"
+	stageDisk = stage + "/disk"
 
 	safeFlags = unix.MS_NOSUID | unix.MS_NODEV
 )
@@ -36,7 +38,7 @@ func (p *Plan) Mount() (string, error) {
 	if err := unix.Mount("tmpfs", stage, "tmpfs", safeFlags, "mode=755,size=4m"); err != nil {
 		return "", fmt.Errorf("mount a tmpfs: %w", err)
 	}
-	for _, step := range []func() error{p.mountRoot, p.mountUsr, p.mountWorkspace, p.mountTmp, p.mountUsers, p.mountBinds, p.seal} {
+	for _, step := range []func() error{p.mountDisk, p.mountRoot, p.mountUsr, p.mountWorkspace, p.mountTmp, p.mountUsers, p.mountBinds, p.seal} {
 		if err := step(); err != nil {
 			return "", err
 		}
@@ -59,11 +61,46 @@ func (p *Plan) writeTop(dir string) error {
 		top.dir(name, 0o755)
 	}
 	top.dir("tmp", 0o777|fs.ModeSticky)
+	for _, bind := range p.Config.Binds { // these hide any link that the image has in their place
+		if info, err := os.Stat(bind.Source); err == nil && info.IsDir() {
+			top.dir(bind.Target, 0o755)
+		} else {
+			top.file(bind.Target, nil)
+		}
+	}
 	name := cmp.Or(p.Config.Hostname, "sandbox")
 	top.file("etc/hostname", []byte(name+"\n"))
 	top.file("etc/hosts", []byte("127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n127.0.1.1\t"+name+"\n"))
 	top.file("etc/resolv.conf", p.Config.ResolvConf)
 	return top.err
+}
+
+// mountDisk moves Dir and Workspace to the disk, once the kernel has confirmed its size.
+func (p *Plan) mountDisk() error {
+	want := p.Config.Disk
+	if want == nil {
+		return nil
+	}
+	mount, err := disk.Open(want.Path)
+	if err != nil {
+		return errorOf(ErrUnsupported, "%w", err)
+	}
+	defer mount.Close()
+	var stat unix.Statfs_t
+	if err := errors.Join(unix.Fstatfs(int(mount.Fd()), &stat), os.Mkdir(stageDisk, 0o700)); err != nil {
+		return err
+	}
+	if size := int64(stat.Blocks) * stat.Bsize; size > want.Bytes {
+		return errorOf(ErrUnsupported, "the disk holds %d bytes, more than its limit of %d; create the sandbox with a larger --disk", size, want.Bytes)
+	}
+	if err := unix.MoveMount(int(mount.Fd()), "", unix.AT_FDCWD, stageDisk, unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
+		return fmt.Errorf("mount the disk: %w", err)
+	}
+	p.Config.Workspace = filepath.Join(stageDisk, disk.Workspace)
+	if p.Config.Dir, err = disk.MakeBuild(stageDisk, want.Build); err != nil {
+		return fmt.Errorf("make an overlay on the sandbox's disk: %w; remove some files, or pass a larger --disk", err)
+	}
+	return nil
 }
 
 func (p *Plan) mountRoot() error {

@@ -15,6 +15,13 @@ type Mount struct {
 	ReadOnly bool   `json:"readOnly"`
 }
 
+// Disk is a file system in a file, whose size caps what a sandbox stores.
+type Disk struct {
+	Path  string `json:"path"`
+	Bytes int64  `json:"bytes"` // Mount refuses a larger file system
+	Build string `json:"build"` // tells this overlay from others on the disk
+}
+
 // Config describes a sandbox's file system.
 type Config struct {
 	Image Image `json:"image"`
@@ -24,13 +31,16 @@ type Config struct {
 	Workspace  string `json:"workspace"`
 	Hostname   string `json:"hostname"`
 	ResolvConf []byte `json:"resolvConf"`
+	// Disk, if set, holds the overlay and the workspace in place of Dir and Workspace.
+	Disk *Disk `json:"disk,omitempty"`
 	// ReadOnly leaves writable only /workspace, Mounts, and a /tmp of TmpBytes in memory.
 	ReadOnly bool  `json:"readOnly"`
 	TmpBytes int64 `json:"tmpBytes"`
 	// Mounts are the user's. The owner of each source appears as the sandbox's
-	// root. A source must be an absolute path with no symbolic link in it.
+	// root. A source must be an absolute path with no symbolic link in it. If one
+	// is writable, the caller must keep the sandbox from setting set-id bits.
 	Mounts []Mount `json:"mounts"`
-	// Binds are trusted files, such as the agent. They are read-only and keep their owner.
+	// Binds are trusted files, such as the agent. They are read-only, keep their owner, and go directly beneath /.
 	Binds []Mount `json:"binds"`
 }
 
@@ -46,8 +56,15 @@ type Plan struct {
 // Prepare does the part of the work that needs no mount. Call it before each start.
 func (s *Store) Prepare(config Config) (*Plan, error) {
 	plan := &Plan{Config: config, Owner: s.owner, Rootless: os.Geteuid() != 0}
-	if err := s.makeOwned(config.Workspace); err != nil {
-		return nil, fmt.Errorf("make the workspace: %w", err)
+	if config.Disk == nil {
+		if err := s.makeOwned(config.Workspace); err != nil {
+			return nil, fmt.Errorf("make the workspace: %w", err)
+		}
+	}
+	for _, mount := range config.Mounts {
+		if err := checkNoSetID(mount); err != nil {
+			return nil, err
+		}
 	}
 	if config.Image.Digest == Scratch && config.ReadOnly {
 		return plan, nil
