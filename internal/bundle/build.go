@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/evanw/esbuild/pkg/api"
 )
@@ -47,15 +48,18 @@ type builder struct {
 	sources sources
 	entry   string
 	options Options
+	alone   bool // the entry is being compiled without linking
 
 	mutex sync.Mutex
 	files map[string][]byte
 	size  int
+	// linked is set once an import is met that the worker could not follow as it is written.
+	linked atomic.Bool
 }
 
 func build(from sources, entry, tsconfig string, options Options) (*Program, error) {
 	b := &builder{sources: from, entry: entry, options: options, files: map[string][]byte{}}
-	result := api.Build(api.BuildOptions{
+	settings := api.BuildOptions{
 		EntryPoints:    []string{"nativesandbox:entry"},
 		AbsWorkingDir:  "/",
 		Outfile:        "/bundle.js",
@@ -78,7 +82,16 @@ func build(from sources, entry, tsconfig string, options Options) (*Program, err
 			plugin.OnResolve(api.OnResolveOptions{Filter: ".*"}, b.onResolve)
 			plugin.OnLoad(api.OnLoadOptions{Filter: ".*"}, b.onLoad)
 		}}},
-	})
+	}
+	result := api.Build(settings)
+	// Linking turns top-level const and class into var, which V8 optimises far less. A lone module can do without.
+	if len(result.Errors) == 0 && len(b.files) == 1 && !b.linked.Load() && len(options.Entrypoints) == 0 {
+		b.alone, b.size, settings.Bundle, settings.KeepNames = true, 0, false, false
+		if usesMeta(string(DecodeText(b.files[entry]))) {
+			settings.Banner = map[string]string{"js": "const " + metaName + " = " + metaObject(entry, true) + ";"}
+		}
+		result = api.Build(settings)
+	}
 	if len(result.Errors) > 0 {
 		return nil, describe(result.Errors)
 	}
@@ -104,7 +117,7 @@ func (b *builder) onResolve(args api.OnResolveArgs) (api.OnResolveResult, error)
 	case args.Namespace == generatedSpace:
 		return b.located(b.named(args.Path)), nil
 	case args.Path == metaSpecifier:
-		return generated("meta/"+importer, metaModule(importer, importer == b.entry)), nil
+		return generated("meta/"+importer, "export default "+metaObject(importer, importer == b.entry)), nil
 	case args.Path == selfSpecifier:
 		return b.located(target{name: importer}), nil
 	}
@@ -113,6 +126,9 @@ func (b *builder) onResolve(args api.OnResolveArgs) (api.OnResolveResult, error)
 		return api.OnResolveResult{Path: args.Path, External: true}, nil
 	}
 	to, err := b.resolve(args.Path, importer, required)
+	if required || to.builtIn != args.Path || err != nil {
+		b.linked.Store(true)
+	}
 	// As in Node and Deno, these fail when they run, where a program can catch it.
 	if late, ok := errors.AsType[*unavailable](err); ok && (required || args.Kind == api.ResolveJSDynamicImport) {
 		return generated("unavailable/"+importer+"/"+args.Path+fmt.Sprint(required), late.module(required)), nil

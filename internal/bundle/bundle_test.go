@@ -122,6 +122,11 @@ func TestProgramsRun(t *testing.T) {
 		"a dynamic remote import rejects": {files{
 			"main.ts": `await import("https://example.test/a.js").catch(e => console.log(e.message))`,
 		}, "Importing from 'https://' is not allowed. Only local file imports are permitted."},
+		"a lone module keeps its const, its names and its import.meta": {files{
+			"main.ts": `import {sep} from "node:path"; let early; try { late } catch (e) { early = e.name }; const late = 1
+				class A { static self = () => A }; console.log(early, A.name, import.meta.main, __dirname + sep)`,
+		}, "ReferenceError A true /bundle/"},
+		"a lone CommonJS module": {files{"main.ts": `module.exports = 1; console.log(require("path").sep)`}, "/"},
 		"names survive": {files{
 			"main.ts": `import {A as B} from "./a.ts"; class A { static self = () => A }; console.log(A.name, B.name)`, "a.ts": `export class A {}`,
 		}, "A A"},
@@ -142,6 +147,12 @@ func TestProgramsRun(t *testing.T) {
 }
 
 func TestErrorsHaveFileAndPlace(t *testing.T) {
+	if _, err := FromText("a.ts", "(", Options{}); !errors.As(err, new(*Error)) {
+		t.Errorf("bad syntax is not an *Error: %v", err)
+	}
+	if _, err := FromFile("absent.ts", Options{}); err == nil || errors.As(err, new(*Error)) {
+		t.Errorf("a missing entry: %v", err)
+	}
 	for source, want := range map[string]string{
 		"let a = 1;\nlet é = ;":                 "main.ts:2:9: Unexpected \";\"\n    let é = ;\n            ^",
 		"function f() {\n  import.meta.url":     "main.ts:2:1: Unexpected end of file",

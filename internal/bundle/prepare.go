@@ -70,6 +70,7 @@ func (b *builder) prepare(name string, loaded module, attribute string) (string,
 		if b.options.Workflow {
 			return "", api.LoaderJS, fmt.Errorf("cannot import %s: a workflow has no WebAssembly", name)
 		}
+		b.linked.Store(true)
 		code, err := wasmModule(name, loaded.source)
 		return code, api.LoaderJS, err
 	}
@@ -92,7 +93,7 @@ func (b *builder) prepare(name string, loaded module, attribute string) (string,
 		inlineMap = inlineSourceMap(code)
 	}
 	code = b.maskComputedImports(name, code)
-	if strings.Contains(code, "import.meta") || strings.Contains(code, "__dirname") || strings.Contains(code, "__filename") {
+	if usesMeta(code) && !b.alone {
 		code += fmt.Sprintf("%s;import %s from %q;", endOfSource, metaName, metaSpecifier)
 	}
 	return code + endOfSource + mapComment + sourceMapURL(name, inlineMap), syntax, nil
@@ -123,11 +124,15 @@ func tooDeep(code string) bool {
 	return false
 }
 
-func metaModule(name string, main bool) string {
+func usesMeta(code string) bool {
+	return strings.Contains(code, "import.meta") || strings.Contains(code, "__dirname") || strings.Contains(code, "__filename")
+}
+
+func metaObject(name string, main bool) string {
 	file := path.Join("/bundle", name)
 	address := quote((&url.URL{Scheme: "file", Path: file}).String())
-	return fmt.Sprintf(`export default { url: %s, filename: %s, dirname: %s, main: %t,
-  resolve: (name) => /^(\.{0,2}\/|[a-z]+:)/.test(name) ? new URL(name, %[1]s).href : name };`, address, quote(file), quote(path.Dir(file)), main)
+	return fmt.Sprintf(`{ url: %s, filename: %s, dirname: %s, main: %t,
+  resolve: (name) => /^(\.{0,2}\/|[a-z]+:)/.test(name) ? new URL(name, %[1]s).href : name }`, address, quote(file), quote(path.Dir(file)), main)
 }
 
 // sourceMapReference returns the URL in a module's closing source map comment.

@@ -24,6 +24,10 @@ type Options struct {
 	Manifest []byte
 	// Profile names one of the manifest's profiles.
 	Profile string
+	// FallbackManifest is for a bundle that has no manifest and is given none.
+	// FallbackProfile goes with it, unless Profile is set.
+	FallbackManifest []byte
+	FallbackProfile  string
 	// OnInput is as in bundle.Options. It also gets manifests, bundles, assets and their folders.
 	OnInput func(path string)
 }

@@ -106,6 +106,10 @@ func TestNamedManifests(t *testing.T) {
 	if f := must(Load("testdata/shop-v1.eszip", Options{Manifest: other})); f.Name != "other" {
 		t.Errorf("the bundle's own manifest won: %s", f.Name)
 	}
+	fallback := Options{FallbackManifest: other, FallbackProfile: "batch"}
+	if own, none := must(Load("testdata/shop-v1.eszip", fallback)), must(Read(archiveOf(script("file:///a.js", "")), fallback)); own.Name != "shop" || none.Manifest.SelectedProfile != "batch" {
+		t.Errorf("with a fallback: %s and %+v", own.Name, none.Manifest)
+	}
 	if _, err := Load(dir, Options{}); err == nil || !strings.Contains(err.Error(), "name another with --manifest") {
 		t.Errorf("without one: %v", err)
 	}

@@ -74,10 +74,13 @@ func read(file string, data []byte, options Options) (*Function, error) {
 	if container.Snapshot {
 		f.Format = "snapshot"
 	}
-	if options.Manifest != nil {
+	switch {
+	case options.Manifest != nil:
 		err = f.setManifest(cmp.Or(options.ManifestPath, "manifest"), options.Manifest, options.Profile)
-	} else {
+	case container.Manifest != nil:
 		err = f.setManifest(file+"'s manifest", container.Manifest, options.Profile)
+	default:
+		err = f.setManifest("manifest", options.FallbackManifest, cmp.Or(options.Profile, options.FallbackProfile))
 	}
 	if err != nil {
 		return nil, err
