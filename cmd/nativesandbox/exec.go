@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"syscall"
 
@@ -104,12 +105,7 @@ func runRun(c *cli.Context) error {
 // attend runs a command on this process's streams, and returns its status as an error.
 func attend(c *cli.Context, signals *signalRelay, sb *sandbox.Sandbox, command sandbox.Command) error {
 	var stdout, stderr cappedBuffer
-	command.Stdout, command.Stderr = os.Stdout, os.Stderr
-	if c.Bool("json") {
-		command.Stdout, command.Stderr = &stdout, &stderr
-	} else if sameFile(os.Stdout, os.Stderr) {
-		command.Stderr = os.Stdout // one pipe keeps their order
-	}
+	command.Stdout, command.Stderr = outputsFor(c, &stdout, &stderr)
 	if c.Bool("interactive") {
 		command.Stdin = os.Stdin
 	}
@@ -138,6 +134,17 @@ func attend(c *cli.Context, signals *signalRelay, sb *sandbox.Sandbox, command s
 		explainEnding(sb, command, result)
 	}
 	return exitStatus(result.ExitCode)
+}
+
+// outputsFor says where a program's output goes: with --json, into the buffers.
+func outputsFor(c *cli.Context, stdout, stderr *cappedBuffer) (io.Writer, io.Writer) {
+	switch {
+	case c.Bool("json"):
+		return stdout, stderr
+	case sameFile(os.Stdout, os.Stderr):
+		return os.Stdout, os.Stdout // one pipe keeps their order
+	}
+	return os.Stdout, os.Stderr
 }
 
 func sameFile(a, b *os.File) bool {

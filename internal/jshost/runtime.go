@@ -12,6 +12,7 @@ import (
 	"strconv"
 
 	"github.com/nativesandbox/nativesandbox/internal/jsproto"
+	"github.com/nativesandbox/nativesandbox/internal/libexec"
 )
 
 // RuntimeFolder is the name, beside our binaries, of the folder that holds the
@@ -25,6 +26,25 @@ const stagedAt = "/.nativesandbox"
 type Runtime struct {
 	jsproto.RuntimeInfo
 	Dir string // as the worker sees it
+}
+
+// FindRuntime finds the installed runtime, in dir if that is set, and stages it in a state root.
+func FindRuntime(dir, root string) (Runtime, error) {
+	runtime, err := InstalledRuntime(dir)
+	if err != nil {
+		return runtime, err
+	}
+	return runtime.Stage(root)
+}
+
+// InstalledRuntime finds the runtime folder as the other helpers are found.
+func InstalledRuntime(dir string) (Runtime, error) {
+	found, err := libexec.Find(dir, RuntimeFolder)
+	if err != nil {
+		return Runtime{}, fmt.Errorf("JavaScript needs the worker, which links V8, so `go install` cannot build it; "+
+			"install the .deb or the tarball, or run `make install` in a clone (no %s was found)", RuntimeFolder)
+	}
+	return OpenRuntime(found)
 }
 
 // OpenRuntime reads the runtime folder at dir.

@@ -23,7 +23,7 @@ export function prepareStack(error: unknown, sites: CallSite[]): string {
   let stack = heading(error);
   for (const site of sites) {
     const file = site.getFileName();
-    if (file?.startsWith("nativesandbox:core/")) continue;
+    if (file?.startsWith("nativesandbox:core/") || file?.startsWith("nativesandbox:runners/")) continue;
     let frame = site.toString();
     if (file === BUNDLE_NAME) {
       const line = site.getLineNumber();

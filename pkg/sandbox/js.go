@@ -1,0 +1,185 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nativesandbox/nativesandbox/internal/bundle"
+	"github.com/nativesandbox/nativesandbox/internal/egress"
+	"github.com/nativesandbox/nativesandbox/internal/jshost"
+	"github.com/nativesandbox/nativesandbox/internal/jsproto"
+	"github.com/nativesandbox/nativesandbox/internal/netservice"
+	"github.com/nativesandbox/nativesandbox/pkg/units"
+)
+
+const (
+	exitException = 1
+	exitCrashed   = 125
+)
+
+// RunJS runs a script to its end in this sandbox, whose limits hold besides the script's own.
+// The host makes the script's connections, through the address guard; if the sandbox's network is none, it makes none.
+func (sb *Sandbox) RunJS(ctx context.Context, script Script) (ScriptResult, error) {
+	run, err := prepareScript(sb.m, script)
+	if err != nil {
+		return ScriptResult{}, err
+	}
+	info := sb.Info()
+	run.Env = slices.Concat(info.Env, script.Env)
+	return run.in(ctx, sb, info.Limits.Network != NetworkBridge)
+}
+
+// RunJS runs a script in a throwaway sandbox that holds only the worker and has no
+// network. The host makes the script's connections, through the address guard.
+func (m *Manager) RunJS(ctx context.Context, script Script) (ScriptResult, error) {
+	run, err := prepareScript(m, script)
+	if err != nil {
+		return ScriptResult{}, err
+	}
+	sb, err := m.Temporary(ctx, Spec{Image: "scratch", Network: NetworkNone, Memory: units.Bytes(run.limits.WorkerBytes(1))})
+	if err != nil {
+		return ScriptResult{}, err
+	}
+	result, err := run.in(ctx, sb, false)
+	return result, errors.Join(err, sb.Remove(context.WithoutCancel(ctx)))
+}
+
+type scriptRun struct {
+	Script
+	runtime jshost.Runtime
+	limits  jsproto.Limits
+	bundled func() (*bundle.Program, error)
+}
+
+// prepareScript checks a script and starts to bundle it, which then overlaps with the worker's start.
+func prepareScript(m *Manager, script Script) (run *scriptRun, err error) {
+	run = &scriptRun{Script: script, bundled: sync.OnceValues(script.bundle)}
+	if script.File != "" && script.Code != "" {
+		return nil, errorOf(ErrInvalid, "a script has a File or Code, not both")
+	}
+	if info, err := os.Stat(script.File); script.File != "" && (err != nil || info.IsDir()) {
+		return nil, errorOf(ErrInvalid, "cannot run the module: %w", cmp.Or(err, fmt.Errorf("%s is a folder; name a file in it", script.File)))
+	}
+	if err := checkEnv(script.Env); err != nil {
+		return nil, err
+	}
+	if run.limits, err = script.limits(); err != nil {
+		return nil, errorOf(ErrInvalid, "%w", err)
+	}
+	if run.runtime, err = jshost.FindRuntime(m.libexec, m.Root()); err != nil {
+		return nil, errorOf(ErrUnsupported, "%w", err)
+	}
+	go func() { _, _ = run.bundled() }()
+	return run, nil
+}
+
+func (s Script) bundle() (*bundle.Program, error) {
+	if s.File == "" {
+		return bundle.FromText("main.ts", s.Code, bundle.Options{})
+	}
+	return bundle.FromFile(s.File, bundle.Options{SourceRoot: s.SourceRoot})
+}
+
+func (s Script) limits() (jsproto.Limits, error) {
+	limits := jsproto.DefaultLimits()
+	duration := func(asked, standard time.Duration) time.Duration {
+		if asked == NoLimit {
+			return 0
+		}
+		return cmp.Or(asked, standard)
+	}
+	limits.CPUTime, limits.WallClock = duration(s.CPUTime, limits.CPUTime), duration(s.Timeout, limits.WallClock)
+	if s.NoHeapLimit {
+		limits.HeapMiB = 0
+	} else if heap := s.Heap.Bytes(); heap != 0 {
+		limits.HeapMiB = int(max(heap>>20, 1))
+	}
+	if s.VFSTotal != nil {
+		limits.VFSTotalBytes = s.VFSTotal.Bytes()
+	}
+	if s.VFSFile != nil {
+		limits.VFSFileBytes = s.VFSFile.Bytes()
+	}
+	return limits, limits.Check()
+}
+
+func (run *scriptRun) in(ctx context.Context, sb *Sandbox, offline bool) (ScriptResult, error) {
+	var process Result
+	var launchErr error
+	worker, err := jshost.Start(run.runtime, func(ctx context.Context, args []string, socket *os.File) (jshost.Exit, error) {
+		process, launchErr = sb.Exec(ctx, Command{Args: args, Env: jsproto.WorkerEnv(), Dir: "/", ExtraFiles: []*os.File{socket}, Stdout: run.Stdout, Stderr: run.Stderr})
+		return jshost.Exit{Status: process.ExitCode, OOM: process.OOMKilled, PidsLimit: process.PidsLimitHit}, launchErr
+	}, jshost.Warm{Profile: jsproto.ProfileFunction, HeapMiB: run.limits.HeapMiB})
+	if err != nil {
+		return ScriptResult{}, err
+	}
+	program, err := run.bundled()
+	if err != nil {
+		worker.Kill()
+		return run.sourceError(err), nil
+	}
+	guard := egress.New(egress.Config{NoNetwork: offline, AllowPrivate: run.AllowPrivateNet, DisableProtection: run.DisableSSRFProtection})
+	defer guard.CloseIdleConnections()
+	env := map[string]string{}
+	for _, pair := range run.Env {
+		key, value, _ := strings.Cut(pair, "=")
+		env[key] = value
+	}
+	status, err := worker.RunScript(ctx, jshost.Config{
+		Source: jshost.Source(*program), Services: netservice.All(guard),
+		Settings: jsproto.Settings{Name: program.Entry, Limits: run.limits, Args: run.Args, Env: env},
+	})
+	if ctx.Err() != nil {
+		worker.Kill()
+	}
+	worker.Close()
+	return scriptEnding(ctx, process, status, cmp.Or(launchErr, err))
+}
+
+// sourceError treats a fault in the program as its own failure, as an uncaught exception is.
+func (run *scriptRun) sourceError(err error) ScriptResult {
+	if run.Stderr != nil {
+		fmt.Fprintln(run.Stderr, err)
+	}
+	return ScriptResult{Result: Result{ExitCode: exitException, Reason: ReasonExited}}
+}
+
+// scriptEnding joins how the worker's process ended with what it said of the script.
+func scriptEnding(ctx context.Context, process Result, status int, err error) (ScriptResult, error) {
+	result := ScriptResult{Result: process}
+	end := func(code int, reason Reason) (ScriptResult, error) {
+		result.ExitCode, result.Reason, result.Signal = code, reason, 0
+		return result, nil
+	}
+	if err == nil {
+		return end(status, ReasonExited)
+	}
+	if ctx.Err() != nil {
+		return end(exitKilled, ReasonCancelled)
+	}
+	failure, ok := errors.AsType[*jshost.Failure](err)
+	if !ok {
+		return result, err
+	}
+	result.Message = failure.Message
+	switch {
+	case failure.Code == jsproto.CodeTimeout:
+		return end(exitTimeout, ReasonTimeout)
+	case failure.Code == jsproto.CodeCPULimit:
+		return end(exitTimeout, ReasonCPULimit)
+	case failure.Code == jsproto.CodeHeapLimit:
+		return end(exitKilled, ReasonHeapLimit)
+	case failure.Code == jsproto.CodeException:
+		return end(exitException, ReasonExited)
+	case process.Reason != ReasonExited: // killed for memory, or with its sandbox
+		return result, nil
+	}
+	return end(exitCrashed, ReasonExited)
+}
