@@ -1,0 +1,74 @@
+package gateway
+
+import (
+	"crypto/ed25519"
+	"log/slog"
+	"runtime"
+	"time"
+
+	"github.com/nativesandbox/nativesandbox/internal/egress"
+	"github.com/nativesandbox/nativesandbox/internal/jsproto"
+	"github.com/nativesandbox/nativesandbox/pkg/units"
+)
+
+// MaxIsolates bounds one function's pool.
+const MaxIsolates = 256
+
+// Options configure a gateway. Start from DefaultOptions.
+type Options struct {
+	// Dir keeps what the admin API deploys.
+	Dir         string
+	StartWorker StartWorker
+	Log         *slog.Logger
+	ShowConsole bool
+
+	// Limits hold for a function, but for those that its manifest sets.
+	Limits jsproto.Limits
+	Pool   PoolOptions
+	// FunctionMemory and FunctionCPUs are the ceiling of each function's cgroup, whatever its manifest asks for.
+	FunctionMemory   units.Size
+	FunctionCPUs     float64
+	Grants           []Grant
+	Guard            *egress.Guard
+	MaxOutboundCalls int // for each request; 0 means no limit
+
+	// Zero turns each of these four off.
+	MaxRequestBody, MaxResponseBody int64
+	MaxConnections                  int
+	RateLimit                       int // requests a second
+	// ClientTimeout is how long a client may take over a request's head, or stall in a body.
+	ClientTimeout time.Duration
+
+	APIKey string
+	// BundleKey, if set, must have signed each bundle that the admin API deploys.
+	BundleKey ed25519.PublicKey
+	V8Version string
+}
+
+// PoolOptions size each function's pool of isolates.
+type PoolOptions struct {
+	Min, Max           int
+	GlobalMax          int // over all functions; 0 means no limit
+	RequestsPerIsolate int
+	// Up to MaxWaiters requests wait, each for up to WaitTimeout, for room in a full pool.
+	MaxWaiters  int
+	WaitTimeout time.Duration
+	IdleTimeout time.Duration
+	KeepSpare   bool // a started worker, for the next deploy or cold start
+}
+
+// DefaultOptions returns what holds where the operator sets nothing.
+func DefaultOptions() Options {
+	return Options{
+		ShowConsole: true,
+		Limits:      jsproto.DefaultLimits(),
+		Pool: PoolOptions{
+			Max: 10, GlobalMax: 64, RequestsPerIsolate: 256, MaxWaiters: 20000,
+			WaitTimeout: 300 * time.Millisecond, IdleTimeout: time.Minute, KeepSpare: true,
+		},
+		FunctionMemory: units.GiB(4),
+		FunctionCPUs:   max(1, float64(runtime.NumCPU()/2)),
+		MaxRequestBody: 5 << 20, MaxResponseBody: 10 << 20, MaxConnections: 50000,
+		ClientTimeout: 30 * time.Second,
+	}
+}

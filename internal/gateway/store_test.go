@@ -1,0 +1,54 @@
+package gateway
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+// testdata/store-v1 was written by the first release of the format. Never regenerate it.
+func TestAStoreOfVersion1Opens(t *testing.T) {
+	dir := t.TempDir()
+	must(t, os.CopyFS(dir, os.DirFS("testdata/store-v1")))
+	const newer = `{"version":2,"bundle":{"digest":"…"}}`
+	future := filepath.Join(dir, "functions", "future.json")
+	must(t, os.WriteFile(future, []byte(newer), 0o600))
+	must(t, os.WriteFile(filepath.Join(dir, "functions", "torn.json"), []byte(`{"version":1,"bun`), 0o600))
+
+	r := newRig(t, func(o *Options) { o.Dir = dir })
+	r.get("/kept").is(200, "kept")
+	r.get("/anything", "Host", "kept.test").is(200, "kept")
+	r.api("GET", "/functions/kept", "").has(200, `"pool":{"min":0,"max":3`)
+	r.api("GET", "/functions/kept/manifest", "").has(200, `"selectedProfile":"batch"`)
+
+	r.get("/future").has(404)
+	r.api("GET", "/functions/future", "").has(200, `"status":"error"`, "newer nativesandbox")
+	r.api("PUT", "/functions/future", pack(t, says("new"))).has(500, "newer nativesandbox")
+	if left, _ := os.ReadFile(future); string(left) != newer {
+		t.Errorf("a newer record became %q", left)
+	}
+	r.api("GET", "/functions/torn", "").has(200, `"status":"error"`, "torn.json")
+	r.api("PUT", "/functions/torn", pack(t, says("mended"))).has(200)
+	r.get("/torn").is(200, "mended")
+
+	r.api("DELETE", "/functions/kept", "").has(200)
+	r.stop()
+	newRig(t, func(o *Options) { o.Dir = dir }).get("/kept").has(404)
+}
+
+func TestTheAdminKeyIsMadeOnceAndKeptPrivate(t *testing.T) {
+	dir := t.TempDir()
+	key, path, err := StoredKey(dir)
+	must(t, err)
+	again, _, err := StoredKey(dir)
+	must(t, err)
+	info, err := os.Stat(path)
+	must(t, err)
+	if len(key) < 32 || again != key || info.Mode().Perm() != 0o600 {
+		t.Errorf("keys %q and %q, mode %v", key, again, info.Mode())
+	}
+	must(t, os.WriteFile(path, []byte("\n"), 0o600))
+	if _, _, err := StoredKey(dir); err == nil {
+		t.Error("an empty key was accepted")
+	}
+}

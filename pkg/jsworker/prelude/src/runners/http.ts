@@ -1,0 +1,50 @@
+// Answers HTTP requests. The messages are described in internal/gateway/codec.go.
+import { describeThrown } from "../core/format";
+import { writeLine } from "../core/output";
+import { importEntry, settings } from "../core/program";
+import type { Task } from "../core/task";
+import { Exchange } from "../serve/exchange";
+import { awaitRegistration, type Handler, handlerOf, registeredHandler } from "../serve/handlers";
+
+type Namespace = Record<string, unknown>;
+
+/** The handlers of a routed app's entry points, and under "" that of a function's one module. */
+const handlers = new Map<string, Handler | undefined>();
+
+export async function prepare(): Promise<void> {
+  const { namespace } = await importEntry();
+  const entryPoints = namespace.$entrypoints as Record<string, () => Promise<Namespace>> | undefined;
+  if (entryPoints) return prepareRoutes(entryPoints);
+  handlers.set("", handlerOf(namespace.default));
+  if (handlers.get("") || (await awaitRegistration())) return;
+  reportNoHandler(settings().entry);
+}
+
+async function prepareRoutes(entryPoints: Record<string, () => Promise<Namespace>>): Promise<void> {
+  const { entry } = settings();
+  for (const [name, importModule] of Object.entries(entryPoints)) {
+    const before = registeredHandler();
+    const exported = handlerOf((await importModule()).default);
+    const registered = registeredHandler();
+    handlers.set(name, exported ?? (registered === before ? undefined : registered));
+    // The main module may only set things up for the others.
+    if (!handlers.get(name) && name !== entry) reportNoHandler(name);
+  }
+}
+
+function reportNoHandler(module: string): void {
+  const advice = `no handler registered in ${module}: export default a function or { fetch }, or call Deno.serve`;
+  if (settings().options?.requireHandler) throw new Error(advice);
+  writeLine("warn", advice);
+}
+
+export function start(task: Task, head: string, body: Uint8Array<ArrayBuffer> | undefined): void {
+  const exchange = new Exchange(task, head, body);
+  const handler = handlers.get(exchange.entry) ?? (exchange.entry ? undefined : registeredHandler());
+  if (handler) exchange.run(handler);
+  else exchange.sendError(503, `no handler registered for context '0' function '${settings().name}'`);
+}
+
+export function uncaught(error: unknown, task: Task, rejection: boolean): void {
+  writeLine("error", `Uncaught ${rejection ? "(in promise) " : ""}${describeThrown(error)}`, task);
+}
