@@ -1,14 +1,12 @@
 // Package bundle turns a JavaScript or TypeScript module and all that it
 // imports into one ES module with a source map.
 //
-// esbuild parses and links. It is given no access to files: its resolver reads
-// package.json, tsconfig.json and source maps wherever they lead, and sources
-// are hostile, so every name is resolved here, beneath one source root.
+// Sources are hostile. They are read only beneath one source root, and compiled
+// in a helper process that has limits of its own.
 package bundle
 
 import (
 	"fmt"
-	"path"
 	"path/filepath"
 )
 
@@ -17,7 +15,6 @@ const (
 	MaxFileBytes  = 32 << 20
 	MaxTotalBytes = 128 << 20
 	MaxFiles      = 20_000
-	maxNesting    = 20_000
 )
 
 // EntrypointsExport is the only export of a program built with Options.Entrypoints. It maps
@@ -41,6 +38,8 @@ type Options struct {
 	Workflow bool
 	// Entrypoints are more modules to hold, named from the source root. See EntrypointsExport.
 	Entrypoints []string
+	// Libexec is the folder of the Helper. Empty means where libexec.Find looks.
+	Libexec string
 	// OnInput gets, one call at a time, the host path of each file that is read
 	// or looked for in vain, in a build that fails too.
 	OnInput func(path string)
@@ -57,28 +56,26 @@ func FromFile(file string, options Options) (*Program, error) {
 	return root.Bundle(entry, options)
 }
 
-// Bundle bundles the module that entry names beneath the root.
+// Bundle bundles the module that entry names beneath the root, whose OnInput it uses.
 func (r *Root) Bundle(entry string, options Options) (*Program, error) {
 	entry, err := r.File(entry)
 	if err != nil {
 		return nil, err
 	}
-	sources := &folderSources{root: r}
-	if err := sources.readTSConfig(path.Dir(entry)); err != nil {
-		return nil, err
-	}
-	return build(sources, entry, sources.tsconfig.forCompiler(), options)
+	r.note(entry)
+	options.OnInput = r.OnInput
+	return Job{Entry: entry, Root: r.dir}.run(options)
 }
 
 // AddFiles adds the files beneath a folder to those that a program shows in /bundle.
 func (r *Root) AddFiles(program *Program, dir string) error {
-	names, err := r.list(dir)
+	names, err := r.List(dir)
 	size := sizeOf(program.Files)
 	for _, name := range names {
 		if _, held := program.Files[name]; err == nil && !held {
 			if program.Files[name], err = r.Read(name); err == nil {
 				size += len(program.Files[name])
-				err = checkTotal(size, len(program.Files))
+				err = CheckTotal(size, len(program.Files))
 			}
 		}
 	}
@@ -86,7 +83,7 @@ func (r *Root) AddFiles(program *Program, dir string) error {
 }
 
 // CheckSize holds a program's files to MaxTotalBytes and MaxFiles.
-func CheckSize(files map[string][]byte) error { return checkTotal(sizeOf(files), len(files)) }
+func CheckSize(files map[string][]byte) error { return CheckTotal(sizeOf(files), len(files)) }
 
 func sizeOf(files map[string][]byte) (size int) {
 	for _, content := range files {
@@ -95,7 +92,8 @@ func sizeOf(files map[string][]byte) (size int) {
 	return size
 }
 
-func checkTotal(size, files int) error {
+// CheckTotal is CheckSize for a running count.
+func CheckTotal(size, files int) error {
 	if size > MaxTotalBytes || files > MaxFiles {
 		return fmt.Errorf("the program is larger than the limit of %d MiB in %d files", MaxTotalBytes>>20, MaxFiles)
 	}
@@ -109,24 +107,10 @@ func FromText(name, text string, options Options) (*Program, error) {
 	if name == "." || name == ".." || name == "/" {
 		name = "main.ts"
 	}
-	return build(textSource(text), name, "", options)
+	return Job{Entry: name, Text: text}.run(options)
 }
 
-type textSource string
-
-func (textSource) resolve(specifier, _ string, _ bool) (target, error) {
-	return target{}, missingf("cannot import %q: code given as text can import only built-in modules", specifier)
-}
-
-func (t textSource) load(name string) (module, error) {
-	if len(t) > MaxFileBytes {
-		return module{}, tooLarge(name)
-	}
-	return module{source: []byte(t), syntax: syntaxOf(name)}, nil
-}
-
-func (textSource) list(string) []string { return nil }
-
-func tooLarge(name string) error {
+// TooLarge is the error for a file over MaxFileBytes.
+func TooLarge(name string) error {
 	return fmt.Errorf("%s is larger than the limit of %d MiB for one file", name, MaxFileBytes>>20)
 }

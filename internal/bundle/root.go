@@ -28,13 +28,14 @@ type Root struct {
 	dir    string // absolute, without links
 	handle *os.Root
 	mutex  sync.Mutex // for OnInput
-	found  sync.Map   // name → entry
+	found  sync.Map   // name → Found
 }
 
-type entry struct {
-	name  string // without links
-	isDir bool
-	err   error
+// Found is what a name leads to.
+type Found struct {
+	Name  string // without links
+	IsDir bool
+	Err   error
 }
 
 // FindRoot returns the nearest folder at or above dir that has a package.json
@@ -66,6 +67,18 @@ func FindRoot(dir, manifestPath string) string {
 	return dir
 }
 
+// OpenRoot opens a folder as a source root.
+func OpenRoot(dir string) (root *Root, err error) {
+	root = &Root{}
+	if root.dir, err = realDir(dir); err == nil {
+		root.handle, err = os.OpenRoot(root.dir)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the source root %s: %w", dir, cause(err))
+	}
+	return root, nil
+}
+
 // OpenRootOf opens sourceRoot or, if that is empty, the root that file belongs to.
 // It also returns the name of file there.
 func OpenRootOf(file, sourceRoot, manifestPath string) (*Root, string, error) {
@@ -76,12 +89,9 @@ func OpenRootOf(file, sourceRoot, manifestPath string) (*Root, string, error) {
 	if sourceRoot == "" {
 		sourceRoot = FindRoot(dir, manifestPath)
 	}
-	root := &Root{}
-	if root.dir, err = realDir(sourceRoot); err == nil {
-		root.handle, err = os.OpenRoot(root.dir)
-	}
+	root, err := OpenRoot(sourceRoot)
 	if err != nil {
-		return nil, "", fmt.Errorf("cannot open the source root %s: %w", sourceRoot, cause(err))
+		return nil, "", err
 	}
 	name, err := root.Name(file)
 	if err != nil {
@@ -135,33 +145,27 @@ func (r *Root) note(name string) {
 	}
 }
 
-// find follows links. What is missing has an error that is fs.ErrNotExist.
-func (r *Root) find(name string) entry {
+// Find follows links. What is missing has an error that is fs.ErrNotExist.
+func (r *Root) Find(name string) Found {
 	name = path.Clean(name)
 	if known, ok := r.found.Load(name); ok {
-		return known.(entry)
+		return known.(Found)
 	}
 	found := r.lookUp(name)
 	r.found.Store(name, found)
-	if found.name != name {
-		r.noteLocal(name)
+	if found.Name != name && filepath.IsLocal(name) {
+		r.note(name)
 	}
 	return found
 }
 
-func (r *Root) noteLocal(name string) {
-	if filepath.IsLocal(name) {
-		r.note(name)
-	}
-}
-
-func (r *Root) lookUp(name string) entry {
+func (r *Root) lookUp(name string) Found {
 	if !filepath.IsLocal(name) {
-		return entry{err: r.outside(name)}
+		return Found{Err: r.outside(name)}
 	}
 	file, err := filepath.EvalSymlinks(filepath.Join(r.dir, name))
 	if err == nil && !beneath(r.dir, file) {
-		return entry{err: r.outside(name)}
+		return Found{Err: r.outside(name)}
 	}
 	var info fs.FileInfo
 	if err == nil {
@@ -171,19 +175,19 @@ func (r *Root) lookUp(name string) entry {
 		err = syscall.ENOENT
 	}
 	if err != nil {
-		return entry{err: fmt.Errorf("cannot read %s: %w", name, cause(err))}
+		return Found{Err: fmt.Errorf("cannot read %s: %w", name, cause(err))}
 	}
 	resolved, err := filepath.Rel(r.dir, file)
-	return entry{resolved, info.IsDir(), err}
+	return Found{resolved, info.IsDir(), err}
 }
 
 // File returns the name of a file with its links followed.
 func (r *Root) File(name string) (string, error) {
-	found := r.find(name)
-	if found.isDir {
+	found := r.Find(name)
+	if found.IsDir {
 		return "", fmt.Errorf("%s is a folder; name a file in it", filepath.Join(r.dir, name))
 	}
-	return found.name, found.err
+	return found.Name, found.Err
 }
 
 // Read returns a regular file of at most MaxFileBytes.
@@ -204,14 +208,14 @@ func (r *Root) Read(name string) ([]byte, error) {
 	}
 	data, err := io.ReadAll(io.LimitReader(file, MaxFileBytes+1))
 	if len(data) > MaxFileBytes {
-		return nil, tooLarge(name)
+		return nil, TooLarge(name)
 	}
 	return data, err
 }
 
-// list names the files beneath a folder, but for node_modules and what is hidden.
+// List names the files beneath a folder, but for node_modules and what is hidden.
 // A link to a folder is followed if it stays beneath the root and makes no loop.
-func (r *Root) list(dir string) ([]string, error) {
+func (r *Root) List(dir string) ([]string, error) {
 	var names []string
 	visits := 0
 	open := map[string]bool{}
@@ -220,18 +224,18 @@ func (r *Root) list(dir string) ([]string, error) {
 		if visits++; visits > MaxFiles {
 			return fmt.Errorf("%s holds more than the limit of %d files", dir, MaxFiles)
 		}
-		found := r.find(name)
-		if found.err != nil || open[found.name] {
-			return found.err
+		found := r.Find(name)
+		if found.Err != nil || open[found.Name] {
+			return found.Err
 		}
-		if !found.isDir {
+		if !found.IsDir {
 			names = append(names, name)
 			return nil
 		}
-		open[found.name] = true
-		defer delete(open, found.name)
-		r.note(found.name)
-		children, err := fs.ReadDir(r.handle.FS(), found.name)
+		open[found.Name] = true
+		defer delete(open, found.Name)
+		r.note(found.Name)
+		children, err := fs.ReadDir(r.handle.FS(), found.Name)
 		for _, child := range children {
 			if err == nil && !skipped(child.Name()) {
 				err = visit(path.Join(name, child.Name()))
@@ -239,7 +243,7 @@ func (r *Root) list(dir string) ([]string, error) {
 		}
 		return err
 	}
-	if found := r.find(dir); found.err == nil && !found.isDir {
+	if found := r.Find(dir); found.Err == nil && !found.IsDir {
 		return nil, fmt.Errorf("%s is not a folder", dir)
 	}
 	err := visit(path.Clean(dir))

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	_ "github.com/nativesandbox/nativesandbox/internal/bundle/bundletest" // bundles without the helper
 	"github.com/nativesandbox/nativesandbox/internal/eszip"
 )
 

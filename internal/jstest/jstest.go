@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/nativesandbox/nativesandbox/internal/bundle"
+	_ "github.com/nativesandbox/nativesandbox/internal/bundle/bundletest" // bundles without the helper
 	"github.com/nativesandbox/nativesandbox/internal/jshost"
 	"github.com/nativesandbox/nativesandbox/internal/jsproto"
 )

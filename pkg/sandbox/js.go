@@ -60,7 +60,7 @@ type scriptRun struct {
 
 // prepareScript checks a script and starts to bundle it, which then overlaps with the worker's start.
 func prepareScript(m *Manager, script Script) (run *scriptRun, err error) {
-	run = &scriptRun{Script: script, bundled: sync.OnceValues(script.bundle)}
+	run = &scriptRun{Script: script, bundled: sync.OnceValues(func() (*bundle.Program, error) { return script.bundle(m.libexec) })}
 	if script.File != "" && script.Code != "" {
 		return nil, errorOf(ErrInvalid, "a script has a File or Code, not both")
 	}
@@ -80,11 +80,11 @@ func prepareScript(m *Manager, script Script) (run *scriptRun, err error) {
 	return run, nil
 }
 
-func (s Script) bundle() (*bundle.Program, error) {
+func (s Script) bundle(libexec string) (*bundle.Program, error) {
 	if s.File == "" {
-		return bundle.FromText("main.ts", s.Code, bundle.Options{})
+		return bundle.FromText("main.ts", s.Code, bundle.Options{Libexec: libexec})
 	}
-	return bundle.FromFile(s.File, bundle.Options{SourceRoot: s.SourceRoot})
+	return bundle.FromFile(s.File, bundle.Options{SourceRoot: s.SourceRoot, Libexec: libexec})
 }
 
 func (s Script) limits() (jsproto.Limits, error) {

@@ -1,4 +1,4 @@
-package bundle
+package compiler
 
 import (
 	"cmp"
@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"path"
 	"strings"
+
+	"github.com/nativesandbox/nativesandbox/internal/bundle"
 )
 
 const maxTSConfigs = 32
@@ -24,7 +26,7 @@ type tsconfig struct {
 func (s *folderSources) readTSConfig(dir string) error {
 	for ; ; dir = path.Dir(dir) {
 		for _, file := range []string{"tsconfig.json", "jsconfig.json", "deno.json", "deno.jsonc"} {
-			if name := path.Join(dir, file); !isMissing(s.root.find(name).err) {
+			if name := path.Join(dir, file); !isMissing(s.root.Find(name).Err) {
 				return s.mergeTSConfig(name)
 			}
 		}
@@ -76,7 +78,7 @@ func (s *folderSources) mergeTSConfig(name string) error {
 func (s *folderSources) extendTSConfig(name, base string) error {
 	for _, specifier := range []string{base, base + "/tsconfig.json"} {
 		to, err := s.search(specifier, name, true)
-		if errors.Is(err, ErrOutsideRoot) {
+		if errors.Is(err, bundle.ErrOutsideRoot) {
 			return fmt.Errorf("%s: extends: %w", name, err)
 		}
 		if path.Ext(to.name) == ".json" {

@@ -1,4 +1,4 @@
-package bundle
+package compiler
 
 import (
 	"errors"
@@ -14,17 +14,12 @@ const (
 	maxLineShown   = 160
 )
 
-// Error is a fault in a program's code, such as bad syntax or a missing import, rather than in reaching it.
-type Error struct{ error }
-
-func (e *Error) Unwrap() error { return e.error }
-
 // describe words esbuild's errors as "file:line:column: text", each with its line of source.
 func describe(messages []api.Message) error {
 	var errs []error
 	for _, message := range messages {
 		if searchedHost(message) {
-			return &Error{errComputedImport} // and nothing about what the search found
+			return errComputedImport // and nothing about what the search found
 		}
 		if len(errs) < maxErrorsShown {
 			errs = append(errs, describeOne(message))
@@ -33,10 +28,7 @@ func describe(messages []api.Message) error {
 	if more := len(messages) - len(errs); more > 0 {
 		errs = append(errs, fmt.Errorf("and %d more errors", more))
 	}
-	if messages[0].Location == nil { // the entry could not be read
-		return errors.Join(errs...)
-	}
-	return &Error{errors.Join(errs...)}
+	return errors.Join(errs...)
 }
 
 func searchedHost(message api.Message) bool {

@@ -1,4 +1,4 @@
-package bundle
+package compiler
 
 import (
 	"cmp"
@@ -45,7 +45,7 @@ func (b *builder) resolve(specifier, importer string, required bool) (to target,
 			to, err = target{builtIn: builtInNamed(specifier)}, nil
 		}
 	}
-	if b.options.Workflow && to.builtIn != "" && to.builtIn != "tide" {
+	if b.job.Workflow && to.builtIn != "" && to.builtIn != "tide" {
 		return to, &unavailable{message: fmt.Sprintf("Importing from '%s' is not allowed. Only local file imports are permitted.", to.builtIn)}
 	}
 	return to, err

@@ -1,4 +1,4 @@
-package bundle
+package compiler
 
 import (
 	"bytes"
@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/evanw/esbuild/pkg/api"
+	"github.com/nativesandbox/nativesandbox/internal/bundle"
 )
 
 // esbuild's namespaces. None is "file", which is where it would read by itself.
@@ -46,8 +47,7 @@ type module struct {
 
 type builder struct {
 	sources sources
-	entry   string
-	options Options
+	job     bundle.Job
 	alone   bool // the entry is being compiled without linking
 
 	mutex sync.Mutex
@@ -57,8 +57,8 @@ type builder struct {
 	linked atomic.Bool
 }
 
-func build(from sources, entry, tsconfig string, options Options) (*Program, error) {
-	b := &builder{sources: from, entry: entry, options: options, files: map[string][]byte{}}
+func build(from sources, job bundle.Job, tsconfig string) (*bundle.Program, error) {
+	b := &builder{sources: from, job: job, files: map[string][]byte{}}
 	settings := api.BuildOptions{
 		EntryPoints:    []string{"nativesandbox:entry"},
 		AbsWorkingDir:  "/",
@@ -85,17 +85,17 @@ func build(from sources, entry, tsconfig string, options Options) (*Program, err
 	}
 	result := api.Build(settings)
 	// Linking turns top-level const and class into var, which V8 optimises far less. A lone module can do without.
-	if len(result.Errors) == 0 && len(b.files) == 1 && !b.linked.Load() && len(options.Entrypoints) == 0 {
+	if len(result.Errors) == 0 && len(b.files) == 1 && !b.linked.Load() && len(job.Entrypoints) == 0 {
 		b.alone, b.size, settings.Bundle, settings.KeepNames = true, 0, false, false
-		if usesMeta(string(DecodeText(b.files[entry]))) {
-			settings.Banner = map[string]string{"js": "const " + metaName + " = " + metaObject(entry, true) + ";"}
+		if usesMeta(string(bundle.DecodeText(b.files[job.Entry]))) {
+			settings.Banner = map[string]string{"js": "const " + metaName + " = " + metaObject(job.Entry, true) + ";"}
 		}
 		result = api.Build(settings)
 	}
 	if len(result.Errors) > 0 {
 		return nil, describe(result.Errors)
 	}
-	program := &Program{Entry: entry, Files: b.files}
+	program := &bundle.Program{Entry: job.Entry, Files: b.files}
 	var err error
 	for _, output := range result.OutputFiles {
 		if strings.HasSuffix(output.Path, ".map") {
@@ -110,14 +110,14 @@ func build(from sources, entry, tsconfig string, options Options) (*Program, err
 func (b *builder) onResolve(args api.OnResolveArgs) (api.OnResolveResult, error) {
 	importer := strings.TrimSuffix(args.Importer, esmSuffix)
 	switch {
-	case args.Kind == api.ResolveEntryPoint && len(b.options.Entrypoints) > 0:
+	case args.Kind == api.ResolveEntryPoint && len(b.job.Entrypoints) > 0:
 		return generated("entrypoints", b.entrypointTable()), nil
 	case args.Kind == api.ResolveEntryPoint:
-		return b.located(b.named(b.entry)), nil
+		return b.located(b.named(b.job.Entry)), nil
 	case args.Namespace == generatedSpace:
 		return b.located(b.named(args.Path)), nil
 	case args.Path == metaSpecifier:
-		return generated("meta/"+importer, "export default "+metaObject(importer, importer == b.entry)), nil
+		return generated("meta/"+importer, "export default "+metaObject(importer, importer == b.job.Entry)), nil
 	case args.Path == selfSpecifier:
 		return b.located(target{name: importer}), nil
 	}
@@ -170,8 +170,8 @@ func generated(name, code string) api.OnResolveResult {
 }
 
 func (b *builder) entrypointTable() string {
-	code := "export const " + EntrypointsExport + " = { __proto__: null,\n"
-	for _, name := range append([]string{b.entry}, b.options.Entrypoints...) {
+	code := "export const " + bundle.EntrypointsExport + " = { __proto__: null,\n"
+	for _, name := range append([]string{b.job.Entry}, b.job.Entrypoints...) {
 		code += fmt.Sprintf("[%s]: () => import(%[1]s),\n", quote(name))
 	}
 	return code + "};"
@@ -197,11 +197,14 @@ func (b *builder) onLoad(args api.OnLoadArgs) (api.OnLoadResult, error) {
 }
 
 func (b *builder) keep(name string, source []byte) error {
+	if len(source) > bundle.MaxFileBytes {
+		return bundle.TooLarge(name)
+	}
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	b.files[name] = source
 	b.size += len(source)
-	return checkTotal(b.size, len(b.files))
+	return bundle.CheckTotal(b.size, len(b.files))
 }
 
 // sourceName undoes esbuild's spelling of a module's name.

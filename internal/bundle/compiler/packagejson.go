@@ -1,4 +1,4 @@
-package bundle
+package compiler
 
 import (
 	"bytes"
@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"unicode/utf8"
 
+	"github.com/nativesandbox/nativesandbox/internal/bundle"
 	"github.com/tidwall/jsonc"
 )
 
@@ -30,20 +30,13 @@ func (s *folderSources) readJSON(name string, into any) error {
 	if err != nil {
 		return err
 	}
-	if data = jsonc.ToJSON(DecodeText(data)); len(bytes.TrimSpace(data)) == 0 {
+	if data = jsonc.ToJSON(bundle.DecodeText(data)); len(bytes.TrimSpace(data)) == 0 {
 		return nil
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, into)); ok {
-		return fmt.Errorf("%s:%s: %w", name, Place(data, int(syntax.Offset)-1), syntax)
+		return fmt.Errorf("%s:%s: %w", name, bundle.Place(data, int(syntax.Offset)-1), syntax)
 	}
 	return nil
-}
-
-// Place gives the "line:column" of an offset in text.
-func Place(text []byte, offset int) string {
-	before := text[:min(max(offset, 0), len(text))]
-	line := before[bytes.LastIndexByte(before, '\n')+1:]
-	return fmt.Sprintf("%d:%d", bytes.Count(before, []byte("\n"))+1, utf8.RuneCount(line)+1)
 }
 
 func (s *folderSources) packageAt(dir string) (*packageJSON, error) {

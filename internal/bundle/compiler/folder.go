@@ -1,4 +1,4 @@
-package bundle
+package compiler
 
 import (
 	"errors"
@@ -9,11 +9,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/nativesandbox/nativesandbox/internal/bundle"
 )
 
 // folderSources finds modules beneath a root, by the rules of Node and TypeScript.
 type folderSources struct {
-	root     *Root
+	root     *bundle.Root
 	tsconfig tsconfig
 	packages sync.Map // folder → func() (*packageJSON, error)
 }
@@ -46,7 +48,7 @@ func (s *folderSources) load(name string) (module, error) {
 }
 
 func (s *folderSources) list(dir string) []string {
-	names, _ := s.root.list(dir) // what is left out fails when the program asks for it
+	names, _ := s.root.List(dir) // what is left out fails when the program asks for it
 	return names
 }
 
@@ -90,10 +92,10 @@ func (s *folderSources) search(specifier, importer string, required bool) (targe
 		specifier = address.Path
 	}
 	if path.IsAbs(specifier) {
-		if !beneath(s.root.dir, specifier) {
-			return target{}, s.root.outside(specifier)
+		name, err := s.root.Name(specifier)
+		if err != nil {
+			return target{}, err
 		}
-		name, _ := filepath.Rel(s.root.dir, specifier)
 		return s.fileOrFolder(name, required)
 	}
 	if isRelative(specifier) {
@@ -148,12 +150,12 @@ func (s *folderSources) inNodeModules(specifier, importer string, scope *package
 		return s.exported(scope, subpath, required)
 	}
 	for dir := path.Dir(importer); ; dir = path.Dir(dir) {
-		folder := s.root.find(path.Join(dir, "node_modules", name))
-		if folder.err != nil && !isMissing(folder.err) {
-			return target{}, folder.err
+		folder := s.root.Find(path.Join(dir, "node_modules", name))
+		if folder.Err != nil && !isMissing(folder.Err) {
+			return target{}, folder.Err
 		}
-		if folder.isDir {
-			if found, err := s.packageAt(folder.name); err != nil {
+		if folder.IsDir {
+			if found, err := s.packageAt(folder.Name); err != nil {
 				return target{}, err
 			} else if found.hasExports() {
 				return s.exported(found, subpath, required)
@@ -212,28 +214,28 @@ func (s *folderSources) file(name string) (target, error) {
 		candidates = append(candidates, stem+".tsx")
 	}
 	for _, candidate := range candidates {
-		if found := s.root.find(candidate); !found.isDir && !isMissing(found.err) {
-			return target{name: found.name}, found.err
+		if found := s.root.Find(candidate); !found.IsDir && !isMissing(found.Err) {
+			return target{name: found.Name}, found.Err
 		}
 	}
 	return target{}, fs.ErrNotExist
 }
 
 func (s *folderSources) folder(name string, required bool) (target, error) {
-	folder := s.root.find(name)
-	if folder.err != nil {
-		return target{}, folder.err
+	folder := s.root.Find(name)
+	if folder.Err != nil {
+		return target{}, folder.Err
 	}
-	found, err := s.packageAt(folder.name)
+	found, err := s.packageAt(folder.Name)
 	if err != nil {
 		return target{}, err
 	}
 	for _, main := range found.mains(required) {
 		for _, candidate := range []string{main, main + "/index"} {
-			if to, err := s.file(path.Join(folder.name, candidate)); !isMissing(err) {
+			if to, err := s.file(path.Join(folder.Name, candidate)); !isMissing(err) {
 				return to, err
 			}
 		}
 	}
-	return s.file(path.Join(folder.name, "index"))
+	return s.file(path.Join(folder.Name, "index"))
 }

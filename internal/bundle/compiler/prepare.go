@@ -1,4 +1,4 @@
-package bundle
+package compiler
 
 import (
 	"encoding/base64"
@@ -9,9 +9,7 @@ import (
 	"strings"
 
 	"github.com/evanw/esbuild/pkg/api"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/nativesandbox/nativesandbox/internal/bundle"
 )
 
 const (
@@ -46,15 +44,6 @@ func syntaxOf(name string) api.Loader {
 	return api.LoaderTS
 }
 
-// DecodeText drops a byte order mark, and turns UTF-16 that has one into UTF-8.
-func DecodeText(data []byte) []byte {
-	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
-	if err != nil {
-		return data
-	}
-	return text
-}
-
 // prepare returns what esbuild is to parse for a module that is imported with that type attribute.
 func (b *builder) prepare(name string, loaded module, attribute string) (string, api.Loader, error) {
 	syntax := loaded.syntax
@@ -67,21 +56,15 @@ func (b *builder) prepare(name string, loaded module, attribute string) (string,
 	case api.LoaderBinary:
 		return string(loaded.source), syntax, nil
 	case syntaxWasm:
-		if b.options.Workflow {
+		if b.job.Workflow {
 			return "", api.LoaderJS, fmt.Errorf("cannot import %s: a workflow has no WebAssembly", name)
 		}
 		b.linked.Store(true)
 		code, err := wasmModule(name, loaded.source)
 		return code, api.LoaderJS, err
 	}
-	code := string(DecodeText(loaded.source))
-	if syntax == api.LoaderText {
-		return code, syntax, nil
-	}
-	if tooDeep(code) {
-		return "", syntax, fmt.Errorf("%s nests deeper than the limit of %d levels", name, maxNesting)
-	}
-	if syntax == api.LoaderJSON {
+	code := string(bundle.DecodeText(loaded.source))
+	if syntax == api.LoaderText || syntax == api.LoaderJSON {
 		return code, syntax, nil
 	}
 	if rest, found := strings.CutPrefix(code, "#!"); found {
@@ -101,28 +84,6 @@ func (b *builder) prepare(name string, loaded module, attribute string) (string,
 
 // endOfSource sets our additions apart. Errors that are found after it belong to the last line before it.
 const endOfSource = "\n/*end*/"
-
-// tooDeep guards the parser's stack. It counts the brackets in strings too, which the limit leaves room for.
-func tooDeep(code string) bool {
-	depth, run := 0, 0
-	for i := range len(code) {
-		switch code[i] {
-		case '(', '[', '{':
-			depth++
-		case ')', ']', '}':
-			depth = max(depth-1, 0)
-		case '!', '~':
-			run++
-		case ' ', '\t', '\n', '-', '+':
-		default:
-			run = 0
-		}
-		if depth+run > maxNesting {
-			return true
-		}
-	}
-	return false
-}
 
 func usesMeta(code string) bool {
 	return strings.Contains(code, "import.meta") || strings.Contains(code, "__dirname") || strings.Contains(code, "__filename")

@@ -1,0 +1,53 @@
+// Command nativesandbox-bundler bundles one program for nativesandbox. It is a process
+// of its own because a few hundred bytes of source can make a compiler use all memory,
+// overflow its stack or never end.
+package main
+
+import (
+	"encoding/gob"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"syscall"
+	"time"
+
+	"github.com/nativesandbox/nativesandbox/internal/bundle"
+	"github.com/nativesandbox/nativesandbox/internal/bundle/compiler"
+)
+
+func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	// The first timer also opens the runtime's poller, while files can still be opened.
+	time.AfterFunc(bundle.MaxDuration, func() { os.Exit(bundle.ExitTimeout) })
+	debug.SetMaxStack(bundle.MaxStackBytes)
+	debug.SetGCPercent(400)
+	debug.SetMemoryLimit(bundle.MaxMemoryBytes / 2)
+	if err := lower(syscall.RLIMIT_DATA, bundle.MaxMemoryBytes); err != nil {
+		return err
+	}
+	var job bundle.Job
+	if err := gob.NewDecoder(os.Stdin).Decode(&job); err != nil {
+		return fmt.Errorf("nativesandbox starts this program itself; reading its job: %w", err)
+	}
+	if job.Root == "" {
+		if err := lower(syscall.RLIMIT_NOFILE, 0); err != nil {
+			return err
+		}
+	}
+	return gob.NewEncoder(os.Stdout).Encode(compiler.Do(job))
+}
+
+func lower(resource int, most uint64) error {
+	var limit syscall.Rlimit
+	if err := syscall.Getrlimit(resource, &limit); err != nil {
+		return err
+	}
+	most = min(most, limit.Cur)
+	return syscall.Setrlimit(resource, &syscall.Rlimit{Cur: most, Max: most})
+}
