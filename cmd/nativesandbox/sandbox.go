@@ -15,7 +15,7 @@ import (
 )
 
 func openManager(c *cli.Context) (*sandbox.Manager, error) {
-	return sandbox.Open(sandbox.Options{Root: c.String("root")})
+	return sandbox.Open(sandbox.Options{Root: c.String("root"), Progress: os.Stderr})
 }
 
 // onCurrentBuild calls do with a sandbox, and again if it was rebuilt before do could begin.
@@ -48,7 +48,7 @@ func oneName(c *cli.Context) (string, error) {
 
 // specFlags are those of create and run. Numbers are text so that a bad one gets a message of ours.
 func specFlags() []cli.Flag {
-	return []cli.Flag{
+	return append(rootFlags(),
 		&cli.StringFlag{Name: "memory", Aliases: []string{"m"}, Usage: "limit memory to `SIZE`, with no swap", DefaultText: "512MiB"},
 		&cli.StringFlag{Name: "cpus", Usage: "limit CPU time to that of `N` cores; 0.5 is half of one", DefaultText: "1"},
 		&cli.StringFlag{Name: "pids", Usage: "limit processes and threads to `N`", DefaultText: "512"},
@@ -56,7 +56,7 @@ func specFlags() []cli.Flag {
 		&cli.StringFlag{Name: "idle-timeout", Usage: "stop after `DURATION` with no process; the next command starts it again", DefaultText: "never"},
 		&cli.StringFlag{Name: "max-lifetime", Usage: "end the sandbox `DURATION` after it is built, keeping its workspace", DefaultText: "never"},
 		envFlag(),
-	}
+	)
 }
 
 func envFlag() cli.Flag {
@@ -93,7 +93,8 @@ func readSpec(c *cli.Context) (spec sandbox.Spec, err error) {
 	if spec.Env, err = readEnv(c); err != nil {
 		return spec, err
 	}
-	return spec, nil
+	err = readRootFlags(c, &spec)
+	return spec, err
 }
 
 func readDuration(c *cli.Context, flag string) (time.Duration, error) {

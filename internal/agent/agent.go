@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/agentproto"
+	"github.com/nativesandbox/nativesandbox/internal/seccomp"
 	"golang.org/x/sys/unix"
 )
 
@@ -51,6 +52,9 @@ func Run() error {
 	}
 	if a.setup.Version != agentproto.Version {
 		hardenErr = failure{kind: agentproto.FailedVersion}
+	}
+	if hardenErr == nil && a.setup.DenySetID {
+		a.workloadFilter, hardenErr = seccomp.WorkloadWithoutSetID()
 	}
 	if hardenErr != nil {
 		return errors.Join(hardenErr, control.Send(replyTo(hardenErr)))

@@ -22,6 +22,7 @@ type Setup struct {
 	Version      int
 	Cgroups      []Cgroup
 	Capabilities uint32 // the bits that workloads keep
+	DenySetID    bool   // keep workloads from making set-id files, which a mount would leave on the host
 	IdleTimeout  time.Duration
 	Lifetime     time.Duration // what is left of it
 	Owned        bool          // exit when the control socket closes

@@ -68,7 +68,7 @@ func read(root Root, name string) (string, error) {
 }
 
 func write(root Root, name, content string) error {
-	return root.Write(name, strings.NewReader(content))
+	return root.Write(context.Background(), name, strings.NewReader(content))
 }
 
 func copyOut(root Root, source, target string) ([]Skipped, error) {

@@ -22,6 +22,9 @@ func Sandbox() (*unix.SockFprog, error) { return load("sandbox") }
 // Workload returns the filter that takes away what only the agent needs.
 func Workload() (*unix.SockFprog, error) { return load("workload") }
 
+// WorkloadWithoutSetID is Workload, and also refuses to give a file the set-user-id or set-group-id bit.
+func WorkloadWithoutSetID() (*unix.SockFprog, error) { return load("nosetid") }
+
 func load(name string) (*unix.SockFprog, error) {
 	code, err := programs.ReadFile(name + "_" + runtime.GOARCH + ".bpf")
 	if err != nil {

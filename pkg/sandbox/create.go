@@ -48,11 +48,16 @@ func (m *Manager) create(ctx context.Context, spec Spec, temporary bool) (*Sandb
 		decided = reconcile(existing, StateDead, want)
 	}
 	rec := &record{Version: recordVersion, Name: spec.Name, ID: newID(), CreatedAt: time.Now().UTC(), Temporary: temporary, Settings: decided.settings}
+	var copyFrom *Sandbox // a disk of another size is a new one
 	if rec.WorkspaceID = rec.ID; old != nil && !want.Replace {
-		rec.WorkspaceID = old.WorkspaceID
+		if old.Settings.DiskBytes == rec.Settings.DiskBytes {
+			rec.WorkspaceID = old.WorkspaceID
+		} else {
+			copyFrom = m.handle(old)
+		}
 	}
 	sb := m.handle(rec)
-	return sb.decided(decided, sb.switchTo(ctx, held))
+	return sb.decided(decided, sb.switchTo(ctx, held, copyFrom))
 }
 
 func (s *Sandbox) decided(d decision, err error) (*Sandbox, error) {
@@ -71,11 +76,8 @@ func (m *Manager) resolve(ctx context.Context, spec Spec) (want request, err err
 	if want.Spec, err = normalize(spec); err != nil {
 		return want, err
 	}
-	if !spec.Disk.IsZero() {
-		return want, errorOf(ErrUnsupported, "this build cannot cap a sandbox's disk; leave the disk size out")
-	}
-	if len(spec.Mounts) > 0 {
-		return want, errorOf(ErrUnsupported, "this build cannot mount host files; leave the mounts out")
+	if want.Mounts, err = m.resolveMounts(spec.Mounts); err != nil {
+		return want, err
 	}
 	if spec.Image != "" {
 		store, err := m.store()
@@ -127,10 +129,15 @@ func (s *Sandbox) reuse(ctx context.Context, held lock) error {
 
 // switchTo starts this build beside the recorded one, records it in one step,
 // and only then removes whichever of the two the record does not name.
-func (s *Sandbox) switchTo(ctx context.Context, held lock) error {
+func (s *Sandbox) switchTo(ctx context.Context, held lock, copyFrom *Sandbox) error {
 	err := s.record.Settings.check()
 	if err == nil && s.record.Temporary {
 		err = s.own()
+	}
+	if err == nil {
+		var done func()
+		done, err = s.makeDisk(ctx, copyFrom)
+		defer done()
 	}
 	if err == nil {
 		err = s.start(ctx, held)

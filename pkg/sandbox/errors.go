@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"syscall"
 
+	"github.com/nativesandbox/nativesandbox/internal/disk"
 	"github.com/nativesandbox/nativesandbox/pkg/cgroup"
 	"github.com/nativesandbox/nativesandbox/pkg/netns"
 	"github.com/nativesandbox/nativesandbox/pkg/rootfs"
@@ -30,6 +31,10 @@ var (
 	ErrDamaged = errors.New("damaged record")
 	// ErrVersion means that a record or a running agent belongs to another release.
 	ErrVersion = errors.New("version mismatch")
+	// ErrNoImage means that no stored image has the reference or the digest.
+	ErrNoImage = rootfs.ErrNoImage
+	// ErrImageInUse means that a sandbox uses the image.
+	ErrImageInUse = rootfs.ErrInUse
 )
 
 // kindError is of one of the kinds above without repeating the kind's text.
@@ -49,7 +54,7 @@ func notFound(name string) error {
 // classify gives the errors of the packages beneath this one their kind, and a full disk its remedy.
 func classify(err error) error {
 	switch {
-	case errors.Is(err, cgroup.ErrUnsupported), errors.Is(err, netns.ErrUnsupported), errors.Is(err, rootfs.ErrUnsupported):
+	case errors.Is(err, cgroup.ErrUnsupported), errors.Is(err, netns.ErrUnsupported), errors.Is(err, rootfs.ErrUnsupported), errors.Is(err, disk.ErrUnsupported):
 		return errorOf(ErrUnsupported, "%w", err)
 	case errors.Is(err, rootfs.ErrInvalid):
 		return errorOf(ErrInvalid, "%w", err)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -26,13 +27,16 @@ type Options struct {
 	Libexec string
 	// Subnet is the bridge's, in CIDR form. The default is $NATIVESANDBOX_SUBNET, else a free one.
 	Subnet string
+	// Progress is told of each layer that is pulled, with bars if it is a terminal. By default nothing is.
+	Progress io.Writer
 }
 
 // Manager makes and finds the sandboxes of one state folder. It needs no Close.
 type Manager struct {
-	root    string
-	libexec string
-	bridge  *netns.Bridge
+	root     string
+	libexec  string
+	progress io.Writer
+	bridge   *netns.Bridge
 
 	owned sync.Map // build id to the *ownership of each temporary sandbox made here
 }
@@ -43,7 +47,7 @@ func Open(options Options) (*Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Manager{root: root, libexec: options.Libexec}
+	m := &Manager{root: root, libexec: options.Libexec, progress: options.Progress}
 	if m.bridge, err = netns.NewBridge(root, options.Subnet); err != nil {
 		return nil, errorOf(ErrInvalid, "%w", err)
 	}
@@ -116,7 +120,9 @@ func (m *Manager) rootHash() uint32 {
 // store returns the image store.
 func (m *Manager) store() (*rootfs.Store, error) {
 	owner, err := m.owner()
-	return rootfs.NewStore(filepath.Join(m.root, "images"), owner), err
+	store := rootfs.NewStore(filepath.Join(m.root, "images"), owner)
+	store.Libexec, store.Progress = m.libexec, m.progress
+	return store, err
 }
 
 // The ids of sandboxes come from above what useradd, subuid ranges and systemd hand out.

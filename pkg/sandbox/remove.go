@@ -66,6 +66,15 @@ func (m *Manager) tidy(ctx context.Context, e entry, keep *record, why agentprot
 			garbage = append(garbage, b.dir)
 		}
 	}
+	if keep != nil {
+		kept := m.handle(keep)
+		if err = kept.build.letRun(); err == nil && len(garbage) > 0 {
+			err = kept.trimDisk(keep.ID)
+		}
+		if err != nil {
+			return true, err
+		}
+	}
 	if keep == nil {
 		garbage = nil
 		for _, name := range namesIn(e.dir) {
@@ -109,7 +118,7 @@ func (m *Manager) Sweep(ctx context.Context) (SweepReport, error) {
 			errs = append(errs, err)
 		}
 	}
-	return report, errors.Join(append(errs, m.bridge.Prune())...)
+	return report, errors.Join(append(errs, m.bridge.Prune(), m.sweepImages())...)
 }
 
 func (m *Manager) sweepEntry(ctx context.Context, e entry, report *SweepReport) error {
@@ -134,6 +143,9 @@ func (m *Manager) sweepEntry(ctx context.Context, e entry, report *SweepReport) 
 	switch state := sb.state(); {
 	case state == StateExpired && exists(sb.build.dir):
 		if err := sb.build.halt(ctx, agentproto.StatusExpired); err != nil {
+			return err
+		}
+		if err := sb.trimDisk(""); err != nil {
 			return err
 		}
 		return note(&report.Retired, rootfs.RemoveAll(sb.build.dir))

@@ -56,7 +56,7 @@ func normalize(spec Spec) (Spec, error) {
 	if err := cmp.Or(
 		checkLimits(spec.Memory.Bytes(), spec.CPUs, spec.Pids),
 		checkNetwork(cmp.Or(spec.Network, NetworkBridge)),
-		checkOptionalSize("shm size", spec.ShmSize), checkOptionalSize("disk size", spec.Disk),
+		checkOptionalSize("shm size", spec.ShmSize), checkDisk(spec.Disk),
 		checkLifetime("idle timeout", spec.IdleTimeout), checkLifetime("max lifetime", spec.MaxLifetime),
 		checkEnv(spec.Env),
 	); err != nil {

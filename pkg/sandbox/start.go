@@ -100,7 +100,7 @@ func (s *Sandbox) prepareRoot() (*rootfs.Plan, error) {
 	}
 	config := rootfs.Config{
 		Image: want.Image, Dir: s.build.path(overlayDir), Workspace: s.entry.workspace(s.record.WorkspaceID),
-		Hostname: s.Name(), ReadOnly: want.ReadOnly, TmpBytes: want.MemoryBytes / 2,
+		Disk: s.disk(), Hostname: s.Name(), ReadOnly: want.ReadOnly, TmpBytes: want.MemoryBytes / 2,
 		Binds: []rootfs.Mount{{Source: agent, Target: launch.AgentPath}, {Source: s.m.runtimeDir(), Target: runtimePath}},
 	}
 	for _, mount := range want.Mounts {
@@ -155,7 +155,7 @@ func (a *agentSetup) close() { agentproto.CloseAll(append(a.files, a.lifeline)) 
 
 func (a *agentSetup) prepare(s *Sandbox, group cgroup.Group, root *rootfs.Plan) (err error) {
 	want := s.record.Settings
-	a.Setup = agentproto.Setup{Version: agentproto.Version, IdleTimeout: want.IdleTimeout, Owned: s.record.Temporary}
+	a.Setup = agentproto.Setup{Version: agentproto.Version, IdleTimeout: want.IdleTimeout, Owned: s.record.Temporary, DenySetID: want.writesToHost()}
 	for _, name := range want.CapAdd {
 		a.Capabilities |= 1 << grantable[name]
 	}

@@ -37,7 +37,7 @@ func generate() (map[string][]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		for name, program := range map[string][]bpf.Instruction{"sandbox": sandboxFilter(auditArch, numbers), "workload": workloadFilter(numbers)} {
+		for name, program := range map[string][]bpf.Instruction{"sandbox": sandboxFilter(auditArch, numbers), "workload": workloadFilter(numbers), "nosetid": noSetIDFilter(numbers)} {
 			raw, err := bpf.Assemble(program)
 			if err != nil {
 				return nil, err

@@ -1,0 +1,135 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nativesandbox/nativesandbox/pkg/rootfs"
+)
+
+// ImageInfo describes a stored image.
+type ImageInfo struct {
+	Digest    string    `json:"digest"` // of its configuration; Docker calls this the image's ID
+	Refs      []string  `json:"refs"`   // none once a later pull has taken them
+	SizeBytes int64     `json:"sizeBytes"`
+	PulledAt  time.Time `json:"pulledAt"`
+	Sandboxes []string  `json:"sandboxes"` // that use it
+	Problem   string    `json:"problem,omitempty"`
+}
+
+// RuntimeImage returns the usual image for "node" or "python".
+func RuntimeImage(runtime string) (string, error) {
+	switch strings.ToLower(strings.TrimSpace(runtime)) {
+	case "node":
+		return "node:22-alpine", nil
+	case "python":
+		return "python:3.12-alpine", nil
+	}
+	return "", errorOf(ErrInvalid, "unknown runtime %.80q; use node or python, or name an image", runtime)
+}
+
+// Pull stores the image that ref names now, as Spec.Image spells it. Create
+// does so too, but asks a registry only for a reference that was never pulled.
+func (m *Manager) Pull(ctx context.Context, ref string) (ImageInfo, error) {
+	if ref == "" || ref == rootfs.Host || ref == rootfs.Scratch {
+		return ImageInfo{}, errorOf(ErrInvalid, "%q needs no pull; name a registry reference, oci:PATH or docker-archive:PATH", ref)
+	}
+	store, err := m.store()
+	if err != nil {
+		return ImageInfo{}, err
+	}
+	image, err := store.Pull(ctx, ref)
+	if err != nil {
+		return ImageInfo{}, classify(err)
+	}
+	return m.findImage(store, image.Digest)
+}
+
+// Images lists the stored images, newest first.
+func (m *Manager) Images(context.Context) ([]ImageInfo, error) {
+	store, err := m.store()
+	if err != nil {
+		return nil, err
+	}
+	stored, err := store.Images()
+	if err != nil {
+		return nil, err
+	}
+	return m.describeImages(stored...)
+}
+
+// RemoveImage deletes a stored image, named by a reference or by at least 12 digits of its digest.
+func (m *Manager) RemoveImage(_ context.Context, ref string) error {
+	store, err := m.store()
+	if err != nil {
+		return err
+	}
+	image, err := m.findImage(store, ref)
+	if err != nil {
+		return err
+	}
+	if len(image.Sandboxes) > 0 {
+		return errorOf(ErrImageInUse, "image %s is used by %s; remove that first with `nativesandbox rm`", ref, strings.Join(image.Sandboxes, ", "))
+	}
+	return store.Remove(image.Digest)
+}
+
+// PruneImages deletes every image that no sandbox uses, running or not, and returns them.
+func (m *Manager) PruneImages(ctx context.Context) ([]ImageInfo, error) {
+	pruned := []ImageInfo{}
+	images, err := m.Images(ctx)
+	if err != nil {
+		return pruned, err
+	}
+	store, err := m.store()
+	if err != nil {
+		return pruned, err
+	}
+	var errs []error
+	for _, image := range slices.DeleteFunc(images, func(image ImageInfo) bool { return len(image.Sandboxes) > 0 }) {
+		if ctx.Err() != nil {
+			return pruned, ctx.Err()
+		}
+		if err := store.Remove(image.Digest); err == nil {
+			pruned = append(pruned, image)
+		} else if !errors.Is(err, ErrImageInUse) {
+			errs = append(errs, err)
+		}
+	}
+	return pruned, errors.Join(append(errs, store.Sweep())...)
+}
+
+func (m *Manager) sweepImages() error {
+	store, err := m.store()
+	if err != nil {
+		return err
+	}
+	return store.Sweep()
+}
+
+func (m *Manager) findImage(store *rootfs.Store, ref string) (ImageInfo, error) {
+	stored, err := store.Find(ref)
+	if err != nil {
+		return ImageInfo{}, err
+	}
+	images, err := m.describeImages(stored)
+	return images[0], err
+}
+
+func (m *Manager) describeImages(stored ...rootfs.StoredImage) ([]ImageInfo, error) {
+	records, err := m.records()
+	images := []ImageInfo{}
+	for _, s := range stored {
+		image := ImageInfo{Digest: s.Digest, Refs: s.Refs, SizeBytes: s.SizeBytes, PulledAt: s.PulledAt, Sandboxes: []string{}, Problem: s.Problem}
+		for _, rec := range records {
+			if rec.Settings.Image.Digest == s.Digest {
+				image.Sandboxes = append(image.Sandboxes, rec.Name)
+			}
+		}
+		images = append(images, image)
+	}
+	return images, err
+}
