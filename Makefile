@@ -59,6 +59,7 @@ test-integration: test-needs
 	go test -tags integration -count=1 -timeout=15m ./integration/...
 
 test-cgroup2: test-needs
+	hack/need qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 nftables slirp4netns systemd
 	hack/test-cgroup2
 
 test-race: test-needs

@@ -110,8 +110,7 @@ func (iso *isolate) run() {
 	p.worker.watchdog.watch(iso)
 	defer iso.close()
 
-	iso.root = p.newTask()
-	iso.root.isolate = iso
+	iso.root = iso.newRoot()
 	iso.admit(iso.root, rootTask)
 	iso.deliver(iso.root, eventPrepare, op.Value{}, op.Value{}, op.Value{})
 
@@ -139,6 +138,17 @@ func (iso *isolate) run() {
 			}
 		}
 	}
+}
+
+// newRoot makes the task that loads the program. Limits meant for a quick request would leave no time for that.
+func (iso *isolate) newRoot() *task {
+	const leastCPUTime, leastWallClock = time.Second, 3 * time.Second
+	root := iso.program.newTask()
+	root.isolate, root.cpu = iso, min(0, iso.program.Limits.CPUTime-leastCPUTime)
+	if root.deadline != 0 {
+		root.deadline = max(root.deadline, root.arrived+leastWallClock)
+	}
+	return root
 }
 
 var unloaded = &failure{jsproto.CodeInterrupted, "the program was unloaded"}

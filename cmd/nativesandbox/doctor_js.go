@@ -1,0 +1,44 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nativesandbox/nativesandbox/internal/jshost"
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
+	"github.com/nativesandbox/nativesandbox/pkg/units"
+)
+
+// oldestSafeV8 is the oldest major version that still gets security fixes, as Node.js 24's.
+const oldestSafeV8 = 13
+
+func init() {
+	doctorChecks = append(doctorChecks, doctorCheck{Name: "javascript", Run: checkJavaScript})
+}
+
+func checkJavaScript(ctx context.Context, m *sandbox.Manager) (string, error) {
+	runtime, err := jshost.InstalledRuntime("")
+	if err != nil {
+		return "", doctorWarning{err}
+	}
+	for want, script := range map[sandbox.Reason]sandbox.Script{
+		sandbox.ReasonCPULimit:  {Code: "for (;;);", CPUTime: 50 * time.Millisecond},
+		sandbox.ReasonHeapLimit: {Code: "const all = []; for (let i = 0; i < 1e7; i++) all.push({ i })", Heap: units.MiB(16)},
+	} {
+		result, err := m.RunJS(ctx, script)
+		if err != nil {
+			return "", err
+		}
+		if result.Reason != want {
+			return "", fmt.Errorf("a script that should have ended at its %s ended as %q (%s); install nativesandbox again", want, result.Reason, result.Message)
+		}
+	}
+	detail := "V8 " + runtime.V8 + " stopped a loop and a memory hog at their limits"
+	if major, _ := strconv.Atoi(strings.Split(runtime.V8, ".")[0]); major < oldestSafeV8 {
+		return "", doctorWarning{fmt.Errorf("%s, but it is too old for hostile code; build again with micromamba installed, or with V8_PREFIX", detail)}
+	}
+	return detail, nil
+}
