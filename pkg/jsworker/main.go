@@ -6,13 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"strconv"
 
 	"github.com/nativesandbox/nativesandbox/internal/jsproto"
 	"github.com/nativesandbox/nativesandbox/pkg/jsworker/internal/engine"
 )
 
-const socketDescriptor = 3
+const (
+	socketDescriptor = 3
+	maxProcs         = 4
+)
 
 // Main is the whole of the nativesandbox-worker command. Its arguments are
 // between it and nativesandbox, and may change from one release to the next.
@@ -31,6 +35,8 @@ func run(args []string) error {
 		if err != nil {
 			return err
 		}
+		// Isolates run in C, outside this count. More would only spend the sandbox's pids on a large host.
+		runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), maxProcs))
 		return engine.Serve(os.NewFile(socketDescriptor, "host"), args[1], jsproto.Profile(args[2]), heapMiB)
 	case len(args) == 2 && args[0] == "pack":
 		return pack(args[1])
