@@ -23,6 +23,5 @@ func WorkerArgs(dir string, args ...string) []string {
 	}, args...)
 }
 
-// WorkerEnv is for a worker in a user's sandbox. It keeps an image's variables from loading its
-// libraries into the worker, and a Go dump off the user's console when the pids limit refuses a thread.
-func WorkerEnv() []string { return []string{"LD_PRELOAD=", "LD_AUDIT=", "GOTRACEBACK=none"} }
+// WorkerEnv keeps an image's variables from loading its libraries into the worker.
+func WorkerEnv() []string { return []string{"LD_PRELOAD=", "LD_AUDIT="} }

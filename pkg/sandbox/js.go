@@ -22,6 +22,7 @@ import (
 const (
 	exitException = 1
 	exitCrashed   = 125
+	workerThreads = 12
 )
 
 // RunJS runs a script to its end in this sandbox, whose limits hold besides the script's own.
@@ -32,6 +33,11 @@ func (sb *Sandbox) RunJS(ctx context.Context, script Script) (ScriptResult, erro
 		return ScriptResult{}, err
 	}
 	info := sb.Info()
+	// Go answers a refused thread with a crash dump, so look first. Exec explains a sandbox that has no figures.
+	if stats, _ := sb.Stats(ctx); int64(info.Limits.Pids)-stats.Pids < workerThreads {
+		return ScriptResult{}, errorOf(ErrPidsLimit, "JavaScript needs room for %d threads, and sandbox %q uses %d of its %d pids; create it with a larger --pids",
+			workerThreads, sb.Name(), stats.Pids, info.Limits.Pids)
+	}
 	run.Env = slices.Concat(info.Env, script.Env)
 	return run.in(ctx, sb, info.Limits.Network != NetworkBridge)
 }
