@@ -70,6 +70,9 @@ func prepareScript(m *Manager, script Script) (run *scriptRun, err error) {
 	if script.File != "" && script.Code != "" {
 		return nil, errorOf(ErrInvalid, "a script has a File or Code, not both")
 	}
+	if info, err := os.Stat(script.File); script.File != "" && (err != nil || info.IsDir()) {
+		return nil, errorOf(ErrInvalid, "cannot run the module: %w", cmp.Or(err, fmt.Errorf("%s is a folder; name a file in it", script.File)))
+	}
 	if err := checkEnv(script.Env); err != nil {
 		return nil, err
 	}
@@ -126,7 +129,7 @@ func (run *scriptRun) in(ctx context.Context, sb *Sandbox, offline bool) (Script
 	program, err := run.bundled()
 	if err != nil {
 		worker.Kill()
-		return run.sourceError(err)
+		return run.sourceError(err), nil
 	}
 	guard := egress.New(egress.Config{NoNetwork: offline, AllowPrivate: run.AllowPrivateNet, DisableProtection: run.DisableSSRFProtection})
 	defer guard.CloseIdleConnections()
@@ -147,14 +150,11 @@ func (run *scriptRun) in(ctx context.Context, sb *Sandbox, offline bool) (Script
 }
 
 // sourceError treats a fault in the program as its own failure, as an uncaught exception is.
-func (run *scriptRun) sourceError(err error) (ScriptResult, error) {
-	if _, inProgram := errors.AsType[*bundle.Error](err); !inProgram {
-		return ScriptResult{}, errorOf(ErrInvalid, "%w", err)
-	}
+func (run *scriptRun) sourceError(err error) ScriptResult {
 	if run.Stderr != nil {
 		fmt.Fprintln(run.Stderr, err)
 	}
-	return ScriptResult{Result: Result{ExitCode: exitException, Reason: ReasonExited}}, nil
+	return ScriptResult{Result: Result{ExitCode: exitException, Reason: ReasonExited}}
 }
 
 // scriptEnding joins how the worker's process ended with what it said of the script.
