@@ -10,7 +10,10 @@ import (
 // MaxEntries bounds the modules, redirects and packages of an archive.
 const MaxEntries = 50_000
 
-const maxRedirects = 64
+const (
+	maxRedirects      = 64
+	maxSpecifierBytes = 8192
+)
 
 // Type says what a module holds.
 type Type uint8

@@ -119,6 +119,7 @@ func TestOptionsAndOffsets(t *testing.T) {
 		{byHand("\x00\x02", fixed("12345678"), "a"), "invalid eszip v2.2 options header hash"},
 		{byHand("", fixed(""), "a", "b"), "invalid eszip v2 source offset (0)"},
 		{byHand("", fixed(""), "\xff"), "specifier is not UTF-8"},
+		{byHand("", fixed(""), strings.Repeat("a", maxSpecifierBytes+1)), "a specifier is longer than the limit"},
 		{append(byHand("", fixed(""), "a"), 0), "1 bytes follow its end"},
 		{[]byte("ESZIP2.4"), "at byte 0: invalid eszip v2: this nativesandbox reads ESZIP 2 to 2.3"},
 		{[]byte("export default 1"), "neither a Thunder bundle nor an ESZIP"},

@@ -111,7 +111,7 @@ func (p *parser) readHeader(header *cursor) {
 		if count > MaxEntries {
 			header.failf("the archive has more than the limit of %d entries", MaxEntries)
 		}
-		entry := &Entry{Specifier: header.text(header.u32be("specifier length"), "specifier")}
+		entry := &Entry{Specifier: header.specifier()}
 		switch kind := header.u8("entry kind"); kind {
 		case kindModule:
 			p.sources = append(p.sources, item{header.u32be("source offset"), header.u32be("source length"), entry.Specifier, &entry.Source})
@@ -120,7 +120,7 @@ func (p *parser) readHeader(header *cursor) {
 				header.failf("%s: module type %d is unknown", p.format, entry.Type)
 			}
 		case kindRedirect:
-			if entry.Redirect = header.text(header.u32be("target length"), "target"); entry.Redirect == "" {
+			if entry.Redirect = header.specifier(); entry.Redirect == "" {
 				header.failf("%s: a redirect has no target", p.format)
 			}
 		case kindNPMRoot:
@@ -131,6 +131,14 @@ func (p *parser) readHeader(header *cursor) {
 		}
 		p.entries = append(p.entries, entry)
 	}
+}
+
+func (c *cursor) specifier() string {
+	size := c.u32be("specifier length")
+	if size > maxSpecifierBytes {
+		c.failf("a specifier is longer than the limit of %d bytes", maxSpecifierBytes)
+	}
+	return c.text(size, "specifier")
 }
 
 func (p *parser) readPackages(section *cursor) map[string]string {
