@@ -1,0 +1,98 @@
+// node:async_hooks. The context value that follows running code maps each storage to its store, and is never changed in place.
+import { contextValue, setContextValue } from "../core/task";
+import { type Callback, checkFunction, unsupported } from "./errors";
+
+type Stores = ReadonlyMap<object, unknown> | undefined;
+
+const currentStores = (): Stores => contextValue() as Stores;
+
+function runWith<T>(stores: Stores, run: () => T): T {
+  const outer = currentStores();
+  setContextValue(stores);
+  try {
+    return run();
+  } finally {
+    setContextValue(outer);
+  }
+}
+
+export class AsyncLocalStorage {
+  readonly name: string;
+  readonly #defaultValue: unknown;
+  /** `disable` replaces it, which orphans the stores of every context. */
+  #key = {};
+
+  constructor(options?: { name?: string; defaultValue?: unknown }) {
+    this.name = options?.name ?? "";
+    this.#defaultValue = options?.defaultValue;
+  }
+
+  static bind(callback: unknown): Callback {
+    return AsyncResource.bind(callback);
+  }
+
+  static snapshot(): Callback {
+    return AsyncResource.bind((callback: Callback, ...args: unknown[]) => callback(...args));
+  }
+
+  getStore(): unknown {
+    const stores = currentStores();
+    return stores?.has(this.#key) ? stores.get(this.#key) : this.#defaultValue;
+  }
+
+  run(store: unknown, callback: Callback, ...args: unknown[]): unknown {
+    return runWith(new Map(currentStores()).set(this.#key, store), () => callback(...args));
+  }
+
+  exit(callback: Callback, ...args: unknown[]): unknown {
+    return this.run(undefined, callback, ...args);
+  }
+
+  enterWith(store: unknown): void {
+    setContextValue(new Map(currentStores()).set(this.#key, store));
+  }
+
+  disable(): void {
+    this.#key = {};
+  }
+}
+
+class AsyncResource {
+  readonly #stores = currentStores();
+
+  static bind(callback: unknown, _type?: string, self?: unknown): Callback {
+    return new AsyncResource().bind(callback, self);
+  }
+
+  runInAsyncScope(callback: Callback, self?: unknown, ...args: unknown[]): unknown {
+    return runWith(this.#stores, () => Reflect.apply(callback, self, args));
+  }
+
+  bind(callback: unknown, self?: unknown): Callback {
+    const [run, stores] = [checkFunction(callback, "fn"), this.#stores];
+    function bound(this: unknown, ...args: unknown[]): unknown {
+      return runWith(stores, () => Reflect.apply(run, self ?? this, args));
+    }
+    return Object.defineProperty(bound, "length", { value: run.length });
+  }
+
+  emitDestroy(): this {
+    return this;
+  }
+
+  asyncId(): number {
+    return 0;
+  }
+
+  triggerAsyncId(): number {
+    return 0;
+  }
+}
+
+export default {
+  AsyncLocalStorage,
+  AsyncResource,
+  executionAsyncId: (): number => 0,
+  triggerAsyncId: (): number => 0,
+  ...unsupported("async_hooks", "createHook executionAsyncResource", "use AsyncLocalStorage"),
+};

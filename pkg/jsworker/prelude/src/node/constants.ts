@@ -1,0 +1,5 @@
+// node:constants, the older home of fs.constants and os.constants.
+import { constants } from "./fs/constants";
+import { errno, signals } from "./os";
+
+export default { ...constants, ...errno, ...signals };

@@ -1,0 +1,141 @@
+// node:diagnostics_channel.
+import { reportUncaught } from "../core/uncaught";
+import type { AsyncLocalStorage } from "./async-hooks";
+import { type Callback, checkFunction } from "./errors";
+
+type Name = string | symbol;
+type Context = { result?: unknown; error?: unknown };
+
+class Channel {
+  #subscribers: Callback[] = [];
+  readonly #stores = new Map<AsyncLocalStorage, Callback>();
+
+  constructor(readonly name: Name) {}
+
+  get hasSubscribers(): boolean {
+    return this.#subscribers.length + this.#stores.size > 0;
+  }
+
+  subscribe(subscriber: unknown): void {
+    this.#subscribers = [...this.#subscribers, checkFunction(subscriber, "subscription")];
+  }
+
+  unsubscribe(subscriber: unknown): boolean {
+    const index = this.#subscribers.indexOf(subscriber as Callback);
+    if (index >= 0) this.#subscribers = this.#subscribers.toSpliced(index, 1);
+    return index >= 0;
+  }
+
+  publish(message: unknown): void {
+    for (const subscriber of this.#subscribers) {
+      try {
+        subscriber(message, this.name);
+      } catch (error) {
+        reportUncaught(error);
+      }
+    }
+  }
+
+  bindStore(storage: AsyncLocalStorage, transform: Callback = (message) => message): void {
+    this.#stores.set(storage, transform);
+  }
+
+  unbindStore(storage: AsyncLocalStorage): boolean {
+    return this.#stores.delete(storage);
+  }
+
+  runStores(message: unknown, callback: Callback, self?: unknown, ...args: unknown[]): unknown {
+    let run = (): unknown => (this.publish(message), Reflect.apply(callback, self, args));
+    for (const [storage, transform] of this.#stores) {
+      const inner = run;
+      run = () => storage.run(transform(message), inner);
+    }
+    return run();
+  }
+}
+
+const channels = new Map<Name, Channel>();
+
+function channel(name: Name): Channel {
+  if (!channels.has(name)) channels.set(name, new Channel(name));
+  return channels.get(name) as Channel;
+}
+
+const PHASES = ["start", "end", "asyncStart", "asyncEnd", "error"] as const;
+type Phases<T> = Record<(typeof PHASES)[number], T>;
+
+class TracingChannel {
+  declare readonly start: Channel;
+  declare readonly end: Channel;
+  declare readonly asyncStart: Channel;
+  declare readonly asyncEnd: Channel;
+  declare readonly error: Channel;
+
+  constructor(source: string | Phases<Channel>) {
+    Object.assign(this, Object.fromEntries(PHASES.map((phase) => [phase, typeof source === "string" ? channel(`tracing:${source}:${phase}`) : source[phase]])));
+  }
+
+  get hasSubscribers(): boolean {
+    return PHASES.some((phase) => this[phase].hasSubscribers);
+  }
+
+  subscribe(subscribers: Partial<Phases<unknown>>): void {
+    for (const phase of PHASES) if (subscribers[phase]) this[phase].subscribe(subscribers[phase]);
+  }
+
+  unsubscribe(subscribers: Partial<Phases<unknown>>): boolean {
+    return PHASES.map((phase) => !subscribers[phase] || this[phase].unsubscribe(subscribers[phase])).every(Boolean);
+  }
+
+  traceSync(traced: Callback, context: Context = {}, self?: unknown, ...args: unknown[]): unknown {
+    return this.#trace(context, () => (context.result = Reflect.apply(traced, self, args)));
+  }
+
+  tracePromise(traced: Callback, context: Context = {}, self?: unknown, ...args: unknown[]): unknown {
+    const settled = (): void => [this.asyncStart, this.asyncEnd].forEach((phase) => phase.publish(context));
+    const fulfilled = (result: unknown): unknown => ((context.result = result), settled(), result);
+    const rejected = (error: unknown): Promise<never> => (this.#fail(context, error), settled(), Promise.reject(error));
+    return this.#trace(context, () => Promise.resolve(Reflect.apply(traced, self, args)).then(fulfilled, rejected));
+  }
+
+  traceCallback(traced: Callback, position = -1, context: Context = {}, self?: unknown, ...args: unknown[]): unknown {
+    const callback = checkFunction(args.at(position));
+    const wrapped = (...results: unknown[]): unknown => {
+      if (results[0]) this.#fail(context, results[0]);
+      else context.result = results[1];
+      try {
+        return this.asyncStart.runStores(context, callback, undefined, ...results);
+      } finally {
+        this.asyncEnd.publish(context);
+      }
+    };
+    return this.#trace(context, () => Reflect.apply(traced, self, args.with(position, wrapped)));
+  }
+
+  #fail(context: Context, error: unknown): void {
+    context.error = error;
+    this.error.publish(context);
+  }
+
+  #trace(context: Context, run: () => unknown): unknown {
+    return this.start.runStores(context, () => {
+      try {
+        return run();
+      } catch (error) {
+        this.#fail(context, error);
+        throw error;
+      } finally {
+        this.end.publish(context);
+      }
+    });
+  }
+}
+
+export default {
+  Channel,
+  channel,
+  hasSubscribers: (name: Name): boolean => channels.get(name)?.hasSubscribers ?? false,
+  subscribe: (name: Name, subscriber: unknown): void => channel(name).subscribe(subscriber),
+  unsubscribe: (name: Name, subscriber: unknown): boolean => channel(name).unsubscribe(subscriber),
+  tracingChannel: (source: string | Phases<Channel>): TracingChannel => new TracingChannel(source),
+};

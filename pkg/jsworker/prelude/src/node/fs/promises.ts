@@ -1,0 +1,87 @@
+// node:fs/promises.
+import { bytesOf } from "../buffer";
+import { toOptions } from "./arguments";
+import { constants } from "./constants";
+import { descriptorCalls, readArguments } from "./descriptors";
+import { named } from "./failures";
+import { pathCalls, refusal } from "./paths";
+
+type Call = (...args: unknown[]) => unknown;
+
+const CLOSED = Number.MAX_SAFE_INTEGER; // no open file has this descriptor
+const ASYNC_DISPOSE = (Symbol as unknown as { asyncDispose: symbol }).asyncDispose;
+
+const sync = Object.fromEntries(Object.entries({ ...pathCalls, ...descriptorCalls }).map(([name, run]) => [name, named(name, run as Call)]));
+
+const descriptors = new WeakMap<object, number>();
+const unwrap = (file: unknown): unknown => descriptors.get(file as object) ?? file;
+
+/** Lets a call take its data as an iterable or a stream. */
+function takingIterables(write: Call): Call {
+  return async (file, data, options) => {
+    const iterable = typeof data === "object" && data !== null && !ArrayBuffer.isView(data) && (Symbol.asyncIterator in data || Symbol.iterator in data);
+    if (!iterable) return write(unwrap(file), data, options);
+    const { encoding } = toOptions(options);
+    write(unwrap(file), "", options);
+    // Piece by piece, so that an endless source meets the quota and not the heap limit.
+    for await (const chunk of data as AsyncIterable<unknown>) sync.appendFile(unwrap(file), bytesOf(chunk, encoding));
+  };
+}
+
+const calls: Record<string, Call> = {
+  ...Object.fromEntries(Object.keys(pathCalls).map((name) => [name, async (file: unknown, ...rest: unknown[]) => sync[name](unwrap(file), ...rest)])),
+  writeFile: takingIterables(sync.writeFile),
+  appendFile: takingIterables(sync.appendFile),
+};
+
+class FileHandle {
+  constructor(fd: number) {
+    descriptors.set(this, fd);
+  }
+
+  get fd(): number {
+    return unwrap(this) === CLOSED ? -1 : (unwrap(this) as number);
+  }
+
+  async read(...given: unknown[]): Promise<object> {
+    const args = readArguments(given);
+    return { bytesRead: sync.read(unwrap(this), ...args), buffer: args[0] };
+  }
+
+  async readv(buffers: unknown, position?: unknown): Promise<object> {
+    return { bytesRead: sync.readv(unwrap(this), buffers, position), buffers };
+  }
+
+  async write(buffer: unknown, ...rest: unknown[]): Promise<object> {
+    return { bytesWritten: sync.write(unwrap(this), buffer, ...rest), buffer };
+  }
+
+  async writev(buffers: unknown, position?: unknown): Promise<object> {
+    return { bytesWritten: sync.writev(unwrap(this), buffers, position), buffers };
+  }
+
+  async close(): Promise<void> {
+    if (unwrap(this) !== CLOSED) sync.close(unwrap(this));
+    descriptors.set(this, CLOSED);
+  }
+}
+
+const handleMethods = FileHandle.prototype as unknown as Record<PropertyKey, Call>;
+
+for (const name of ["readFile", "writeFile", "appendFile", "stat", "truncate", "chmod", "chown", "utimes", "sync", "datasync"]) {
+  const call = name.endsWith("File") ? calls[name] : sync[`f${name}`];
+  handleMethods[name] = async function (this: FileHandle, ...args) {
+    return call(unwrap(this), ...args);
+  };
+}
+for (const name of ["createReadStream", "createWriteStream", "readableWebStream", "readLines"]) {
+  handleMethods[name] = named(name, refusal(`FileHandle.${name}`, "use its read and write"));
+}
+handleMethods[ASYNC_DISPOSE] = handleMethods.close;
+
+export default {
+  ...calls,
+  constants,
+  open: async (...args: unknown[]): Promise<FileHandle> => new FileHandle(sync.open(...args) as number),
+  watch: named("watch", refusal("fs.watch", "nothing but the function itself changes its files")),
+};

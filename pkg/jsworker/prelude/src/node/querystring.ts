@@ -1,0 +1,1 @@
+export { default, parse, stringify } from "unenv/node/querystring";

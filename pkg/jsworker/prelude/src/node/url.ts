@@ -1,0 +1,18 @@
+// node:url: the library's port of Node's older parser, and the Web's URL.
+import library from "unenv/node/url";
+import { load } from "../core/native";
+import { normalizeUrl, URL } from "../web/url";
+
+function domainToASCII(domain: string): string {
+  const href = normalizeUrl(`http://${domain}`);
+  return href ? new URL(href).hostname : "";
+}
+
+export default {
+  ...library,
+  domainToASCII,
+  domainToUnicode: (domain: string): string => library.domainToUnicode(domainToASCII(domain)),
+  get URLPattern(): unknown {
+    return load<typeof import("../web/url-pattern")>("web/url-pattern").URLPattern;
+  },
+};
