@@ -9,19 +9,25 @@ import (
 	"github.com/nativesandbox/nativesandbox/pkg/jsworker/internal/op"
 )
 
+// maxTextSource bounds a conversion, whose result is first made outside the heap limit.
+const maxTextSource = 128 << 20
+
 // Each op is named for an encoding of Buffer. Like Node's, none fails on bad input.
 func init() {
 	toText := func(name string, f func(data []byte) []byte) {
-		op.Register("buffer.to."+name, func(c *op.Call) (any, error) { return op.Text(f(c.Bytes(0))), nil })
+		op.Register("buffer.to."+name, func(c *op.Call) (any, error) {
+			if size := len(c.Bytes(0)); size > maxTextSource {
+				return nil, op.Errorf("RangeError", "%d bytes are over the limit of %d MiB for one %s string; convert them in pieces", size, maxTextSource>>20, name)
+			}
+			return op.Text(f(c.Bytes(0))), nil
+		})
 	}
-	toText("utf8", func(data []byte) []byte { return data })
 	toText("hex", func(data []byte) []byte { return hex.AppendEncode(nil, data) })
 	toText("base64", func(data []byte) []byte { return base64.StdEncoding.AppendEncode(nil, data) })
 	toText("base64url", func(data []byte) []byte { return base64.RawURLEncoding.AppendEncode(nil, data) })
 	toText("latin1", func(data []byte) []byte { return widen(data, 0xff) })
 	toText("ascii", func(data []byte) []byte { return widen(data, 0x7f) })
 
-	op.Register("buffer.from.utf8", func(c *op.Call) (any, error) { return c.Bytes(0), nil })
 	op.Register("buffer.from.base64", func(c *op.Call) (any, error) { return fromBase64(c.Bytes(0)), nil })
 	op.Register("buffer.from.hex", func(c *op.Call) (any, error) {
 		valid, _ := hex.AppendDecode(nil, c.Bytes(0)) // the pairs before the first bad one

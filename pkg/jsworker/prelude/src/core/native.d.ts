@@ -10,8 +10,6 @@ export interface Native {
   compileUnit(name: string, source: string, cache: Uint8Array | undefined): (...args: unknown[]) => void;
   /** Links and runs an ES module, and resolves to its namespace. */
   evaluateModule(name: string, source: string): [evaluated: Promise<unknown>, namespace: Record<string, unknown>];
-  /** A promise's state (0 pending, 1 fulfilled, 2 rejected), and its value or reason. */
-  promiseState(promise: Promise<unknown>): [state: number, value: unknown];
   /** The task and the value that follow running code across `await`. */
   taskId(): number;
   contextValue(): unknown;

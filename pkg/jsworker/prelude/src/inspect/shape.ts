@@ -100,7 +100,7 @@ function errorShape(error: Error): Shape {
 }
 
 function promiseItem(promise: Promise<unknown>, printer: Printer): string {
-  const [state, value] = native.promiseState(promise);
+  const [state, value] = native.promiseState(promise) ?? [0];
   if (state === 0) return printer.stylize("<pending>", "special");
   return (state === 2 ? `${printer.stylize("<rejected>", "special")} ` : "") + printer.child(value);
 }

@@ -18,7 +18,7 @@ import { nextTick } from "./later";
 const NODE_VERSION = "24.0.0";
 
 /** Enough of a writable stream to be piped to, without the cost of loading node:stream. */
-class Output extends EventEmitter {
+export class Output extends EventEmitter {
   readonly isTTY = false;
   readonly writable = true;
   readonly #level: Level;

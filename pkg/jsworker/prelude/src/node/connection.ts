@@ -1,0 +1,98 @@
+// A TCP connection that the host holds. The other side is internal/netservice/tcp.go.
+import { type HostStream, openStream } from "../core/stream";
+import { currentTask, setHeld } from "../core/task";
+import { decodeUtf8 } from "../web/encoding";
+import { coded } from "./errors";
+
+// The first byte of each message.
+const DATA = "d";
+const CONTROL = "c";
+const PIECE = 64 << 10;
+
+export interface TlsRequest {
+  serverName: string;
+  verify: boolean;
+  protocols: string[];
+  ca: string;
+  cert: string;
+  key: string;
+}
+
+/** Sent once the connection is made, and again once it is secured. */
+export interface Established {
+  address: string;
+  port: number;
+  tls?: { version: string; cipher: string; protocol: string; verifyError: string };
+}
+
+export interface Owner {
+  established(details: Established): void;
+  /** Gets null at the end. Returns whether it wants more at once. */
+  received(data: Uint8Array | null): boolean;
+  failed(error: unknown): void;
+}
+
+export class Connection {
+  readonly #stream: HostStream;
+  readonly #task = currentTask();
+  #pending: Promise<unknown> | undefined;
+  #held = true;
+  #closed = false;
+
+  constructor(
+    public owner: Owner,
+    host: string,
+    port: number,
+    family: number,
+  ) {
+    this.#stream = openStream("tcp", JSON.stringify({ host, port, family }));
+    this.resume();
+  }
+
+  resume(): void {
+    if (this.#pending || this.#closed) return;
+    this.#pending = this.#stream.read();
+    setHeld(this.#pending, this.#held);
+    (this.#pending as Promise<Uint8Array | null>).then(
+      (message) => this.#deliver(message),
+      (error: unknown) => this.#closed || this.owner.failed(error),
+    );
+  }
+
+  #deliver(message: Uint8Array | null): void {
+    if (this.#closed) return;
+    if (message === null) return void this.owner.received(null);
+    this.#pending = undefined;
+    if (message[0] === CONTROL.charCodeAt(0)) this.owner.established(JSON.parse(decodeUtf8(message.subarray(1))) as Established);
+    else if (!this.owner.received(message.subarray(1))) return;
+    this.resume();
+  }
+
+  /** Says whether waiting for data keeps a script running. */
+  hold(held: boolean): void {
+    this.#held = held;
+    if (this.#pending) setHeld(this.#pending, held);
+  }
+
+  async write(data: Uint8Array): Promise<void> {
+    if (this.#task.ended) throw coded("EPIPE", "The socket was closed when the request that opened it ended; connect in each request");
+    for (let offset = 0; offset < data.length; offset += PIECE) {
+      if (!this.#stream.write(DATA, data.subarray(offset, offset + PIECE))) await this.#stream.drained();
+    }
+  }
+
+  /** All that is written or read after this is encrypted. */
+  secure(request: TlsRequest): void {
+    this.#stream.write(CONTROL, JSON.stringify(request));
+    this.resume();
+  }
+
+  end(): void {
+    this.#stream.end();
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#stream.close();
+  }
+}

@@ -1,0 +1,118 @@
+// node:crypto: randomness, hashes and key derivation. Ciphers and signatures are WebCrypto's.
+import { load } from "../core/native";
+import { op } from "../core/ops";
+import { viewBytes } from "../web/webidl";
+import { adopt, Buffer, bytesOf } from "./buffer";
+import { checkInteger, coded, notImplemented, unsupported } from "./errors";
+import { getHashes, Hash, hash, hashName, Hmac, keyBytes, KeyObject } from "./hash";
+import { withCallback } from "./later";
+
+type Bytes = Uint8Array<ArrayBuffer>;
+type ScryptOptions = Partial<Record<"N" | "cost" | "r" | "blockSize" | "p" | "parallelization" | "maxmem", number>>;
+
+const RANDOM_PIECE = 65536;
+const MAX_SIZE = 2 ** 31 - 1;
+const RANDOM_INT_BYTES = 6;
+
+const random = op<(size: number) => Bytes>("crypto.random");
+const randomUUID = op<() => string>("crypto.randomUUID");
+const pbkdf2 = op<(hash: string, password: Uint8Array, salt: Uint8Array, iterations: number, size: number) => Bytes>("crypto.pbkdf2");
+const hkdf = op<(hash: string, key: Uint8Array, salt: Uint8Array, info: Uint8Array, size: number) => Bytes>("crypto.hkdf");
+const scrypt = op<(password: Uint8Array, salt: Uint8Array, size: number, N: number, r: number, p: number, maxmem: number) => Bytes>("hash.scrypt");
+const equal = op<(a: Uint8Array, b: Uint8Array) => boolean>("hash.equal");
+
+const webCrypto = () => load<typeof import("../web/crypto")>("web/crypto").crypto;
+
+function randomFillSync<T>(target: T, offset: unknown = 0, size?: unknown): T {
+  const unit = (target as { BYTES_PER_ELEMENT?: number } | undefined)?.BYTES_PER_ELEMENT ?? 1;
+  const bytes = viewBytes(target, "buf");
+  const start = checkInteger(offset, "offset", 0, bytes.length / unit) * unit;
+  const end = size === undefined ? bytes.length : start + checkInteger(size, "size", 0, (bytes.length - start) / unit) * unit;
+  for (let at = start; at < end; at += RANDOM_PIECE) bytes.set(random(Math.min(RANDOM_PIECE, end - at)), at);
+  return target;
+}
+
+const randomBytes = (size: unknown): Buffer => randomFillSync(Buffer.alloc(checkInteger(size, "size", 0, MAX_SIZE)));
+
+function randomInt(...bounds: unknown[]): number {
+  const span = 2 ** (8 * RANDOM_INT_BYTES);
+  const min = bounds.length > 1 ? checkInteger(bounds[0], "min", Number.MIN_SAFE_INTEGER) : 0;
+  const range = checkInteger(bounds.at(-1), "max", min + 1, min + span - 1) - min;
+  for (;;) {
+    // Values in the last, partial run of the range would favour small results.
+    const value = adopt(random(RANDOM_INT_BYTES)).readUIntBE(0, RANDOM_INT_BYTES);
+    if (value < span - (span % range)) return min + (value % range);
+  }
+}
+
+function eitherWay(run: (...args: unknown[]) => unknown): (...args: unknown[]) => unknown {
+  const later = withCallback(run);
+  return (...args) => (typeof args.at(-1) === "function" ? later(...args) : run(...args.filter((argument) => argument !== undefined)));
+}
+
+function webHashName(digest: unknown, api: string): string {
+  const bits = /^sha(1|256|384|512)$/.exec(hashName(digest))?.[1];
+  if (!bits) throw notImplemented(`crypto.${api} with ${String(digest)}`, "use sha1, sha256, sha384 or sha512");
+  return `SHA-${bits}`;
+}
+
+const checkSize = (size: unknown): number => checkInteger(size, "keylen", 0, MAX_SIZE);
+
+function pbkdf2Sync(password: unknown, salt: unknown, iterations: unknown, size: unknown, digest: unknown): Buffer {
+  return adopt(pbkdf2(webHashName(digest, "pbkdf2"), keyBytes(password), bytesOf(salt), checkInteger(iterations, "iterations", 1), checkSize(size)));
+}
+
+function hkdfSync(digest: unknown, key: unknown, salt: unknown, info: unknown, size: unknown): ArrayBuffer {
+  return hkdf(webHashName(digest, "hkdf"), keyBytes(key), bytesOf(salt), bytesOf(info), checkSize(size)).buffer;
+}
+
+function scryptSync(password: unknown, salt: unknown, size: unknown, options: ScryptOptions = {}): Buffer {
+  const { cost = 16384, blockSize = 8, parallelization = 1, N = cost, r = blockSize, p = parallelization, maxmem = 32 << 20 } = options;
+  return adopt(scrypt(keyBytes(password), bytesOf(salt), checkSize(size), N, r, p, maxmem));
+}
+
+function timingSafeEqual(a: unknown, b: unknown): boolean {
+  const [left, right] = [viewBytes(a, "buf1"), viewBytes(b, "buf2")];
+  if (left.length !== right.length) throw coded("ERR_CRYPTO_TIMING_SAFE_EQUAL_LENGTH", "Input buffers must have the same byte length", RangeError);
+  return equal(left, right);
+}
+
+const IN_WEBCRYPTO = `Certificate Cipheriv Decipheriv DiffieHellman ECDH Sign Verify X509Certificate checkPrime checkPrimeSync
+  createCipheriv createDecipheriv createDiffieHellman createECDH createPrivateKey createPublicKey createSign createVerify
+  diffieHellman generateKey generateKeyPair generateKeyPairSync generateKeySync generatePrime generatePrimeSync getCipherInfo
+  getDiffieHellman privateDecrypt privateEncrypt publicDecrypt publicEncrypt sign verify`;
+
+export default {
+  randomBytes: eitherWay(randomBytes),
+  randomInt: eitherWay(randomInt),
+  randomFill: withCallback(randomFillSync),
+  randomFillSync,
+  randomUUID: (): string => randomUUID(),
+  getRandomValues: (array: unknown): unknown => webCrypto().getRandomValues(array as never),
+  Hash,
+  Hmac,
+  KeyObject,
+  hash,
+  createHash: (algorithm: unknown): Hash => new Hash(algorithm),
+  createHmac: (algorithm: unknown, key: unknown, options?: { encoding?: string }): Hmac => new Hmac(algorithm, key, options),
+  createSecretKey: (key: unknown, encoding?: unknown): KeyObject => new KeyObject(bytesOf(key, encoding, "key")),
+  timingSafeEqual,
+  pbkdf2: withCallback(pbkdf2Sync),
+  pbkdf2Sync,
+  hkdf: withCallback(hkdfSync),
+  hkdfSync,
+  scrypt: withCallback(scryptSync),
+  scryptSync,
+  getHashes: (): string[] => getHashes(),
+  getCiphers: (): string[] => [],
+  getCurves: (): string[] => [],
+  getFips: (): number => 0,
+  constants: {},
+  get webcrypto() {
+    return webCrypto();
+  },
+  get subtle() {
+    return webCrypto().subtle;
+  },
+  ...unsupported("crypto", IN_WEBCRYPTO, "use crypto.subtle"),
+};

@@ -1,0 +1,148 @@
+// The hashes, MACs and secret keys of node:crypto.
+import { op } from "../core/ops";
+import { concatBytes } from "../web/webidl";
+import { Buffer, bytesOf, encoded } from "./buffer";
+import { coded, invalidType } from "./errors";
+import { EventEmitter } from "./events";
+import { nextTick } from "./later";
+
+export const getHashes = op<() => string[]>("hash.names");
+const update = op<(name: string, state: Uint8Array | undefined, data: Uint8Array | undefined, finish: boolean) => Uint8Array>("hash.update");
+const hmac = op<(name: string, key: Uint8Array, data: Uint8Array) => Uint8Array>("hash.hmac");
+
+let known: string[] | undefined;
+
+/** Takes a name in any of OpenSSL's spellings, such as "SHA-256" or "RSA-SHA256". */
+export function hashName(algorithm: unknown): string {
+  if (typeof algorithm !== "string") throw invalidType("algorithm", "of type string", algorithm);
+  known ??= getHashes();
+  const name = known.includes(algorithm) ? algorithm : algorithm.toLowerCase().replace(/^(?:rsa-)?(sha|md)-?/, "$1").replace("/", "-");
+  if (known.includes(name)) return name;
+  throw coded("ERR_CRYPTO_INVALID_DIGEST", `Digest method not supported: ${algorithm}. Use one of ${known.join(", ")}`);
+}
+
+export class KeyObject {
+  readonly type = "secret";
+  readonly #bytes: Uint8Array;
+
+  constructor(bytes: Uint8Array) {
+    this.#bytes = new Uint8Array(bytes);
+  }
+
+  get [Symbol.toStringTag](): string {
+    return "KeyObject";
+  }
+
+  get symmetricKeySize(): number {
+    return this.#bytes.length;
+  }
+
+  export(options?: { format?: string }): object {
+    const copy = Buffer.from(this.#bytes);
+    return options?.format === "jwk" ? { kty: "oct", k: copy.toString("base64url") } : copy;
+  }
+}
+
+export const keyBytes = (key: unknown, encoding?: unknown): Uint8Array => bytesOf(key instanceof KeyObject ? key.export() : key, encoding, "key");
+
+/** Can also be written or piped to, and then gives its digest, without the cost of loading node:stream. */
+abstract class Digester extends EventEmitter {
+  readonly writable = true;
+  #finished = false;
+  #encoding: unknown;
+  #readable = false;
+
+  protected abstract absorb(data: Uint8Array): void;
+  protected abstract sum(): Uint8Array;
+
+  protected checkUnfinished(): void {
+    if (this.#finished) throw coded("ERR_CRYPTO_HASH_FINALIZED", "Digest already called");
+  }
+
+  update(data: unknown, encoding?: unknown): this {
+    this.checkUnfinished();
+    this.absorb(bytesOf(data, encoding));
+    return this;
+  }
+
+  digest(encoding?: unknown): Buffer | string {
+    this.checkUnfinished();
+    this.#finished = true;
+    return encoded(this.sum(), encoding);
+  }
+
+  setEncoding(encoding: unknown): this {
+    this.#encoding = encoding;
+    return this;
+  }
+
+  write(data: unknown, encoding?: unknown): boolean {
+    this.update(data, encoding);
+    return true;
+  }
+
+  end(data?: unknown, encoding?: unknown): this {
+    if (data !== undefined) this.update(data, encoding);
+    nextTick(() => {
+      this.emit("finish");
+      this.emit("readable");
+      if (this.listenerCount("data") > 0) this.emit("data", this.read());
+      this.emit("end");
+    });
+    this.#readable = true;
+    return this;
+  }
+
+  read(): unknown {
+    return this.#readable && !this.#finished ? this.digest(this.#encoding) : null;
+  }
+}
+
+export class Hash extends Digester {
+  readonly #name: string;
+  #state: Uint8Array | undefined;
+
+  constructor(algorithm: unknown) {
+    super();
+    this.#name = hashName(algorithm);
+  }
+
+  protected absorb(data: Uint8Array): void {
+    this.#state = update(this.#name, this.#state, data, false);
+  }
+
+  protected sum(): Uint8Array {
+    return update(this.#name, this.#state, undefined, true);
+  }
+
+  copy(): Hash {
+    this.checkUnfinished();
+    const copy = new Hash(this.#name);
+    copy.#state = this.#state;
+    return copy;
+  }
+}
+
+export class Hmac extends Digester {
+  readonly #name: string;
+  readonly #key: Uint8Array;
+  readonly #chunks: Uint8Array[] = [];
+
+  constructor(algorithm: unknown, key: unknown, options?: { encoding?: string }) {
+    super();
+    this.#name = hashName(algorithm);
+    this.#key = new Uint8Array(keyBytes(key, options?.encoding));
+  }
+
+  protected absorb(data: Uint8Array): void {
+    this.#chunks.push(new Uint8Array(data));
+  }
+
+  protected sum(): Uint8Array {
+    return hmac(this.#name, this.#key, concatBytes(this.#chunks.splice(0)));
+  }
+}
+
+export function hash(algorithm: unknown, data: unknown, encoding: unknown = "hex"): Buffer | string {
+  return encoded(update(hashName(algorithm), undefined, bytesOf(data), true), encoding);
+}
