@@ -148,6 +148,9 @@ func blocked(host string, port uint16, reason string) error {
 	return &BlockedError{host, reason}
 }
 
+// Config returns what the guard was made with, its defaults filled in.
+func (g *Guard) Config() Config { return g.config }
+
 // Resolver returns the Config's, for other records than addresses. Call CheckName first.
 func (g *Guard) Resolver() Resolver { return g.config.Resolver }
 

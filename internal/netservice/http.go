@@ -104,8 +104,12 @@ func countCall(guard *egress.Guard, call *jshost.Call, kind, target string) erro
 	return nil
 }
 
-// httpFailure gives an error the code that Node would, and keeps the host's own addresses out of it.
 func httpFailure(kind string, target *url.URL, err error) error {
+	return networkFailure(kind, originOf(target), err)
+}
+
+// networkFailure gives an error the code that Node would, and keeps the host's own addresses out of it.
+func networkFailure(kind, target string, err error) *jshost.Failure {
 	if blocked, ok := errors.AsType[*egress.BlockedError](err); ok {
 		return &jshost.Failure{Code: "EACCES", Message: blocked.Error()}
 	}
@@ -125,5 +129,5 @@ func httpFailure(kind string, target *url.URL, err error) error {
 	} else if operation, ok := errors.AsType[*net.OpError](err); ok {
 		err = operation.Err
 	}
-	return &jshost.Failure{Code: code, Message: fmt.Sprintf("%s failed for %s: %v", kind, originOf(target), err)}
+	return &jshost.Failure{Code: code, Message: fmt.Sprintf("%s failed for %s: %v", kind, target, err)}
 }

@@ -11,6 +11,8 @@ import (
 // All returns the services for jshost.Config.
 func All(guard *egress.Guard) map[string]jshost.Service {
 	return map[string]jshost.Service{
+		"dns":       dnsService(guard),
+		"tcp":       tcpService(guard),
 		"fetch":     fetchService(guard),
 		"websocket": webSocketService(guard),
 	}

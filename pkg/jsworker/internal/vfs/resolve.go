@@ -56,6 +56,9 @@ func (fs *FS) resolve(name string, follow bool) (place, error) {
 			p.steps = append(p.steps, step{next, child})
 		}
 	}
+	if last := p.node(); last != nil && last.kind == KindFile && p.beyond == nil && strings.HasSuffix(name, "/") {
+		p.beyond = []string{"."}
+	}
 	return p, nil
 }
 

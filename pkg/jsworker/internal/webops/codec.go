@@ -67,7 +67,7 @@ func openCodec(c *op.Call) (any, error) {
 	var opened codec
 	if compress := c.Bool(1); compress {
 		var err error
-		if opened, err = newCompressor(format); err != nil {
+		if opened, err = newCompressor(format, c.Int(2)); err != nil {
 			return nil, err
 		}
 	} else {
@@ -110,16 +110,17 @@ type compressor struct {
 	ended  bool
 }
 
-func newCompressor(format string) (*compressor, error) {
+// newCompressor takes zlib's level, from -1 to 9, which brotli passes over.
+func newCompressor(format string, level int) (*compressor, error) {
 	c := &compressor{}
 	var err error
 	switch format {
 	case "gzip":
-		c.writer = gzip.NewWriter(&c.output)
+		c.writer, err = gzip.NewWriterLevel(&c.output, level)
 	case "deflate":
-		c.writer = zlib.NewWriter(&c.output)
+		c.writer, err = zlib.NewWriterLevel(&c.output, level)
 	case "deflate-raw":
-		c.writer, err = flate.NewWriter(&c.output, flate.DefaultCompression)
+		c.writer, err = flate.NewWriter(&c.output, level)
 	case "brotli":
 		c.writer = brotli.NewWriterOptions(&c.output, brotli.WriterOptions{Quality: brotliQuality, LGWin: brotliWindow})
 	default:

@@ -1,5 +1,5 @@
 // node:buffer. The library's text conversions are slow and lack base64url, so ours replace them.
-import { Buffer, SlowBuffer } from "buffer";
+import { Buffer } from "buffer";
 import { load } from "../core/native";
 import { op } from "../core/ops";
 import { atob, btoa } from "../web/base64";
@@ -100,7 +100,7 @@ export { Buffer };
 
 export default {
   Buffer,
-  SlowBuffer,
+  SlowBuffer: (size: number): Buffer => Buffer.alloc(size),
   atob,
   btoa,
   INSPECT_MAX_BYTES: 50,

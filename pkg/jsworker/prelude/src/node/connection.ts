@@ -3,6 +3,7 @@ import { type HostStream, openStream } from "../core/stream";
 import { currentTask, setHeld } from "../core/task";
 import { decodeUtf8 } from "../web/encoding";
 import { coded } from "./errors";
+import { nextTick } from "./later";
 
 // The first byte of each message.
 const DATA = "d";
@@ -38,6 +39,7 @@ export class Connection {
   #pending: Promise<unknown> | undefined;
   #held = true;
   #closed = false;
+  #securing = false;
 
   constructor(
     public owner: Owner,
@@ -54,18 +56,25 @@ export class Connection {
     this.#pending = this.#stream.read();
     setHeld(this.#pending, this.#held);
     (this.#pending as Promise<Uint8Array | null>).then(
-      (message) => this.#deliver(message),
+      (message) => nextTick(() => this.#deliver(message)),
       (error: unknown) => this.#closed || this.owner.failed(error),
     );
   }
 
   #deliver(message: Uint8Array | null): void {
     if (this.#closed) return;
-    if (message === null) return void this.owner.received(null);
-    this.#pending = undefined;
-    if (message[0] === CONTROL.charCodeAt(0)) this.owner.established(JSON.parse(decodeUtf8(message.subarray(1))) as Established);
-    else if (!this.owner.received(message.subarray(1))) return;
-    this.resume();
+    if (message !== null) this.#pending = undefined;
+    if (message?.[0] === CONTROL.charCodeAt(0)) {
+      const details = JSON.parse(decodeUtf8(message.subarray(1))) as Established;
+      if (details.tls) this.#securing = false;
+      this.resume();
+      this.owner.established(details);
+    } else if (this.#securing) {
+      // It came in the clear, so it must not pass for what the verified peer sent.
+      this.owner.failed(coded("EPROTO", "The server sent plain data or hung up before the TLS handshake; is this port for TLS?"));
+    } else if (this.owner.received(message && message.subarray(1))) {
+      this.resume();
+    }
   }
 
   /** Says whether waiting for data keeps a script running. */
@@ -83,6 +92,7 @@ export class Connection {
 
   /** All that is written or read after this is encrypted. */
   secure(request: TlsRequest): void {
+    this.#securing = true;
     this.#stream.write(CONTROL, JSON.stringify(request));
     this.resume();
   }

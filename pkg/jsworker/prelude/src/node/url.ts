@@ -3,6 +3,8 @@ import library from "unenv/node/url";
 import { load } from "../core/native";
 import { normalizeUrl, URL } from "../web/url";
 
+const { domainToUnicode: toUnicode } = library as { domainToUnicode(domain: string): string };
+
 function domainToASCII(domain: string): string {
   const href = normalizeUrl(`http://${domain}`);
   return href ? new URL(href).hostname : "";
@@ -11,7 +13,7 @@ function domainToASCII(domain: string): string {
 export default {
   ...library,
   domainToASCII,
-  domainToUnicode: (domain: string): string => library.domainToUnicode(domainToASCII(domain)),
+  domainToUnicode: (domain: string): string => toUnicode(domainToASCII(domain)),
   get URLPattern(): unknown {
     return load<typeof import("../web/url-pattern")>("web/url-pattern").URLPattern;
   },

@@ -55,7 +55,7 @@ export function pull(codec: Codec, options: Options | undefined): Uint8Array | u
     return codec.pull();
   } catch (error) {
     if (!(error instanceof TypeError)) throw error;
-    const cutShort = error.message.includes("unexpected EOF");
+    const cutShort = error.message.includes("ends too soon");
     const lenient = options?.finishFlush !== undefined && options.finishFlush < constants.Z_FINISH;
     if (cutShort && lenient) return null;
     const code = cutShort ? "Z_BUF_ERROR" : "Z_DATA_ERROR";

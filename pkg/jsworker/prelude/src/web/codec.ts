@@ -6,7 +6,7 @@ import type { Bytes } from "./webidl";
 /** "http-deflate" is what servers call deflate: with the zlib wrapper or without. */
 export type Format = "gzip" | "deflate" | "deflate-raw" | "brotli" | "http-deflate";
 
-const open = op<(format: Format, compress: boolean) => number>("codec.open");
+const open = op<(format: Format, compress: boolean, level: number) => number>("codec.open");
 const step = op<(id: number, input: Uint8Array | undefined, end: boolean) => Bytes | undefined | null>("codec.step");
 const close = op<(id: number) => void>("codec.close");
 
@@ -16,14 +16,16 @@ const PIECE = 128 << 10;
 export class Codec {
   readonly #format: Format;
   readonly #compress: boolean;
+  readonly #level: number;
   #id = 0;
   #input: Uint8Array = new Uint8Array(0);
   #finished = false;
   #hungry = true;
 
-  constructor(format: Format, compress: boolean) {
+  constructor(format: Format, compress: boolean, level = -1) {
     this.#format = format;
     this.#compress = compress;
+    this.#level = level;
   }
 
   /** Gives it input, once `pull` has asked for some. The bytes must not change until it asks again. */
@@ -37,7 +39,7 @@ export class Codec {
 
   /** Returns more output, undefined if it needs more input first, or null after the last. */
   pull(): Bytes | undefined | null {
-    this.#id ||= open(this.#format, this.#compress);
+    this.#id ||= open(this.#format, this.#compress, this.#level);
     for (;;) {
       let piece: Uint8Array | undefined;
       if (this.#hungry && this.#input.length > 0) {

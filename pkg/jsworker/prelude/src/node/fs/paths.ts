@@ -123,8 +123,9 @@ function copyTree(from: string, to: string, options: Options): void {
   const kind = kindOf(vfs.stat(from, options.dereference === true));
   if (kind === S_IFDIR) {
     if (!options.recursive) throw failure("EISDIR", from, "path is a directory; pass { recursive: true }", "ERR_FS_EISDIR");
-    vfs.mkdirAll(to);
+    const made = vfs.mkdirAll(to);
     if (join(vfs.realpath(to), "").startsWith(join(vfs.realpath(from), ""))) {
+      if (made) vfs.removeAll(made);
       throw failure("EINVAL", to, "a directory cannot be copied into itself", "ERR_FS_CP_EINVAL");
     }
     for (const [name] of vfs.readdir(from)) copyTree(join(from, name), join(to, name), options);

@@ -1,0 +1,100 @@
+package netservice
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	tlsTimeout = 30 * time.Second
+	// The host pays for arithmetic with what the worker sends. This is room for an RSA key of 8192 bits.
+	maxKeyOrCertificate = 8 << 10
+)
+
+// tlsRequest asks for TLS on a connection. CA, Cert and Key are PEM.
+type tlsRequest struct {
+	ServerName string   `json:"serverName"`
+	Verify     bool     `json:"verify"`
+	Protocols  []string `json:"protocols"`
+	CA         string   `json:"ca"`
+	Cert       string   `json:"cert"`
+	Key        string   `json:"key"`
+}
+
+type tlsSession struct {
+	Version     string `json:"version"`
+	Cipher      string `json:"cipher"`
+	Protocol    string `json:"protocol"`
+	VerifyError string `json:"verifyError"` // why the peer would have been refused, if it was not to be verified
+}
+
+func hasOversizedBlock(text string) bool {
+	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
+		if len(block.Bytes) > maxKeyOrCertificate {
+			return true
+		}
+	}
+	return false
+}
+
+// config takes only the roots from the operator's: its client certificates are not the function's to present.
+func (r tlsRequest) config(operator *tls.Config) (*tls.Config, error) {
+	config := &tls.Config{
+		ServerName: r.ServerName, NextProtos: r.Protocols, InsecureSkipVerify: !r.Verify,
+		RootCAs: cmp.Or(operator, &tls.Config{}).RootCAs,
+	}
+	if slices.ContainsFunc([]string{r.CA, r.Cert, r.Key}, hasOversizedBlock) {
+		return nil, fmt.Errorf("a certificate or key is over the limit of %d bytes", maxKeyOrCertificate)
+	}
+	if r.CA != "" {
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM([]byte(r.CA)) {
+			return nil, errors.New("the ca option holds no PEM certificate")
+		}
+	}
+	if r.Cert != "" || r.Key != "" {
+		pair, err := tls.X509KeyPair([]byte(r.Cert), []byte(r.Key))
+		if err != nil {
+			return nil, err
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}
+
+func (r tlsRequest) handshake(ctx context.Context, conn net.Conn, operator *tls.Config) (*tls.Conn, *tlsSession, error) {
+	config, err := r.config(operator)
+	if err != nil {
+		return nil, nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, tlsTimeout)
+	defer cancel()
+	secured := tls.Client(conn, config)
+	if err := secured.HandshakeContext(ctx); err != nil {
+		return nil, nil, err
+	}
+	state := secured.ConnectionState()
+	session := &tlsSession{
+		Version:  strings.Replace(tls.VersionName(state.Version), " ", "v", 1),
+		Cipher:   tls.CipherSuiteName(state.CipherSuite),
+		Protocol: state.NegotiatedProtocol,
+	}
+	if !r.Verify {
+		options := x509.VerifyOptions{DNSName: r.ServerName, Roots: config.RootCAs, Intermediates: x509.NewCertPool()}
+		for _, certificate := range state.PeerCertificates[1:] {
+			options.Intermediates.AddCert(certificate)
+		}
+		if _, err := state.PeerCertificates[0].Verify(options); err != nil {
+			session.VerifyError = err.Error()
+		}
+	}
+	return secured, session, nil
+}
