@@ -95,6 +95,8 @@ static const struct {
     {"contextValue", ContextValue},
     {"setContext", SetContext},
     {"promiseState", PromiseState},
+    {"cloneValue", CloneValue},
+    {"detachBuffer", DetachBuffer},
     {"compileUnit", CompileUnitNative},
     {"evaluateModule", EvaluateModule},
 };

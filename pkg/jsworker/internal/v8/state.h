@@ -75,6 +75,10 @@ v8::Local<v8::Object> NewNatives(v8::Local<v8::Context>);
 uint32_t CurrentTask(State*);
 void SetContinuation(State*, v8::Local<v8::Value>);
 
+// clone.cc
+void CloneValue(Info);
+void DetachBuffer(Info);
+
 // modules.cc
 v8::MaybeLocal<v8::Function> CompileUnit(v8::Local<v8::Context>, v8::Local<v8::String> name, v8::Local<v8::String> source,
                                          v8::ScriptCompiler::CompileOptions, v8::ScriptCompiler::CachedData*);

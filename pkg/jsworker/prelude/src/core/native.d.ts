@@ -6,6 +6,10 @@ export type OpArgument = undefined | null | boolean | number | string | ArrayBuf
 export interface Native {
   /** Calls the op with this number. Op 0 looks up the number of a name. */
   op(id: number, ...args: OpArgument[]): unknown;
+  /** Clones with V8's serialiser. `copy` copies an object of ours, and gives undefined for any other; `refuse` throws. */
+  cloneValue<T>(value: T, copy: (object: object) => object | undefined, refuse: (message: string) => never): T;
+  /** Empties an ArrayBuffer for good, and returns false if it cannot be. */
+  detachBuffer(buffer: ArrayBuffer): boolean;
   /** Compiles a unit as a function of (exports, require, module). */
   compileUnit(name: string, source: string, cache: Uint8Array | undefined): (...args: unknown[]) => void;
   /** Links and runs an ES module, and resolves to its namespace. */

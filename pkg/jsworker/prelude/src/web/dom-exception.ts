@@ -31,30 +31,33 @@ const LEGACY = [
 
 const { captureStackTrace } = Error as unknown as { captureStackTrace(target: object, above: unknown): void };
 
-export class DOMException extends Error {
+// Not a subclass of Error, which V8's serialiser would copy without its name and its message.
+export class DOMException implements Error {
   readonly #name: string;
   readonly #message: string;
 
+  declare stack?: string;
+
   constructor(message: unknown = "", options: unknown = "Error") {
-    super(undefined, isObject(options) ? options : undefined);
     this.#message = `${message}`;
     this.#name = `${isObject(options) ? ((options as { name?: unknown }).name ?? "Error") : options}`;
+    if (isObject(options) && "cause" in options) Object.defineProperty(this, "cause", { value: options.cause, writable: true, configurable: true });
     captureStackTrace(this, new.target);
   }
 
-  // V8 reads the name and the message for the stack's first line before the fields exist.
-  override get name(): string {
-    return #name in this ? this.#name : "Error";
+  get name(): string {
+    return this.#name;
   }
 
-  override get message(): string {
-    return #message in this ? this.#message : "";
+  get message(): string {
+    return this.#message;
   }
 
   get code(): number {
-    return LEGACY.findIndex(([, name]) => name === this.name) + 1;
+    return LEGACY.findIndex(([, name]) => name === this.#name) + 1;
   }
 }
 
+Object.setPrototypeOf(DOMException.prototype, Error.prototype);
 defineInterface(DOMException, "DOMException");
 defineConstants(DOMException, Object.fromEntries(LEGACY.map(([constant], index) => [constant, index + 1])));

@@ -5,6 +5,9 @@ import { interceptUncaught, reportUncaught } from "../core/uncaught";
 import type { Callback } from "./events";
 import { requireArguments } from "./webidl";
 
+type Handler = (...args: unknown[]) => unknown;
+type ErrorEvent = InstanceType<typeof import("./event-types").ErrorEvent>;
+
 const events = () => load<typeof import("./events")>("web/events");
 const eventTypes = () => load<typeof import("./event-types")>("web/event-types");
 
@@ -49,3 +52,23 @@ export const scopeGlobals = {
     reportUncaught(error);
   },
 };
+
+function defineHandler(type: string, call: (handler: Handler, event: ErrorEvent) => boolean): void {
+  let handler: Handler | null = null;
+  const listener = (event: ErrorEvent): void => {
+    if (handler && call(handler, event)) event.preventDefault();
+  };
+  Object.defineProperty(globalThis, `on${type}`, {
+    configurable: true,
+    get: () => handler,
+    set(value: unknown) {
+      handler = typeof value === "function" ? (value as Handler) : null;
+      scopeGlobals[handler ? "addEventListener" : "removeEventListener"](type, listener);
+    },
+  });
+}
+
+export function defineErrorHandlers(): void {
+  defineHandler("error", (handler, { message, filename, lineno, colno, error }) => handler(message, filename, lineno, colno, error) === true);
+  defineHandler("unhandledrejection", (handler, event) => handler(event) === false);
+}

@@ -2,12 +2,13 @@
 import { defineGlobals, defineLazyGlobals } from "../core/globals";
 import { atob, btoa } from "./base64";
 import { TextDecoder, TextEncoder } from "./encoding";
-import { scopeGlobals } from "./global-scope";
+import { defineErrorHandlers, scopeGlobals } from "./global-scope";
 import { Headers } from "./headers";
 import { Request } from "./request";
 import { Response } from "./response";
 import { URL } from "./url";
 import { URLSearchParams } from "./url-search-params";
+import { wasmStreaming } from "./wasm-streaming";
 
 const LAZY = {
   abort: ["AbortController", "AbortSignal"],
@@ -23,6 +24,7 @@ const LAZY = {
   "file-reader": ["FileReader"],
   "form-data": ["FormData"],
   "image-data": ["ImageData"],
+  "message-channel": ["MessageChannel", "MessagePort"],
   navigator: ["Navigator", "navigator"],
   performance: ["Performance", "PerformanceEntry", "PerformanceMark", "PerformanceMeasure", "performance"],
   streams: [
@@ -40,13 +42,19 @@ const LAZY = {
     "WritableStreamDefaultController",
     "WritableStreamDefaultWriter",
   ],
+  "structured-clone": ["structuredClone"],
   "url-pattern": ["URLPattern"],
   websocket: ["WebSocket"],
 };
 
 export function installWebGlobals(): void {
-  defineGlobals({ atob, btoa, Headers, Request, Response, TextDecoder, TextEncoder, URL, URLSearchParams, ...scopeGlobals });
+  defineGlobals({ atob, btoa, Headers, Request, Response, self: globalThis, TextDecoder, TextEncoder, URL, URLSearchParams, ...scopeGlobals });
   for (const [unit, names] of Object.entries(LAZY)) defineLazyGlobals(`web/${unit}`, names);
-  // An accessor, so that freezing the globals' values does not freeze the global object.
-  Object.defineProperty(globalThis, "self", { get: () => globalThis, configurable: true });
+  defineErrorHandlers();
+}
+
+/** V8 adds WebAssembly to each isolate anew. */
+export function restoreWebGlobals(): void {
+  const { WebAssembly } = globalThis as { WebAssembly?: object };
+  if (WebAssembly) Object.assign(WebAssembly, wasmStreaming);
 }

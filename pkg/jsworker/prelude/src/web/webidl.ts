@@ -8,9 +8,18 @@ export const INTERNAL: unique symbol = Symbol("internal");
 
 type Inspect = (value: unknown, options: object) => string;
 
+const interfaceNames = new WeakMap<object, string>();
+
+/** The name of the nearest interface that an object inherits from. */
+export function interfaceOf(object: object): string | undefined {
+  const prototype = Object.getPrototypeOf(object) as object | null;
+  return prototype === null || prototype === Object.prototype ? undefined : (interfaceNames.get(prototype) ?? interfaceOf(prototype));
+}
+
 /** Names a class and makes its members enumerable. `shown` gives what a console prints, or the getters to print. */
 export function defineInterface<T extends object>(type: { prototype: T }, name: string, shown?: string[] | ((self: T) => unknown)): void {
   const { prototype } = type;
+  interfaceNames.set(prototype, name);
   for (const key of Object.getOwnPropertyNames(prototype)) {
     if (key !== "constructor") Object.defineProperty(prototype, key, { enumerable: true });
   }

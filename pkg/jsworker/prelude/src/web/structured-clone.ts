@@ -1,0 +1,56 @@
+import { load, native } from "../core/native";
+import type { Blob, File } from "./blob";
+import { DOMException } from "./dom-exception";
+import type { ImageData } from "./image-data";
+import type { MessagePort } from "./message-channel";
+import { hasBrand, interfaceOf, isObject, requireArguments, toDictionary, toSequence } from "./webidl";
+
+const blobs = () => load<typeof import("./blob")>("web/blob");
+const keys = () => load<typeof import("./subtle/key")>("web/subtle/key");
+const images = () => load<typeof import("./image-data")>("web/image-data");
+const channels = () => load<typeof import("./message-channel")>("web/message-channel");
+
+const serializable = new Map<string, (original: never) => object>([
+  ["Blob", (blob: Blob) => blobs().blobOf(blobs().blobBytes(blob), blob.type)],
+  ["CryptoKey", (key: object) => keys().makeKey(keys().stateOf(key))],
+  ["DOMException", ({ message, name, stack }: DOMException) => Object.assign(new DOMException(message, name), { stack })],
+  ["File", (file: File) => blobs().fileOf(blobs().blobBytes(file), file.name, file.type, file.lastModified)],
+  ["ImageData", ({ data, width, height, colorSpace }: ImageData) => new (images().ImageData)(data.slice(), width, height, { colorSpace })],
+]);
+
+function refuse(message: string): never {
+  throw new DOMException(message, "DataCloneError");
+}
+
+function copyPlatformObject(object: object): object | undefined {
+  const name = hasBrand("ReadableStream", object) ? "ReadableStream" : interfaceOf(object);
+  if (name === undefined) return undefined;
+  return serializable.get(name)?.(object as never) ?? refuse(`A ${name} cannot be cloned`);
+}
+
+/** Returns the clone, and the ports that the transferred ones have become. */
+export function cloneWithTransfer<T>(value: T, transfer: unknown[]): [T, MessagePort[]] {
+  if (new Set(transfer).size < transfer.length) refuse("The transfer list holds an object twice");
+  const buffers: ArrayBuffer[] = [];
+  const ports = new Map<object, MessagePort>();
+  for (const item of transfer) {
+    if (!isObject(item)) throw new TypeError("The transfer list must hold only objects");
+    if (item instanceof ArrayBuffer) buffers.push(Reflect.get(item, "detached") ? refuse("A detached ArrayBuffer cannot be transferred") : item);
+    else if (interfaceOf(item) === "MessagePort") ports.set(item, channels().successorOf(item as MessagePort));
+    else refuse("Only an ArrayBuffer or a MessagePort can be transferred");
+  }
+  const clone = native.cloneValue(value, (object) => ports.get(object) ?? copyPlatformObject(object), refuse);
+  for (const buffer of buffers) if (!native.detachBuffer(buffer)) throw new TypeError("This ArrayBuffer cannot be transferred");
+  for (const [port, successor] of ports) channels().handOver(port as MessagePort, successor);
+  return [clone, [...ports.values()]];
+}
+
+export function transferListOf(options: unknown): unknown[] {
+  const { transfer = [] } = toDictionary(options as { transfer?: unknown }, "The options of a clone");
+  return toSequence(transfer, "transfer");
+}
+
+export function structuredClone<T>(value: T, options: unknown = undefined): T {
+  requireArguments(arguments.length, 1, "structuredClone");
+  return cloneWithTransfer(value, transferListOf(options))[0];
+}
