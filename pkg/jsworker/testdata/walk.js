@@ -10,6 +10,7 @@ const samples = [
   [].values(), ""[Symbol.iterator](), new Map().keys(), new Set().keys(), "".matchAll(/./g), function* () {},
   async function* () {}, async () => {}, thrown(() => null.x), Promise.resolve(), new Uint8Array(1),
   new Intl.Segmenter().segment("a"), new Intl.Segmenter().segment("a")[Symbol.iterator](),
+  ...(globalThis.Headers ? [new Headers().keys(), new URLSearchParams().keys(), new FormData().keys(), new ReadableStream().values()] : []),
   ...(globalThis.Iterator ? [Iterator.from({ next() {} }), [].values().drop(0)] : []),
 ];
 const paths = new Map([[globalThis, "globalThis"]]);

@@ -10,7 +10,10 @@ import (
 	"github.com/nativesandbox/nativesandbox/pkg/jsworker/internal/op"
 )
 
-const maxFormParts = 10_000
+const (
+	maxFormParts = 10_000
+	maxBoundary  = 256
+)
 
 type formPart struct {
 	Disposition string `json:"disposition"`
@@ -23,8 +26,12 @@ func init() { register("form.split", splitMultipart) }
 // splitMultipart returns each part's content, then the parts as JSON, then that JSON's size.
 func splitMultipart(c *op.Call) (any, error) {
 	body, boundary := c.Bytes(0), c.String(1)
-	if boundary == "" {
-		return nil, op.Errorf("TypeError", "The Content-Type of the multipart body has no boundary")
+	if boundary == "" || len(boundary) > maxBoundary {
+		return nil, op.Errorf("TypeError", "The Content-Type of a multipart body needs a boundary of 1 to %d characters", maxBoundary)
+	}
+	// The reader takes a body that stops within a part's headers for a whole one.
+	if !bytes.Contains(body, []byte("--"+boundary+"--")) {
+		return nil, op.Errorf("TypeError", "The multipart body is cut short, or its boundary is not the one in its Content-Type")
 	}
 	reader := multipart.NewReader(bytes.NewReader(bytes.TrimPrefix(body, []byte("\ufeff"))), boundary)
 	out := bytes.NewBuffer(make([]byte, 0, len(body)+bytes.MinRead))

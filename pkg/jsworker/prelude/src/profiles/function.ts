@@ -7,13 +7,17 @@ import { installNodeGlobals, nodeModule } from "../node/index";
 import "../runners/http";
 import "../runners/script";
 import { installDeno } from "../serve/deno";
-import { installWebGlobals } from "../web/globals";
+import { installWebGlobals, restoreWebGlobals } from "../web/globals";
 
 export function install(): void {
   defineGlobals({ console, ...timerGlobals });
   installWebGlobals();
   installNodeGlobals();
   installDeno();
+}
+
+export function restore(): void {
+  restoreWebGlobals();
 }
 
 export function builtIn(specifier: string): object | undefined {

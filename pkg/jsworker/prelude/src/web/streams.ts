@@ -1,5 +1,5 @@
-import { ReadableStream } from "web-streams-polyfill";
-import { registerBrand } from "./webidl";
+import { ReadableStream, WritableStream } from "web-streams-polyfill";
+import { isObject, registerBrand } from "./webidl";
 
 export {
   ByteLengthQueuingStrategy,
@@ -18,3 +18,21 @@ export {
 } from "web-streams-polyfill";
 
 registerBrand("ReadableStream", (value) => value instanceof ReadableStream);
+
+/** The library keeps a stream's state in plain properties, which lead to classes and functions that all streams share. */
+function findShared(): object[] {
+  const [plain, bytes] = [new ReadableStream(), new ReadableStream({ type: "bytes" })];
+  const [iterated, piped, sink] = [new ReadableStream().values(), new ReadableStream(), new WritableStream()];
+  void [plain.getReader().read(), bytes.getReader({ mode: "byob" }).read(new Uint8Array(1)), iterated.next(), piped.pipeTo(sink)];
+  const emptyQueue = ["_readableStreamController", "_queue", "_front"].reduce<object>((object, key) => Reflect.get(object, key) as object, plain);
+  const shared = [emptyQueue];
+  const reached = new Set<object>([plain, bytes, iterated, piped, sink]);
+  for (const object of reached) {
+    shared.push(typeof object === "function" ? object : (Object.getPrototypeOf(object) as object));
+    for (const value of Object.values(object)) if (isObject(value)) reached.add(value);
+  }
+  return shared;
+}
+
+/** Exported so that they are frozen. */
+export const sharedObjects = findShared();
