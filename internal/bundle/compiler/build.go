@@ -67,7 +67,6 @@ func build(from sources, job bundle.Job, tsconfig string) (*bundle.Program, erro
 		Format:         api.FormatESModule,
 		Platform:       api.PlatformNeutral,
 		Target:         api.ES2024,
-		KeepNames:      true,
 		LegalComments:  api.LegalCommentsNone,
 		Sourcemap:      api.SourceMapExternal,
 		SourcesContent: api.SourcesContentExclude,
@@ -86,7 +85,7 @@ func build(from sources, job bundle.Job, tsconfig string) (*bundle.Program, erro
 	result := api.Build(settings)
 	// Linking turns top-level const and class into var, which V8 optimises far less. A lone module can do without.
 	if len(result.Errors) == 0 && len(b.files) == 1 && !b.linked.Load() && len(job.Entrypoints) == 0 {
-		b.alone, b.size, settings.Bundle, settings.KeepNames = true, 0, false, false
+		b.alone, b.size, settings.Bundle = true, 0, false
 		if usesMeta(string(bundle.DecodeText(b.files[job.Entry]))) {
 			settings.Banner = map[string]string{"js": "const " + metaName + " = " + metaObject(job.Entry, true) + ";"}
 		}
@@ -101,7 +100,7 @@ func build(from sources, job bundle.Job, tsconfig string) (*bundle.Program, erro
 		if strings.HasSuffix(output.Path, ".map") {
 			program.SourceMap, err = renameSources(output.Contents, sourceName)
 		} else {
-			program.Code = unmask(output.Contents)
+			program.Code = restoreNames(unmask(output.Contents), b.files)
 		}
 	}
 	return program, err

@@ -134,6 +134,13 @@ func TestProgramsRun(t *testing.T) {
 		"names survive": {files{
 			"main.ts": `import {A as B} from "./a.ts"; class A { static self = () => A }; console.log(A.name, B.name)`, "a.ts": `export class A {}`,
 		}, "A A"},
+		"names survive, and text that looks like code is left alone": {files{
+			"main.ts": `import * as a from "./a.ts"; import c from "./c.cjs"; class Sha256 extends Error {}; function f() {}; class G { static name() {} }
+				const text = ` + "`\nvar _Sha2562 = class {\nfunction f3() {`" + `
+				console.log([Sha256, a.Sha256, f, a.f, c].map(x => x.name).join(), typeof G.name, typeof a.G.name, text.length)`,
+			"a.ts":  `export class Sha256 { static one = new Sha256() }; export function f() {}; export class G { static name() {} }`,
+			"c.cjs": `class Sha256 {}; module.exports = Sha256`,
+		}, "Sha256,Sha256,f,f,Sha256 function function 39"},
 		"BOM, CRLF, shebang and UTF-16": {files{
 			"main.ts": "\ufeff#!/usr/bin/env x\r\nimport './w.js'\r\n", "w.js": "\xff\xfe" + strings.Join(strings.Split("console.log(1)", ""), "\x00") + "\x00",
 		}, "1"},

@@ -62,7 +62,7 @@ func replaceCalls(code, callee string, replace func(call, prefix, rest string) s
 		}
 		at += next
 		isCall := strings.HasPrefix(strings.TrimLeft(code[at+len(callee):], " \t\r\n"), "(")
-		if !isCall || at < done || at > 0 && continuesName(code[at-1]) {
+		if !isCall || at < done || at > 0 && (code[at-1] == '.' || isNameByte(code[at-1])) {
 			continue
 		}
 		if match := computedCall().FindStringSubmatch(code[at:min(at+window, len(code))]); match != nil {
@@ -74,10 +74,6 @@ func replaceCalls(code, callee string, replace func(call, prefix, rest string) s
 		return code
 	}
 	return out.String() + code[done:]
-}
-
-func continuesName(c byte) bool {
-	return c == '.' || c == '_' || c == '$' || c >= '0' && c <= '9' || c|0x20 >= 'a' && c|0x20 <= 'z'
 }
 
 // candidates are the specifiers that a computed path could be, given its start and the text after that.
