@@ -97,12 +97,20 @@ func (fs *FS) Apply(changes []Change) error {
 		return nil
 	}
 	draft := fs.Clone()
+	if err := draft.Redo(changes); err != nil {
+		return err
+	}
+	*fs = *draft
+	return nil
+}
+
+// Redo is Apply at the cost of the changes alone. An error leaves some of them made.
+func (fs *FS) Redo(changes []Change) error {
 	for _, change := range changes {
-		if err := draft.apply(change); err != nil {
+		if err := fs.apply(change); err != nil {
 			return err
 		}
 	}
-	*fs = *draft
 	return nil
 }
 

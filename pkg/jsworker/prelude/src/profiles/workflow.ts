@@ -1,7 +1,49 @@
 // The globals and built-in modules of durable workflows.
+import { defineGlobals } from "../core/globals";
+import "../runners/workflow";
+import { globals, random, tide } from "../workflow/api";
+import { freezeClock } from "../workflow/clock";
 
-export function install(): void {}
+const REMOVED = [
+  "Deno", "process", "WebAssembly", "SharedArrayBuffer", "Atomics", "WebSocket", "XMLHttpRequest",
+  "Worker", "navigator", "location", "window", "self", "setTimeout", "importScripts",
+];
 
-export function builtIn(_specifier: string): object | undefined {
-  return undefined;
+// A workflow that could watch the collector would not replay. The language allows one that never collects.
+class WeakRef {
+  readonly #target: object;
+
+  constructor(target: object) {
+    this.#target = target;
+  }
+
+  deref(): object {
+    return this.#target;
+  }
+}
+
+class FinalizationRegistry {
+  readonly #tokens = new WeakSet<object>();
+
+  register(_target: object, _held: unknown, token?: object): void {
+    if (token !== undefined) this.#tokens.add(token);
+  }
+
+  unregister(token: object): boolean {
+    return this.#tokens.delete(token);
+  }
+}
+
+export function install(): void {
+  freezeClock();
+  Math.random = random;
+  defineGlobals({ ...globals, WeakRef, FinalizationRegistry });
+}
+
+export function restore(): void {
+  defineGlobals(Object.fromEntries(REMOVED.map((name) => [name, undefined])));
+}
+
+export function builtIn(specifier: string): object | undefined {
+  return specifier === "tide" ? tide : undefined;
 }

@@ -1,0 +1,167 @@
+package workflow
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nativesandbox/nativesandbox/internal/journal"
+	"github.com/nativesandbox/nativesandbox/internal/jshost"
+)
+
+// testCase is a value of the `tests` that a test file exports.
+type testCase struct {
+	Input   json.RawMessage  `json:"input"`
+	Answers []journal.Answer `json:"answers"`
+	Result  json.RawMessage  `json:"result"`
+	Error   *string          `json:"error"`
+}
+
+// TestResult is the verdict on one case, or on a file that could not be loaded.
+type TestResult struct {
+	File    string `json:"file"`
+	Name    string `json:"name"`
+	Passed  bool   `json:"passed"`
+	Problem string `json:"problem,omitempty"`
+	Output  []Line `json:"output"`
+}
+
+// FindTests returns each path that is a file, and the test files beneath each that is a folder.
+func FindTests(paths []string) (files []string, err error) {
+	for _, root := range paths {
+		if info, err := os.Stat(root); err != nil {
+			return nil, err
+		} else if !info.IsDir() {
+			files = append(files, root)
+			continue
+		}
+		err := fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
+			switch {
+			case err != nil:
+				return err
+			case entry.IsDir() && name != "." && (entry.Name() == "node_modules" || entry.Name()[0] == '.'):
+				return fs.SkipDir
+			case !entry.IsDir() && isTestFile(name):
+				files = append(files, filepath.Join(root, name))
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, fmt.Errorf("looking for tests in %s: %w", root, err)
+		}
+	}
+	return files, nil
+}
+
+func isTestFile(name string) bool {
+	name = strings.ToLower(name)
+	extension := filepath.Ext(name)
+	stem := strings.TrimSuffix(name, extension)
+	return slices.Contains([]string{".ts", ".mts", ".js", ".mjs"}, extension) && (strings.HasSuffix(stem, ".test") || strings.HasSuffix(stem, "_test"))
+}
+
+// Test runs the cases of a test file, and leaves nothing in the store.
+func (r *Runner) Test(ctx context.Context, store journal.Store, file string, report func(TestResult)) error {
+	source, cases, err := r.loadCases(ctx, file)
+	if isVerdict(err) {
+		report(TestResult{File: file, Problem: err.Error(), Output: []Line{}})
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(cases)) {
+		var output Transcript
+		result := TestResult{File: file, Name: name}
+		if result.Problem, err = r.runCase(ctx, store, source, cases[name], output.Add); err != nil {
+			break
+		}
+		result.Passed, result.Output = result.Problem == "", output.Lines()
+		report(result)
+	}
+	return err
+}
+
+// isVerdict tells the faults of a workflow from those of the host.
+func isVerdict(err error) bool {
+	return errors.As(err, new(*journal.Failure)) || errors.As(err, new(*jshost.Failure))
+}
+
+func (r *Runner) loadCases(ctx context.Context, file string) (source jshost.Source, cases map[string]testCase, err error) {
+	if source, err = r.Bundle(file); err != nil {
+		return source, nil, err
+	}
+	description, err := r.Describe(ctx, source)
+	if err != nil {
+		return source, nil, err
+	}
+	if description.Tests == nil {
+		return source, map[string]testCase{"": {}}, nil
+	}
+	decoder := json.NewDecoder(bytes.NewReader(description.Tests))
+	decoder.DisallowUnknownFields() // a misspelt expectation would pass
+	if err = decoder.Decode(&cases); err == nil && len(cases) == 0 {
+		err = errors.New("it is empty")
+	}
+	if err != nil {
+		return source, nil, &journal.Failure{Message: fmt.Sprintf("`tests` must map names to { input, answers, result, error }: %v", err)}
+	}
+	return source, cases, nil
+}
+
+func (r *Runner) runCase(ctx context.Context, store journal.Store, source jshost.Source, c testCase, output func(Line)) (problem string, err error) {
+	record := NewInvocation("", source.Entry, c.Input)
+	if err := store.Create(ctx, record); err != nil {
+		return "", err
+	}
+	claim, err := ClaimInvocation(ctx, store, record.ID, 0)
+	if err != nil {
+		return "", err
+	}
+	defer claim.Release()
+	defer func() { err = cmp.Or(err, claim.lease.Delete(context.WithoutCancel(ctx))) }()
+
+	options := Options{OnOutput: output, skipSleeps: true, answers: map[int]journal.Answer{}}
+	for ordinal, answer := range c.Answers {
+		answer.ResolvedAt = record.StartedAt
+		options.answers[ordinal] = answer
+	}
+	live, err := r.Run(ctx, claim, source, options)
+	if problem = c.judge(live); err != nil || problem != "" || live.Error != nil {
+		return problem, err
+	}
+	replay, err := r.Run(ctx, claim, source, options)
+	switch {
+	case replay.Error != nil:
+		problem = "its replay failed: " + replay.Error.Message
+	case replay.Status != live.Status || replay.appended > 0:
+		problem = "its replay went further than it did; does it depend on a variable that a step changes?"
+	case !bytes.Equal(replay.Result, live.Result):
+		problem = fmt.Sprintf("it returned %s, but its replay returned %s; does it depend on a variable that a step changes?", showJSON(live.Result), showJSON(replay.Result))
+	}
+	return problem, err
+}
+
+func (c testCase) judge(outcome Outcome) string {
+	switch {
+	case outcome.Status == journal.StatusWaitingHuman:
+		return fmt.Sprintf("it is waiting for a human (wait #%d); add to `answers`", outcome.Waits[0].Ordinal)
+	case outcome.Error != nil && (c.Error == nil || !strings.Contains(outcome.Error.Message, *c.Error)):
+		return "it failed: " + cmp.Or(outcome.Error.Stack, outcome.Error.Message)
+	case outcome.Error == nil && c.Error != nil:
+		return fmt.Sprintf("it completed, but should fail with %q", *c.Error)
+	case c.Result != nil && !sameJSON(c.Result, outcome.Result):
+		return fmt.Sprintf("it returned %s, not %s", showJSON(outcome.Result), showJSON(c.Result))
+	}
+	return ""
+}
+
+func showJSON(value json.RawMessage) string {
+	return fmt.Sprintf("%.1000s", cmp.Or(string(value), "nothing"))
+}

@@ -1,0 +1,73 @@
+package workflow
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/nativesandbox/nativesandbox/internal/journal"
+)
+
+// Report is what users see of a run, on the command line and over HTTP.
+type Report struct {
+	InvocationID string           `json:"invocationId"`
+	Status       journal.Status   `json:"status"`
+	Result       json.RawMessage  `json:"result"`
+	Error        *journal.Failure `json:"error"`
+	// PendingHumanWait is the first of PendingHumanWaits.
+	PendingHumanWait  *journal.Wait  `json:"pendingHumanWait"`
+	PendingHumanWaits []journal.Wait `json:"pendingHumanWaits"`
+	WakeAt            time.Time      `json:"wakeAt,omitzero"`
+}
+
+// NewReport reports a state.
+func NewReport(id string, state journal.State) Report {
+	report := Report{
+		InvocationID: id, Status: state.Status, Result: state.Result, Error: state.Error,
+		PendingHumanWaits: append([]journal.Wait{}, OpenWaits(state)...), WakeAt: state.WakeAt,
+	}
+	if len(report.PendingHumanWaits) > 0 {
+		report.PendingHumanWait = &report.PendingHumanWaits[0]
+	}
+	return report
+}
+
+// Summary is what users see of a stored invocation.
+type Summary struct {
+	Report
+	Workflow  string    `json:"workflow,omitempty"`
+	File      string    `json:"file,omitempty"`
+	StartedAt time.Time `json:"startedAt"`
+	UpdatedAt time.Time `json:"updatedAt"`
+}
+
+// Summarize summarizes a record.
+func Summarize(record journal.Invocation) Summary {
+	return Summary{NewReport(record.ID, record.State), record.Workflow, record.File, record.StartedAt, record.UpdatedAt}
+}
+
+const maxTranscriptBytes = 64 << 20
+
+// Transcript collects console lines, up to a limit.
+type Transcript struct {
+	lines         []Line
+	size, dropped int
+}
+
+// Add is an Options.OnOutput.
+func (t *Transcript) Add(line Line) {
+	if t.size += 32 + len(line.Level) + len(line.Message); t.size > maxTranscriptBytes {
+		t.dropped++
+	} else {
+		t.lines = append(t.lines, line)
+	}
+}
+
+// Lines returns the lines, and a last one that counts any that were left out. It is never nil.
+func (t *Transcript) Lines() []Line {
+	lines := append([]Line{}, t.lines...)
+	if t.dropped > 0 {
+		lines = append(lines, Line{"error", fmt.Sprintf("%d more lines are over the limit of %d MiB", t.dropped, maxTranscriptBytes>>20)})
+	}
+	return lines
+}

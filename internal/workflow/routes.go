@@ -1,0 +1,126 @@
+package workflow
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/nativesandbox/nativesandbox/internal/journal"
+)
+
+// resumePatience lets a run that is about to suspend do so.
+const resumePatience = 10 * time.Second
+
+type accepted struct {
+	InvocationID string         `json:"invocationId"`
+	Status       journal.Status `json:"status"`
+}
+
+func health(*http.Request) (int, any, error) {
+	return http.StatusOK, map[string]string{"status": "ok"}, nil
+}
+
+func (s *Server) invoke(r *http.Request) (int, any, error) {
+	name := r.PathValue("workflow")
+	file := s.fileOf(name)
+	if file == "" {
+		return 0, nil, refuse(http.StatusNotFound, "workflow_not_found", "there is no workflow %.200q", name)
+	}
+	var body struct {
+		Input        json.RawMessage `json:"input"`
+		InvocationID string          `json:"invocationId"`
+	}
+	if err := readBody(r, &body, `{"input": …}`); err != nil {
+		return 0, nil, err
+	}
+	if string(body.Input) == "null" {
+		body.Input = nil
+	}
+	record := NewInvocation(body.InvocationID, file, body.Input)
+	record.Workflow, record.DueAt = name, record.StartedAt
+	if err := journal.CheckID(record.ID); err != nil {
+		return 0, nil, refuse(http.StatusBadRequest, "bad_request", "%v", err)
+	}
+	if err := s.Store.Create(r.Context(), record); err != nil {
+		return 0, nil, explain(err)
+	}
+	s.poke()
+	return http.StatusAccepted, accepted{record.ID, record.Status}, nil
+}
+
+func (s *Server) find(r *http.Request) (journal.Invocation, error) {
+	id := r.PathValue("id")
+	if err := journal.CheckID(id); err != nil {
+		return journal.Invocation{}, refuse(http.StatusNotFound, "invocation_not_found", "%v", err)
+	}
+	record, err := s.Store.Get(r.Context(), id)
+	return record, explain(err)
+}
+
+func (s *Server) inspect(r *http.Request) (int, any, error) {
+	record, err := s.find(r)
+	record.File = "" // the host's paths are not for clients
+	return http.StatusOK, Summarize(record), err
+}
+
+func (s *Server) resume(r *http.Request) (int, any, error) {
+	record, err := s.find(r)
+	if err != nil {
+		return 0, nil, err
+	}
+	var body struct {
+		TaskID     string          `json:"taskId"`
+		Action     string          `json:"action"`
+		Payload    json.RawMessage `json:"payload"`
+		Comment    *string         `json:"comment"`
+		ResolvedBy *string         `json:"resolvedBy"`
+	}
+	if err := readBody(r, &body, `{"action", "payload", "comment", "resolvedBy", "taskId"}`); err != nil {
+		return 0, nil, err
+	}
+	if body.Action == "" {
+		return 0, nil, refuse(http.StatusBadRequest, "bad_request", `the body needs an "action", such as "approved"`)
+	}
+	if record.Workflow == "" {
+		return 0, nil, refuse(http.StatusConflict, "not_served", "invocation %s was not started through a server; use `nativesandbox workflow resume`", record.ID)
+	}
+	if _, err := findWait(record, body.TaskID); err != nil { // so that a long run is not waited for in vain
+		return 0, nil, explain(err)
+	}
+
+	claim, err := ClaimInvocation(r.Context(), s.Store, record.ID, resumePatience)
+	if err != nil {
+		return 0, nil, explain(err)
+	}
+	defer s.poke()
+	defer claim.Release()
+	answer := journal.Answer{Action: body.Action, Payload: body.Payload, Comment: body.Comment, ResolvedBy: body.ResolvedBy}
+	if _, err := claim.Answer(r.Context(), body.TaskID, answer); err != nil {
+		return 0, nil, explain(err)
+	}
+	claim.Record.Status, claim.Record.WakeAt = journal.StatusPending, time.Time{}
+	return http.StatusAccepted, accepted{record.ID, journal.StatusPending}, claim.save(r.Context())
+}
+
+// explain turns what is the client's to know into a refusal.
+func explain(err error) error {
+	for _, known := range []struct {
+		err    error
+		status int
+		code   string
+	}{
+		{journal.ErrNotFound, http.StatusNotFound, "invocation_not_found"},
+		{journal.ErrExists, http.StatusConflict, "invocation_exists"},
+		{journal.ErrBusy, http.StatusServiceUnavailable, "invocation_busy"},
+		{journal.ErrDamaged, http.StatusInternalServerError, "invocation_unreadable"},
+		{journal.ErrNewer, http.StatusInternalServerError, "invocation_unreadable"},
+		{ErrNotWaiting, http.StatusConflict, "not_waiting"},
+		{ErrWhichWait, http.StatusBadRequest, "task_required"},
+	} {
+		if errors.Is(err, known.err) {
+			return refuse(known.status, known.code, "%v", err)
+		}
+	}
+	return err
+}

@@ -1,0 +1,58 @@
+// Every deadline of a run, in one queue, so that those that are overdue together still ring in order.
+import { realNow } from "./clock";
+
+export interface Alarm {
+  readonly at: number;
+  readonly ring: () => void;
+}
+
+export class Alarms {
+  /** Latest first; of two for one moment, the later added first. */
+  readonly #pending: Alarm[] = [];
+  #skipped = 0;
+  #turnTime: number | undefined;
+
+  /** The real time, and any that was skipped. It stands still within a turn, so that sleeps begun together are ordered by length. */
+  now(): number {
+    return (this.#turnTime ??= realNow() + this.#skipped);
+  }
+
+  /** Has the next `now` read the clock again. */
+  refresh(): void {
+    this.#turnTime = undefined;
+  }
+
+  skip(ms: number): void {
+    this.#skipped += ms;
+  }
+
+  add(at: number, ring: () => void): Alarm {
+    const alarm = { at, ring };
+    this.#pending.splice(this.#firstNoLaterThan(at), 0, alarm);
+    return alarm;
+  }
+
+  cancel(alarm: Alarm): void {
+    const index = this.#pending.indexOf(alarm, this.#firstNoLaterThan(alarm.at));
+    if (index >= 0) this.#pending.splice(index, 1);
+  }
+
+  next(): Alarm | undefined {
+    return this.#pending.at(-1);
+  }
+
+  takeDue(): Alarm | undefined {
+    const alarm = this.next();
+    return alarm && alarm.at <= this.now() ? this.#pending.pop() : undefined;
+  }
+
+  #firstNoLaterThan(at: number): number {
+    let [low, high] = [0, this.#pending.length];
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if (this.#pending[middle].at > at) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+}

@@ -1,0 +1,212 @@
+// What makes a run repeat. The journal holds the operations that the workflow asked for, and between
+// them the outcomes that it was given. It is given one result a turn, and only when it has nothing else to do,
+// so what it asks for next depends on the journal alone: a replay takes the same turns in the same order.
+import { setContextValue } from "../core/task";
+import { Timer } from "../core/timers";
+import { Alarms } from "./alarms";
+import type { End, Entry, Failure, Host, PlacedEntry } from "./host";
+import { Queue } from "./queue";
+import { messageOf } from "./values";
+
+/** Something that the workflow asked for. */
+export interface Operation {
+  op: string;
+  name?: string;
+  /** Does it for the first time. */
+  perform(): Entry;
+  /** Carries on from its entry, which is new or replayed. */
+  begin(entry: PlacedEntry, replayed: boolean): void;
+}
+
+/** An operation that is waiting for its outcome. */
+export interface Pending {
+  /** Starts on the outcome, once the journal is known not to have it. */
+  goLive(): void;
+  /** Takes an entry that refers to it, and returns true if that is its last. */
+  accept(entry: PlacedEntry, replayed: boolean): boolean;
+}
+
+/** Ends the run from within the scheduler. */
+export class Halt extends Error {
+  constructor(readonly code: string, message: string) {
+    super(message);
+  }
+}
+
+function describe({ op, name }: { op: string; name?: string }): string {
+  return name ? `${op} ${JSON.stringify(name)}` : op;
+}
+
+function mismatch(entry: PlacedEntry, code: string): Halt {
+  const found = `at position ${entry.position} the journal has ${describe(entry)}, but the code ${code}`;
+  const remedy = "The journal is unchanged; restore the code, or start a new invocation";
+  return new Halt("determinism-violation", `determinism violation: ${found}. ${remedy}`);
+}
+
+// The longest that a timer of the worker's runs. Waking now and then also notices a change to the system's clock.
+const MAX_TIMER = 60_000;
+
+export class Scheduler {
+  readonly alarms = new Alarms();
+  readonly #host: Host;
+  readonly #onIdle: () => End | undefined;
+  readonly #asked = new Queue<Operation>();
+  readonly #results = new Queue<{ position: number; deliver: () => void }>();
+  readonly #outcomes = new Queue<() => void>();
+  readonly #pending = new Map<number, Pending>();
+  readonly #unstarted = new Set<Pending>();
+  #timer: Timer | undefined;
+  #awake = false;
+  #matching = false;
+  #end: End | undefined;
+  #over = false;
+
+  /** `onIdle` is asked when only time or a human can move the run on, and may end it. */
+  constructor(host: Host, onIdle: () => End | undefined) {
+    this.#host = host;
+    this.#onIdle = onIdle;
+    host.onprogress = () => this.wake();
+  }
+
+  ask(operation: Operation): void {
+    if (this.#over) return;
+    this.#asked.push(operation);
+    this.#guard(() => this.#match()); // at once, so that a log line gets out even if this turn never ends
+    this.wake();
+  }
+
+  /** Hands the workflow a result, in a turn of its own, once the entry at `position` is durable. */
+  deliver(position: number, deliver: () => void): void {
+    this.#results.push({ position, deliver });
+  }
+
+  expect(position: number, pending: Pending): void {
+    this.#pending.set(position, pending);
+    this.#unstarted.add(pending);
+  }
+
+  /** Has `journal` called when it is the turn of another outcome. */
+  whenQuiet(journal: () => void): void {
+    this.#outcomes.push(journal);
+    this.wake();
+  }
+
+  /** Journals an outcome, as one unit with the entries that lead to it. */
+  conclude(outcome: Entry, held: Entry[] = [], encoded?: string): void {
+    this.#accept({ ...outcome, position: this.#host.commit([...held, outcome], encoded) }, false);
+  }
+
+  /** Ends the run after this turn. What is still pending is abandoned. */
+  end(end: End): void {
+    if (!this.#end || (end.error && !this.#end.error)) this.#end = end;
+    this.wake();
+  }
+
+  wake(): void {
+    if (this.#awake || this.#over) return;
+    this.#awake = true;
+    this.#setTimer(0);
+  }
+
+  /** A timer runs only when no microtask is left, which is when the workflow is quiet. */
+  #setTimer(delayMs: number): void {
+    this.#timer?.stop();
+    this.#timer = new Timer(() => {
+      this.#awake = false;
+      this.#timer = undefined;
+      setContextValue(undefined);
+      this.alarms.refresh();
+      this.#guard(() => this.#turn());
+      this.alarms.refresh();
+    }, delayMs);
+  }
+
+  #guard(action: () => void): void {
+    try {
+      action();
+    } catch (error) {
+      const failure: Failure = { code: error instanceof Halt ? error.code : "exception", message: messageOf(error) };
+      this.#finish({ status: "failed", error: failure });
+    }
+  }
+
+  #finish(end: End): void {
+    this.#over = true;
+    this.#host.end(end);
+  }
+
+  #turn(): void {
+    if (this.#over || !this.#match()) return;
+    if (this.#end) return this.#endIfReplayed(this.#end);
+    while (!this.#results.peek() && this.#host.replaying) {
+      const entry = this.#host.take();
+      if (!entry) return;
+      this.#accept(entry, true);
+    }
+    const result = this.#results.peek();
+    if (!result) return this.#liveTurn();
+    if (result.position > this.#host.durable) return;
+    this.#results.take();
+    result.deliver();
+    this.wake();
+  }
+
+  /** Gives each operation its entry. False means that the history has yet to arrive. */
+  #match(): boolean {
+    if (this.#matching) return false; // an operation ran the workflow's code, such as a getter, and that asked for another
+    this.#matching = true;
+    try {
+      for (let operation; (operation = this.#asked.peek()); this.#asked.take()) {
+        if (!this.#host.replaying) {
+          const entry = operation.perform();
+          operation.begin({ ...entry, position: this.#host.commit([entry]) }, false);
+          continue;
+        }
+        const entry = this.#host.take();
+        if (!entry) return false;
+        if (entry.op !== operation.op || (entry.name ?? "") !== (operation.name ?? "")) {
+          throw mismatch(entry, `asked for ${describe(operation)}`);
+        }
+        operation.begin(entry, true);
+      }
+      return true;
+    } finally {
+      this.#matching = false;
+    }
+  }
+
+  #accept(entry: PlacedEntry, replayed: boolean): void {
+    const { ref = 0 } = entry;
+    const pending = this.#pending.get(ref);
+    if (!pending) throw mismatch(entry, "asked for nothing and is waiting");
+    if (!pending.accept(entry, replayed)) return;
+    this.#pending.delete(ref);
+    this.#unstarted.delete(pending);
+  }
+
+  #endIfReplayed(end: End): void {
+    if (!this.#host.replaying) return this.#finish(end);
+    const entry = this.#host.take();
+    if (entry) throw mismatch(entry, end.error ? `failed (${end.error.message})` : "returned");
+  }
+
+  #liveTurn(): void {
+    if (this.#unstarted.size > 0) {
+      const starting = [...this.#unstarted];
+      this.#unstarted.clear();
+      for (const pending of starting) pending.goLive();
+      return this.wake();
+    }
+    const next = this.#outcomes.take() ?? this.alarms.takeDue()?.ring;
+    if (next) {
+      next();
+      return this.wake();
+    }
+    const end = this.#onIdle();
+    if (end) return this.#finish(end);
+    const alarm = this.alarms.next();
+    if (!alarm) throw new Halt("deadlock", "the workflow awaits a promise that nothing can settle: no step, sleep or human wait is left to end");
+    this.alarms.refresh();
+    this.#setTimer(Math.min(Math.max(Math.ceil(alarm.at - this.alarms.now()), 0), MAX_TIMER));
+  }
+}
