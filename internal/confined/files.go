@@ -163,10 +163,12 @@ func (r Root) Remove(ctx context.Context, name string, recursive bool) error {
 		}
 		if recursive {
 			err = RemoveAt(ctx, parent, base)
-		} else if err = unix.Unlinkat(int(parent.Fd()), base, 0); errors.Is(err, unix.EISDIR) {
-			err = unix.Unlinkat(int(parent.Fd()), base, unix.AT_REMOVEDIR)
+		} else if err = refuseMountPoint(int(parent.Fd()), base); err == nil {
+			if err = unix.Unlinkat(int(parent.Fd()), base, 0); errors.Is(err, unix.EISDIR) {
+				err = unix.Unlinkat(int(parent.Fd()), base, unix.AT_REMOVEDIR)
+			}
 		}
-		if errors.Is(err, unix.EXDEV) {
+		if errors.Is(err, unix.EBUSY) {
 			err = fmt.Errorf("it is or holds a mount point: %w", unix.EBUSY)
 		}
 		if err != nil {

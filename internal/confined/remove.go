@@ -20,6 +20,9 @@ func RemoveAt(ctx context.Context, parent *os.File, name string) error {
 }
 
 func removeAt(ctx context.Context, top, parent *os.File, name string, depth int) error {
+	if err := refuseMountPoint(int(parent.Fd()), name); err != nil {
+		return err
+	}
 	err := unix.Unlinkat(int(parent.Fd()), name, 0)
 	if !errors.Is(err, unix.EISDIR) {
 		return err
@@ -56,6 +59,19 @@ func removeAt(ctx context.Context, top, parent *os.File, name string, depth int)
 		}
 	}
 	return ctx.Err()
+}
+
+// refuseMountPoint makes the check that the kernel makes only for mounts in the
+// caller's own namespace. It would let the host remove or replace a sandbox's mount point, and the mount with it.
+func refuseMountPoint(dir int, name string) error {
+	var stat unix.Statx_t
+	if err := unix.Statx(dir, name, unix.AT_SYMLINK_NOFOLLOW|unix.AT_NO_AUTOMOUNT, 0, &stat); err != nil {
+		return err
+	}
+	if stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 {
+		return unix.EBUSY
+	}
+	return nil
 }
 
 // openToEmpty opens a folder and gives its owner the rights to empty it.

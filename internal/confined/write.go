@@ -102,6 +102,9 @@ func place(dir int, name string, create func(name string) error) error {
 	case kind != unix.S_IFREG && kind != unix.S_IFLNK:
 		return errors.New("a folder or a special file is in its place; remove it first")
 	}
+	if err := refuseMountPoint(dir, name); err != nil {
+		return err
+	}
 	temporary := ".cp-" + rand.Text()
 	if err := create(temporary); err != nil {
 		return err

@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -36,7 +35,7 @@ const (
 
 	blockSize     = 4096
 	bytesPerInode = 8192
-	// reserveFolders is more than the overlays of a build start with.
+	// reserveFolders is more than it takes to make and mount the overlays of a build.
 	reserveFolders = 24
 )
 
@@ -67,7 +66,7 @@ func Format(ctx context.Context, path string, size int64, uid, gid int) error {
 		if err := errors.Join(os.Mkdir(workspace, 0o755), os.Chmod(workspace, 0o755), os.Chown(workspace, uid, gid), os.Mkdir(filepath.Join(top, Builds), 0o700)); err != nil {
 			return err
 		}
-		fillReserve(top)
+		FillReserve(top)
 		return nil
 	})
 }
@@ -99,24 +98,21 @@ func Trim(path, keep string) error {
 				err = errors.Join(err, confined.RemoveAt(context.Background(), builds, name))
 			}
 		}
-		fillReserve(top)
+		FillReserve(top)
 		return err
 	})
 }
 
 // MakeBuild returns the folder for a build's overlays, on the disk that is mounted at top.
-// On a full disk it spends the reserve, so that the sandbox can still be rebuilt.
+// On a full disk it spends the reserve, so that the sandbox can still start.
 func MakeBuild(top, build string) (string, error) {
 	dir := filepath.Join(top, Builds, build)
-	if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
-		return dir, err
-	}
 	if isFull(top) {
 		if err := os.RemoveAll(filepath.Join(top, reserve)); err != nil {
 			return "", err
 		}
 	}
-	return dir, os.Mkdir(dir, 0o700)
+	return dir, os.MkdirAll(dir, 0o700)
 }
 
 func isFull(top string) bool {
@@ -124,8 +120,8 @@ func isFull(top string) bool {
 	return unix.Statfs(top, &stat) != nil || stat.Bavail < 4*reserveFolders || stat.Ffree < 4*reserveFolders
 }
 
-// fillReserve sets aside inodes and blocks, or as many as are free.
-func fillReserve(top string) {
+// FillReserve sets aside inodes and blocks, or as many as are free.
+func FillReserve(top string) {
 	for i := range reserveFolders {
 		_ = os.MkdirAll(filepath.Join(top, reserve, strconv.Itoa(i)), 0o700)
 	}

@@ -43,6 +43,9 @@ func (p *Plan) Mount() (string, error) {
 			return "", err
 		}
 	}
+	if p.Config.Disk != nil {
+		disk.FillReserve(stageDisk)
+	}
 	return stageRoot, nil
 }
 
@@ -182,7 +185,9 @@ func (p *Plan) mountOverlay(name, target string, lower ...string) error {
 	} else {
 		options += ",redirect_dir=on"
 	}
-	if err := unix.Mount("overlay", target, "overlay", safeFlags, options); err != nil {
+	if err := unix.Mount("overlay", target, "overlay", safeFlags, options); errors.Is(err, unix.ENOSPC) {
+		return fmt.Errorf("mount an overlay: %w; free some space, or if the sandbox has a disk limit, raise it", err)
+	} else if err != nil {
 		return errorOf(ErrUnsupported, "mount an overlay in %s: %w; it needs Linux 5.12 with overlayfs, and a --root on a local file system that is not itself an overlay", dir, err)
 	}
 	return nil
