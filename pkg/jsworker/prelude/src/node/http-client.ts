@@ -4,7 +4,7 @@ import { Exchange, type Head } from "../web/fetch-exchange";
 import { isToken } from "../web/headers";
 import { toEntries } from "../web/pairs";
 import { concatBytes } from "../web/webidl";
-import { type Callback, coded } from "./errors";
+import { aborted, type Callback, coded } from "./errors";
 import { EventEmitter } from "./events";
 import { IdleTimer } from "./idle-timer";
 import { nextTick } from "./later";
@@ -117,10 +117,15 @@ export class ClientRequest extends Writable {
   #exchange: Exchange | undefined;
 
   constructor({ protocol, host, method, path, signal }: Target) {
-    super({ autoDestroy: false, signal });
+    super({ autoDestroy: false });
     [this.protocol, this.host, this.method, this.path] = [protocol, host, method, path];
     this.socket.on("timeout", () => this.emit("timeout"));
     nextTick(() => this.emit("socket", this.socket));
+    // A stream's own `signal` option stops listening once the body is written.
+    const abort = (): void => void this.destroy(aborted(signal?.reason));
+    if (signal?.aborted) abort();
+    signal?.addEventListener("abort", abort);
+    this.once("close", () => signal?.removeEventListener("abort", abort));
   }
 
   setHeader(name: string, value: unknown): this {

@@ -21,7 +21,7 @@ export const readline = {
 export const repl = unsupported("repl", "REPLServer Recoverable start", noTerminal);
 export const sqlite = unsupported("sqlite", "DatabaseSync StatementSync backup");
 
-const testFunctions = unsupported("test", "after afterEach before beforeEach describe it mock run suite test", "use thunder:testing");
+const testFunctions = unsupported("test", "after afterEach before beforeEach describe it mock run suite test");
 export const test = Object.assign(testFunctions.test, testFunctions);
 
 export const vm = unsupported(
