@@ -4,7 +4,7 @@
 //
 //	make && go test -tags integration ./integration
 //
-// As root, the tests run in a network namespace of their own, which has only a
+// As root, the tests run in mount and network namespaces of their own, with only a
 // loopback. NATIVESANDBOX_BIN names the binaries' folder; the default is ../bin.
 package integration
 
@@ -44,6 +44,10 @@ func TestMain(m *testing.M) {
 		if err := netlink.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: 1}}); err != nil {
 			log.Fatalf("bring up the loopback: %v", err)
 		}
+		// Cut off from the host's, and shared as under systemd, so that a mount which a launcher lets out shows here.
+		if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_SHARED, ""); err != nil {
+			log.Fatalf("share the mounts: %v", err)
+		}
 	}
 	os.Exit(m.Run())
 }
@@ -64,6 +68,7 @@ func runIsolated() int {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	if os.Geteuid() == 0 {
 		cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWNET
+		cmd.SysProcAttr.Unshareflags = syscall.CLONE_NEWNS
 	}
 	if err := cmd.Start(); err != nil {
 		log.Fatalf("start the tests in a network namespace: %v", err)

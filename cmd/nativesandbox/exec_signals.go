@@ -7,15 +7,20 @@ import (
 	"os/signal"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"golang.org/x/term"
 )
 
-// signalRelay passes this process's signals to a command. Until there is one, a signal cancels ctx.
+// startGrace is how long a signal waits for a command that is being started, before it cancels the start.
+const startGrace = 500 * time.Millisecond
+
+// signalRelay passes this process's signals to a command, or cancels ctx if there is none yet.
 type signalRelay struct {
-	ctx    context.Context
-	cancel context.CancelCauseFunc
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	started chan struct{}
 
 	mutex       sync.Mutex
 	process     *sandbox.Process
@@ -24,7 +29,7 @@ type signalRelay struct {
 }
 
 func relaySignals(ctx context.Context) *signalRelay {
-	r := &signalRelay{}
+	r := &signalRelay{started: make(chan struct{})}
 	r.ctx, r.cancel = context.WithCancelCause(ctx)
 	signals := make(chan os.Signal, 8)
 	wanted := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGWINCH, syscall.SIGPIPE}
@@ -34,6 +39,10 @@ func relaySignals(ctx context.Context) *signalRelay {
 	signal.Notify(signals, wanted...)
 	go func() {
 		for received := range signals {
+			select {
+			case <-r.started:
+			case <-time.After(startGrace):
+			}
 			r.relay(received.(syscall.Signal))
 		}
 	}()
@@ -64,6 +73,7 @@ func (r *signalRelay) forwardTo(process *sandbox.Process, terminal bool) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.process, r.terminal = process, terminal
+	close(r.started)
 	if terminal {
 		_ = process.Resize(terminalSize()) // it may have changed during the start
 	}

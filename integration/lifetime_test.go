@@ -1,0 +1,71 @@
+//go:build integration
+
+package integration
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
+)
+
+func (h *host) awaitState(name string, state sandbox.State) {
+	h.t.Helper()
+	eventually(h.t, name+" is "+string(state), func() bool { return h.inspect(name).State == state })
+}
+
+func TestIdleSandboxStopsAndComesBack(t *testing.T) {
+	h := newHost(t)
+	id := h.create("box", "--idle-timeout", "200ms").ID
+	h.sh("box", "echo workspace >file; echo overlay >/etc/file; (until test -e done; do sleep 0.05; done) &")
+	time.Sleep(500 * time.Millisecond)
+	expect(t, "state with a background process", h.inspect("box").State, sandbox.StateRunning)
+	h.sh("box", "touch done")
+	h.awaitState("box", sandbox.StateStopped)
+	eventually(t, "no process of ours is left", func() bool { return len(h.processes()) == 0 })
+
+	expect(t, "files", h.sh("box", "cat file /etc/file; ls /sys/class/net"), "workspace\noverlay\neth0\nlo")
+	h.awaitState("box", sandbox.StateStopped)
+	expect(t, "sweep", h.ok("sweep"), "stopped: box")
+	expect(t, "cgroups and links after sweep", len(h.cgroups())+len(h.links()), 0)
+	again := h.create("box", "--idle-timeout", "1h")
+	expect(t, "create", again.Action+" "+again.ID, "reused "+id)
+	expect(t, "a shorter timeout", h.create("box", "--idle-timeout", "100ms").Action, "rebuilt")
+}
+
+func TestCommandThatMeetsTheIdleDeadlineRunsOnce(t *testing.T) {
+	h := newHost(t)
+	sb, err := h.manager().Create(t.Context(), sandbox.Spec{Name: "box", Network: sandbox.NetworkNone, IdleTimeout: 100 * time.Millisecond})
+	if err != nil {
+		t.Fatal(err)
+	}
+	const commands = 16
+	for i := range commands {
+		time.Sleep(98*time.Millisecond + time.Duration(i)*250*time.Microsecond)
+		if result, err := sb.Exec(t.Context(), sandbox.Command{Args: []string{"sh", "-c", "echo >>count"}}); err != nil || result.ExitCode != 0 {
+			t.Fatalf("%+v, %v", result, err)
+		}
+	}
+	expect(t, "commands run", h.sh("box", "wc -l <count"), "16")
+}
+
+func TestLifetimeEndsWhateverRuns(t *testing.T) {
+	h := newHost(t)
+	h.create("box", "--network", "none")
+	h.sh("box", "echo mine >file")
+	h.create("box", "--max-lifetime", "2s")
+	// On a very slow machine the lifetime is over before the command starts.
+	if r := h.run("exec", "box", "sleep", "300"); r.code != 137 && r.code != 125 || !strings.Contains(r.stderr, "lifetime") {
+		t.Error(r)
+	}
+	eventually(t, "the agent has gone", func() bool { return len(h.processes()) == 0 })
+	expect(t, "state", h.inspect("box").State, sandbox.StateExpired)
+	h.fails(125, "past its lifetime", "exec", "box", "true")
+	if report := jsonOf[sandbox.SweepReport](h, "sweep", "--json"); !slices.Equal(report.Retired, []string{"box"}) || len(h.cgroups()) > 0 {
+		t.Errorf("%+v", report)
+	}
+	expect(t, "reason", h.create("box").Reason, "it was past its lifetime")
+	expect(t, "file", readFile(t, h.inspect("box").Workspace+"/file"), "mine\n")
+}

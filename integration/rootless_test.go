@@ -1,0 +1,73 @@
+//go:build integration
+
+package integration
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
+)
+
+// onlyInVM skips a test unless hack/test-cgroup2 runs it in the mode that it is about.
+func onlyInVM(t *testing.T, mode string) {
+	if os.Getenv("NATIVESANDBOX_TEST_VM") != mode {
+		t.Skipf("`hack/test-cgroup2 %s` runs this test", mode)
+	}
+}
+
+func TestRootlessFilesAreTheCallers(t *testing.T) {
+	onlyInVM(t, "user")
+	h := newHost(t)
+	h.create("box", "--network", "none")
+	h.sh("box", "echo mine >file; mkdir -p closed/inner; chmod 0 closed")
+	expect(t, "action", h.create("box", "--memory", "1g").Action, "rebuilt")
+	expect(t, "after a rebuild", h.sh("box", "cat file /sys/fs/cgroup/memory.max"), "mine\n1073741824")
+	info, err := os.Stat(h.inspect("box").Workspace + "/file")
+	if err != nil || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
+		t.Errorf("the file is not the caller's: %v", err)
+	}
+}
+
+func TestRootlessIsRefusedWithoutDelegation(t *testing.T) {
+	onlyInVM(t, "no-delegate")
+	h := newHost(t)
+	h.fails(1, "not delegated", "create", "box", "--network", "none")
+	h.fails(125, "not delegated", "run", "true")
+	if _, err := h.manager().Create(t.Context(), sandbox.Spec{Name: "box"}); !errors.Is(err, sandbox.ErrUnsupported) {
+		t.Errorf("the Go API says %v", err)
+	}
+	if r := h.fails(1, "not ready", "doctor"); !strings.Contains(r.stdout, "Delegate=cpu memory pids") {
+		t.Errorf("doctor does not give the fix: %v", r)
+	}
+	h.checkNoLeaks()
+}
+
+func TestSystemdUserManagerDelegatesAScope(t *testing.T) {
+	onlyInVM(t, "systemd")
+	manager := exec.CommandContext(t.Context(), "/lib/systemd/systemd", "--user")
+	manager.Stderr = os.Stderr
+	if err := manager.Start(); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = manager.Process.Kill() }()
+	eventually(t, "systemd listens", func() bool {
+		_, err := os.Stat(fmt.Sprintf("/run/user/%d/systemd/private", os.Geteuid()))
+		return err == nil
+	})
+	h := newHost(t)
+	h.limited("box", "memory.max", "67108864", "--memory", "64MiB")
+	if dirs := h.cgroups(); len(dirs) != 1 || !strings.HasSuffix(dirs[0], ".scope") {
+		t.Errorf("cgroups: %q", dirs)
+	}
+	expect(t, "a memory hog", h.exec("box", "dd", "if=/dev/zero", "of=/dev/null", "bs=128M", "count=1").Reason, "oom")
+	h.ok("stop", "box")
+	expect(t, "after a restart", h.sh("box", "cat /sys/fs/cgroup/pids.max"), "512")
+	h.ok("rm", "box")
+	h.checkNoLeaks()
+}

@@ -1,0 +1,80 @@
+//go:build integration
+
+package integration
+
+import (
+	"os"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/creack/pty"
+	"golang.org/x/sys/unix"
+)
+
+// screen collects what a terminal shows.
+type screen struct {
+	mutex sync.Mutex
+	text  strings.Builder
+}
+
+func (s *screen) Write(data []byte) (int, error) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.text.Write(data)
+}
+
+func (s *screen) String() string {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.text.String()
+}
+
+func TestKernelInteractiveShell(t *testing.T) {
+	h := newHost(t)
+	h.create("box", "--network", "none")
+	cmd := h.command("exec", "-it", "box", "sh")
+	terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 30, Cols: 100})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer terminal.Close()
+	var shown screen
+	go func() { _, _ = terminal.WriteTo(&shown) }()
+	defer func() { t.Logf("the terminal showed %q", shown.String()) }()
+	enter := func(keys, want string) {
+		t.Helper()
+		_, _ = terminal.WriteString(keys)
+		eventually(t, "the terminal shows "+want, func() bool { return strings.Contains(shown.String(), want) })
+	}
+	enter("", "# ")
+	eventually(t, "the terminal is raw", func() bool { return !echoes(terminal) })
+	enter("stty size; tty\r", "30 100\r\n/dev/pts/0\r\n")
+	if err := pty.Setsize(terminal, &pty.Winsize{Rows: 40, Cols: 120}); err != nil {
+		t.Fatal(err)
+	}
+	enter(`while [ "$(stty size)" = "30 100" ]; do sleep 0.05; done; stty size`+"\r", "40 120\r\n")
+	enter("sh -c 'echo $((6*7))th; exec sleep 300'\r", "42th")
+	enter("\x03", "^C\r\n# ")
+	enter("echo status $?; exit 9\r", "status 130")
+	_ = cmd.Wait()
+	expect(t, "status", cmd.ProcessState.ExitCode(), 9)
+	expect(t, "the terminal is as it was", echoes(terminal), true)
+}
+
+func echoes(terminal *os.File) bool {
+	modes, err := unix.IoctlGetTermios(int(terminal.Fd()), unix.TCGETS)
+	return err == nil && modes.Lflag&unix.ECHO != 0
+}
+
+func TestTerminalOutputArrivesWhole(t *testing.T) {
+	h := newHost(t)
+	h.create("box", "--network", "none")
+	for range 5 {
+		lines := strings.Split(h.ok("exec", "-t", "box", "seq", "20000"), "\r\n")
+		expect(t, "lines", len(lines), 20000)
+	}
+	if r := h.runWithInput("piped\n", "exec", "-it", "box", "wc", "-c"); r.code != 0 || !strings.HasSuffix(r.stdout, "6\r\n") {
+		t.Error(r)
+	}
+}
