@@ -72,12 +72,11 @@ import "C"
 
 import (
 	"slices"
+	"strings"
 	"unsafe"
 
 	"github.com/nativesandbox/nativesandbox/pkg/jsworker/internal/op"
 )
-
-const maxURL = 16 << 20
 
 // In the order of ns_url_set.
 var urlParts = []string{"protocol", "username", "password", "host", "hostname", "port", "pathname", "search", "hash"}
@@ -102,21 +101,15 @@ func parseURL(c *op.Call) (any, error) {
 
 func setURLPart(c *op.Call) (any, error) {
 	href, value := borrowString(c.Bytes(0)), borrowString(c.Bytes(2))
-	if err := checkURLSize(href, value); err != nil {
-		return nil, err
+	part := c.String(1)
+	if len(href)+len(value) > maxURL || strings.HasPrefix(part, "host") && len(value) > maxHost {
+		return nil, op.Errorf("TypeError", "Invalid URL: the limit is %d MiB, and %d KiB for its host", maxURL>>20, maxHost>>10)
 	}
-	url := C.ns_url_set(href, C.int(slices.Index(urlParts, c.String(1))), value)
+	url := C.ns_url_set(href, C.int(slices.Index(urlParts, part)), value)
 	if url.changed == nil {
 		return c.String(0), nil
 	}
 	return takeHref(url), nil
-}
-
-func checkURLSize(a, b string) error {
-	if len(a)+len(b) > maxURL {
-		return op.Errorf("TypeError", "Invalid URL: it is over the limit of %d MiB", maxURL>>20)
-	}
-	return nil
 }
 
 func takeHref(url C.ns_url) string {

@@ -1,6 +1,7 @@
 // One HTTP request and its response, made by the host. The other side is internal/netservice/fetch.go.
-import { type HostError, type HostStream, openStream } from "../core/stream";
 import { load } from "../core/native";
+import { type HostError, type HostStream, openStream } from "../core/stream";
+import { currentTask, type Task } from "../core/task";
 import type { AbortSignal } from "./abort";
 import { type ByteSource, isWhole } from "./body";
 import type { PairList } from "./pairs";
@@ -26,6 +27,26 @@ export function networkError(error: unknown): TypeError {
   return Object.assign(new TypeError(message, { cause: error }), code ? { code } : undefined);
 }
 
+export function callHost(service: string, request: object): HostStream {
+  try {
+    return openStream(service, JSON.stringify(request));
+  } catch (error) {
+    throw networkError(error);
+  }
+}
+
+const abortListeners = new WeakMap<Task, Set<() => void>>();
+
+/** Stops listening when the task ends too: the signal may outlive it, and the body may never be read. */
+function listenForAbort(signal: AbortSignal, step: () => void): () => void {
+  const task = currentTask();
+  const stops = abortListeners.get(task) ?? new Set();
+  if (!abortListeners.has(task)) task.defer(() => stops.forEach((each) => each()));
+  const stop = load<typeof import("./abort")>("web/abort").onAbort(signal, step);
+  abortListeners.set(task, stops.add(stop));
+  return () => void (stops.delete(stop) && stop());
+}
+
 export class Exchange implements ByteSource {
   readonly #stream: HostStream;
   readonly #stopListening: (() => void) | undefined;
@@ -35,8 +56,8 @@ export class Exchange implements ByteSource {
 
   constructor({ method, url, headers, body }: Outgoing, signal: AbortSignal | null) {
     const length = isWhole(body) ? (body?.length ?? 0) : -1;
-    this.#stream = openStream("fetch", JSON.stringify({ method, url, headers, length }));
-    if (signal) this.#stopListening = load<typeof import("./abort")>("web/abort").onAbort(signal, () => this.close(signal.reason));
+    this.#stream = callHost("fetch", { method, url, headers, length });
+    if (signal) this.#stopListening = listenForAbort(signal, () => this.close(signal.reason));
     if (length !== 0) this.#send(body as Uint8Array | ByteSource).catch((error: unknown) => this.close(error));
   }
 

@@ -1,5 +1,5 @@
 // The WebSocket client. The host holds the connection: see internal/netservice/websocket.go.
-import { type HostStream, openStream } from "../core/stream";
+import type { HostStream } from "../core/stream";
 import { currentTask, type Task } from "../core/task";
 import { blobBytes, blobOf, isBlob } from "./blob";
 import { DOMException } from "./dom-exception";
@@ -7,7 +7,7 @@ import { decodeUtf8, encodeUtf8 } from "./encoding";
 import { CloseEvent, ErrorEvent, MessageEvent } from "./event-types";
 import { defineEventHandlers, Event, EventTarget, fire } from "./events";
 import { withoutCredentials } from "./fetch";
-import { networkError } from "./fetch-exchange";
+import { callHost, networkError } from "./fetch-exchange";
 import { isToken, toHeaderList } from "./headers";
 import { USER_AGENT } from "./navigator";
 import { indexOfName, type PairList } from "./pairs";
@@ -71,7 +71,7 @@ export class WebSocket extends EventTarget {
     if (opened.size >= MAX_OPEN) throw new DOMException(`At most ${MAX_OPEN} WebSockets can be open at once; close one first`, "QuotaExceededError");
     this.#url = target.href;
     if (indexOfName(headers, "user-agent") < 0) headers.push("user-agent", USER_AGENT);
-    this.#stream = openStream("websocket", JSON.stringify({ url: withoutCredentials(target, headers), protocols, headers }));
+    this.#stream = callHost("websocket", { url: withoutCredentials(target, headers), protocols, headers });
     opened.set(this, currentTask());
     this.#run(target.origin).then(
       (closure) => this.#closed(closure, undefined),

@@ -126,6 +126,7 @@ test("failures have a cause and a code", async () => {
   equal(refused.cause.code, "ECONNREFUSED");
   equal((await rejects(fetch("http://absent.test/"), "TypeError")).code, "ENOTFOUND");
   equal((await rejects((await fetch(`${base}/cut`)).text(), "TypeError")).code, "ECONNRESET");
+  await rejects(fetch(base, { headers: { large: "x".repeat(2 << 20) } }), "TypeError", /over the limit/);
   await rejects(fetch("nonsense"), "TypeError", /Invalid URL/);
 });
 
