@@ -1,0 +1,32 @@
+package main
+
+import (
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/nativesandbox/nativesandbox/internal/rpc"
+	"github.com/urfave/cli/v2"
+)
+
+func init() {
+	register(&cli.Command{
+		Name: "rpc", Usage: "serve the TypeScript SDK on standard input and output", ArgsUsage: "PROTOCOL",
+		Hidden: true, Action: runRPC,
+	})
+}
+
+func runRPC(c *cli.Context) error {
+	if asked := c.Args().First(); asked != rpc.Protocol {
+		return usageErrorf("this build speaks protocol %s, and the SDK asks for %q; install matching releases of the two", rpc.Protocol, asked)
+	}
+	m, err := openManager(c)
+	if err != nil {
+		return err
+	}
+	// If the client dies, the calls in flight must still get to undo their work.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	ctx, stop := signalContext(c)
+	defer stop()
+	return rpc.Serve(ctx, m, os.Stdin, os.Stdout)
+}

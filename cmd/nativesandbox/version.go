@@ -1,0 +1,26 @@
+package main
+
+import (
+	"fmt"
+	"runtime"
+
+	"github.com/nativesandbox/nativesandbox/internal/jshost"
+	"github.com/nativesandbox/nativesandbox/internal/version"
+	"github.com/urfave/cli/v2"
+)
+
+func init() {
+	appHooks = append(appHooks, func(app *cli.App) {
+		app.Version = version.String()
+		cli.VersionPrinter = printVersion
+	})
+}
+
+func printVersion(c *cli.Context) {
+	fmt.Printf("nativesandbox %s (%s, %s/%s)\n", c.App.Version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	if worker, err := jshost.InstalledRuntime(""); err != nil {
+		fmt.Printf("no V8: %v\n", err)
+	} else {
+		fmt.Printf("V8 %s (worker %s)\n", worker.V8, worker.Digest)
+	}
+}

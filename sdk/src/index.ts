@@ -1,0 +1,9 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+export { SandboxError, type SandboxErrorCode } from "./errors.js";
+export { DEFAULT_IMAGES, RUNTIME_DEFAULTS } from "./images.js";
+export { WATCHDOG } from "./lifetimes.js";
+export { WORKSPACE } from "./paths.js";
+export { Sandbox } from "./sandbox.js";
+export { Sandboxes } from "./sandboxes.js";
+export type * from "./types.js";
+export { GiB, KiB, MiB, TiB, type Mebibytes } from "./units.js";

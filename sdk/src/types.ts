@@ -1,0 +1,153 @@
+import type { Mebibytes } from "./units.js";
+
+export interface Lifetimes {
+  /** Stop the sandbox once it has been idle this long. Default 300000; 0 means never. */
+  idleTimeoutMs?: number;
+  /** Retire it this long after it was built. Its workspace stays. Default 3600000; 0 means never. */
+  maxLifetimeMs?: number;
+  /** How long a stop waits between SIGTERM and SIGKILL. Default 10000. */
+  stopGraceMs?: number;
+}
+
+export interface SandboxesOptions extends Lifetimes {
+  /** The state folder. Default: the command line's, so that `nativesandbox ls` shows these sandboxes. */
+  root?: string;
+  /** The nativesandbox program. Default: the one on PATH. */
+  binary?: string;
+  /** Sandboxes are named `<prefix>-<name>`, and an instance sees only its own prefix. Default `"nsbx"`. */
+  prefix?: string;
+  /** Runtime names and their images, laid over `DEFAULT_IMAGES`. */
+  images?: Record<string, string>;
+  /** Call `sweep` on a timer. Default true. */
+  housekeeping?: boolean;
+  /** Have each sandbox keep its own deadlines, even after this process ends. Default true. */
+  selfStop?: boolean;
+  hardening?: {
+    /** `false` keeps the file-ownership and set-id capabilities, which `apt-get install` needs. Default true. */
+    dropCapabilities?: boolean;
+    /** Always on: `false` is refused. */
+    noNewPrivileges?: boolean;
+    /** Leave only /workspace and /tmp writable. Default false. */
+    readOnlyRoot?: boolean;
+  };
+}
+
+/** An omitted limit asks for its default. An omitted network or image keeps what the sandbox has. */
+export interface SandboxSpec extends Lifetimes {
+  /** A key of the `images` option or of `DEFAULT_IMAGES`. Default: the host's /usr, with nothing to download. */
+  runtime?: string;
+  /** A registry reference, `oci:PATH[:TAG]` or `docker-archive:PATH`. It beats `runtime`. */
+  image?: string;
+  /** Default `MiB(512)`, with no swap. */
+  memory?: Mebibytes;
+  /** Default 1; 0.5 is half a core. */
+  cpus?: number;
+  /** Processes and threads. Default 512. */
+  pids?: number;
+  /** Default `"bridge"`. `"none"` has only a loopback of its own. */
+  network?: "bridge" | "none";
+  /** The size of /dev/shm. Default `MiB(64)`. */
+  shmSize?: Mebibytes;
+  /** Caps the sandbox's files. Default: no cap. */
+  disk?: Mebibytes;
+  /** Discard the sandbox of this name first, workspace included. */
+  replace?: boolean;
+}
+
+/** The limits in force, which may exceed those asked for. */
+export interface Limits {
+  memoryBytes: number;
+  cpus: number;
+  pids: number;
+  network: "bridge" | "none";
+  shmBytes: number;
+  diskBytes?: number;
+}
+
+export interface SandboxInfo {
+  name: string;
+  id: string;
+  /** `exited` starts again at the next command. `expired` and `dead` are rebuilt by the next `create`. */
+  state: "running" | "paused" | "exited" | "expired" | "dead";
+  image: string;
+  createdAt: Date;
+  /** Null if neither the sandbox nor this process holds it. */
+  idleTimeoutMs: number | null;
+  maxLifetimeMs: number | null;
+  stopGraceMs: number | null;
+  limits: Limits;
+}
+
+export interface Frame {
+  kind: "stdout" | "stderr";
+  data: Buffer;
+}
+
+export interface RunOptions {
+  /** For this run only. */
+  env?: Record<string, string>;
+  /** By the wall clock; 0 means none. Default: none for a command, 60000 for a script. */
+  timeoutMs?: number;
+  /** Ends the run and all that it started. */
+  signal?: AbortSignal;
+  /** Gets all output as it arrives. If it throws, the run is ended and the call rejects. */
+  onFrame?: (frame: Frame) => void;
+  /** How much of each stream the result holds. Default `MiB(16)`, at most `MiB(256)`. */
+  maxOutput?: Mebibytes;
+}
+
+export interface ExecOptions extends RunOptions {
+  /** Default /workspace, which a relative one is beneath. */
+  cwd?: string;
+}
+
+/** TypeScript or JavaScript as text, which can import only built-in modules, or a module on the host. */
+export type JsSource = string | { file: string; sourceRoot?: string };
+
+export interface JsOptions extends RunOptions {
+  /** `process.argv`, from its third element. */
+  args?: string[];
+  /** Default `MiB(128)`; 0 leaves only the sandbox's memory limit. */
+  heap?: Mebibytes;
+  /** Default 50000; 0 means no limit. */
+  cpuTimeMs?: number;
+  /** Private ranges that `fetch` may reach, in CIDR form. Default: none. */
+  allowPrivateNet?: string[];
+}
+
+/** How a command or a script ended. */
+export type Reason =
+  | "exited"
+  | "signal"
+  | "oom"
+  | "timeout"
+  | "cpu-limit"
+  | "heap-limit"
+  | "cancelled"
+  | "stopped"
+  | "rebuilt"
+  | "removed";
+
+/** A status other than 0 is a result, not an error. */
+export interface ExecResult {
+  /** Null after a timeout or an abort; 128+n after signal n. */
+  code: number | null;
+  stdout: string;
+  stderr: string;
+  timedOut: boolean;
+  reason: Reason;
+  /** The signal that ended it, such as `"SIGKILL"`. */
+  signal?: string;
+  /** Names the limit that ended a script. */
+  message?: string;
+  /** The kernel refused it a process or a thread. */
+  pidsLimitHit: boolean;
+  /** The kernel killed one of its processes for memory. */
+  oomKilled: boolean;
+  /** The stream was longer than `maxOutput`. */
+  stdoutTruncated: boolean;
+  stderrTruncated: boolean;
+  durationMs: number;
+  cpuTimeMs: number;
+  peakMemoryBytes: number;
+}
