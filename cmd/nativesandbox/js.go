@@ -30,10 +30,8 @@ func init() {
 	})
 }
 
-func readScript(c *cli.Context) (script sandbox.Script, err error) {
-	if c.Args().First() == "" {
-		return script, usageErrorf("no module to run; write `%s %s`", c.Command.HelpName, c.Command.ArgsUsage)
-	}
+// readScriptLimits reads limitFlags and egressFlags.
+func readScriptLimits(c *cli.Context) (script sandbox.Script, err error) {
 	limits, err := limitsFrom(c)
 	if err != nil {
 		return script, err
@@ -42,13 +40,22 @@ func readScript(c *cli.Context) (script sandbox.Script, err error) {
 	if err != nil {
 		return script, err
 	}
-	script = sandbox.Script{
-		File: c.Args().First(), Args: c.Args().Tail(), SourceRoot: c.String("source-root"),
+	return sandbox.Script{
 		Heap: units.MiB(limits.HeapMiB), NoHeapLimit: limits.HeapMiB == 0,
 		CPUTime: cmp.Or(limits.CPUTime, sandbox.NoLimit), Timeout: cmp.Or(limits.WallClock, sandbox.NoLimit),
 		VFSTotal: new(units.Bytes(limits.VFSTotalBytes)), VFSFile: new(units.Bytes(limits.VFSFileBytes)),
 		AllowPrivateNet: network.AllowPrivate, DisableSSRFProtection: network.DisableProtection,
+	}, nil
+}
+
+func readScript(c *cli.Context) (script sandbox.Script, err error) {
+	if c.Args().First() == "" {
+		return script, usageErrorf("no module to run; write `%s %s`", c.Command.HelpName, c.Command.ArgsUsage)
 	}
+	if script, err = readScriptLimits(c); err != nil {
+		return script, err
+	}
+	script.File, script.Args, script.SourceRoot = c.Args().First(), c.Args().Tail(), c.String("source-root")
 	if script.File == "-" {
 		code, err := io.ReadAll(io.LimitReader(os.Stdin, bundle.MaxFileBytes+1))
 		if err != nil {

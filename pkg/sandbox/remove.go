@@ -142,17 +142,35 @@ func (m *Manager) sweepEntry(ctx context.Context, e entry, report *SweepReport) 
 	sb := m.handle(rec)
 	switch state := sb.state(); {
 	case state == StateExpired && exists(sb.build.dir):
-		if err := sb.build.halt(ctx, agentproto.StatusExpired); err != nil {
-			return err
-		}
-		if err := sb.trimDisk(""); err != nil {
-			return err
-		}
-		return note(&report.Retired, rootfs.RemoveAll(sb.build.dir))
+		return note(&report.Retired, sb.retire(ctx))
 	case (state == StateStopped || state == StateDead) && exists(sb.build.path(resourcesFile)):
 		return note(&report.Stopped, sb.build.halt(ctx, agentproto.StatusStopped))
 	}
 	return nil
+}
+
+// Retire ends the build now and frees all but its workspace, as Sweep does past its
+// MaxLifetime. It reports whether there was anything to free. The next Create rebuilds it.
+func (s *Sandbox) Retire(ctx context.Context) (bool, error) {
+	held, err := s.lock(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer held.release()
+	if !exists(s.build.dir) {
+		return false, nil
+	}
+	return true, s.retire(context.WithoutCancel(ctx))
+}
+
+func (s *Sandbox) retire(ctx context.Context) error {
+	if err := s.build.halt(ctx, agentproto.StatusExpired); err != nil {
+		return err
+	}
+	if err := s.trimDisk(""); err != nil {
+		return err
+	}
+	return rootfs.RemoveAll(s.build.dir)
 }
 
 func exists(path string) bool {

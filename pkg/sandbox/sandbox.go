@@ -104,7 +104,10 @@ func (s *Sandbox) checkCurrent() error {
 
 // Stop ends the sandbox's processes, with SIGTERM and 3 seconds later SIGKILL.
 // Its files and its id stay, and the next command or Create starts it again.
-func (s *Sandbox) Stop(ctx context.Context) error {
+func (s *Sandbox) Stop(ctx context.Context) error { return s.StopWithin(ctx, stopGrace) }
+
+// StopWithin is Stop with another wait between SIGTERM and SIGKILL. With none, there is no SIGTERM.
+func (s *Sandbox) StopWithin(ctx context.Context, wait time.Duration) error {
 	held, err := s.lock(ctx)
 	if err != nil {
 		return err
@@ -113,8 +116,8 @@ func (s *Sandbox) Stop(ctx context.Context) error {
 	if err := s.build.mark(agentproto.StatusStopped); err != nil {
 		return classify(err)
 	}
-	if group := s.build.resources().Cgroup; len(group.Dirs) > 0 {
-		grace, cancel := context.WithTimeout(ctx, stopGrace)
+	if group := s.build.resources().Cgroup; len(group.Dirs) > 0 && wait > 0 {
+		grace, cancel := context.WithTimeout(ctx, wait)
 		defer cancel()
 		_ = group.Thaw()
 		_ = group.Terminate(grace) // halt kills what is left

@@ -74,13 +74,13 @@ export class Sandbox implements AsyncDisposable {
 
   /** Whether the workspace has this file. A link that leaves the workspace counts as missing. */
   exists(path: string): boolean {
-    const found = onHost(this.#workspace, path);
+    const found = this.#onHost(this.#workspace, path);
     return found !== undefined && lstat(found) !== undefined;
   }
 
   /** Where a workspace file is on the host. A running sandbox can swap it for a link, so prefer `readFile`. */
   hostPath(path: string): string {
-    const found = onHost(this.workspaceDir, path);
+    const found = this.#onHost(this.workspaceDir, path);
     if (found === undefined) throw outside(path);
     return found;
   }
@@ -98,5 +98,12 @@ export class Sandbox implements AsyncDisposable {
   /** Removes the sandbox, workspace included, unless it has been rebuilt since. */
   async [Symbol.asyncDispose](): Promise<void> {
     await unlessGone(this.#connection.call("remove", this.#build));
+  }
+
+  #onHost(dir: string, path: string): string | undefined {
+    if (this.limits.diskBytes) {
+      throw new SandboxError("unsupported", "A workspace with a disk cap is not a folder on the host; use readFile and writeFile");
+    }
+    return onHost(dir, path);
   }
 }
