@@ -44,7 +44,7 @@ test("a prefix does not see a longer one", async () => {
 test("stop gives its grace, kill gives none, and the next command starts it again", async () => {
   await using sandboxes = fresh();
   await using box = await sandboxes.create("a", { network: "none" });
-  const script = "trap 'touch graceful; exit' TERM; echo; sleep 600 & wait";
+  const script = "trap ': >graceful; exit' TERM; echo; for i in 1 2 3; do sleep 200 & wait; done";
   let stopping;
   assert.equal((await box.exec(script, { onFrame: () => (stopping = box.kill()) })).reason, "stopped");
   await stopping;
@@ -52,7 +52,7 @@ test("stop gives its grace, kill gives none, and the next command starts it agai
   await box.exec(script, { onFrame: () => (stopping = box.stop()) });
   await stopping;
   assert.ok(box.exists("graceful"));
-  assert.ok(WATCHDOG.startsWith((await box.exec("cat /proc/1/comm")).stdout.trim()));
+  assert.match((await box.exec("cat /proc/1/cmdline")).stdout, new RegExp(WATCHDOG));
 });
 
 test("a sweep stops the idle and retires the expired, but spares the busy", async () => {
