@@ -23,7 +23,7 @@ static bool Boot(State* state, Local<Context> context, const char* source, const
     context->SetEmbedderData(kHooksSlot, hooks);
     return true;
   }
-  SetResult(state, Utf8(isolate, caught.StackTrace(context).ToLocal(&stack) ? stack : caught.Exception()));
+  SetResult(state, Utf8(isolate, caught.StackTrace(context).ToLocal(&stack) && stack->IsString() ? stack : caught.Exception()));
   return false;
 }
 
