@@ -1,0 +1,15 @@
+.PHONY: bench
+
+PEERS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/nativesandbox/peers
+
+$(PEERS)/bin/runc:
+	@conda=$$(command -v micromamba mamba conda | head -n 1) || true; \
+	  [ -n "$$conda" ] || { echo "the peers come from conda-forge; install micromamba" >&2; exit 1; }; \
+	  "$$conda" create -y -q -p $(PEERS) --override-channels -c conda-forge runc deno
+
+# BENCH is a regexp that picks groups; only a full run redraws the manual's table and chart. It needs root.
+bench: all $(PEERS)/bin/runc hack/bench/node_modules/.package-lock.json
+	hack/need bubblewrap:bwrap wrk:wrk iproute2:ip
+	go build -o build/bench ./hack/bench
+	. build/v8.env; PATH="$(CURDIR)/bin:$(PEERS)/bin:$$V8_PREFIX/bin:$$(echo $(CURDIR)/hack/bench/node_modules/@cloudflare/workerd-*/bin):$$PATH" \
+	  unshare --net sh -c 'ip link set lo up && exec build/bench "$(BENCH)"'
