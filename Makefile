@@ -50,7 +50,7 @@ test: test-unit test-integration test-cgroup2
 NODE_PACKAGES := $(patsubst %/package-lock.json,%/node_modules/.package-lock.json,$(shell git ls-files '*/package-lock.json' | grep -v '^hack/'))
 
 test-needs: all $(NODE_PACKAGES)
-	hack/need iproute2:ip nftables:nft postgresql python3:python3 curl:curl ca-certificates
+	hack/need iproute2:ip nftables:nft postgresql python3:python3 curl:curl ca-certificates busybox-static e2fsprogs openssl
 
 test-unit: test-needs
 	go test ./...

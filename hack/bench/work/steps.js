@@ -5,6 +5,6 @@ export default defineWorkflow({
   input: S.object({ steps: S.nat() }),
   async run({ steps }, { step, hitl }) {
     for (let i = 0; i < steps; i++) await step(`step ${i}`, async () => i);
-    await hitl.wait("done");
+    await hitl.wait({ title: "Done?" });
   },
 });
