@@ -75,7 +75,21 @@ func (p *Plan) writeTop(dir string) error {
 	top.file("etc/hostname", []byte(name+"\n"))
 	top.file("etc/hosts", []byte("127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n127.0.1.1\t"+name+"\n"))
 	top.file("etc/resolv.conf", p.Config.ResolvConf)
+	if p.hasDir(aptSettings) { // apt would fail to switch to a user of its own, which takes capabilities
+		top.file(aptSettings+"/00nativesandbox", []byte("APT::Sandbox::User \"root\";\n"))
+	}
 	return top.err
+}
+
+const aptSettings = "etc/apt/apt.conf.d"
+
+// hasDir says whether the image has a folder that no link leads to.
+func (p *Plan) hasDir(name string) bool {
+	if p.Layer == "" {
+		return false
+	}
+	dir, err := confined.OpenAt(unix.AT_FDCWD, filepath.Join(p.Layer, "root", name), unix.O_PATH|unix.O_DIRECTORY, unix.RESOLVE_NO_SYMLINKS)
+	return err == nil && dir.Close() == nil
 }
 
 // mountDisk moves Dir and Workspace to the disk, once the kernel has confirmed its size.
