@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -158,4 +159,14 @@ func TestKernelRootIsWritableAndSurvivesAStop(t *testing.T) {
 	h.ok("stop", "job")
 	expect(t, "files", h.sh("job", "cat "+files), "x\nx\nx")
 	expect(t, "on the host", hostShell(t, "ls "+files+" 2>/dev/null || true"), "")
+}
+
+func TestRootOwnsAllOfUsrWhereIDsCanBeMapped(t *testing.T) {
+	t.Parallel()
+	require(t, os.Geteuid() == 0, "root")
+	if kind := hostShell(t, "findmnt -no FSTYPE -T /usr"); !slices.Contains([]string{"ext4", "xfs", "btrfs"}, kind) {
+		t.Skipf("/usr is on %s, which may have no id-mapped mounts", kind)
+	}
+	h := newHost(t)
+	expect(t, "the owner", h.ok("run", "--network", "none", "--", "sh", "-c", "echo >>/usr/lib/os-release && stat -c %u /usr/bin/env"), "0")
 }

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"runtime"
-	"syscall"
 
 	"github.com/nativesandbox/nativesandbox/internal/confined"
 	"golang.org/x/sys/unix"
@@ -35,39 +33,6 @@ func restrict(tree *os.File, readOnly bool) error {
 		return errorOf(ErrUnsupported, "restrict the mount of %s: %w; this needs Linux 5.12", tree.Name(), err)
 	}
 	return nil
-}
-
-// shiftOwner makes count ids from stored on appear in tree as those from shown on. No file changes.
-func shiftOwner(tree *os.File, stored, shown Owner, count int) error {
-	// The kernel takes the mapping from a user namespace, and only a process can
-	// make one. Tracing stops that process before its first instruction.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	process, err := os.StartProcess("/proc/self/exe", []string{"idmap"}, &os.ProcAttr{Env: []string{}, Sys: &syscall.SysProcAttr{
-		Cloneflags:  unix.CLONE_NEWUSER,
-		UidMappings: []syscall.SysProcIDMap{{ContainerID: stored.UID, HostID: shown.UID, Size: count}},
-		GidMappings: []syscall.SysProcIDMap{{ContainerID: stored.GID, HostID: shown.GID, Size: count}},
-		Ptrace:      true,
-		Pdeathsig:   unix.SIGKILL,
-	}})
-	if err != nil {
-		return err
-	}
-	namespace, err := os.Open(fmt.Sprintf("/proc/%d/ns/user", process.Pid))
-	_ = process.Kill()
-	for { // a tracer hears of the stop as well as of the death
-		var status unix.WaitStatus
-		if _, err := unix.Wait4(process.Pid, &status, 0, nil); !errors.Is(err, unix.EINTR) && (err != nil || !status.Stopped()) {
-			break
-		}
-	}
-	_ = process.Release()
-	if err != nil {
-		return err
-	}
-	defer namespace.Close()
-	return unix.MountSetattr(int(tree.Fd()), "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE,
-		&unix.MountAttr{Attr_set: unix.MOUNT_ATTR_IDMAP, Userns_fd: uint64(namespace.Fd())})
 }
 
 func (p *Plan) bind(mount Mount) error {
