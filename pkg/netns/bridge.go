@@ -103,11 +103,13 @@ func (b *Bridge) Prune() error {
 	}
 	lastBridge := true
 	for _, name := range names {
-		if name != b.name && strings.HasPrefix(name, b.name) {
-			return nil
+		if name == b.name || !strings.HasPrefix(name, linkPrefix) {
+			continue
 		}
-		if name != b.name && strings.HasPrefix(name, linkPrefix) {
-			lastBridge = false
+		if !strings.HasPrefix(name, b.name) {
+			lastBridge = lastBridge && len(name) != len(b.name)
+		} else if port, err := findLink(name); port != nil || err != nil { // one that is being deleted is listed a while longer
+			return err
 		}
 	}
 	// The bridge comes first and goes last, so that it marks unfinished work.

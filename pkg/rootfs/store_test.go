@@ -50,6 +50,16 @@ func TestTheDefaultRootIsBuiltOnceAndHoldsNoAccounts(t *testing.T) {
 	}
 }
 
+func BenchmarkPrepareDefaultRoot(b *testing.B) {
+	dir := b.TempDir()
+	store := NewStore(filepath.Join(dir, "images"), Owner{os.Geteuid(), os.Getegid()})
+	config := Config{Image: Image{Digest: Host}, Dir: filepath.Join(dir, "build"), Workspace: filepath.Join(dir, "workspace")}
+	must(store.Prepare(config))
+	for b.Loop() {
+		must(store.Prepare(config))
+	}
+}
+
 func TestOnlyPublicFilesAreCopied(t *testing.T) {
 	source, to := t.TempDir(), &tree{root: t.TempDir(), owner: Owner{os.Geteuid(), os.Getegid()}}
 	check(t, errors.Join(os.Chmod(source, 0o755),

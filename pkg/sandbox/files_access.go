@@ -23,7 +23,7 @@ func sandboxPath(name string) string {
 	if path.IsAbs(name) {
 		return name
 	}
-	return strings.TrimSuffix(Workspace+"/"+name, "//")
+	return Workspace + "/" + name
 }
 
 // onFiles calls do with the sandbox's file system, and the absolute path of name in it.
