@@ -93,7 +93,7 @@ func TestProgramsRun(t *testing.T) {
 			"main.ts": `import a from "@s/p"; import b from "npm:@s/p@^1/x/b"; import c from "./c.cjs"; console.log(a, b, c)`,
 			"c.cjs":   `module.exports = require("@s/p")`,
 			"node_modules/@s/p/package.json": `{"name":"@s/p","imports":{"#w":{"node":"./no.js","default":"./w.js"}},
-				"exports":{".":{"node":"./no.js","worker":{"require":"./r.js","import":"./i.js"},"default":"./no.js"},"./*":null,"./x/*":["./dist/*.js"]}}`,
+				"exports":{".":{"node":"./no.js","workerd":"./no.js","worker":{"require":"./r.js","import":"./i.js"},"default":"./no.js"},"./*":null,"./x/*":["./dist/*.js"]}}`,
 			"node_modules/@s/p/i.js": `export {default} from "#w"`, "node_modules/@s/p/w.js": `export default "worker"`,
 			"node_modules/@s/p/r.js": `module.exports = "required"`, "node_modules/@s/p/dist/b.js": `export {default} from "@s/p"`,
 		}, "worker worker required"},

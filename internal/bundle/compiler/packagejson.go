@@ -119,7 +119,7 @@ func (p *packageJSON) lookUp(field string, table json.RawMessage, key string, re
 			return strings.ReplaceAll(file, "*", star), nil
 		}
 	}
-	return "", missingf("%s has no %q in its %q for the conditions workerd, worker, browser and default", path.Join(p.dir, "package.json"), key, field)
+	return "", missingf("%s has no %q in its %q for the conditions worker, browser and default", path.Join(p.dir, "package.json"), key, field)
 }
 
 // matchPattern finds key itself, or else the most exact pattern with a "*", and what that stands for.
@@ -173,7 +173,7 @@ func chooseCondition(value json.RawMessage, required bool, depth int) (file stri
 
 func conditionHolds(condition json.Token, required bool) bool {
 	switch condition {
-	case "workerd", "worker", "browser", "default":
+	case "worker", "browser", "default": // not "workerd", whose builds import Cloudflare's own modules
 		return true
 	case "import":
 		return !required
