@@ -77,6 +77,9 @@ Object.assign(EventEmitter, {
   ...unsupported("events", "EventEmitterAsyncResource"),
 });
 
+// Frozen, these would become accessors, which libraries that mix the prototype in would copy and be unable to set.
+for (const key of ["_events", "_eventsCount", "_maxListeners"]) Reflect.deleteProperty(EventEmitter.prototype, key);
+
 const { errorMonitor } = EventEmitter as unknown as { errorMonitor: symbol };
 const { emit } = EventEmitter.prototype;
 
