@@ -1,0 +1,3 @@
+import Ajv from "ajv";
+
+new Ajv({ logger: false }).compile({ type: "string" });

@@ -1,0 +1,3 @@
+import ejs from "ejs";
+
+ejs.render("<%= a %>", { a: 1 });

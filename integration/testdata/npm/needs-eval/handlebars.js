@@ -1,0 +1,3 @@
+import Handlebars from "handlebars";
+
+Handlebars.compile("{{a}}")({ a: 1 });

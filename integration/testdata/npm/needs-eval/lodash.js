@@ -1,0 +1,3 @@
+import _ from "lodash";
+
+_.template("<%= a %>")({ a: 1 });
