@@ -2,9 +2,18 @@ package gateway
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"time"
+
+	"github.com/nativesandbox/nativesandbox/internal/wire"
+)
+
+// A batch is what goes to the client in one write.
+const (
+	batchBytes  = 256 << 10
+	batchChunks = 512
 )
 
 var errCutOff = errors.New("the response was cut off")
@@ -36,28 +45,65 @@ func (x *exchange) Read([]byte) (int, error) { return 0, errors.ErrUnsupported }
 
 // WriteTo sends the body. After an error the server closes the connection, which tells the client that the body is incomplete.
 func (x *exchange) WriteTo(w io.Writer) (int64, error) {
-	limit := x.version.gateway.options.MaxResponseBody
 	for {
-		chunk, err := x.task.Receive()
-		var r *refusal
-		switch {
-		case err != nil:
-			r = x.explain(err)
-		case len(chunk) == 0:
-			x.whole = true
-			return int64(x.sent), x.allowWrite()
-		case limit > 0 && int64(x.sent+len(chunk)) > limit:
-			r = tooLarge(500, "response", limit)
-		case x.write(w, chunk) != nil:
+		batch, ended, r := x.nextBatch()
+		if len(batch) > 0 && x.writeBatch(w, batch) != nil {
 			r = refuse(statusClientLeft, "the client left")
-		default:
-			x.sent += len(chunk)
-			continue
 		}
-		x.status, r.cause = r.status, errCutOff.Error()+": "+r.cause
-		x.version.function.record(x.id, r)
-		return int64(x.sent), errCutOff
+		for _, chunk := range batch {
+			x.sent += len(chunk)
+			wire.Recycle(chunk)
+		}
+		if r != nil {
+			x.status, r.cause = r.status, errCutOff.Error()+": "+r.cause
+			x.version.function.record(x.id, r)
+			return int64(x.sent), errCutOff
+		}
+		if x.whole = ended; ended {
+			return int64(x.sent), x.allowWrite()
+		}
 	}
+}
+
+// nextBatch waits for one chunk, and adds those that have arrived behind it.
+func (x *exchange) nextBatch() (batch [][]byte, ended bool, r *refusal) {
+	limit := x.version.gateway.options.MaxResponseBody
+	for size := 0; size == 0 || size < batchBytes && len(batch) < batchChunks && x.task.Ready(); {
+		chunk, err := x.task.Receive()
+		switch size += len(chunk); {
+		case err != nil:
+			return batch, false, x.explain(err)
+		case len(chunk) == 0:
+			return batch, true, nil
+		case limit > 0 && int64(x.sent+size) > limit:
+			return batch, false, tooLarge(500, "response", limit)
+		}
+		batch = append(batch, chunk)
+	}
+	return batch, false, nil
+}
+
+// writeBatch sends chunks as one. The server's writer takes up to three system calls for that, and needs them joined.
+// It holds nothing back once it has written a chunk, so later ones can go straight to a plain socket.
+func (x *exchange) writeBatch(w io.Writer, batch [][]byte) error {
+	size := 0
+	for _, chunk := range batch {
+		size += len(chunk)
+	}
+	if x.sent == 0 || x.length != unknownLength || x.ctx.IsTLS() || !x.ctx.Request.Header.IsHTTP11() {
+		joined := wire.Buffer(size)
+		defer wire.Recycle(joined)
+		for _, chunk := range batch {
+			joined = append(joined, chunk...)
+		}
+		return x.write(w, joined)
+	}
+	if err := x.allowWrite(); err != nil {
+		return err
+	}
+	framed := append(append(net.Buffers{fmt.Appendf(nil, "%x\r\n", size)}, batch...), []byte("\r\n"))
+	_, err := framed.WriteTo(x.conn.Conn)
+	return err
 }
 
 func (x *exchange) write(w io.Writer, data []byte) error {

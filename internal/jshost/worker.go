@@ -27,6 +27,7 @@ import (
 
 const (
 	maxOpenCalls = 1024
+	sendBuffer   = 1 << 20
 	// A worker ends itself a second after a limit that it cannot enforce. If it does not, we do.
 	backstopGrace = 5 * time.Second
 )
@@ -73,6 +74,8 @@ func Start(runtime Runtime, launch Launch, warm Warm) (*Worker, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making the worker's socket: %w", err)
 	}
+	// What does not fit in the socket is copied once more. The kernel may grant less, which only costs speed.
+	_ = syscall.SetsockoptInt(pair[1], syscall.SOL_SOCKET, syscall.SO_SNDBUF, sendBuffer)
 	ours, theirs := os.NewFile(uintptr(pair[0]), "worker"), os.NewFile(uintptr(pair[1]), "host")
 	ctx, kill := context.WithCancel(context.Background())
 	w := &Worker{kill: kill, done: make(chan struct{})}

@@ -7,6 +7,9 @@ import (
 	"io"
 	"runtime"
 	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -14,6 +17,7 @@ const (
 	softBacklog = 2 << 20
 	// Resets and credits never wait, so a peer that stops reading is cut off here.
 	hardBacklog = 16 << 20
+	worthAWrite = 32 << 10
 )
 
 // Options say how one side of a connection behaves.
@@ -24,13 +28,12 @@ type Options struct {
 	Accept func(*Stream, Opening)
 	// MaxAccepted bounds the streams that the peer has open at once. Zero means no bound.
 	MaxAccepted int
-	// Drained, if set, runs on the reader each time that it has handled all that has arrived.
-	Drained func()
 }
 
 // Conn is one side of a connection. It is safe for concurrent use.
 type Conn struct {
 	socket  io.ReadWriteCloser
+	raw     syscall.RawConn // nil if the socket has no descriptor
 	options Options
 	wake    chan struct{}
 	done    chan struct{}
@@ -45,7 +48,7 @@ type Conn struct {
 	err        error
 }
 
-// New returns a connection that does nothing until Serve.
+// New returns a connection that does nothing until Serve. A socket with a descriptor must be non-blocking.
 func New(socket io.ReadWriteCloser, options Options) *Conn {
 	c := &Conn{
 		socket: socket, options: options, streams: map[uint32]*Stream{},
@@ -53,6 +56,9 @@ func New(socket io.ReadWriteCloser, options Options) *Conn {
 		out: binary.LittleEndian.AppendUint32([]byte(magic), Version),
 	}
 	c.written.L = &c.mu
+	if socket, ok := socket.(syscall.Conn); ok {
+		c.raw, _ = socket.SyscallConn()
+	}
 	if options.Host {
 		c.nextID = 1
 	}
@@ -145,8 +151,9 @@ func (c *Conn) Flush() {
 		_, err = c.socket.Write(batch)
 		c.mu.Lock()
 		c.spare, c.writing = batch, false
-		if cap(batch) > 2*window {
+		if cap(batch) > maxFragment { // an idle connection holds little
 			c.spare = nil
+			Recycle(batch)
 		}
 		c.written.Broadcast()
 	}
@@ -158,6 +165,21 @@ func (c *Conn) Flush() {
 		c.written.Broadcast()
 		c.mu.Unlock()
 	}
+}
+
+// writeOrBuffer adds data to what is buffered. Much of it is cheaper to write than to copy, so that goes at once, as far as the socket has room.
+func (c *Conn) writeOrBuffer(data []byte) {
+	if len(data) >= worthAWrite && c.raw != nil && !c.writing && len(c.out) < worthAWrite {
+		written := 0
+		_ = c.raw.Write(func(fd uintptr) bool {
+			written, _ = unix.Writev(int(fd), [][]byte{c.out, data}) // Flush meets any error again
+			return true
+		})
+		buffered := min(max(written, 0), len(c.out))
+		c.out, data = append(c.out[:0], c.out[buffered:]...), data[max(written-buffered, 0):]
+		c.written.Broadcast()
+	}
+	c.out = Append(c.out, data)
 }
 
 // Sync returns once all that is buffered has been written.

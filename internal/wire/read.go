@@ -10,21 +10,8 @@ import (
 // CodeTooManyStreams refuses a stream past Options.MaxAccepted.
 const CodeTooManyStreams = "too-many-streams"
 
-// drainReader tells when the reader is about to wait for the socket.
-type drainReader struct {
-	io.Reader
-	drained func()
-}
-
-func (r drainReader) Read(p []byte) (int, error) {
-	if r.drained != nil {
-		r.drained()
-	}
-	return r.Reader.Read(p)
-}
-
 func (c *Conn) readLoop() error {
-	in := bufio.NewReaderSize(drainReader{c.socket, c.options.Drained}, 32<<10)
+	in := bufio.NewReaderSize(c.socket, 32<<10)
 	var header [headerSize]byte
 	if _, err := io.ReadFull(in, header[:8]); err != nil {
 		return err
@@ -47,7 +34,7 @@ func (c *Conn) readLoop() error {
 		if size > limit {
 			return violation("a frame of %d bytes", size)
 		}
-		payload := make([]byte, size)
+		payload := Buffer(int(size))[:size]
 		if _, err := io.ReadFull(in, payload); err != nil {
 			return err
 		}

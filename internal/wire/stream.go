@@ -63,10 +63,7 @@ func (s *Stream) send(message []byte, lastFlags byte) error {
 	defer c.mu.Unlock()
 	defer c.Kick()
 	for {
-		for s.unacknowledged >= window && s.sendError() == nil {
-			c.Kick()
-			s.changed.Wait()
-		}
+		s.awaitCredit()
 		c.awaitRoom()
 		if err := s.sendError(); err != nil {
 			return err
@@ -81,7 +78,7 @@ func (s *Stream) send(message []byte, lastFlags byte) error {
 }
 
 // TrySend buffers a message, the last if end is set, if that needs no waiting.
-// Nothing is written until the connection's next Flush or Kick.
+// It may not be written until the connection's next Flush or Kick.
 func (s *Stream) TrySend(message []byte, end bool) bool {
 	s.conn.mu.Lock()
 	defer s.conn.mu.Unlock()
@@ -95,6 +92,28 @@ func (s *Stream) TrySend(message []byte, end bool) bool {
 	}
 	s.appendData(message, flagMessage|flagIf(end, flagEnd))
 	return true
+}
+
+// Full reports whether the peer must catch up before more can be sent.
+func (s *Stream) Full() bool {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	return s.unacknowledged >= window
+}
+
+// AwaitRoom returns once the stream is not Full, or has failed.
+func (s *Stream) AwaitRoom() error {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	s.awaitCredit()
+	return s.err
+}
+
+func (s *Stream) awaitCredit() {
+	for s.unacknowledged >= window && s.sendError() == nil {
+		s.conn.Kick()
+		s.changed.Wait()
+	}
 }
 
 // End tells the peer that no more messages will come.
@@ -131,7 +150,8 @@ func (s *Stream) Receive() ([]byte, error) {
 		if message == nil {
 			message = next.data
 		} else {
-			message = append(message, next.data...)
+			message = Append(message, next.data)
+			Recycle(next.data)
 		}
 		if next.last {
 			return message, nil
@@ -170,7 +190,8 @@ func (s *Stream) sendError() error {
 
 func (s *Stream) appendData(data []byte, flags byte) {
 	c := s.conn
-	c.out = append(appendHeader(c.out, len(data), s.id, kindData, flags), data...)
+	c.out = appendHeader(c.out, len(data), s.id, kindData, flags)
+	c.writeOrBuffer(data)
 	s.unacknowledged += len(data) + frameCost
 	if s.sentEnd = flags&flagEnd != 0; s.sentEnd && s.gotEnd {
 		c.forget(s)

@@ -5,13 +5,21 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"math/rand/v2"
 	"net"
+	"os"
+	"sync"
+	"syscall"
 	"testing"
 )
 
 // connect returns the host's side of a connection whose other side hands its streams to accept.
 func connect(t *testing.T, options Options, accept func(*Stream, Opening)) *Conn {
 	near, far := net.Pipe()
+	return connectOver(t, near, far, options, accept)
+}
+
+func connectOver(t *testing.T, near, far io.ReadWriteCloser, options Options, accept func(*Stream, Opening)) *Conn {
 	options.Accept = func(s *Stream, o Opening) { go accept(s, o) }
 	host, worker := New(near, Options{Host: true}), New(far, options)
 	go func() { _ = host.Serve() }()
@@ -59,6 +67,44 @@ func TestMessagesKeepTheirBoundsAndOrder(t *testing.T) {
 	if _, err := s.Receive(); !errors.Is(err, io.EOF) {
 		t.Errorf("after the last message: %v", err)
 	}
+}
+
+// A small socket buffer cuts direct writes short at all sorts of places.
+func TestMessagesSurviveShortWritesAndRecycling(t *testing.T) {
+	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_NONBLOCK, 0)
+	if err == nil {
+		err = syscall.SetsockoptInt(pair[0], syscall.SOL_SOCKET, syscall.SO_SNDBUF, 10_000)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	host := connectOver(t, os.NewFile(uintptr(pair[0]), "near"), os.NewFile(uintptr(pair[1]), "far"), Options{}, echo)
+	var streams sync.WaitGroup
+	for seed := range byte(4) {
+		s, source := open(t, host, "echo"), rand.NewChaCha8([32]byte{seed})
+		messages := make([][]byte, 60)
+		for i := range messages {
+			messages[i] = make([]byte, source.Uint64()%(3*maxFragment)>>(i%3*4))
+			_, _ = source.Read(messages[i])
+		}
+		streams.Go(func() {
+			for _, message := range messages {
+				_ = s.Send(message)
+			}
+		})
+		streams.Go(func() {
+			defer s.Close()
+			for i, want := range messages {
+				got, err := s.Receive()
+				if !bytes.Equal(got, want) {
+					t.Errorf("message %d of stream %d: %d bytes of %d, %v", i, seed, len(got), len(want), err)
+					return
+				}
+				Recycle(got)
+			}
+		})
+	}
+	streams.Wait()
 }
 
 func TestAStalledStreamHoldsUpNoOther(t *testing.T) {

@@ -3,7 +3,7 @@
 package engine
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -34,7 +34,7 @@ type channel struct {
 	err      error
 }
 
-// send reports whether the message went at once.
+// send reports whether the message went at once and the next can follow.
 func (c *channel) send(message []byte, last bool) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -44,12 +44,12 @@ func (c *channel) send(message []byte, last bool) bool {
 	c.ending = last
 	if c.draining == nil {
 		if c.stream.TrySend(message, last) {
-			return true
+			return last || !c.stream.Full()
 		}
 		c.draining = make(chan struct{})
 		go c.drain()
 	}
-	c.backlog.push(bytes.Clone(message))
+	c.backlog.push(wire.Append(nil, message))
 	c.task.isolate.unsent.Add(int64(len(message) + messageOverhead))
 	return false
 }
@@ -66,6 +66,7 @@ func (c *channel) drain() {
 			c.err = err
 		}
 		c.task.isolate.unsent.Add(-int64(len(message) + messageOverhead))
+		wire.Recycle(message)
 	}
 	close(c.draining)
 	c.draining = nil
@@ -121,9 +122,10 @@ func (c *channel) awaitDrained(ctx context.Context) (any, error) {
 		case <-ctx.Done():
 		}
 	}
+	err := c.stream.AwaitRoom() // the end of the task closes the stream, which ends this
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return nil, hostError(c.err)
+	return nil, hostError(cmp.Or(c.err, err))
 }
 
 func hostError(err error) error {
