@@ -184,7 +184,10 @@ func scriptEnding(ctx context.Context, process Result, status int, err error) (S
 		return end(exitKilled, ReasonHeapLimit)
 	case failure.Code == jsproto.CodeException:
 		return end(exitException, ReasonExited)
-	case process.Reason != ReasonExited: // killed for memory, or with its sandbox
+	case process.Reason == ReasonStopped, process.Reason == ReasonRebuilt, process.Reason == ReasonRemoved:
+		result.Message = fmt.Sprintf("the sandbox was %s while the script ran", process.Reason)
+		return result, nil
+	case process.Reason != ReasonExited: // killed for memory, or by a signal
 		return result, nil
 	}
 	return end(exitCrashed, ReasonExited)

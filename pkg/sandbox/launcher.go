@@ -14,6 +14,7 @@ import (
 
 	"github.com/nativesandbox/nativesandbox/internal/agentproto"
 	"github.com/nativesandbox/nativesandbox/internal/launch"
+	"golang.org/x/sys/unix"
 )
 
 // launcher is a running nativesandbox-launcher.
@@ -102,6 +103,19 @@ func (l *launcher) wait(ctx context.Context) (int, error) {
 	}
 	l.launched = true
 	return outcome.PID, nil
+}
+
+var errAgentEnded = errors.New("the sandbox's agent ended as it started; try again, and if it ends again run `nativesandbox doctor`")
+
+// blameAgent replaces the error of a step that failed only because the agent had ended.
+func (l *launcher) blameAgent(err error) error {
+	<-l.exited          // it has the agent's end of the socket too
+	const closing = 100 // ms; a dying process loses its namespaces and its files at different moments
+	hangUp := []unix.PollFd{{Fd: int32(agentproto.Descriptor(l.control.File))}}
+	if n, _ := unix.Poll(hangUp, closing); n <= 0 {
+		return err
+	}
+	return errAgentEnded
 }
 
 func (l *launcher) died(err error) error {

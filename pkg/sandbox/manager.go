@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"hash/fnv"
 	"io"
 	"io/fs"
@@ -147,9 +146,15 @@ func (m *Manager) owner() (rootfs.Owner, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		first := firstHostID + int(m.rootHash()%hostIDRanges)*hostIDStride
 		ids.Version, ids.UID, ids.GID = 1, first, first
-		draft := fmt.Sprintf("%s.%s", path, newID()) // callers that race write the same
-		defer os.Remove(draft)
-		return ids.Owner, classify(writeJSON(draft, path, ids, true))
+		root, err := os.Open(m.root)
+		if err == nil {
+			err = flock(context.Background(), root) // callers that race share the draft, and write the same
+		}
+		if err != nil {
+			return rootfs.Owner{}, err
+		}
+		defer root.Close()
+		return ids.Owner, classify(writeJSON(path+".draft", path, ids, true))
 	}
 	if err == nil {
 		err = json.Unmarshal(encoded, &ids)

@@ -64,7 +64,7 @@ func (s *Sandbox) start(ctx context.Context, held lock) error {
 	if want.Network == NetworkBridge {
 		address, err := s.m.bridge.Attach(ctx, netns.Guest{ID: s.ID(), PID: pid, Lifeline: setup.lifeline})
 		if err != nil {
-			return err
+			return launcher.blameAgent(err)
 		}
 		agent.Address = address.String()
 	}
@@ -77,6 +77,9 @@ func (s *Sandbox) start(ctx context.Context, held lock) error {
 	if _, _, err := exchange(ctx, launcher.control, setup.Setup, setup.files); err != nil {
 		if errors.Is(err, ErrVersion) {
 			return errorOf(ErrVersion, "nativesandbox-agent is of another release; install all of nativesandbox again")
+		}
+		if errors.Is(err, errCutOff) {
+			return errAgentEnded
 		}
 		return fmt.Errorf("start the agent: %w; `nativesandbox doctor` checks the host", err)
 	}

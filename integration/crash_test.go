@@ -1,0 +1,179 @@
+//go:build integration
+
+package integration
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
+)
+
+// stepNames remove from a step what differs between two runs, and then what only repeats it for another folder.
+var stepNames = []struct {
+	pattern *regexp.Regexp
+	with    string
+}{
+	{regexp.MustCompile(`/sys/fs/cgroup/.*nativesandbox-[0-9a-f-]+`), "CGROUP"},
+	{regexp.MustCompile(`/\S*/state/`), ""},
+	{regexp.MustCompile(`nsb[0-9a-f]+|[0-9a-f]{16}|\[\d+\]`), "ID"},
+	{regexp.MustCompile(`(images/tmp|/overlay|CGROUP/work/(memory|cpu|exec))\b.+`), "$1…"},
+}
+
+// killAtEachStep kills one call of the CLI before each change that it makes to a file, a cgroup, the network or
+// a process, with prepare before and check after. A step that a call repeats, as for each cgroup hierarchy,
+// is taken the first time only, unless the soak is long. The named steps must be among those reached.
+func (h *host) killAtEachStep(t *testing.T, args []string, prepare func(reached []string), check func(bySweep bool), milestones ...string) {
+	_, long := gatewaySoakTime(t)
+	var reached []string
+	for killed := true; killed; {
+		prepare(reached)
+		repeats := map[string]int{}
+		killed = h.killAt(func(step string) bool {
+			for _, name := range stepNames {
+				step = name.pattern.ReplaceAllString(step, name.with)
+			}
+			if repeats[step]++; repeats[step] > 1 && (long && !strings.Contains(step, "images/") || strings.HasPrefix(step, "write socket")) {
+				step += fmt.Sprint(" #", repeats[step])
+			}
+			if slices.Contains(reached, step) {
+				return false
+			}
+			reached = append(reached, step)
+			return true
+		}, args...)
+		func() {
+			defer func() {
+				if t.Failed() {
+					t.Fatalf("that was after a kill at the last of these steps:\n%s", strings.Join(reached, "\n"))
+				}
+			}()
+			check(len(reached)%2 == 0)
+		}()
+	}
+	t.Logf("killed at %d steps: %s", len(reached), strings.Join(reached, "; "))
+	for _, step := range milestones {
+		expect(t, "reached "+step, slices.Contains(reached, step), true)
+	}
+}
+
+// checkOnly fails the test unless the kernel and the root hold one running bridge sandbox, and nothing else.
+func (h *host) checkOnly(info sandbox.Info, processes int) {
+	h.t.Helper()
+	expect(h.t, "state", info.State, sandbox.StateRunning)
+	for _, dir := range h.cgroups() {
+		if !strings.HasSuffix(dir, info.ID) {
+			h.t.Errorf("left behind: cgroup %s", dir)
+		}
+	}
+	for _, folder := range []string{"builds", "workspaces"} {
+		found, _ := filepath.Glob(filepath.Join(h.root, "sandboxes", "*", folder, "*"))
+		expect(h.t, fmt.Sprint("the number of ", found), len(found), 1)
+	}
+	eventually(h.t, "only its processes, its port, the bridge and its table are left", func() bool {
+		return len(h.processes()) == processes && len(h.links()) == 3
+	})
+}
+
+func (h *host) list() []sandbox.Info {
+	h.t.Helper()
+	infos, err := h.manager().List(h.t.Context())
+	succeed(h.t, err)
+	return infos
+}
+
+func TestKilledCreateLeavesNothing(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	create := []string{"create", "box"}
+	h.killAtEachStep(t, create, func(reached []string) {
+		if !slices.Contains(reached, "rename images/tmp…") { // until then, the steps include those of a root's first use
+			succeed(t, os.RemoveAll(h.root))
+		}
+	}, func(bySweep bool) {
+		if bySweep {
+			h.ok("sweep")
+		} else {
+			h.ok(create...)
+		}
+		if infos := h.list(); len(infos) > 0 || !bySweep {
+			h.sh("box", "echo works >file")
+			h.checkOnly(infos[0], 1)
+			h.ok("rm", "box")
+		}
+		h.checkNoLeaks()
+		if bySweep {
+			layers, _ := filepath.Glob(h.root + "/images/tmp/*")
+			ids, _ := filepath.Glob(h.root + "/ids.json?*")
+			expect(t, "drafts", fmt.Sprint(layers, ids), "[] []")
+		}
+	}, "mkdir CGROUP/work", "fork", "rename images/tmp…", "rename sandboxes/box/record.draft", "sync sandboxes/box")
+}
+
+func TestKilledRebuildLosesNothing(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	h.create("box")
+	h.sh("box", "mkdir dir; echo kept >dir/file")
+	// Each rebuild changes the sandbox's STAGE from the caller's last to its present one.
+	rebuild, stage := []string{"create", "box", "--env", "STAGE"}, 0
+	var old string
+	h.killAtEachStep(t, rebuild, func([]string) {
+		stage++
+		h.env = []string{fmt.Sprint("STAGE=", stage)}
+		if id := h.list()[0].ID; id != old {
+			old = id
+			h.sh("box", "echo old >/etc/note; sleep 900 >/dev/null 2>&1 &")
+		}
+	}, func(bySweep bool) {
+		const look = "cat dir/file; cat /etc/note 2>/dev/null || echo $STAGE"
+		want := func(info sandbox.Info) (files string, processes int) {
+			if info.ID == old {
+				return "kept\nold", 2
+			}
+			return fmt.Sprint("kept\n", stage), 1
+		}
+		files, _ := want(h.list()[0])
+		expect(t, "files before any repair", h.sh("box", look), files)
+		if bySweep {
+			h.ok("sweep")
+		} else {
+			h.ok(rebuild...)
+		}
+		info := h.list()[0]
+		files, processes := want(info)
+		expect(t, "files", h.sh("box", look), files)
+		h.checkOnly(info, processes)
+	}, "mkdir CGROUP/work", "rename sandboxes/box/record.draft", "signal", "remove sandboxes/box/builds/ID")
+}
+
+func TestKilledRmIsAllOrNothing(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	h.killAtEachStep(t, []string{"rm", "box"}, func([]string) {
+		if len(h.list()) == 0 {
+			h.create("box")
+			expect(t, "a new workspace", h.sh("box", "ls; mkdir dir; echo kept >dir/file; sleep 900 >/dev/null 2>&1 &"), "")
+		}
+	}, func(bySweep bool) {
+		if infos := h.list(); len(infos) > 0 {
+			expect(t, "the workspace", h.sh("box", "cat dir/file"), "kept")
+			h.checkOnly(infos[0], 2)
+			return
+		}
+		if bySweep {
+			h.ok("sweep")
+		} else {
+			h.create("box")
+			expect(t, "a new workspace", h.sh("box", "ls"), "")
+			h.checkOnly(h.list()[0], 1)
+			h.ok("rm", "box")
+		}
+		h.checkNoLeaks()
+	}, "rename sandboxes/box/record.json", "signal", "remove sandboxes/box/workspaces/ID/dir/file", "remove sandboxes/box")
+}
