@@ -131,6 +131,8 @@ func TestFailures(t *testing.T) {
 		"unhandled":      {mainOf(`Promise.reject(new Error("stray")); await sleep(1e9)`), "exception", "stray"},
 		"deadlock":       {mainOf(`await step("stuck", () => new Promise(() => {}))`), "deadlock", "nothing can settle"},
 		"not a workflow": {`export default { run() {} }`, "exception", "not a workflow"},
+		"misnamed main":  {`export function run() {}`, "exception", "exports run but no workflow"},
+		"no export":      {`function main() { log("never") }`, "exception", "its top level does nothing"},
 		"cyclic result":  {mainOf(`const a = []; a.push(a); return a`), "exception", "result cannot be stored as JSON"},
 		"deep result":    {mainOf(`let a = []; for (let i = 0; i < 1001; i++) a = [a]; return a`), "exception", "1000 levels"},
 		"huge step":      {mainOf(`await step("s", () => "x".repeat(33 << 20))`), "exception", "may journal 32 MiB"},

@@ -51,9 +51,10 @@ func ParseJSON(text []byte) (json.RawMessage, error) {
 	if !utf8.Valid(text) {
 		return nil, errors.New("is not UTF-8; save it as UTF-8")
 	}
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
 	var compact bytes.Buffer
-	if err := json.Compact(&compact, bytes.TrimPrefix(text, []byte("\ufeff"))); err != nil {
-		return nil, fmt.Errorf("is not JSON: %w", err)
+	if err := json.Compact(&compact, text); err != nil {
+		return nil, fmt.Errorf("is not JSON at %s: %w", placeOfFault(text), err)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(compact.Bytes()))
 	decoder.UseNumber()
@@ -70,6 +71,15 @@ func ParseJSON(text []byte) (json.RawMessage, error) {
 			depth--
 		}
 	}
+}
+
+// placeOfFault parses again, because Compact's errors have no offset.
+func placeOfFault(text []byte) string {
+	if fault, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); ok {
+		text = text[:max(fault.Offset-1, 0)]
+	}
+	lastLine := text[bytes.LastIndexByte(text, '\n')+1:]
+	return fmt.Sprintf("line %d, column %d", bytes.Count(text, []byte("\n"))+1, utf8.RuneCount(lastLine)+1)
 }
 
 func sameJSON(a, b json.RawMessage) bool {

@@ -192,7 +192,8 @@ func (k *keeper) conclude(ctx context.Context, ending *end, served bool) (Outcom
 	k.outcome.State = state
 	// Replaying with the wrong code, or under tighter limits, takes nothing from an invocation.
 	settled := before.Status != journal.StatusPending && before.Status != journal.StatusRunning
-	if ending.Error != nil && !k.live && !served && before.Input != nil && (settled || ending.Error.Code == codeMismatch) {
+	begun := before.Input != nil || k.length > 0 // a module's top level runs before its input is checked
+	if ending.Error != nil && !k.live && !served && begun && (settled || ending.Error.Code == codeMismatch) {
 		return k.outcome, nil
 	}
 	k.claim.Record.State = state

@@ -66,7 +66,7 @@ func TestParseJSON(t *testing.T) {
 	must(t, err)
 	wantEqual(t, string(got), `{"a":[1e999]}`)
 	for text, want := range map[string]string{
-		"": "not JSON", "{a:1}": "not JSON", "{} {}": "not JSON", "\xff\xfe{\x00}\x00": "not UTF-8",
+		"": "not JSON", "{\n\"é\":1,}": "not JSON at line 2, column 7", "{} {}": "not JSON", "\xff\xfe{\x00}\x00": "not UTF-8",
 		strings.Repeat("[", 1001) + strings.Repeat("]", 1001): "1000 levels", strings.Repeat(" ", MaxInputBytes+1): "4 MiB",
 	} {
 		if _, err := ParseJSON([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {

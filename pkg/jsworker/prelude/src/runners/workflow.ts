@@ -33,13 +33,19 @@ async function begin(task: Task): Promise<void> {
   await invoke(workflow, host, settings).catch(uncaught);
 }
 
-/** A module with no default export and no `main` is a script, whose top level is the whole workflow. */
+const SHAPES = "export default { schema, main }, or what defineWorkflow returns";
+
+/** A module that exports nothing is a script, whose top level is the whole workflow. */
 function definitionIn(namespace: Record<string, unknown>): Definition {
-  if (!("default" in namespace)) return namespace;
+  if (!("default" in namespace)) {
+    const names = Object.keys(namespace).filter((name) => name !== "tests");
+    if (names.length === 0 || typeof namespace.main === "function") return namespace;
+    throw new TypeError(`the module exports ${names.join(", ")} but no workflow; ${SHAPES}`);
+  }
   const exported = namespace.default as Definition | undefined;
   if (typeof exported === "function") return { schema: namespace.schema, main: exported };
   if (typeof exported?.main === "function") return exported;
-  throw new TypeError("the default export is not a workflow; export { schema, main }, or what defineWorkflow returns");
+  throw new TypeError(`the default export is not a workflow; ${SHAPES}`);
 }
 
 async function invoke(run: Workflow, host: Host, settings: Start): Promise<void> {
@@ -47,6 +53,8 @@ async function invoke(run: Workflow, host: Host, settings: Start): Promise<void>
   const definition = definitionIn(namespace);
   const { schema } = definition;
   if (settings.describe) return run.complete(asJson({ schema, tests: namespace.tests }, "the schema or the tests"));
+  const isTest = settings.skipSleeps; // which may only assert
+  if (!definition.main && host.length === 0 && !isTest) throw new TypeError(`the module exports no workflow, and its top level does nothing; ${SHAPES}`);
   let { input } = settings;
   if (!settings.inputIsValid) {
     try {
