@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/nativesandbox/nativesandbox/internal/gateway"
 	"github.com/urfave/cli/v2"
@@ -24,9 +25,16 @@ func (g flagGroup) toggle(name string, value bool, usage string, aliases ...stri
 }
 
 // thunderOnlyFlags tune what has no counterpart here. They are accepted, so that a start script carries over.
-var thunderOnlyFlags = []string{
-	"pool-min-free-memory-mib", "context-pool-min-contexts", "context-pool-max-contexts", "max-contexts-per-isolate", "sourcemap",
-	"zlib-max-output-length", "zlib-max-input-length", "zlib-operation-timeout-ms",
+func thunderOnlyFlags() []cli.Flag {
+	flags := []cli.Flag{&cli.StringFlag{Name: "sourcemap", EnvVars: edgeVariable("source-map"), Hidden: true}}
+	for name := range strings.FieldsSeq(`context-pool-min-contexts context-pool-max-contexts max-contexts-per-isolate otel-endpoint
+		otel-protocol otel-service-name otel-export-interval-ms otel-export-timeout-ms otel-isolate-log-batch-size`) {
+		flags = append(flags, &cli.StringFlag{Name: name, EnvVars: edgeVariable(name), Hidden: true})
+	}
+	for name := range strings.FieldsSeq(`context-pool-enabled otel-enabled otel-enable-traces otel-enable-metrics otel-enable-logs otel-export-isolate-logs`) {
+		flags = append(flags, &cli.BoolFlag{Name: name, EnvVars: edgeVariable(name), Hidden: true})
+	}
+	return flags
 }
 
 func serveFlags() []cli.Flag {
@@ -65,6 +73,9 @@ func serveFlags() []cli.Flag {
 		limits.number("rate-limit", 0, "answer 429 past `N` requests a second; 0 is no limit"),
 		limits.number("client-timeout-ms", d.ClientTimeout.Milliseconds(), "drop a client that takes `MS` over its headers, or stalls that long in a body"),
 		limits.number("egress-max-requests-per-execution", 0, "allow each request `N` outbound calls; 0 is no limit"),
+		limits.number("zlib-max-input-length", int64(d.Zlib.InputBytes), "let one call of node:zlib take `BYTES`; 0 is no limit"),
+		limits.number("zlib-max-output-length", int64(d.Zlib.OutputBytes), "let one call of node:zlib give `BYTES`; 0 is no limit"),
+		limits.number("zlib-operation-timeout-ms", 0, "let one call of node:zlib last `MS`; 0 leaves it to the CPU time limit"),
 		limits.text("max-function-memory", d.FunctionMemory.String(), "give no function's cgroup more than `SIZE`, whatever its manifest says"),
 		&cli.Float64Flag{
 			Name: "max-function-cpus", Value: d.FunctionCPUs, DefaultText: "half of the host's, and at least 1", Category: string(limits),
@@ -75,6 +86,7 @@ func serveFlags() []cli.Flag {
 		pool.number("pool-min-isolates", 0, "keep `N` isolates of each function when it is idle"),
 		pool.number("pool-max-isolates", int64(d.Pool.Max), "grow each function's pool to at most `N` isolates"),
 		pool.number("pool-global-max-isolates", int64(d.Pool.GlobalMax), "stop growing at `N` isolates over all functions; 0 is no limit"),
+		pool.number("pool-min-free-memory-mib", int64(d.Pool.MinFreeMiB), "stop growing while the host has less than `N` MiB available"),
 		pool.number("max-active-requests-per-context", int64(d.Pool.RequestsPerIsolate), "give an isolate `N` requests at once"),
 		pool.number("pool-capacity-wait-timeout-ms", d.Pool.WaitTimeout.Milliseconds(), "let a request wait `MS` for room in a full pool"),
 		pool.number("pool-capacity-max-waiters", int64(d.Pool.MaxWaiters), "let `N` requests wait for room in a full pool"),
@@ -84,13 +96,8 @@ func serveFlags() []cli.Flag {
 		logs.text("log-format", "pretty", "write logs to stderr in `FORMAT`: pretty or json"),
 		logs.toggle("verbose", false, "also log each request, and console.debug", "v"),
 		logs.toggle("print-isolate-logs", true, "log what functions write to their console"),
-
-		&cli.BoolFlag{Name: "context-pool-enabled", Hidden: true},
 	}
-	for _, name := range thunderOnlyFlags {
-		flags = append(flags, &cli.StringFlag{Name: name, Hidden: true})
-	}
-	return slices.Concat(flags, limitFlags(), egressFlags(), egressRouteFlags(), []cli.Flag{bindSecretFlag()})
+	return slices.Concat(flags, thunderOnlyFlags(), limitFlags(), egressFlags(), egressRouteFlags(), []cli.Flag{bindSecretFlag()})
 }
 
 // numbers reads flags that have a range, and keeps the first complaint.

@@ -42,8 +42,8 @@ func checkServeArguments(c *cli.Context, options *gateway.Options) error {
 	if c.Bool("watch") && c.NArg() == 0 {
 		return usageErrorf("--watch needs a PATH to watch")
 	}
-	for _, name := range append([]string{"context-pool-enabled"}, thunderOnlyFlags...) {
-		if c.IsSet(name) {
+	for _, flag := range thunderOnlyFlags() {
+		if name := flag.Names()[0]; c.IsSet(name) {
 			options.Log.Warn("this flag has no effect here", "flag", "--"+name)
 		}
 	}
@@ -66,6 +66,11 @@ func readGatewayLimits(c *cli.Context, options *gateway.Options) error {
 		GlobalMax: n.get("pool-global-max-isolates", 0, many), RequestsPerIsolate: n.get("max-active-requests-per-context", 1, 1<<16),
 		MaxWaiters: n.get("pool-capacity-max-waiters", 0, many), WaitTimeout: duration("pool-capacity-wait-timeout-ms", 0),
 		IdleTimeout: duration("pool-idle-timeout-ms", 1), KeepSpare: c.Bool("pool-spare-worker"),
+		MinFreeMiB: n.get("pool-min-free-memory-mib", 0, many),
+	}
+	options.Zlib = gateway.ZlibLimits{
+		InputBytes: n.get("zlib-max-input-length", 0, bytes), OutputBytes: n.get("zlib-max-output-length", 0, bytes),
+		TimeoutMs: n.get("zlib-operation-timeout-ms", 0, week*1000),
 	}
 	n.get("graceful-exit-timeout", 0, week)
 	duration("interval", 10)

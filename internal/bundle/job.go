@@ -96,7 +96,8 @@ func whyHelperEnded(exit *exec.ExitError) string {
 		return fmt.Sprintf("bundling it took longer than the limit of %.0f s", MaxDuration.Seconds())
 	case strings.Contains(said, "stack overflow"):
 		return "it, or a module that it imports, nests too deeply to be bundled"
-	case strings.Contains(said, "out of memory") || strings.Contains(said, "cannot allocate"):
+	// Go's collector does not check the allocation of its own work queue, and crashes there instead.
+	case strings.Contains(said, "out of memory") || strings.Contains(said, "cannot allocate") || strings.Contains(said, "runtime.(*spanQueue)"):
 		return fmt.Sprintf("bundling it took more than the limit of %d GiB of memory", MaxMemoryBytes>>30)
 	}
 	return fmt.Sprintf("%s failed with %v: %.200s", Helper, exit, strings.TrimSpace(said))

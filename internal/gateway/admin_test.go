@@ -205,13 +205,16 @@ func TestAFunctionThatCannotLoadIsNamedWithThePlace(t *testing.T) {
 	r := newRig(t)
 	whole := pack(t, says("ok"))
 	dir := writeFiles(t, "syntax.ts", "\nconst = 1", "missing.ts", "\n\nimport './gone.ts'", "cut.eszip", whole[:len(whole)-40],
-		"app/manifest.json", "{\n\"manifestVersion\": 2,\n\"name\" 1}", "throws.ts", "\nnull.x", "a/same.ts", says("a"), "b/same.ts", says("b"), "whole.eszip", whole)
+		"app/manifest.json", "{\n\"manifestVersion\": 2,\n\"name\" 1}", "throws.ts", "\nnull.x", "a/same.ts", says("a"), "b/same.ts", says("b"), "whole.eszip", whole,
+		"regexp.js", "let a;\nconst r = /(/u; export default () => r", "module.ts", "import 'node:os';\n\nimport 'node:nothing'",
+		"linked.ts", "import { stat } from 'node:fs'; import './export.ts'; export default stat", "export.ts", "\nimport { nope } from 'node:fs'; nope()")
 	must(t, r.Add(Source{Path: filepath.Join(dir, "a/same.ts")}))
 	must(t, r.Add(Source{Path: filepath.Join(dir, "whole.eszip")}))
 	r.get("/whole").is(200, "ok")
 	for path, parts := range map[string][]string{
 		"syntax.ts": {"syntax.ts:2:7"}, "missing.ts": {"missing.ts:3:8", "gone.ts"}, "cut.eszip": {"cut.eszip", "byte"},
 		"app": {"manifest.json:3:"}, "throws.ts": {"TypeError", "throws.ts:2:"}, "b/same.ts": {"both named 'same'"},
+		"regexp.js": {"SyntaxError", "regexp.js:2:11"}, "module.ts": {"node:nothing", "module.ts:3:"}, "linked.ts": {"'nope'", "export.ts:2:"},
 	} {
 		err := r.Add(Source{Path: filepath.Join(dir, path)})
 		for _, part := range parts {

@@ -68,7 +68,10 @@ func (g *Gateway) newVersion(f *function, d *deployment) *version {
 	v.slots, v.guard = make(chan struct{}, pool.Max*pool.TasksPerIsolate), g.options.Guard.For(policy)
 	v.config = jshost.Config{
 		Source: jshost.Source(*d.loaded.Program), Services: netservice.All(v.guard),
-		Settings: jsproto.Settings{Name: d.name, Profile: jsproto.ProfileFunction, Runner: "runners/http", Limits: limits, Pool: pool, Env: grants.env},
+		Settings: jsproto.Settings{
+			Name: d.name, Profile: jsproto.ProfileFunction, Runner: "runners/http", Limits: limits, Pool: pool, Env: grants.env,
+			Options: g.options.Zlib.forPrelude(),
+		},
 	}
 	return v
 }
@@ -85,7 +88,7 @@ func (g *Gateway) deploy(d *deployment) (functionInfo, error) {
 	}
 	v := g.newVersion(f, d)
 	// A module with no handler answers 503, which must not take the place of one that works.
-	v.config.Settings.Options = map[string]any{"requireHandler": before != nil && d.loaded != before.loaded}
+	v.config.Settings.Options["requireHandler"] = before != nil && d.loaded != before.loaded
 	v.enter()
 	defer v.leave()
 	err := g.loadAndStore(v)

@@ -34,10 +34,12 @@ func countIsolates(versions []*version) (total int) {
 }
 
 func (g *Gateway) limitGrowth(versions []*version) {
-	if g.options.Pool.GlobalMax == 0 {
-		return
+	free := MaxIsolates
+	if g.hostIsShortOfMemory() {
+		free = 0
+	} else if limit := g.options.Pool.GlobalMax; limit > 0 {
+		free = max(limit-countIsolates(versions), 0)
 	}
-	free := max(g.options.Pool.GlobalMax-countIsolates(versions), 0)
 	for _, v := range versions {
 		s, pool := v.state(), v.config.Settings.Pool
 		if s.instance == nil || !isClosed(s.instance.ready) || s.instance.err != nil {

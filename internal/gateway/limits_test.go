@@ -170,6 +170,20 @@ func TestTheGlobalLimitEvictsIdleFunctions(t *testing.T) {
 	r.awaitBody("/b/state", "count")
 }
 
+func TestNoPoolGrowsWhileTheHostIsShortOfMemory(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, func(o *Options) { o.Pool.MinFreeMiB, o.Pool.RequestsPerIsolate = 1<<30, 1 })
+	r.serve("f", paths(`holds: () => (state.count++, new ReadableStream())`))
+	eventually(t, "a second request to share the full isolate", func() bool {
+		r.api("POST", "/functions/f/reload", "").has(200) // in case the pool grew before the first check
+		time.Sleep(1200 * time.Millisecond)
+		held := r.dial("GET /f/holds HTTP/1.1\r\nHost: a\r\n\r\n")
+		defer held.Close()
+		held.head()
+		return r.get("/f/state").body == `{"count":1}`
+	})
+}
+
 func TestACgroupIsSizedFromHeapAndPoolUnderTheCeiling(t *testing.T) {
 	g := &Gateway{options: DefaultOptions()}
 	limits := g.options.Limits

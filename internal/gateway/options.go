@@ -25,6 +25,7 @@ type Options struct {
 	// Limits hold for a function, but for those that its manifest sets.
 	Limits jsproto.Limits
 	Pool   PoolOptions
+	Zlib   ZlibLimits
 	// FunctionMemory and FunctionCPUs are the ceiling of each function's cgroup, whatever its manifest asks for.
 	FunctionMemory   units.Size
 	FunctionCPUs     float64
@@ -49,6 +50,7 @@ type Options struct {
 type PoolOptions struct {
 	Min, Max           int
 	GlobalMax          int // over all functions; 0 means no limit
+	MinFreeMiB         int // no pool grows while the host has less memory available
 	RequestsPerIsolate int
 	// Up to MaxWaiters requests wait, each for up to WaitTimeout, for room in a full pool.
 	MaxWaiters  int
@@ -57,15 +59,24 @@ type PoolOptions struct {
 	KeepSpare   bool // a started worker, for the next deploy or cold start
 }
 
+// ZlibLimits bound one call of node:zlib. Zero turns each off.
+type ZlibLimits struct{ InputBytes, OutputBytes, TimeoutMs int }
+
+// forPrelude names them as node/zlib.ts does.
+func (z ZlibLimits) forPrelude() map[string]any {
+	return map[string]any{"zlibMaxInputLength": z.InputBytes, "zlibMaxOutputLength": z.OutputBytes, "zlibOperationTimeoutMs": z.TimeoutMs}
+}
+
 // DefaultOptions returns what holds where the operator sets nothing.
 func DefaultOptions() Options {
 	return Options{
 		ShowConsole: true,
 		Limits:      jsproto.DefaultLimits(),
 		Pool: PoolOptions{
-			Max: 10, GlobalMax: 64, RequestsPerIsolate: 256, MaxWaiters: 20000,
+			Max: 10, GlobalMax: 64, MinFreeMiB: 256, RequestsPerIsolate: 256, MaxWaiters: 20000,
 			WaitTimeout: 300 * time.Millisecond, IdleTimeout: time.Minute, KeepSpare: true,
 		},
+		Zlib:           ZlibLimits{InputBytes: 8 << 20, OutputBytes: 16 << 20},
 		FunctionMemory: units.GiB(4),
 		FunctionCPUs:   max(1, float64(runtime.NumCPU()/2)),
 		MaxRequestBody: 5 << 20, MaxResponseBody: 10 << 20, MaxConnections: 50000,

@@ -41,6 +41,9 @@ func buildFolder(job bundle.Job, onInput func(string)) (*bundle.Program, error) 
 	if err := sources.readTSConfig(path.Dir(job.Entry)); err != nil {
 		return nil, err
 	}
+	if err := sources.readImportMap(path.Dir(job.Entry)); err != nil {
+		return nil, err
+	}
 	return build(sources, job, sources.tsconfig.forCompiler())
 }
 

@@ -118,6 +118,14 @@ func TestProgramsRun(t *testing.T) {
 			"conf/base.json": `{"compilerOptions":{"jsx":"react","paths":{"@/*":["../src/*"]}}}`,
 			"src/v.tsx":      `const h = (tag: string) => tag; export default <b/>`,
 		}, "b"},
+		"Deno's import map": {files{
+			"main.ts": `import a from "@/a.ts"; import b from "b"; import p from "alias"; import x from "alias/x"; import j from "j"; import {sep} from "paths"
+				console.log(a, b, p, x, j, sep)`,
+			"deno.jsonc":    `{"imports": {"@/": "./src/", "b": "./src/b.ts", "alias": "npm:p@^1", "j": "jsr:@j/j", "paths": "node:path",}} // comment`,
+			"tsconfig.json": `{}`, "src/a.ts": `export default "a"`, "src/b.ts": `export default "b"`,
+			"node_modules/p/index.js": `module.exports = require("b")`, "node_modules/p/x.js": `module.exports = "x"`,
+			"node_modules/b/index.js": `module.exports = "unmapped"`, "node_modules/j/index.js": `module.exports = "installed"`,
+		}, "a b unmapped x installed /"},
 		"computed imports": {files{
 			"main.ts": "const l = 'de'; console.log((await import(`./l/${l}.json`)).default, 'import(\"./l/\" + x) require(\"./l/\" + x)'," +
 				"await import('./l/' + l + 'x').catch(e => e.code))",
@@ -166,7 +174,7 @@ func TestErrorsHaveFileAndPlace(t *testing.T) {
 		`import {b} from "./a.ts"; b()`:         `main.ts:1:9: No matching export in "a.ts" for import "b"`,
 		`import "https://deno.land/std/mod.ts"`: "main.ts:1:8: Importing from 'https://' is not allowed. Only local file imports are permitted.",
 		`import "HTTP://example.test/mod.ts"`:   "Importing from 'http://' is not allowed",
-		`import "data:text/javascript,1"`:       "Importing from 'data://' is not allowed",
+		`import "data:text/javascript,1"`:       "Importing from 'data:' is not allowed",
 		`import "./bad.wasm"`:                   "main.ts:1:8: bad.wasm is not a WebAssembly module",
 		`import "broken"`:                       "node_modules/broken/package.json:2:1: invalid character",
 		`import "./fifo.js"`:                    "fifo.js is not a regular file",

@@ -17,6 +17,7 @@ import (
 type folderSources struct {
 	root     *bundle.Root
 	tsconfig tsconfig
+	imports  importMap
 	packages sync.Map // folder → func() (*packageJSON, error)
 }
 
@@ -100,6 +101,11 @@ func (s *folderSources) search(specifier, importer string, required bool) (targe
 	}
 	if isRelative(specifier) {
 		return s.relative(specifier, path.Dir(importer), required)
+	}
+	if !inPackage(importer) {
+		if specifier = s.imports.apply(specifier); isRelative(specifier) {
+			return s.relative(specifier, s.imports.dir, required)
+		}
 	}
 	scope, err := s.scopeOf(importer)
 	if err != nil {

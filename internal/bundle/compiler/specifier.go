@@ -36,7 +36,7 @@ func (b *builder) resolve(specifier, importer string, required bool) (to target,
 	if scheme := schemeOf(specifier); scheme != "" || specifier == "tide" {
 		to.builtIn = builtInNamed(specifier)
 		if to.builtIn == "" && scheme != "file" && scheme != "npm" {
-			return to, refuseScheme(scheme)
+			return to, refuseScheme(scheme, specifier)
 		}
 	}
 	if to.builtIn == "" {
@@ -51,8 +51,12 @@ func (b *builder) resolve(specifier, importer string, required bool) (to target,
 	return to, err
 }
 
-func refuseScheme(scheme string) error {
-	return &unavailable{message: fmt.Sprintf("Importing from '%s://' is not allowed. Only local file imports are permitted.", scheme)}
+func refuseScheme(scheme, specifier string) error {
+	prefix := scheme + ":" // as in jsr: and cloudflare:
+	if strings.Contains(specifier, "//") {
+		prefix += "//"
+	}
+	return &unavailable{message: fmt.Sprintf("Importing from '%s' is not allowed. Only local file imports are permitted.", prefix)}
 }
 
 // schemeOf returns the scheme of a specifier that is a URL.

@@ -24,14 +24,22 @@ type tsconfig struct {
 
 // readTSConfig reads the nearest tsconfig.json or deno.json, which then holds for the whole program.
 func (s *folderSources) readTSConfig(dir string) error {
+	if name := s.nearest(dir, "tsconfig.json", "jsconfig.json", "deno.json", "deno.jsonc"); name != "" {
+		return s.mergeTSConfig(name)
+	}
+	return nil
+}
+
+// nearest finds the first of some files in dir or the closest folder above it, or returns "".
+func (s *folderSources) nearest(dir string, files ...string) string {
 	for ; ; dir = path.Dir(dir) {
-		for _, file := range []string{"tsconfig.json", "jsconfig.json", "deno.json", "deno.jsonc"} {
+		for _, file := range files {
 			if name := path.Join(dir, file); !isMissing(s.root.Find(name).Err) {
-				return s.mergeTSConfig(name)
+				return name
 			}
 		}
 		if dir == "." {
-			return nil
+			return ""
 		}
 	}
 }

@@ -167,6 +167,15 @@ ERR_NOT_IMPLEMENTED vm.Script is not implemented in this runtime profile; no cod
 ERR_NOT_IMPLEMENTED worker_threads.Worker is not implemented in this runtime profile; a function cannot start processes or threads`)
 }
 
+// Row N6, from /tmp, since the root is not writable.
+func TestADirectoryCannotBeRenamedIntoItself(t *testing.T) {
+	expect(t, jshost.Config{}, `
+		process.chdir("/tmp");
+		fs.mkdirSync("p/q", { recursive: true });
+		await codes("rename", "p", "p/q/r");
+		console.log(fs.readdirSync("p"));`, "EINVAL\n[ 'q' ]")
+}
+
 func TestZlibCallsAreBounded(t *testing.T) {
 	const code = `
 		import zlib from "node:zlib";

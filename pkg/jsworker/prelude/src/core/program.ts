@@ -1,5 +1,5 @@
 // The user's program, and the shapes of the units that set up a realm and run tasks in it.
-import { native } from "./native";
+import { load, native } from "./native";
 import { op } from "./ops";
 import type { Task } from "./task";
 
@@ -55,8 +55,16 @@ export function importEntry(): Promise<{ namespace: Record<string, unknown> }> {
   return (entry ??= evaluate());
 }
 
+function start(): ReturnType<typeof native.evaluateModule> {
+  try {
+    return native.evaluateModule(BUNDLE_NAME, readCode());
+  } catch (error) {
+    throw load<typeof import("./load-errors")>("core/load-errors").withPlace(error, readCode());
+  }
+}
+
 async function evaluate(): Promise<{ namespace: Record<string, unknown> }> {
-  const [evaluated, namespace] = native.evaluateModule(BUNDLE_NAME, readCode());
+  const [evaluated, namespace] = start();
   await evaluated;
   return { namespace };
 }

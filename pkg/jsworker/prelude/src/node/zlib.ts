@@ -71,7 +71,8 @@ function convert(kind: Kind, data: unknown, options?: Options): Buffer {
   const input = bytesOf(data, undefined, "buffer");
   const maxInput = limit("zlibMaxInputLength", 8 << 20);
   const maxOutput = Math.min(limit("zlibMaxOutputLength", 16 << 20), options?.maxOutputLength ?? Infinity);
-  if (input.length > maxInput) throw tooLarge("input", maxInput, "use a stream, or raise --zlib-max-input-length");
+  if (input.length > maxInput) throw tooLarge("input", maxInput, "use a stream, or raise serve's --zlib-max-input-length");
+  const [began, maxMs] = [Date.now(), limit("zlibOperationTimeoutMs", 0)];
   const codec = openCodec(kind, options, input);
   const chunks: Uint8Array[] = [];
   let size = 0;
@@ -80,7 +81,8 @@ function convert(kind: Kind, data: unknown, options?: Options): Buffer {
     codec.finish();
     for (let chunk; (chunk = pull(codec, options)); chunks.push(chunk)) {
       size += chunk.length;
-      if (size > maxOutput) throw tooLarge("output", maxOutput, "use a stream, or raise maxOutputLength and --zlib-max-output-length");
+      if (size > maxOutput) throw tooLarge("output", maxOutput, "use a stream, or raise maxOutputLength and serve's --zlib-max-output-length");
+      if (Date.now() - began > maxMs) throw coded("ETIMEDOUT", `This zlib call took over ${maxMs} ms; use a stream, or raise --zlib-operation-timeout-ms`);
     }
   } finally {
     codec.close();
