@@ -60,6 +60,7 @@ func TestExecExitsAsAShellWould(t *testing.T) {
 	h.fails(143, "signal 15", "exec", "box", "--", "sh", "-c", "kill $$")
 	h.fails(124, "timeout", "exec", "--timeout", "50ms", "box", "sleep", "300")
 	h.fails(127, "command not found", "exec", "box", "no-such-program")
+	h.fails(127, "or run sh -c", "exec", "box", "echo hi")
 	h.fails(126, "permission denied", "exec", "box", "/etc/passwd")
 	h.fails(125, "cannot work in", "exec", "--workdir", "/nowhere", "box", "true")
 	h.fails(3, "", "run", "--network", "none", "--", "sh", "-c", "exit 3")

@@ -28,7 +28,7 @@ func init() {
 				Name: "source-root", TakesFile: true, Usage: "read sources only beneath `DIR`",
 				DefaultText: "the nearest folder with a package.json or a manifest, else ENTRY's",
 			},
-			&cli.StringFlag{Name: "format", Value: "eszip", Usage: "`eszip`, or Thunder's snapshot, which also gives an ESZIP"},
+			&cli.StringFlag{Name: "format", Value: "eszip", Usage: "write `FORMAT`: eszip, or Thunder's snapshot, which also gives an ESZIP"},
 			jsonFlag(),
 		},
 		Action: runBundle,

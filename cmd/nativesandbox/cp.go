@@ -36,7 +36,7 @@ func runCp(c *cli.Context) error {
 	to, target := splitSide(c.Args().Get(1))
 	switch {
 	case (from == "") == (to == ""):
-		return usageErrorf("exactly one side must be NAME:PATH; start a host path that holds a colon with ./")
+		return usageErrorf("exactly one side must be NAME:PATH, as in `nativesandbox cp ./data job:`; start a host path that holds a colon with ./")
 	case c.Args().Get(0) == "-" || c.Args().Get(1) == "-":
 		return usageErrorf("cp does not stream; use `nativesandbox exec -i NAME tar x`, or `exec NAME cat PATH`")
 	}

@@ -18,7 +18,7 @@ const (
 // limitFlags are the limits on JavaScript.
 func limitFlags() []cli.Flag {
 	flag := func(name, variable string, value int64, usage string) cli.Flag {
-		return &cli.Int64Flag{Name: name, EnvVars: []string{"EDGE_RUNTIME_" + variable}, Value: value, Base: 10, Usage: usage, Category: "JavaScript limits"}
+		return &cli.Int64Flag{Name: name, EnvVars: []string{"EDGE_RUNTIME_" + variable}, Value: value, Base: 10, Usage: usage, Category: "JavaScript limits:"}
 	}
 	defaults := jsproto.DefaultLimits()
 	return []cli.Flag{

@@ -69,21 +69,6 @@ func prepare(commands []*cli.Command) {
 	}
 }
 
-func onUsageError(c *cli.Context, err error, _ bool) error {
-	message := strings.Replace(err.Error(), "flag provided but not defined: -", "unknown flag --", 1)
-	return usageErrorf("%s; see `%s --help`", message, c.Command.HelpName)
-}
-
-func needSubcommand(c *cli.Context) error {
-	if c.Args().Present() {
-		return usageErrorf("unknown command %q; see `%s --help`", c.Args().First(), c.Command.HelpName)
-	}
-	if err := cli.ShowSubcommandHelp(c); err != nil {
-		return err
-	}
-	return exitStatus(exitUsage)
-}
-
 // rootDir returns the checked state folder, creating it if need be.
 func rootDir(c *cli.Context) (string, error) { return stateroot.Open(c.String("root")) }
 

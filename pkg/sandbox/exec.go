@@ -157,7 +157,10 @@ func resultOfRefusal(command Command, err error) (Result, error) {
 	}
 	result, why := Result{ExitCode: exitNotExecutable, Reason: ReasonExited}, cause.Error()
 	if cause.Errno == syscall.ENOENT {
-		result.ExitCode, why = exitNotFound, "command not found"
+		result.ExitCode, why = exitNotFound, "command not found; install it in the sandbox, or choose an image that has it"
+		if strings.ContainsAny(command.Args[0], " |;&<>") {
+			why = "command not found; no shell is involved, so give each word as an argument, or run sh -c '...'"
+		}
 	}
 	if out := command.Stderr; out != nil || command.Terminal != nil && command.Stdout != nil {
 		if out == nil {

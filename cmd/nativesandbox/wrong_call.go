@@ -1,0 +1,91 @@
+package main
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+	"github.com/xrash/smetrics"
+)
+
+// otherToolsWords are what users of Docker and its kin type first.
+var otherToolsWords = map[string]string{
+	"ps": "ls", "kill": "stop", "delete": "rm", "shell": "exec -it NAME sh", "start": "exec NAME CMD", "unpause": "resume", "version": "--version",
+}
+
+var (
+	unknownFlag = regexp.MustCompile(`^flag provided but not defined: -(.*)`)
+	badValue    = regexp.MustCompile(`^invalid (?:boolean )?value (".*") for (?:flag )?-(\S+): `)
+)
+
+// onUsageError rewords the errors of package flag, which say neither what it wants nor how we spell flags.
+func onUsageError(c *cli.Context, err error, _ bool) error {
+	message := err.Error()
+	if match := unknownFlag.FindStringSubmatch(message); match != nil {
+		message = "unknown flag " + withDashes(match[1]) + flagHint(c, match[1])
+	} else if match := badValue.FindStringSubmatch(message); match != nil {
+		message = withDashes(match[2]) + " takes " + kindOfValue(findFlag(c.Command.Flags, match[2])) + ", not " + match[1]
+	}
+	return usageErrorf("%s; see `%s --help`", message, c.Command.HelpName)
+}
+
+func flagHint(c *cli.Context, typed string) string {
+	var names []string
+	for _, flag := range c.Command.VisibleFlags() {
+		names = append(names, flag.Names()[0])
+	}
+	if name := nearest(typed, names); name != "" {
+		return " (did you mean " + withDashes(name) + "?)"
+	}
+	for _, command := range c.Command.Subcommands {
+		if findFlag(command.Flags, typed) != nil {
+			return " (a command's flags go after its name)"
+		}
+	}
+	return ""
+}
+
+func kindOfValue(flag cli.Flag) string {
+	switch flag.(type) {
+	case *cli.BoolFlag:
+		return "true, false or no value"
+	case *cli.Float64Flag:
+		return "a number"
+	case *cli.IntFlag, *cli.Int64Flag, *cli.UintFlag:
+		return "a whole number in its range, with no unit"
+	}
+	return "another value"
+}
+
+func needSubcommand(c *cli.Context) error {
+	if !c.Args().Present() {
+		if err := cli.ShowSubcommandHelp(c); err != nil {
+			return err
+		}
+		return exitStatus(exitUsage)
+	}
+	var names []string
+	for _, command := range c.Command.VisibleCommands() {
+		names = append(names, command.Name)
+	}
+	typed, hint := c.Args().First(), ""
+	meant := nearest(typed, names)
+	if ours, ok := otherToolsWords[typed]; ok && c.Command.Name == c.App.Name {
+		meant = ours
+	}
+	if meant != "" {
+		hint = " (did you mean `" + c.Command.HelpName + " " + meant + "`?)"
+	}
+	return usageErrorf("unknown command %q%s; see `%s --help`", typed, hint, c.Command.HelpName)
+}
+
+// nearest returns the name that typed is a likely slip for, if there is one.
+func nearest(typed string, names []string) (best string) {
+	likeness := 0.85
+	for _, name := range names {
+		if score := smetrics.JaroWinkler(strings.ToLower(typed), name, 0.7, 4); score > likeness {
+			best, likeness = name, score
+		}
+	}
+	return best
+}
