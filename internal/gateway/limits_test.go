@@ -103,7 +103,7 @@ func TestAWorkerThatAbortsHangsOrIsKilledIsReplaced(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, func(o *Options) { o.Limits.CPUTime, o.Limits.HeapMiB = 2*time.Second, 32 })
 	r.serve("neighbour", paths(`count: () => ++state.count`))
-	r.serve("f", paths(`aborts: () => "x".repeat(2e7).split("").length, waits: () => (state.count++, sleep(20000)),
+	r.serve("f", paths(`aborts: () => "x".repeat(2e8).split("").length, waits: () => (state.count++, sleep(20000)),
 		hangs: () => Array.prototype.indexOf.call({ length: 2 ** 53 - 1 }, 1)`))
 	r.get("/neighbour/count").is(200, "1")
 

@@ -5,7 +5,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
+
+	"github.com/nativesandbox/nativesandbox/internal/jstest"
 )
 
 const wptData = "../../../shared/data/wpt"
@@ -21,11 +24,19 @@ func TestWebPlatformTests(t *testing.T) {
 				t.Fatal(err)
 			}
 			known, passed := knownFailures(t, file), 0
+			// The URL parser comes with V8. Debian 12's follows an earlier standard, so only its total is checked.
+			older := strings.HasPrefix(jstest.Runtime(t).V8, "10.") && file != "urlpatterntestdata.json"
+			if older {
+				leastPercent = 94
+			}
 			outcomes := runScript(t, "wpt.js", map[string]string{"name": file, "data": string(data)}, nil)
 			for _, outcome := range outcomes {
 				reason, listed := known[outcome.Name]
 				if outcome.Error == "" {
 					passed++
+				}
+				if older {
+					continue
 				}
 				if listed && outcome.Error == "" {
 					t.Errorf("%s passes now; delete its entry (%s)", outcome.Name, reason)

@@ -5,6 +5,8 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <cstdarg>
+#include <cstdio>
 #include <cstring>
 #include <utility>
 
@@ -74,13 +76,28 @@ static ns_outcome Outcome(State* state, const TryCatch& caught, bool terminated)
   return NS_THREW;
 }
 
+static void OnFatalError(const char*, int, const char* message) {
+  nsAbort(strstr(message, "invalid size") || strstr(message, "out of memory"), const_cast<char*>(message));
+}
+
+#if V8_MAJOR_VERSION < 12
+// This V8 takes no handler, but the loader prefers our function to libnode's of the same name.
+void V8_Fatal(const char* format, ...) {
+  char message[512];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(message, sizeof message, format, arguments);
+  va_end(arguments);
+  OnFatalError(nullptr, 0, message);
+  abort();
+}
+#endif
+
 void ns_init(const char* flags) {
   V8::SetFlagsFromString(flags);
 #if V8_MAJOR_VERSION >= 12
   V8::SetFlagsFromString("--no-memory-protection-keys");  // Go moves work to threads that lack V8's key
-  V8::SetFatalErrorHandler([](const char*, int, const char* message) {
-    nsAbort(strstr(message, "invalid size") || strstr(message, "out of memory"), const_cast<char*>(message));
-  });
+  V8::SetFatalErrorHandler(OnFatalError);
 #endif
   the_platform = platform::NewDefaultPlatform(1).release();
   V8::InitializePlatform(the_platform);

@@ -1,5 +1,6 @@
 // Freezes a realm. Most of the work is in the snapshot. But V8 adds to its constructors, prototypes and
 // namespaces each time that it restores one, and aborts if they are frozen, so those are done in each isolate.
+import { removeStandIns } from "./backports"; // first: the units below use what it adds
 import { allowOverrides, eachNeighbour, harden, hardenIntrinsic, mutable } from "./harden";
 import { onUnitLoaded } from "./native";
 import { speedUpRegExps } from "./regexp";
@@ -69,6 +70,7 @@ function lockWhileBootstrapping(): void {
 /** The last step before the snapshot is taken. */
 export function lockSnapshot(): void {
   allowCommonOverrides();
+  removeStandIns();
   for (const object of open.keys()) {
     eachNeighbour(object, harden);
     open.set(object, ownKeys(object).length);

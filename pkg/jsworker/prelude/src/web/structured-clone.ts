@@ -28,6 +28,8 @@ function copyPlatformObject(object: object): object | undefined {
   return serializable.get(name)?.(object as never) ?? refuse(`A ${name} cannot be cloned`);
 }
 
+const v8AsksForCopies = Array.isArray(native.cloneValue({}, () => [], refuse));
+
 /** Returns the clone, and the ports that the transferred ones have become. */
 export function cloneWithTransfer<T>(value: T, transfer: unknown[]): [T, MessagePort[]] {
   if (new Set(transfer).size < transfer.length) refuse("The transfer list holds an object twice");
@@ -39,7 +41,9 @@ export function cloneWithTransfer<T>(value: T, transfer: unknown[]): [T, Message
     else if (interfaceOf(item) === "MessagePort") ports.set(item, channels().successorOf(item as MessagePort));
     else refuse("Only an ArrayBuffer or a MessagePort can be transferred");
   }
-  const clone = native.cloneValue(value, (object) => ports.get(object) ?? copyPlatformObject(object), refuse);
+  const copy = (object: object) => ports.get(object) ?? copyPlatformObject(object);
+  let clone = native.cloneValue(value, copy, refuse);
+  if (!v8AsksForCopies) clone = load<typeof import("./clone-repair")>("web/clone-repair").repairClone(value, clone, copy);
   for (const buffer of buffers) if (!native.detachBuffer(buffer)) throw new TypeError("This ArrayBuffer cannot be transferred");
   for (const [port, successor] of ports) channels().handOver(port as MessagePort, successor);
   return [clone, [...ports.values()]];

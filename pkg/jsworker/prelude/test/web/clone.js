@@ -18,6 +18,13 @@ test("structuredClone copies the platform's objects", async () => {
   equal(await crypto.subtle.sign("HMAC", copy.key, utf8("a")), await crypto.subtle.sign("HMAC", key, utf8("a")));
 });
 
+test("structuredClone finds them in maps, sets and arrays", () => {
+  const blob = new Blob(["x"]);
+  const [map, set] = structuredClone([new Map([[1, 2], [blob, [blob]]]), new Set([3, blob])]);
+  const [key, [item]] = [...map][1];
+  ok(key instanceof Blob && key !== blob && item === key && [...set][1] === key && map.get(1) === 2);
+});
+
 test("structuredClone refuses what it cannot copy", () => {
   for (const value of [() => {}, Symbol("s"), new WeakMap(), Promise.resolve(), new Proxy({}, {}), new Headers(), new ReadableStream(), new MessageChannel().port1]) {
     throws(() => structuredClone({ value }), "DataCloneError");
