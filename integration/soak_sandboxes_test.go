@@ -186,6 +186,7 @@ func TestSoakSandboxes(t *testing.T) {
 func (s *soak) checkSurvivors() {
 	s.create("fresh")
 	s.sh("fresh", "true")
+	s.sh("fresh", "true") // from the second command on, an agent holds a cgroup ready
 	running := slices.DeleteFunc(s.list(), func(info sandbox.Info) bool { return info.State != sandbox.StateRunning })
 	addresses := map[string]bool{}
 	for _, info := range running {

@@ -35,7 +35,6 @@ var v2Names = map[string]string{
 
 // mountCgroupView puts at view, read-only, what the sandbox sees at /sys/fs/cgroup.
 func mountCgroupView(plan *launch.Plan, view string) error {
-	unix.Umask(0o022)
 	if err := os.Mkdir(view, 0o755); err != nil {
 		return err
 	}

@@ -1,12 +1,10 @@
 package main
 
 import (
-	"fmt"
 	"os"
 
 	"github.com/nativesandbox/nativesandbox/internal/launch"
 	"github.com/opencontainers/cgroups"
-	devices "github.com/opencontainers/cgroups/devices/config"
 	"github.com/opencontainers/runc/libcontainer"
 	"github.com/opencontainers/runc/libcontainer/configs"
 	"golang.org/x/sys/unix"
@@ -14,14 +12,14 @@ import (
 
 const inert = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
 
-func containerConfig(plan *launch.Plan, root, cgroupView string) *configs.Config {
+func containerConfig(plan *launch.Plan, root, dev, cgroupView string) *configs.Config {
 	uids := []configs.IDMap{{HostID: int64(plan.Root.Owner.UID), Size: launch.AgentID + 1}}
 	gids := []configs.IDMap{{HostID: int64(plan.Root.Owner.GID), Size: launch.AgentID + 1}}
 	pingGroups := "0 65535"
 	if plan.Root.Rootless { // this process is 0 in a user namespace that has only the caller's ids
 		uids, gids, pingGroups = []configs.IDMap{{Size: 1}}, []configs.IDMap{{Size: 1}}, "0 0"
 	}
-	config := &configs.Config{
+	return &configs.Config{
 		Rootfs:   root,
 		Hostname: plan.Root.Config.Hostname,
 		// The agent gives each command its cgroup namespace.
@@ -40,9 +38,7 @@ func containerConfig(plan *launch.Plan, root, cgroupView string) *configs.Config
 		Sysctl:          map[string]string{"net.ipv4.ip_unprivileged_port_start": "0", "net.ipv4.ping_group_range": pingGroups},
 		Mounts: []*configs.Mount{
 			{Source: "proc", Device: "proc", Destination: "/proc", Flags: inert},
-			{Source: "tmpfs", Device: "tmpfs", Destination: "/dev", Flags: inert | unix.MS_RDONLY, Data: "mode=755,size=64k"},
-			{Source: "devpts", Device: "devpts", Destination: "/dev/pts", Flags: unix.MS_NOSUID | unix.MS_NOEXEC, Data: "newinstance,ptmxmode=0666,mode=0620,uid=0,gid=0,max=256"},
-			{Source: "shm", Device: "tmpfs", Destination: "/dev/shm", Flags: inert, Data: fmt.Sprintf("mode=1777,size=%d", plan.ShmBytes)},
+			{Source: dev, Device: "bind", Destination: "/dev", Flags: unix.MS_BIND | unix.MS_REC},
 			{Source: "sysfs", Device: "sysfs", Destination: "/sys", Flags: inert | unix.MS_RDONLY},
 			{Source: cgroupView, Device: "bind", Destination: "/sys/fs/cgroup", Flags: unix.MS_BIND | unix.MS_REC},
 		},
@@ -52,10 +48,6 @@ func containerConfig(plan *launch.Plan, root, cgroupView string) *configs.Config
 		},
 		ReadonlyPaths: []string{"/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"},
 	}
-	for _, name := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
-		config.Devices = append(config.Devices, &devices.Device{Path: "/dev/" + name}) // a user namespace binds the host's
-	}
-	return config
 }
 
 func agentProcess(plan *launch.Plan) *libcontainer.Process {

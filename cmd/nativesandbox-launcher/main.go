@@ -18,6 +18,7 @@ import (
 	"github.com/opencontainers/runc/libcontainer/configs"
 	"github.com/opencontainers/runc/libcontainer/configs/validate"
 	_ "github.com/opencontainers/runc/libcontainer/nsenter"
+	"golang.org/x/sys/unix"
 )
 
 func init() {
@@ -57,7 +58,11 @@ func start() (pid int, err error) {
 		return 0, err
 	}
 	scratch := filepath.Dir(root) // a tmpfs that ends with this process
-	cgroupView := filepath.Join(scratch, "cgroup")
+	dev, cgroupView := filepath.Join(scratch, "dev"), filepath.Join(scratch, "cgroup")
+	unix.Umask(0o022)
+	if err := mountDev(&plan, dev); err != nil {
+		return 0, fmt.Errorf("make the sandbox's /dev: %w", err)
+	}
 	if err := mountCgroupView(&plan, cgroupView); err != nil {
 		return 0, fmt.Errorf("show the sandbox its cgroup: %w", err)
 	}
@@ -65,7 +70,7 @@ func start() (pid int, err error) {
 	if err != nil {
 		return 0, fmt.Errorf("join the agent's cgroup: %w", err)
 	}
-	container, err := newContainer(scratch, containerConfig(&plan, root, cgroupView), cgroupPaths)
+	container, err := newContainer(scratch, containerConfig(&plan, root, dev, cgroupView), cgroupPaths)
 	if err != nil {
 		return 0, err
 	}
@@ -83,7 +88,9 @@ func newContainer(scratch string, config *configs.Config, cgroupPaths map[string
 	if err := validate.Validate(config); err != nil {
 		return nil, err
 	}
-	state, err := json.Marshal(libcontainer.State{BaseState: libcontainer.BaseState{ID: id, Config: *config}, CgroupPaths: cgroupPaths})
+	// Our pid with a start time of 0 names no process. Nor does pid 0, but that costs Load a second mount of /proc.
+	stopped := libcontainer.BaseState{ID: id, Config: *config, InitProcessPid: os.Getpid()}
+	state, err := json.Marshal(libcontainer.State{BaseState: stopped, CgroupPaths: cgroupPaths})
 	if err != nil {
 		return nil, err
 	}

@@ -79,10 +79,18 @@ func signalContext(c *cli.Context) (context.Context, context.CancelFunc) {
 	return ctx, stop
 }
 
+// keepOnly drops the other commands, whose help urfave/cli would otherwise format at each start.
+func keepOnly(app *cli.App, named *cli.Command) {
+	if slices.Contains(app.Commands, named) {
+		app.Commands = []*cli.Command{named}
+	}
+}
+
 func main() {
 	app := newApp()
 	args, command, err := flagsFirst(app, os.Args)
 	if err == nil {
+		keepOnly(app, command)
 		err = app.Run(args)
 	}
 	os.Exit(report(err, programCommands[command]))

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strconv"
@@ -111,7 +110,7 @@ func (g *child) release() {
 	if !g.remove() {
 		g.lingering = append(g.lingering, g)
 	}
-	if g.spare == nil {
+	if g.spare == nil && g.made > 1 { // many sandboxes run only one command
 		g.spare, _ = g.make() // take tries again, and reports
 	}
 }
@@ -203,8 +202,12 @@ func read(dir int, path string) []byte {
 	if err != nil {
 		return nil
 	}
-	file := os.NewFile(uintptr(fd), path)
-	defer file.Close()
-	content, _ := io.ReadAll(file)
-	return content
+	defer unix.Close(fd)
+	for content := make([]byte, 0, 256); ; content = slices.Grow(content, 128) {
+		n, _ := unix.Read(fd, content[len(content):cap(content)])
+		if n <= 0 {
+			return content
+		}
+		content = content[:len(content)+n]
+	}
 }

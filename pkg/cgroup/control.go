@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // settleTimeout bounds the wait for the kernel to freeze or to kill a group.
@@ -77,11 +79,13 @@ func (g Group) Destroy(ctx context.Context) error {
 		_ = write(g.workFile("pids.max"), "0") // so that no process forks its way past the list
 		alive := signalAll(g.Path("pids"), syscall.SIGKILL)
 		_ = g.Thaw() // on v1 a frozen process does not die
-		if alive {
+		if alive && !g.emptiesSoon() {
 			last = errors.New("a process outlives SIGKILL, perhaps stuck on a disk or a network mount")
 			return false, nil
 		}
 		for _, folder := range g.Folders() {
+			// These two are known, and finding them costs more than removing them.
+			_, _ = removeTree(filepath.Join(folder, Work)), syscall.Rmdir(filepath.Join(folder, Agent))
 			if last = removeTree(folder); errors.Is(last, syscall.EBUSY) {
 				return false, nil
 			} else if last != nil {
@@ -97,6 +101,18 @@ func (g Group) Destroy(ctx context.Context) error {
 		return fmt.Errorf("remove cgroup %s: %w", g.Path("pids"), err)
 	}
 	return nil
+}
+
+// emptiesSoon waits for the supervisor to exit, which polling would notice a millisecond or more late.
+func (g Group) emptiesSoon() bool {
+	const patienceMs = 20
+	for _, pid := range processes(g.Path("pids", Agent)) {
+		if fd, err := unix.PidfdOpen(pid, 0); err == nil {
+			_, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, patienceMs)
+			unix.Close(fd)
+		}
+	}
+	return !signalAll(g.Path("pids"), 0)
 }
 
 // signalAll signals each process in and beneath dir, and reports whether there was one.
@@ -136,6 +152,10 @@ func processes(dir string) (pids []int) {
 }
 
 func children(dir string) (dirs []string) {
+	var stat unix.Stat_t
+	if unix.Stat(dir, &stat) != nil || stat.Nlink == 2 { // each child adds a link; this spares listing the controls
+		return nil
+	}
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		if entry.IsDir() {

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -55,16 +56,28 @@ func (s *Store) claimHostLayer(build string) (string, error) {
 
 // expand lists the paths beneath dir that match the patterns, reading dir only once.
 func expand(dir, patterns string) (paths []string) {
-	entries, _ := os.ReadDir(dir) // a host without it has nothing to copy
+	folder, err := os.Open(dir)
+	if err != nil {
+		return nil // a host without it has nothing to copy
+	}
+	defer folder.Close()
+	names, _ := folder.Readdirnames(0)
 	for pattern := range strings.FieldsSeq(patterns) {
 		first, rest, _ := strings.Cut(pattern, "/")
-		for _, entry := range entries {
-			if ok, _ := filepath.Match(first, entry.Name()); ok {
-				matches, _ := filepath.Glob(filepath.Join(dir, entry.Name(), rest))
+		literal, _, _ := strings.Cut(first, "*")
+		for _, name := range names {
+			if !strings.HasPrefix(name, literal) { // far cheaper than Match, and this runs at each start
+				continue
+			}
+			if ok, _ := filepath.Match(first, name); ok && rest == "" {
+				paths = append(paths, filepath.Join(dir, name))
+			} else if ok {
+				matches, _ := filepath.Glob(filepath.Join(dir, name, rest))
 				paths = append(paths, matches...)
 			}
 		}
 	}
+	slices.Sort(paths)
 	return paths
 }
 

@@ -1,0 +1,49 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/nativesandbox/nativesandbox/internal/launch"
+	"golang.org/x/sys/unix"
+)
+
+var (
+	hostDevices = []string{"null", "zero", "full", "random", "urandom", "tty"}
+	devLinks    = map[string]string{
+		"fd": "/proc/self/fd", "stdin": "/proc/self/fd/0", "stdout": "/proc/self/fd/1", "stderr": "/proc/self/fd/2", "ptmx": "pts/ptmx",
+	}
+)
+
+// mountDev puts at dev what the sandbox sees at /dev. libcontainer would build it inside
+// the hostile root, where guarding each step against links takes ten times the system calls.
+func mountDev(plan *launch.Plan, dev string) error {
+	uid, gid := plan.Root.Owner.UID, plan.Root.Owner.GID
+	if plan.Root.Rootless {
+		uid, gid = 0, 0
+	}
+	mount := func(dir, kind string, flags uintptr, options string) error {
+		if err := os.Mkdir(dir, 0o755); err != nil {
+			return err
+		}
+		return os.NewSyscallError("mount "+dir, unix.Mount(kind, dir, kind, flags, fmt.Sprintf("%s,uid=%d,gid=%d", options, uid, gid)))
+	}
+	if err := mount(dev, "tmpfs", inert, "mode=755,size=64k"); err != nil {
+		return err
+	}
+	errs := []error{
+		mount(filepath.Join(dev, "pts"), "devpts", unix.MS_NOSUID|unix.MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620,max=256"),
+		mount(filepath.Join(dev, "shm"), "tmpfs", inert, fmt.Sprintf("mode=1777,size=%d", plan.ShmBytes)),
+	}
+	for _, name := range hostDevices {
+		point := filepath.Join(dev, name)
+		errs = append(errs, unix.Mknod(point, unix.S_IFREG, 0), os.NewSyscallError("bind /dev/"+name, unix.Mount("/dev/"+name, point, "", unix.MS_BIND, "")))
+	}
+	for name, target := range devLinks {
+		errs = append(errs, os.Symlink(target, filepath.Join(dev, name)))
+	}
+	errs = append(errs, unix.MountSetattr(unix.AT_FDCWD, dev, 0, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}))
+	return errors.Join(errs...)
+}
