@@ -15,7 +15,8 @@ all: commands runtime
 
 # Go knows best what is out of date.
 commands:
-	CGO_ENABLED=0 $(BUILD) -buildvcs=auto -tags urfave_cli_no_docs -ldflags='-s -w' -o bin/ $(filter-out %-launcher %-worker,$(wildcard ./cmd/*))
+	CGO_ENABLED=0 $(BUILD) -buildvcs=auto -tags urfave_cli_no_docs,lean -ldflags='-s -w' -o bin/ $(filter-out %-launcher %-worker,$(wildcard ./cmd/*))
+	CGO_ENABLED=0 $(BUILD) -buildvcs=auto -tags urfave_cli_no_docs -ldflags='-s -w' -o bin/nativesandbox-full ./cmd/nativesandbox
 	CGO_ENABLED=1 $(BUILD) -tags netgo,osusergo -ldflags='-s -w -extldflags=-static' -o bin/ ./cmd/nativesandbox-launcher
 
 runtime: $(RUNTIME)/runtime.json

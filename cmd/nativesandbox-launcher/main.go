@@ -46,6 +46,7 @@ func main() {
 }
 
 func start() (pid int, err error) {
+	_, _ = json.Marshal(libcontainer.State{}) // compiles its encoder, a millisecond's work, while the host makes the cgroups
 	var plan launch.Plan
 	if err := json.NewDecoder(os.Stdin).Decode(&plan); err != nil {
 		return 0, fmt.Errorf("read the plan: %w", err)

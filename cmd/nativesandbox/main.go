@@ -21,6 +21,8 @@ var (
 	programCommands = map[*cli.Command]bool{}
 	// appHooks adjust the app before it runs, for files that add more than a command.
 	appHooks []func(*cli.App)
+	// onOtherCommand runs first if the line names none of this build's commands: see lean.go.
+	onOtherCommand = func() error { return nil }
 )
 
 // register adds a command whose flags may come before or after its arguments.
@@ -81,7 +83,7 @@ func signalContext(c *cli.Context) (context.Context, context.CancelFunc) {
 
 // keepOnly drops the other commands, whose help urfave/cli would otherwise format at each start.
 func keepOnly(app *cli.App, named *cli.Command) {
-	if slices.Contains(app.Commands, named) {
+	if slices.Contains(app.Commands, named) && !named.Hidden { // complete needs them all
 		app.Commands = []*cli.Command{named}
 	}
 }
@@ -89,6 +91,9 @@ func keepOnly(app *cli.App, named *cli.Command) {
 func main() {
 	app := newApp()
 	args, command, err := flagsFirst(app, os.Args)
+	if err == nil && command.Name == "" {
+		err = onOtherCommand()
+	}
 	if err == nil {
 		keepOnly(app, command)
 		err = app.Run(args)
