@@ -1,6 +1,10 @@
 package vfs
 
-import "path"
+import (
+	"maps"
+	"path"
+	"slices"
+)
 
 // The kinds of Change.
 const (
@@ -17,28 +21,21 @@ type Change struct {
 	Data []byte `json:"data,omitempty"`
 }
 
-// Clone returns a copy that changes on its own, with no open files. The two
-// share each file's bytes until one writes to it.
+// Clone returns a copy that changes on its own. No file may be open. The two share all
+// their nodes, and each copies those that its paths lead through.
 func (fs *FS) Clone() *FS {
-	clone := &FS{quota: fs.quota, lastInode: fs.lastInode}
-	clone.root = clone.adopt(fs.root, false)
-	return clone
+	clone := *fs
+	fs.owner, clone.owner = new(owner), new(owner)
+	return &clone
 }
 
-func (fs *FS) adopt(original *node, counted bool) *node {
-	original.shared = true
-	copied := *original
-	copied.opens = 0
-	if counted {
-		fs.bytes += int64(len(copied.data))
-		fs.entries++
-	}
-	if original.children != nil {
-		copied.children = make(map[string]*node, len(original.children))
-		for name, child := range original.children {
-			copied.children[name] = fs.adopt(child, original.mount == mountWritable)
-		}
-	}
+// owner marks the nodes that one FS alone holds. It has a size so that each has its own address.
+type owner byte
+
+// copyOf returns a node that fs may change, to take the place of one that it shares.
+func (fs *FS) copyOf(shared *node) *node {
+	copied := *shared
+	copied.owner, copied.shared, copied.children = fs.owner, true, maps.Clone(shared.children)
 	return &copied
 }
 
@@ -53,12 +50,12 @@ func Diff(before, after *FS) []Change {
 type difference struct{ freeing, taking []Change }
 
 func (d *difference) compare(dir string, before, after *node) {
-	for _, name := range before.names() {
+	for _, name := range before.namesUnlike(after) {
 		if kept := after.children[name]; kept == nil || kept.kind != before.children[name].kind {
 			d.freeing = append(d.freeing, Change{Op: OpRemove, Path: path.Join(dir, name)})
 		}
 	}
-	for _, name := range after.names() {
+	for _, name := range after.namesUnlike(before) {
 		old, current := before.children[name], after.children[name]
 		if old == nil || old.kind != current.kind {
 			old = &node{}
@@ -68,6 +65,17 @@ func (d *difference) compare(dir string, before, after *node) {
 		}
 		d.record(path.Join(dir, name), old, current)
 	}
+}
+
+// namesUnlike lists, in order, the entries of a folder that it does not share with another.
+func (n *node) namesUnlike(other *node) (names []string) {
+	for name, child := range n.children {
+		if other.children[name] != child {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 func (d *difference) record(name string, old, current *node) {
@@ -104,7 +112,7 @@ func (fs *FS) Apply(changes []Change) error {
 	return nil
 }
 
-// Redo is Apply at the cost of the changes alone. An error leaves some of them made.
+// Redo is Apply without the copy of each folder that it changes. An error leaves some of them made.
 func (fs *FS) Redo(changes []Change) error {
 	for _, change := range changes {
 		if err := fs.apply(change); err != nil {

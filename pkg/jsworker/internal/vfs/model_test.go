@@ -153,6 +153,8 @@ func TestBehavesAsTheKernelDoes(outer *testing.T) {
 }
 
 func TestApplyingADiffRepeatsADraft(t *testing.T) {
+	// Reading a tree would copy the nodes that it shares.
+	listing := func(fs *vfs.FS) string { return fmt.Sprint(fs.Usage()) + listing(fs.Clone()) }
 	rapid.Check(t, func(t *rapid.T) {
 		change := func(fs *vfs.FS) {
 			for range 30 {
@@ -166,6 +168,15 @@ func TestApplyingADiffRepeatsADraft(t *testing.T) {
 		if listing(tree) != original {
 			t.Fatal("changing a clone changed the original")
 		}
+		changed, bystander := listing(draft), draft.Clone()
+		if change(bystander.Clone()); listing(draft) != changed {
+			t.Fatal("changing a clone's clone changed the first")
+		}
+		defer func() {
+			if change(draft); listing(bystander) != changed {
+				t.Fatal("changing the original changed a clone")
+			}
+		}()
 		if err := tree.Apply(vfs.Diff(tree, draft)); err != nil || listing(tree) != listing(draft) {
 			t.Fatalf("got (%v)\n%s\nwant\n%s", err, listing(tree), listing(draft))
 		}

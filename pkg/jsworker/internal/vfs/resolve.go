@@ -24,7 +24,11 @@ func (p place) name() string { return p.steps[len(p.steps)-1].name }
 func (p place) dir() *node   { return p.steps[max(len(p.steps)-2, 0)].node }
 
 // resolve walks a path as far as it goes. With follow, a link in the last position is followed too.
+// The nodes on the way are fs's own, and so may be changed.
 func (fs *FS) resolve(name string, follow bool) (place, error) {
+	if fs.root.owner != fs.owner {
+		fs.root = fs.copyOf(fs.root)
+	}
 	p := place{path: name, steps: []step{{"", fs.root}}}
 	if err := checkPath(name); err != nil {
 		return p, err
@@ -53,6 +57,10 @@ func (fs *FS) resolve(name string, follow bool) (place, error) {
 			}
 			todo = append(split(string(child.data)), todo...)
 		default:
+			if child != nil && child.owner != fs.owner {
+				child = fs.copyOf(child)
+				dir.children[strings.Clone(next)] = child
+			}
 			p.steps = append(p.steps, step{next, child})
 		}
 	}

@@ -46,7 +46,9 @@ func (fs *FS) release(n *node) {
 	for _, child := range n.children {
 		fs.release(child)
 	}
-	n.children, n.unlinked = nil, true
+	if n.owner == fs.owner {
+		n.children, n.unlinked = nil, true
+	}
 	if n.opens == 0 {
 		fs.bytes -= int64(len(n.data))
 		fs.entries--

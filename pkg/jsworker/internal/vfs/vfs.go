@@ -53,6 +53,7 @@ type node struct {
 	mount    mount
 	perm     uint32
 	inode    uint64
+	owner    *owner // if it is not the FS's, a clone has the node too, and it must not change
 	children map[string]*node
 	data     []byte // a file's content or a link's target
 	shared   bool   // data is also a clone's, so it is copied before it changes
@@ -66,6 +67,7 @@ type node struct {
 // FS is a tree of files.
 type FS struct {
 	root      *node
+	owner     *owner
 	quota     Quota
 	bytes     int64
 	entries   int
@@ -110,7 +112,7 @@ func (fs *FS) addBundled(dir *node, names []string, data []byte) {
 func (fs *FS) newNode(kind Kind, on mount, perm uint32) *node {
 	fs.lastInode++
 	now := time.Now()
-	n := &node{kind: kind, mount: on, perm: perm, inode: fs.lastInode, accessed: now, modified: now, changed: now, born: now}
+	n := &node{kind: kind, mount: on, perm: perm, inode: fs.lastInode, owner: fs.owner, accessed: now, modified: now, changed: now, born: now}
 	if kind == KindDir {
 		n.children = map[string]*node{}
 	}
