@@ -38,6 +38,8 @@ func (h *host) js(code string, flags ...string) result {
 func TestKernelRunsAModule(t *testing.T) {
 	h := newHost(t)
 	h.ok("create", "job", "--memory", "512MiB", "--pids", "512")
+	h.ok("create", "check", "--memory", "256MiB")
+	expect(t, "the limit", h.ok("exec", "check", "cat", "/sys/fs/cgroup/memory.max"), "268435456")
 	expect(t, "output", h.ok("js", "--sandbox", "job", "../examples/hello.ts"), "Hello from a V8 isolate in a container!")
 }
 
