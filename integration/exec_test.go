@@ -191,3 +191,11 @@ func TestKilledRunEndsItsSandbox(t *testing.T) {
 	h.ok("run", "--network", "none", "true")
 	h.checkNoLeaks()
 }
+
+func TestDockersHabitsGetAdvice(t *testing.T) {
+	h := newHost(t)
+	h.fails(125, "always removes", "run", "--rm", "true")
+	h.fails(2, "--mount HOST:PATH", "create", "box", "--volume=a:/b")
+	h.fails(125, "set it with `nativesandbox create`", "exec", "--memory=1g", "box", "true")
+	h.fails(127, "run --image debian:12 -- CMD", "run", "--network", "none", "debian:12", "true")
+}

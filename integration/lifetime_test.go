@@ -32,6 +32,7 @@ func TestIdleSandboxStopsAndComesBack(t *testing.T) {
 	expect(t, "cgroups and links after sweep", len(h.cgroups())+len(h.links()), 0)
 	again := h.create("box", "--idle-timeout", "1h")
 	expect(t, "create", again.Action+" "+again.ID, "reused "+id)
+	h.fails(0, "--idle-timeout of 200ms stays in force", "create", "box", "--idle-timeout", "0")
 	expect(t, "a shorter timeout", h.create("box", "--idle-timeout", "100ms").Action, "rebuilt")
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"github.com/urfave/cli/v2"
@@ -43,7 +44,10 @@ func runCreate(c *cli.Context) error {
 		return asUsage(err)
 	}
 	action, reason := sb.Outcome()
-	limits := sb.Info().Limits
+	info := sb.Info()
+	limits := info.Limits
+	noteShorterLifetime(c, "idle-timeout", spec.IdleTimeout, info.IdleTimeoutMs)
+	noteShorterLifetime(c, "max-lifetime", spec.MaxLifetime, info.MaxLifetimeMs)
 	if action == sandbox.Rebuilt && !spec.Replace {
 		notef("rebuilt %s (%s): /workspace is kept; its other files and its processes are gone", sb.Name(), reason)
 	}
@@ -58,4 +62,11 @@ func runCreate(c *cli.Context) error {
 	}
 	_, err = fmt.Printf("%s %s: %s\n", action, sb.Name(), describeLimits(limits))
 	return err
+}
+
+// noteShorterLifetime keeps a sandbox from ending by surprise before the time that was asked.
+func noteShorterLifetime(c *cli.Context, flag string, asked time.Duration, inForceMs int64) {
+	if c.IsSet(flag) && inForceMs > 0 && inForceMs != asked.Milliseconds() {
+		notef("its shorter --%s of %v stays in force; only --replace, which empties the workspace, lengthens it", flag, time.Duration(inForceMs)*time.Millisecond)
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"strings"
 	"syscall"
 
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
@@ -96,6 +97,9 @@ func runRun(c *cli.Context) error {
 		return signals.explain(err)
 	}
 	err = attend(c, signals, sb, command)
+	if program := command.Args[0]; errors.Is(err, exitStatus(exitNotFound)) && spec.Image == "" && strings.Contains(program, ":") {
+		notef("if %q is an image, write `nativesandbox run --image %[1]s -- CMD`", program)
+	}
 	if err := sb.Remove(context.Background()); err != nil {
 		notef("%v", err)
 	}

@@ -49,15 +49,21 @@ func printResult(result sandbox.Result, stdout, stderr *cappedBuffer) error {
 
 // explainEnding names on stderr every ending but a plain exit.
 func explainEnding(sb *sandbox.Sandbox, command sandbox.Command, result sandbox.Result) {
+	raise := func(flag string) string {
+		if sb.Info().Temporary {
+			return "raise it with " + flag
+		}
+		return "raise it with `nativesandbox create " + sb.Name() + " " + flag + " ...`"
+	}
 	if result.OOMKilled {
 		victim := "a process of the command"
 		if result.Reason == sandbox.ReasonOOM {
 			victim = "the command"
 		}
-		notef("oom: %s was killed, out of memory at the limit of %v; raise it with --memory", victim, units.Bytes(sb.Info().Limits.MemoryBytes))
+		notef("oom: %s was killed, out of memory at the limit of %v; %s", victim, units.Bytes(sb.Info().Limits.MemoryBytes), raise("--memory"))
 	}
 	if result.PidsLimitHit {
-		notef("the command ran into the pids limit of %d; raise it with --pids", sb.Info().Limits.Pids)
+		notef("the command ran into the pids limit of %d; %s", sb.Info().Limits.Pids, raise("--pids"))
 	}
 	switch result.Reason {
 	case sandbox.ReasonTimeout:

@@ -11,6 +11,7 @@ const (
 	exitFailure        = 1
 	exitUsage          = 2
 	exitProgramFailure = 125 // our own failure in a command that runs a program
+	exitNotFound       = 127
 )
 
 // exitStatus is an error that ends the process with that status and prints nothing.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 
@@ -12,6 +13,24 @@ import (
 var otherToolsWords = map[string]string{
 	"ps": "ls", "kill": "stop", "delete": "rm", "shell": "exec -it NAME sh", "start": "exec NAME CMD", "unpause": "resume", "version": "--version",
 }
+
+// dockerFlags say what to do in place of those flags of Docker's that a command of the same name lacks here.
+var dockerFlags = map[string]string{
+	"run --rm":   "run always removes its sandbox",
+	"run --name": "`nativesandbox create NAME` makes a sandbox that stays",
+	"run -d":     "`nativesandbox create NAME` makes a sandbox that stays",
+	"run -v":     "write --mount HOST:PATH[:ro]",
+	"run -p":     "the host reaches a named sandbox at the address that `nativesandbox inspect` shows",
+	"run -u":     "commands run as the sandbox's own root, which has no privilege",
+	"create -v":  "write --mount HOST:PATH[:ro]",
+	"create -p":  "the host reaches a sandbox at the address that `nativesandbox inspect` shows",
+	"exec -u":    "commands run as the sandbox's own root, which has no privilege",
+	"exec -d":    "run sh -c 'CMD >log 2>&1 &' to leave it in the background",
+	"rm -f":      "rm ends a running sandbox without it",
+}
+
+// dockerShort maps the long spellings of those flags to the short ones.
+var dockerShort = map[string]string{"volume": "v", "publish": "p", "user": "u", "detach": "d", "force": "f"}
 
 var (
 	unknownFlag = regexp.MustCompile(`^flag provided but not defined: -(.*)`)
@@ -30,6 +49,13 @@ func onUsageError(c *cli.Context, err error, _ bool) error {
 }
 
 func flagHint(c *cli.Context, typed string) string {
+	command := strings.TrimPrefix(c.Command.HelpName, c.App.HelpName+" ")
+	if advice, ok := dockerFlags[command+" "+withDashes(cmp.Or(dockerShort[typed], typed))]; ok {
+		return " (" + advice + ")"
+	}
+	if command == "exec" && findFlag(specFlags(), typed) != nil {
+		return " (that belongs to the sandbox; set it with `nativesandbox create`)"
+	}
 	var names []string
 	for _, flag := range c.Command.VisibleFlags() {
 		names = append(names, flag.Names()[0])
