@@ -2,26 +2,40 @@ package journal_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
+	"time"
 
+	"github.com/nativesandbox/nativesandbox/internal/journal"
 	"github.com/nativesandbox/nativesandbox/internal/journal/journaltest"
 )
 
-// BenchmarkAppend is the cost of one durable entry, in a short journal and in a long one.
-// Run it with -benchtime 500x, so that the short one stays short.
+// BenchmarkAppend gives the median cost of one durable entry, in a short journal and in a long one. They take
+// turns, because a disk's speed drifts. Run it with -benchtime 500x, so that the short one stays short.
 func BenchmarkAppend(b *testing.B) {
+	lengths := []int{10, 100_000}
 	for _, kind := range journaltest.Kinds {
-		for _, length := range []int{10, 100_000} {
-			b.Run(fmt.Sprintf("%s/at=%d", kind, length), func(b *testing.B) {
+		b.Run(kind, func(b *testing.B) {
+			var leases []journal.Lease
+			for _, length := range lengths {
 				lease := start(b, journaltest.Open(b, journaltest.Options(b, kind)), "a")
 				for n := 0; n < length; n += 10 {
 					must(b, lease.Append(b.Context(), numbered(n, 10)))
 				}
-				entry := numbered(0, 1)
-				for b.Loop() {
+				leases = append(leases, lease)
+			}
+			entry, times := numbered(0, 1), make([][]time.Duration, len(leases))
+			for b.Loop() {
+				for i, lease := range leases {
+					began := time.Now()
 					must(b, lease.Append(b.Context(), entry))
+					times[i] = append(times[i], time.Since(began))
 				}
-			})
-		}
+			}
+			for i, length := range lengths {
+				slices.Sort(times[i])
+				b.ReportMetric(float64(times[i][b.N/2].Microseconds()), fmt.Sprintf("µs-at-%d", length))
+			}
+		})
 	}
 }

@@ -128,7 +128,12 @@ export const process = Object.create(EventEmitter.prototype, Object.getOwnProper
 // `process` is frozen, so what an emitter changes is kept beside it.
 for (const [key, initial] of Object.entries(new EventEmitter())) {
   let value: unknown = initial;
-  Object.defineProperty(process, key, { get: () => value, set: (changed) => (value = changed) });
+  Object.defineProperty(process, key, {
+    get: () => value,
+    set(changed) {
+      value = changed;
+    },
+  });
 }
 Object.defineProperty(process, Symbol.toStringTag, { value: "process" });
 
