@@ -78,9 +78,6 @@ func New(config Config) *Guard {
 	return (&Guard{config: config, ours: &sync.Map{}}).For(Policy{})
 }
 
-// None returns the guard for a sandbox whose network is "none".
-func None() *Guard { return New(Config{NoNetwork: true}) }
-
 // For returns a guard with the same Config, that policy, and connections of its own.
 func (g *Guard) For(policy Policy) *Guard {
 	narrowed := &Guard{config: g.config, policy: policy, ours: g.ours}

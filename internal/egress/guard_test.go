@@ -121,8 +121,8 @@ func TestNoNetworkAsksNobody(t *testing.T) {
 	if !isBlocked(err) || !isBlocked(get(guard, "https://ok.test/")) || reaches(t, guard, public+":80") || s.asked != nil {
 		t.Errorf("%v; asked about %q", err, s.asked)
 	}
-	if !isBlocked(None().CheckName("ok.test")) {
-		t.Error("None allows a name")
+	if !isBlocked(New(Config{NoNetwork: true}).CheckName("ok.test")) {
+		t.Error("a name is allowed with no network")
 	}
 	s.wantDials(t)
 }
@@ -162,12 +162,12 @@ func TestAllowlist(t *testing.T) {
 }
 
 func TestCallLimit(t *testing.T) {
-	guard := None().For(Policy{MaxCalls: 2})
+	guard := New(Config{NoNetwork: true}).For(Policy{MaxCalls: 2})
 	const want = "[thunder] egress rate limit exceeded for execution 'r1' (3/2) kind='fetch' target='http://a/'"
 	if err := guard.CheckCalls(3, "r1", "fetch", "http://a/"); err == nil || err.Error() != want {
 		t.Errorf("got %v", err)
 	}
-	if guard.CheckCalls(2, "", "", "") != nil || None().CheckCalls(1000, "", "", "") != nil {
+	if guard.CheckCalls(2, "", "", "") != nil || New(Config{NoNetwork: true}).CheckCalls(1000, "", "", "") != nil {
 		t.Error("a call within the limit was refused")
 	}
 }
@@ -212,7 +212,7 @@ func TestSOCKSProxy(t *testing.T) {
 		fmt.Fprint(server, "\x05\x00\x00\x01\x00\x00\x00\x00\x00\x00")
 	}()
 	proxy, _ := ParseProxy("socks5h://proxy.test", nil)
-	if _, err := None().handshake(client, proxy.URL, netip.MustParseAddrPort("8.8.4.4:80")); err != nil || string(asked[3:]) != "\x01\x08\x08\x04\x04\x00\x50" {
+	if _, err := New(Config{NoNetwork: true}).handshake(client, proxy.URL, netip.MustParseAddrPort("8.8.4.4:80")); err != nil || string(asked[3:]) != "\x01\x08\x08\x04\x04\x00\x50" {
 		t.Errorf("asked for %x: %v", asked, err)
 	}
 }

@@ -32,9 +32,10 @@ func TestDenosArchives(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		archive, err := Parse(data)
+		container, err := ParseBundle(data)
 		got := fmt.Sprint(err)
 		if err == nil {
+			archive := container.Archive
 			got = ""
 			for _, entry := range archive.Entries {
 				module, _ := archive.Module(entry.Specifier)
@@ -86,7 +87,7 @@ func TestEveryCutAndEveryChangedByteIsNoticed(t *testing.T) {
 	for at := options; at < len(bare); at++ {
 		changed := bytes.Clone(bare)
 		changed[at] ^= 1
-		if _, err := Parse(changed); err == nil {
+		if _, err := ParseBundle(changed); err == nil {
 			t.Errorf("a change of byte %d passed", at)
 		}
 	}

@@ -10,16 +10,6 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// Parse reads an archive of version 2, 2.1, 2.2 or 2.3, and checks its checksums.
-func Parse(data []byte) (*Archive, error) {
-	var err error
-	archive := parse(&cursor{data: data, err: &err})
-	if err != nil {
-		return nil, err
-	}
-	return archive, nil
-}
-
 type parser struct {
 	*cursor
 	checksum, digestSize uint64
@@ -36,6 +26,7 @@ type item struct {
 	into           *[]byte
 }
 
+// parse reads an archive of version 2, 2.1, 2.2 or 2.3, and checks its checksums.
 func parse(file *cursor) *Archive {
 	file.format = "invalid eszip v2 header"
 	p := &parser{cursor: file, checksum: checksumSHA256, digestSize: sha256.Size, npmRoots: map[string]uint64{}}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/manifest"
+	"github.com/nativesandbox/nativesandbox/internal/stateroot"
 )
 
 const (
@@ -112,14 +113,14 @@ func commit(draft, target string) error {
 		os.Remove(draft)
 		return err
 	}
-	return syncFolder(filepath.Dir(target))
+	return stateroot.SyncFolder(filepath.Dir(target))
 }
 
 func (s store) remove(name string) error {
 	if err := os.Remove(s.path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return syncFolder(filepath.Dir(s.path(name)))
+	return stateroot.SyncFolder(filepath.Dir(s.path(name)))
 }
 
 func (s store) routingPath() string { return filepath.Join(s.dir, routingFile) }
@@ -130,12 +131,4 @@ func (s store) writeRouting(table []byte) error {
 		return err
 	}
 	return commit(draft, s.routingPath())
-}
-
-func syncFolder(dir string) error {
-	folder, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
 }

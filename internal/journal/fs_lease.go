@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/nativesandbox/nativesandbox/internal/stateroot"
 	"golang.org/x/sys/unix"
 )
 
@@ -112,7 +113,7 @@ func (l *fsLease) save(invocation Invocation) error {
 	}
 	// A crash may leave a marker that is not needed, never the lack of one that is.
 	if !invocation.DueAt.IsZero() {
-		if err := errors.Join(os.WriteFile(l.marker(), nil, 0o600), syncDir(l.store.queue)); err != nil {
+		if err := errors.Join(os.WriteFile(l.marker(), nil, 0o600), stateroot.SyncFolder(l.store.queue)); err != nil {
 			return err
 		}
 	}
@@ -140,11 +141,11 @@ func replaceFile(path string, content []byte) error {
 	if err := os.Rename(draft.Name(), path); err != nil {
 		return err
 	}
-	return syncDir(filepath.Dir(path))
+	return stateroot.SyncFolder(filepath.Dir(path))
 }
 
 func (l *fsLease) Delete(context.Context) error {
-	if err := errors.Join(os.Remove(filepath.Join(l.dir, recordFile)), syncDir(l.dir)); err != nil {
+	if err := errors.Join(os.Remove(filepath.Join(l.dir, recordFile)), stateroot.SyncFolder(l.dir)); err != nil {
 		return about(l.id, err)
 	}
 	return about(l.id, errors.Join(os.RemoveAll(l.marker()), os.RemoveAll(l.dir)))

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nativesandbox/nativesandbox/internal/stateroot"
 	"golang.org/x/sys/unix"
 )
 
@@ -144,11 +145,7 @@ func writeJSON(draft, path string, value any, durable bool) error {
 	if err := os.Rename(draft, path); err != nil || !durable {
 		return err
 	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return stateroot.SyncFolder(filepath.Dir(path))
 }
 
 // lock is a flock on an entry's folder. The launcher inherits it, so the call
