@@ -79,7 +79,7 @@ const config :Workerd.Config = (
 // load is what wrk saw, a figure for each round.
 type load struct{ perSecond, perCPUSecond, p99 sample }
 
-var wrkReport = regexp.MustCompile(`(?s)99%\s+(\S+).*?(\d+) requests in.*Requests/sec:\s+(\S+)`)
+var wrkReport = regexp.MustCompile(`(?s)\s99%\s+(\S+).*?(\d+) requests in.*Requests/sec:\s+(\S+)`)
 
 func (l *load) add(url string, connections int, cpu func() float64) {
 	before := cpu()

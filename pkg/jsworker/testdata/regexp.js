@@ -1,4 +1,4 @@
-// A subclass gets V8's own replace and split, so it is the oracle for the quick ones.
+// A subclass gets V8's own match, replace and split, so it is the oracle for the quick ones.
 class Generic extends RegExp {}
 
 const sources = ["", "a", "a*", "a*?", "(a)|(b)", "(?<x>a)(?<y>z)?", "\\b", "$", "^", ".", "(?=b)", "(?<=a)", "\\s+", "(,)", "(.)(.)(.)(.)(.)(.)(.)(.)(.)(.)(.)"];
@@ -16,6 +16,7 @@ for (const source of sources) for (const flags of ["", "g", "gu", "y", "gy", "gi
     });
     if (quick !== generic) differences.push(`/${source}/${flags} on ${text}, ${what}: ${quick} against ${generic}`);
   };
+  compare("match", (regexp) => text.match(regexp));
   compare("split", (regexp) => text.split(regexp));
   for (const replacer of replacers) compare(String(replacer), (regexp) => text.replace(regexp, replacer));
 }

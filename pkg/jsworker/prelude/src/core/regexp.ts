@@ -1,4 +1,4 @@
-// V8 takes a slow, generic path for `replace` and `split` once RegExp.prototype is frozen, while `exec` stays quick.
+// V8 takes a slow, generic path for `match`, `replace` and `split` once RegExp.prototype is frozen, while `exec` stays quick.
 // These do the common cases with `exec`, and leave the rest to V8.
 
 type Replacer = (...args: unknown[]) => unknown;
@@ -7,6 +7,7 @@ const prototype = RegExp.prototype;
 const { apply } = Reflect;
 const { getPrototypeOf, hasOwn } = Object;
 const builtInExec = prototype.exec;
+const builtInMatch = prototype[Symbol.match];
 const builtInReplace = prototype[Symbol.replace];
 const builtInSplit = prototype[Symbol.split];
 
@@ -67,6 +68,13 @@ function nextMatch(regexp: RegExp, text: string): RegExpExecArray | null {
   const match = regexp.exec(text);
   if (match !== null && match[0] === "") regexp.lastIndex = advance(regexp, text, regexp.lastIndex);
   return match;
+}
+
+function matchEvery(regexp: RegExp, text: string): string[] | null {
+  const found: string[] = [];
+  regexp.lastIndex = 0;
+  for (let match = nextMatch(regexp, text); match !== null; match = nextMatch(regexp, text)) found.push(match[0]);
+  return found.length > 0 ? found : null;
 }
 
 function replaceWithTemplate(regexp: RegExp, text: string, template: string): string {
@@ -132,6 +140,10 @@ function split(splitter: RegExp, text: string): (string | undefined)[] {
 }
 
 const quick = {
+  [Symbol.match](this: RegExp, text: unknown): unknown {
+    if (typeof text === "string" && isPlain(this)) return this.global ? matchEvery(this, text) : this.exec(text);
+    return apply(builtInMatch, this, [text]);
+  },
   [Symbol.replace](this: RegExp, text: unknown, replacement: unknown): unknown {
     if (typeof text === "string" && isPlain(this)) {
       if (typeof replacement === "string") return replaceWithTemplate(this, text, replacement);
@@ -146,5 +158,5 @@ const quick = {
 };
 
 export function speedUpRegExps(): void {
-  for (const key of [Symbol.replace, Symbol.split] as const) Object.defineProperty(prototype, key, { value: quick[key] });
+  for (const key of [Symbol.match, Symbol.replace, Symbol.split] as const) Object.defineProperty(prototype, key, { value: quick[key] });
 }
