@@ -34,6 +34,17 @@ func TestRootlessFilesAreTheCallers(t *testing.T) {
 	}
 }
 
+func TestRootlessCopesWithAMountBeneathUsr(t *testing.T) {
+	onlyInVM(t, "user")
+	h := newHost(t)
+	// In namespaces of its own, the user can stand in for a root who mounted something there.
+	output := hostShell(t, `NATIVESANDBOX_ROOT=$1 unshare --mount --map-current-user --keep-caps sh -ec '
+		mount -t tmpfs tmpfs /usr/share/misc
+		exec setpriv --ambient-caps=-all --inh-caps=-all "$0" run --network none sh -c "$1"' "$2" "$3"`,
+		h.root, binDir+"/nativesandbox", "touch /usr/local/bin/mine && echo wrote; touch /usr/share/misc/mine 2>/dev/null || echo refused")
+	expect(t, "writes", output, "wrote\nrefused")
+}
+
 func TestRootlessIsRefusedWithoutDelegation(t *testing.T) {
 	onlyInVM(t, "no-delegate")
 	h := newHost(t)

@@ -37,7 +37,7 @@ const usrLinks = "bin sbin lib lib32 lib64 libx32"
 // hostLayer names the layer for the host as it is now, and lists what is copied into it.
 func (s *Store) hostLayer() (layer string, sources []string) {
 	sources = expand("/etc", publicEtc)
-	return s.layerDir(Host + "-" + fingerprint(append(sources, "/usr/local/lib", "/usr/lib"))), sources
+	return s.layerDir(Host + "-" + fingerprint(append(sources, "/usr", "/usr/local/lib", "/usr/lib"))), sources
 }
 
 // claimHostLayer builds the layer first if the host has changed.

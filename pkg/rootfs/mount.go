@@ -161,7 +161,34 @@ func (p *Plan) mountUsr() error {
 	if err := unix.MoveMount(int(usr.Fd()), "", unix.AT_FDCWD, stageUsr, unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
 		return fmt.Errorf("mount /usr: %w", err)
 	}
-	return p.mountOverlay("usr", confined.FDPath(target), lower...)
+	if err = p.mountOverlay("usr", confined.FDPath(target), lower...); p.Rootless && errors.Is(err, unix.EINVAL) {
+		return p.mountUsrInParts()
+	}
+	return err
+}
+
+// mountUsrInParts is for a /usr with a mount beneath it, as under WSL. Only root may lay an overlay on such a
+// folder, since that would show what the mount covers. So it is read-only, with one on each child that allows it.
+func (p *Plan) mountUsrInParts() error {
+	if err := p.bind(Mount{Source: stageUsr, Target: "/usr", ReadOnly: true}); err != nil || p.Config.ReadOnly {
+		return err
+	}
+	children, err := os.ReadDir(filepath.Join(p.Layer, "usr"))
+	if err != nil {
+		return err
+	}
+	for _, child := range children {
+		name := child.Name()
+		target, err := p.mountPoint("/usr/"+name, true)
+		if err != nil {
+			return err
+		}
+		err = p.mountOverlay("usr-"+name, confined.FDPath(target), filepath.Join(p.Layer, "usr", name), filepath.Join(stageUsr, name))
+		if target.Close(); err != nil && !errors.Is(err, unix.EINVAL) {
+			return err
+		}
+	}
+	return nil
 }
 
 // mountOverlay keeps the changes in a folder called name: in Dir, or in memory if only we will make any.
