@@ -29,7 +29,7 @@ var stepNames = []struct {
 // a process, with prepare before and check after. A step that a call repeats, as for each cgroup hierarchy,
 // is taken the first time only, unless the soak is long. The named steps must be among those reached.
 func (h *host) killAtEachStep(t *testing.T, args []string, prepare func(reached []string), check func(bySweep bool), milestones ...string) {
-	_, long := gatewaySoakTime(t)
+	_, long := soakTime(t)
 	var reached []string
 	for killed := true; killed; {
 		prepare(reached)

@@ -17,8 +17,8 @@ import (
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 )
 
-// gatewaySoakTime is SOAK_DURATION. From a minute up, a soak is long enough to judge speed by.
-func gatewaySoakTime(t *testing.T) (duration time.Duration, long bool) {
+// soakTime is SOAK_DURATION. From a minute up, a soak is long enough to judge speed by.
+func soakTime(t *testing.T) (duration time.Duration, long bool) {
 	duration, err := time.ParseDuration(os.Getenv("SOAK_DURATION"))
 	if os.Getenv("SOAK_DURATION") == "" {
 		duration = 4 * time.Second
@@ -76,7 +76,7 @@ const attacks = {
 export default (request) => attacks[new URL(request.url).pathname.slice(1)](new URL(request.url).origin);`
 
 func TestSoakFunctions(t *testing.T) {
-	duration, long := gatewaySoakTime(t)
+	duration, long := soakTime(t)
 	h := newHost(t)
 	files := h.functionFiles("hostile.ts", hostileFunction, "neighbour.ts", `let n = 0; export default () => Response.json({ n: ++n })`)
 	g := h.serve(files[0], files[1], "--max-heap-mib", "32", "--cpu-time-limit-ms", "200", "--max-function-memory", "512MiB")
@@ -138,7 +138,7 @@ func TestSoakFunctions(t *testing.T) {
 }
 
 func TestSoakOverload(t *testing.T) {
-	duration, long := gatewaySoakTime(t)
+	duration, long := soakTime(t)
 	h := newHost(t)
 	g := h.serve(h.functionFiles("f.ts", `export default async (request) => {
 		if (request.url.endsWith("slow")) await new Promise((resolve) => setTimeout(resolve, 200));

@@ -136,7 +136,7 @@ func descriptorsOf(pid int) int {
 }
 
 func TestSoakSandboxes(t *testing.T) {
-	duration, _ := gatewaySoakTime(t)
+	duration, _ := soakTime(t)
 	s := &soak{host: newHost(t), counts: map[string]int{}, written: map[string][]string{}}
 	for _, name := range keptNames {
 		s.create(name)
