@@ -166,6 +166,6 @@ func TestKernelConfinesWorkloads(t *testing.T) {
 		try 'grep -q . /proc/keys /proc/timer_list'
 		try 'grep -v :/$ /proc/self/cgroup'
 		try 'ls `+h.root+`'
-		for signal in $(seq 64); do kill -$signal 1 2>/dev/null; done; true`), "")
+		signals=$(seq 64); for round in 1 2 3 4 5; do for signal in $signals; do kill -CHLD 1; kill -$signal 1; done; done 2>/dev/null; true`), "")
 	expect(t, "the agent after every signal", h.sh("box", "echo alive"), "alive")
 }

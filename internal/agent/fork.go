@@ -32,10 +32,11 @@ type forkPlan struct {
 	paths, args, env []*byte // each ends with nil
 
 	// Room for the child to work in.
-	reportAt uintptr
-	buffer   [24]byte
-	noSignal uint64
-	failure  forkFailure
+	reportAt  uintptr
+	buffer    [24]byte
+	noSignal  uint64
+	byDefault [4]uint64 // struct sigaction, with SIG_DFL
+	failure   forkFailure
 }
 
 type forkStep uintptr
@@ -125,6 +126,10 @@ func (p *forkPlan) startSession() {
 	p.call(stepSession, unix.SYS_SETSID, 0, 0, 0)
 	if p.terminal {
 		p.call(stepSession, unix.SYS_IOCTL, 0, unix.TIOCSCTTY, 0)
+	}
+	// A program would inherit all that the agent ignores. This fails only for SIGKILL and SIGSTOP.
+	for number := uintptr(1); number <= signalCount; number++ {
+		_, _, _ = syscall.RawSyscall6(unix.SYS_RT_SIGACTION, number, uintptr(unsafe.Pointer(&p.byDefault)), 0, signalCount/8, 0, 0)
 	}
 	if _, _, errno := syscall.RawSyscall6(unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, uintptr(unsafe.Pointer(&p.noSignal)), 0, signalCount/8, 0, 0); errno != 0 {
 		p.fail(stepSession, errno)

@@ -19,7 +19,7 @@ func (a *agent) harden() error {
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return fmt.Errorf("make the agent untraceable: %w", err)
 	}
-	if err := dropSignalHandlers(); err != nil {
+	if err := ignoreSignals(); err != nil {
 		return err
 	}
 	if err := lowerLimit(unix.RLIMIT_NOFILE, maxOpenFiles); err != nil {
@@ -39,17 +39,17 @@ func (a *agent) harden() error {
 	return seccomp.Install(filter)
 }
 
-// dropSignalHandlers undoes the Go runtime's, since the kernel gives a PID 1
-// only those signals from inside its namespace that it handles. The launcher
-// turns off the runtime's preemption signal.
-func dropSignalHandlers() error {
-	var defaultAction [4]uint64
+// ignoreSignals undoes the Go runtime's handlers, so that a workload of the agent's own uid cannot end it.
+// The default action will not do: the kernel spares a PID 1 that only while its main thread is not blocking
+// the signal, as it does in a handler. The launcher turns off the runtime's preemption signal.
+func ignoreSignals() error {
+	ignore := [4]uint64{1} // struct sigaction, with SIG_IGN
 	for number := syscall.Signal(1); number <= signalCount; number++ {
 		if number == syscall.SIGKILL || number == syscall.SIGSTOP || number == syscall.SIGCHLD {
 			continue
 		}
-		if _, _, errno := syscall.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(number), uintptr(unsafe.Pointer(&defaultAction)), 0, signalCount/8, 0, 0); errno != 0 {
-			return fmt.Errorf("reset signal %d: %w", number, errno)
+		if _, _, errno := syscall.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(number), uintptr(unsafe.Pointer(&ignore)), 0, signalCount/8, 0, 0); errno != 0 {
+			return fmt.Errorf("ignore signal %d: %w", number, errno)
 		}
 	}
 	return nil
