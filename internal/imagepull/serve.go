@@ -30,7 +30,7 @@ func Serve(in io.Reader, out, progress io.Writer) error {
 	}()
 	go func() {
 		if err := pull(find, unpack, replies, progress); err != nil {
-			done <- errors.Join(err, replies.Encode(pullproto.Reply{Error: err.Error(), Invalid: name.IsErrBadName(err)}))
+			done <- errors.Join(err, replies.Encode(pullproto.Reply{Error: err.Error(), Invalid: errors.As(err, new(*name.ErrBadName))}))
 		}
 	}()
 	return <-done

@@ -81,4 +81,6 @@ func TestOrdinaryOverridesStillWork(t *testing.T) {
 		"E ok TypeError\nMine: m true caught 2 f3 true")
 }
 
-func TestQuickRegExpMethodsAgreeWithV8s(t *testing.T) { expectFileOutput(t, "regexp.js", "differences: []") }
+func TestQuickRegExpMethodsAgreeWithV8s(t *testing.T) {
+	expectFileOutput(t, "regexp.js", "differences: []")
+}

@@ -15,7 +15,7 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer rootfs.RemoveAll(dir)
+	defer func() { _ = rootfs.RemoveAll(dir) }()
 
 	store := rootfs.NewStore(filepath.Join(dir, "images"), rootfs.Owner{UID: os.Geteuid(), GID: os.Getegid()})
 	image, err := store.Resolve(context.Background(), rootfs.Scratch)

@@ -87,7 +87,7 @@ func fingerprint(paths []string) string {
 	hash := sha256.New()
 	// The layer is never synced to disk, so one from before a power cut may not be whole.
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	fmt.Fprintln(hash, hostLayerVersion, boot)
+	fmt.Fprintln(hash, hostLayerVersion, string(boot))
 	for _, path := range paths {
 		var stat unix.Stat_t
 		_ = unix.Stat(path, &stat) // a missing path counts as zeros
