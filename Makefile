@@ -5,7 +5,12 @@ SHELL := bash
 
 PRELUDE := pkg/jsworker/prelude
 RUNTIME := bin/nativesandbox-runtime
-BUILD := go build -trimpath
+# Builds, tests and linters share these, and so compile each package once. A -tags flag must repeat the tags.
+TAGS := netgo,osusergo
+SHARED_FLAGS := -trimpath -tags=$(TAGS) -gcflags=all=-dwarf=false
+export GOFLAGS := $(filter-out $(SHARED_FLAGS),$(GOFLAGS)) $(SHARED_FLAGS)
+# `make lint` runs go vet.
+TEST := go test -vet=off
 # Runs a Go command with V8's headers and library in reach.
 WITH_V8 := set -a; . build/v8.env; set +a;
 
@@ -15,9 +20,9 @@ all: commands runtime
 
 # Go knows best what is out of date.
 commands:
-	CGO_ENABLED=0 $(BUILD) -buildvcs=auto -tags urfave_cli_no_docs,lean -ldflags='-s -w' -o bin/ $(filter-out %-launcher %-worker,$(wildcard ./cmd/*))
-	CGO_ENABLED=0 $(BUILD) -buildvcs=auto -tags urfave_cli_no_docs -ldflags='-s -w' -o bin/nativesandbox-full ./cmd/nativesandbox
-	CGO_ENABLED=1 $(BUILD) -tags netgo,osusergo -ldflags='-s -w -extldflags=-static' -o bin/ ./cmd/nativesandbox-launcher
+	CGO_ENABLED=0 go build -buildvcs=auto -tags $(TAGS),urfave_cli_no_docs,lean -ldflags='-s -w' -o bin/ $(filter-out %-launcher %-worker,$(wildcard ./cmd/*))
+	CGO_ENABLED=0 go build -buildvcs=auto -tags $(TAGS),urfave_cli_no_docs -ldflags='-s -w' -o bin/nativesandbox-full ./cmd/nativesandbox
+	CGO_ENABLED=1 go build -ldflags='-s -w -extldflags=-static' -o bin/ ./cmd/nativesandbox-launcher
 
 runtime: $(RUNTIME)/runtime.json
 
@@ -27,7 +32,7 @@ build/v8.env: hack/find-v8 $(if $(V8_PREFIX),FORCE)
 	hack/find-v8 > $@
 
 build/nativesandbox-worker: build/v8.env FORCE
-	$(WITH_V8) $(BUILD) -buildvcs=false -tags v8,netgo,osusergo -ldflags='-s -w' -o $@.new ./cmd/nativesandbox-worker
+	$(WITH_V8) go build -buildvcs=false -tags $(TAGS),v8 -ldflags='-s -w' -o $@.new ./cmd/nativesandbox-worker
 	@if cmp -s $@.new $@; then :; else rm -f $@; cp $@.new $@; fi
 
 %/node_modules/.package-lock.json: %/package-lock.json | build/v8.env
@@ -54,20 +59,21 @@ test-needs: all $(NODE_PACKAGES)
 	hack/need iproute2:ip nftables:nft postgresql python3:python3 curl:curl ca-certificates busybox-static e2fsprogs openssl
 
 test-unit: test-needs
-	go test ./...
+	$(TEST) ./...
 
 test-integration: test-needs
-	go test -tags integration -count=1 -timeout=15m ./integration/...
+	$(TEST) -tags $(TAGS),integration -count=1 -timeout=15m ./integration/...
 
 test-cgroup2: test-needs
 	hack/need qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 nftables slirp4netns systemd
 	hack/test-cgroup2
 
+# The packages that share state between goroutines. The detector compiles all that they import anew.
 test-race: test-needs
-	go test -race -short ./...
+	$(TEST) -race $(addprefix ./internal/,agentproto egress gateway netservice rpc wire workflow/...) ./pkg/sandbox
 
 soak: test-needs
-	SOAK_DURATION=$${SOAK_DURATION:-200s} go test -tags integration -count=1 -timeout=1h -run TestSoak -v ./integration/
+	SOAK_DURATION=$${SOAK_DURATION:-200s} $(TEST) -tags $(TAGS),integration -count=1 -timeout=1h -run TestSoak -v ./integration/
 
 lint: build/v8.env $(NODE_PACKAGES)
 	$(WITH_V8) hack/lint

@@ -23,7 +23,7 @@ test: test-dist
 test-dist: stage test-needs
 	hack/need systemd:systemd-analyze
 	$(WITH_V8) hack/dist/package build/stage build/test-dist fast
-	go test -tags integration,dist -count=1 -run '^TestDist' ./integration/
+	$(TEST) -tags $(TAGS),integration,dist -count=1 -run '^TestDist' ./integration/
 
 # Rewrites docs/cli.md from the commands' help.
 docs:

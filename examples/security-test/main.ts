@@ -20,6 +20,7 @@ function removed(name: string): boolean {
 const NO_CONSTRUCTOR = "Function constructor is disabled";
 
 const protections: Record<string, () => boolean | Promise<boolean>> = {
+  // oxlint-disable-next-line no-eval
   "eval() is blocked": () => refused(() => globalThis.eval("6 * 7"), "eval() is disabled"),
   "new Function() is blocked": () => refused(() => new Function("return 42"), NO_CONSTRUCTOR),
   "Function() is blocked": () => refused(() => Function("return 42"), NO_CONSTRUCTOR),

@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"syscall"
 	"testing"
 
@@ -21,11 +20,21 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/jsproto"
 )
 
+// checkout is found before any test changes its working folder.
+var checkout = func() string {
+	dir, _ := os.Getwd()
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			break
+		}
+	}
+	return dir
+}()
+
 // Runtime returns the built runtime. Without one the test is skipped, or under CI=true fails.
 func Runtime(t testing.TB) jshost.Runtime {
 	t.Helper()
-	_, source, _, _ := runtime.Caller(0)
-	bin := cmp.Or(os.Getenv("NATIVESANDBOX_BIN"), filepath.Join(filepath.Dir(source), "..", "..", "bin"))
+	bin := cmp.Or(os.Getenv("NATIVESANDBOX_BIN"), filepath.Join(checkout, "bin"))
 	built, err := jshost.OpenRuntime(filepath.Join(bin, jshost.RuntimeFolder))
 	if err != nil && os.Getenv("CI") == "true" {
 		t.Fatal(err)

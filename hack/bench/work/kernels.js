@@ -1,4 +1,5 @@
 // Small loops over the built-ins that a lockdown could slow. Prints the best time of each, in ms, as JSON.
+// oxlint-disable unicorn/no-new-array, unicorn/no-useless-spread -- they are part of the work
 const numbers = Array.from({ length: 1000 }, (_, i) => (i * 7919) % 1000);
 const words = numbers.map((n) => `word${n}`);
 const text = words.join(" ");
