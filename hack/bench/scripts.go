@@ -29,10 +29,10 @@ func scripts() []row {
 			return math.Exp(logSum / float64(len(times)))
 		}
 	}
-	means := inTurn(5, kernels(ours, "nativesandbox", "js", "--sandbox", "job"), kernels(theirs, "node"))
+	means := inTurn(15, kernels(ours, "nativesandbox", "js", "--sandbox", "job"), kernels(theirs, "node"))
 	rows = append(rows, row{work: "Kernels under the lockdown, geometric mean", unit: "ms", ours: means[0], peer: "Node", theirs: means[1], within: 1.2})
 	for _, name := range slices.Sorted(maps.Keys(ours)) {
-		rows = append(rows, row{work: "Kernel: " + name, unit: "ms", ours: ours[name], peer: "Node", theirs: theirs[name], within: 2.5})
+		rows = append(rows, row{work: "Kernel: " + name, unit: "ms", ours: ours[name][1:], peer: "Node", theirs: theirs[name][1:], within: 2.5}) // less the warm-up
 	}
 	return rows
 }

@@ -42,6 +42,7 @@ type Conn struct {
 	streams    map[uint32]*Stream
 	nextID     uint32
 	accepted   int
+	wide       int // streams that we have widened and not closed
 	out, spare []byte
 	writing    bool
 	written    sync.Cond
@@ -234,7 +235,7 @@ func (c *Conn) fail(err error) {
 }
 
 func (c *Conn) newStream(id uint32) *Stream {
-	s := &Stream{conn: c, id: id, messageLimit: MaxMessage}
+	s := &Stream{conn: c, id: id, messageLimit: MaxMessage, sendWindow: window, receiveWindow: window}
 	s.changed.L = &c.mu
 	s.inbox = s.firstFragment[:0]
 	c.streams[id] = s

@@ -27,6 +27,9 @@ const (
 	maxReason   = 32 << 10
 	// window is how much a sender may have unread on one stream.
 	window = 256 << 10
+	// A long stream stalls on that, so its receiver widens it. Few are wide, since slow readers could fill them all.
+	wideWindow = 1 << 20
+	maxWide    = 16
 	// frameCost is charged for each frame, so that empty messages cannot flood.
 	frameCost = 64
 )
@@ -37,6 +40,7 @@ const (
 	kindOpen kind = iota + 1
 	kindData
 	kindCredit
+	kindWiden
 	kindReset
 )
 

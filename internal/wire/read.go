@@ -93,6 +93,8 @@ func (c *Conn) handle(id uint32, k kind, flags byte, payload []byte) error {
 			return violation("a malformed credit")
 		}
 		s.unacknowledged -= int(binary.LittleEndian.Uint32(payload))
+	case kindWiden:
+		s.sendWindow = wideWindow
 	default:
 		code, message, ok := cutName(payload)
 		if !ok {

@@ -28,6 +28,8 @@ type Stream struct {
 	unacknowledged int         // credit that we have spent
 	messageLimit   int
 
+	sendWindow, receiveWindow int
+
 	sentEnd, gotEnd bool
 	err             error
 	onAbort         func()
@@ -83,7 +85,7 @@ func (s *Stream) TrySend(message []byte, end bool) bool {
 	s.conn.mu.Lock()
 	defer s.conn.mu.Unlock()
 	leading := max(len(message)-1, 0) / maxFragment
-	if s.sendError() != nil || s.unacknowledged+leading*(maxFragment+frameCost) >= window || len(s.conn.out) > softBacklog {
+	if s.sendError() != nil || s.unacknowledged+leading*(maxFragment+frameCost) >= s.sendWindow || len(s.conn.out) > softBacklog {
 		return false
 	}
 	for range leading {
@@ -98,7 +100,7 @@ func (s *Stream) TrySend(message []byte, end bool) bool {
 func (s *Stream) Full() bool {
 	s.conn.mu.Lock()
 	defer s.conn.mu.Unlock()
-	return s.unacknowledged >= window
+	return s.unacknowledged >= s.sendWindow
 }
 
 // AwaitRoom returns once the stream is not Full, or has failed.
@@ -110,7 +112,7 @@ func (s *Stream) AwaitRoom() error {
 }
 
 func (s *Stream) awaitCredit() {
-	for s.unacknowledged >= window && s.sendError() == nil {
+	for s.unacknowledged >= s.sendWindow && s.sendError() == nil {
 		s.conn.Kick()
 		s.changed.Wait()
 	}
@@ -177,6 +179,9 @@ func (s *Stream) Reset(code, message string) {
 	if c.streams[s.id] == s {
 		c.appendReset(s.id, code, message)
 	}
+	if s.receiveWindow == wideWindow {
+		c.wide, s.receiveWindow = c.wide-1, window
+	}
 	s.inbox, s.gotEnd = nil, false
 	s.abort(ErrClosed)
 }
@@ -203,7 +208,7 @@ func (s *Stream) deliver(flags byte, data []byte) error {
 		return violation("data after the end of stream %d", s.id)
 	}
 	if flags&flagMessage != 0 || len(data) > 0 {
-		if s.unread >= window {
+		if s.unread >= s.receiveWindow {
 			return violation("data past the window of stream %d", s.id)
 		}
 		s.unread += len(data) + frameCost
@@ -220,7 +225,11 @@ func (s *Stream) takeFragment() fragment {
 	s.inbox[0] = fragment{}
 	s.inbox = s.inbox[1:]
 	s.owed += len(next.data) + frameCost
-	if c := s.conn; s.owed >= window/2 && !s.gotEnd && s.err == nil {
+	if c := s.conn; s.owed >= s.receiveWindow/2 && !s.gotEnd && s.err == nil {
+		if s.receiveWindow == window && c.wide < maxWide {
+			c.wide, s.receiveWindow = c.wide+1, wideWindow
+			c.out = appendHeader(c.out, 0, s.id, kindWiden, 0)
+		}
 		c.out = binary.LittleEndian.AppendUint32(appendHeader(c.out, 4, s.id, kindCredit, 0), uint32(s.owed))
 		s.unread, s.owed = s.unread-s.owed, 0
 		c.Kick()

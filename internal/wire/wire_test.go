@@ -52,7 +52,7 @@ func echo(s *Stream, o Opening) {
 
 func TestMessagesKeepTheirBoundsAndOrder(t *testing.T) {
 	s := open(t, connect(t, Options{}, echo), "echo")
-	sizes := []int{0, 1, maxFragment - 1, maxFragment, maxFragment + 1, 0, 3 * window}
+	sizes := []int{0, 1, maxFragment - 1, maxFragment, maxFragment + 1, 0, 3 * wideWindow}
 	go func() {
 		for i, size := range sizes {
 			_ = s.Send(bytes.Repeat([]byte{byte(i)}, size))
@@ -122,6 +122,44 @@ func TestAStalledStreamHoldsUpNoOther(t *testing.T) {
 	}
 	if got, err := lively.Receive(); string(got) != "hi" {
 		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestOnlyAFewStreamsAreWideAtOnce(t *testing.T) {
+	senders := make(chan *Stream)
+	host := connect(t, Options{}, func(s *Stream, _ Opening) { senders <- s })
+	// stall reads a long stream for a while, and returns how much can then be sent to it unread.
+	stall := func() (*Stream, int) {
+		receiver, sender := open(t, host, ""), <-senders
+		go func() {
+			_, _ = receiver.Receive()
+			receiver.End() // follows its credits
+		}()
+		if err := sender.Send(make([]byte, 2*window)); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := sender.Receive(); !errors.Is(err, io.EOF) {
+			t.Fatal(err)
+		}
+		for unread := 0; ; unread += 1024 {
+			if !sender.TrySend(make([]byte, 1024), false) {
+				return receiver, unread
+			}
+		}
+	}
+	var last *Stream
+	for i := range maxWide {
+		var unread int
+		if last, unread = stall(); unread <= window || unread > wideWindow {
+			t.Fatalf("stream %d holds %d bytes", i, unread)
+		}
+	}
+	if _, unread := stall(); unread > window {
+		t.Errorf("one stream too many holds %d bytes", unread)
+	}
+	last.Close()
+	if _, unread := stall(); unread <= window {
+		t.Errorf("after a wide stream was closed, the next holds only %d bytes", unread)
 	}
 }
 
