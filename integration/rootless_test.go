@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 )
@@ -77,6 +78,11 @@ func TestSystemdUserManagerDelegatesAScope(t *testing.T) {
 		t.Errorf("cgroups: %q", dirs)
 	}
 	expect(t, "a memory hog", h.exec("box", "dd", "if=/dev/zero", "of=/dev/null", "bs=128M", "count=1").Reason, "oom")
+	// A manager that is busy during the stop misses that the scope emptied.
+	if err := manager.Process.Signal(syscall.SIGSTOP); err != nil {
+		t.Fatal(err)
+	}
+	time.AfterFunc(3*time.Second, func() { _ = manager.Process.Signal(syscall.SIGCONT) })
 	h.ok("stop", "box")
 	expect(t, "after a restart", h.sh("box", "cat /sys/fs/cgroup/pids.max"), "512")
 	h.ok("rm", "box")

@@ -100,6 +100,9 @@ func (g Group) Destroy(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("remove cgroup %s: %w", g.Path("pids"), err)
 	}
+	if g.Scope != "" {
+		g.stopScope(ctx)
+	}
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"time"
 
 	systemd "github.com/coreos/go-systemd/v22/dbus"
 	"github.com/godbus/dbus/v5"
@@ -67,7 +68,7 @@ func locateScope(ctx context.Context, socket, name string) (Group, error) {
 	return Group{Dirs: map[string]string{Unified: filepath.Join(mountPoint, top, slice(), scope)}, Scope: scope}, nil
 }
 
-// startScope has systemd make the group's folder. systemd removes it when its last process ends.
+// startScope has systemd make the group's folder.
 func (g Group) startScope(ctx context.Context, supervisor int) error {
 	manager, err := dialSystemd(ctx, systemdSocket())
 	if err != nil {
@@ -98,4 +99,23 @@ func (g Group) startScope(ctx context.Context, supervisor int) error {
 		return err
 	}
 	return write(g.Path(Unified, Agent, "cgroup.procs"), strconv.Itoa(supervisor))
+}
+
+// stopScope frees the scope's name. Left to itself, systemd can miss that a scope emptied just before its folder went.
+// Errors mean that the scope or its manager has gone already.
+func (g Group) stopScope(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	manager, err := dialSystemd(ctx, systemdSocket())
+	if err != nil {
+		return
+	}
+	defer manager.Close()
+	done := make(chan string, 1)
+	if _, err := manager.StopUnitContext(ctx, g.Scope, "replace", done); err == nil {
+		select {
+		case <-done:
+		case <-ctx.Done():
+		}
+	}
 }
