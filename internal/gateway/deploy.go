@@ -67,7 +67,7 @@ func (g *Gateway) newVersion(f *function, d *deployment) *version {
 	pool.Min = min(size.Min, pool.Max)
 	v.slots, v.guard = make(chan struct{}, pool.Max*pool.TasksPerIsolate), g.options.Guard.For(policy)
 	v.config = jshost.Config{
-		Source: jshost.Source(*d.loaded.Program), Services: netservice.All(v.guard),
+		Source: jshost.Source(*d.loaded.Program), Services: paced(netservice.All(v.guard)),
 		Settings: jsproto.Settings{
 			Name: d.name, Profile: jsproto.ProfileFunction, Runner: "runners/http", Limits: limits, Pool: pool, Env: grants.env,
 			Options: g.options.Zlib.forPrelude(),
