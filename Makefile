@@ -65,7 +65,7 @@ test-integration: test-needs
 	$(TEST) -tags $(TAGS),integration -count=1 -timeout=15m ./integration/...
 
 test-cgroup2: test-needs
-	hack/need qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 nftables slirp4netns systemd
+	hack/need qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 nftables procps slirp4netns systemd
 	hack/test-cgroup2
 
 # The packages that share state between goroutines. The detector compiles all that they import anew.
