@@ -137,7 +137,7 @@ func TestClosedOutputEndsTheCommand(t *testing.T) {
 func TestSignalsAreForwarded(t *testing.T) {
 	h := newHost(t)
 	h.create("box", "--network", "none")
-	const linger = "setsid sleep 300 & echo ready; for i in $(seq 3000); do sleep 0.1 & wait $!; done"
+	const linger = "rounds=$(seq 3000); setsid sleep 300 & echo ready; for i in $rounds; do sleep 0.1 & wait $!; done" // a signal must not find seq running
 
 	r := h.background("exec", "box", "sh", "-c", "trap 'echo usr1; exit 5' USR1; echo ready; for i in $(seq 3000); do sleep 0.1; done")
 	r.signal(syscall.SIGUSR1)
