@@ -226,8 +226,11 @@ func TestKernelDoctorProvesEachLimit(t *testing.T) {
 		if strings.Contains(" isolation memory pids cpus ", " "+check.Name+" ") && check.Status == "ok" {
 			proved++
 		}
+		if check.Name == "javascript" && strings.Contains(check.Detail, "stopped a loop") { // an old V8 makes it a warning
+			proved++
+		}
 	}
-	if proved != 4 {
+	if proved != 5 {
 		t.Errorf("%+v", report)
 	}
 	h.checkNoLeaks()

@@ -23,7 +23,7 @@ func TestExamplesRunAsProgramsOfAnotherModule(t *testing.T) {
 	h, project := newHost(t), t.TempDir()
 	examples := []struct{ name, file, output string }{
 		{"command", "sandbox/example_test.go", "268435456\nexited 0\n"},
-		{"both", "sandbox/example_js_test.go", "a command\na script 42\n"},
+		{"both", "sandbox/example_script_test.go", "a command\na script 42\n"},
 		{"worker", "jsworker/example_test.go", "cpu-limit 124\n"},
 	}
 	for _, example := range examples {
