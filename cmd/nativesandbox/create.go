@@ -13,9 +13,9 @@ func init() {
 		Name:      "create",
 		Usage:     "make a sandbox, or reuse the one of that name if it meets or exceeds the request",
 		ArgsUsage: "NAME",
-		Description: "Asking for more, or for another setting, rebuilds the sandbox: /workspace stays, and its other\n" +
-			"files and its processes go. An omitted limit asks for its default; any other omitted setting\n" +
-			"keeps what the sandbox has. Then run commands in it with `nativesandbox exec NAME CMD`.",
+		Description: "Asking for more, or for another setting, rebuilds the sandbox: its processes end, and its files\n" +
+			"stay. An omitted limit or setting keeps what the sandbox has. Then run commands in it with\n" +
+			"`nativesandbox exec NAME CMD`.",
 		Flags: append(specFlags(),
 			&cli.BoolFlag{Name: "replace", Usage: "build exactly what is asked, with an empty workspace", DisableDefaultText: true},
 			jsonFlag(),

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/nativesandbox/nativesandbox/internal/egress"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
 	"github.com/urfave/cli/v2"
@@ -53,6 +55,7 @@ func specFlags() []cli.Flag {
 		&cli.StringFlag{Name: "cpus", Usage: "limit CPU time to that of `N` cores; 0.5 is half of one", DefaultText: "1"},
 		&cli.StringFlag{Name: "pids", Usage: "limit processes and threads to `N`", DefaultText: "512"},
 		&cli.StringFlag{Name: "network", Usage: "`MODE` is bridge, or none for loopback only", DefaultText: "bridge"},
+		&cli.StringSliceFlag{Name: "allow-private-net", Usage: "let bridge reach the private ranges `CIDR,…`, or none"},
 		&cli.StringFlag{Name: "idle-timeout", Usage: "stop after `DURATION` with no process; the next command starts it again", DefaultText: "never"},
 		&cli.StringFlag{Name: "max-lifetime", Usage: "end the sandbox `DURATION` after it is built, keeping its workspace", DefaultText: "never"},
 		envFlag(),
@@ -84,6 +87,9 @@ func readSpec(c *cli.Context) (spec sandbox.Spec, err error) {
 	if spec.Network = sandbox.Network(strings.ToLower(strings.TrimSpace(c.String("network")))); c.IsSet("network") && spec.Network == "" {
 		return spec, usageErrorf("--network is empty; use bridge or none")
 	}
+	if spec.AllowPrivateNet, err = readPrivateRanges(c); err != nil {
+		return spec, err
+	}
 	if spec.IdleTimeout, err = readDuration(c, "idle-timeout"); err != nil {
 		return spec, err
 	}
@@ -95,6 +101,25 @@ func readSpec(c *cli.Context) (spec sandbox.Spec, err error) {
 	}
 	err = readRootFlags(c, &spec)
 	return spec, err
+}
+
+// readPrivateRanges returns nil if the flag is omitted, and an empty list for "none".
+func readPrivateRanges(c *cli.Context) ([]netip.Prefix, error) {
+	if !c.IsSet("allow-private-net") {
+		return nil, nil
+	}
+	ranges := []netip.Prefix{}
+	for _, text := range commaList(c.StringSlice("allow-private-net")...) {
+		if strings.EqualFold(text, "none") {
+			continue
+		}
+		prefix, err := egress.ParsePrefix(text)
+		if err != nil {
+			return nil, usageErrorf("--allow-private-net: %w", err)
+		}
+		ranges = append(ranges, prefix)
+	}
+	return ranges, nil
 }
 
 func readDuration(c *cli.Context, flag string) (time.Duration, error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -15,19 +16,20 @@ import (
 
 // settings are what a build is made from.
 type settings struct {
-	MemoryBytes int64         `json:"memoryBytes"`
-	CPUs        float64       `json:"cpus"`
-	Pids        int           `json:"pids"`
-	ShmBytes    int64         `json:"shmBytes,omitempty"`  // 0 follows the memory
-	DiskBytes   int64         `json:"diskBytes,omitempty"` // 0 is no cap
-	Network     Network       `json:"network"`
-	Image       rootfs.Image  `json:"image"`
-	Env         []string      `json:"env,omitempty"`
-	Mounts      []Mount       `json:"mounts,omitempty"`
-	ReadOnly    bool          `json:"readOnly,omitempty"`
-	CapAdd      []string      `json:"capAdd,omitempty"`
-	IdleTimeout time.Duration `json:"idleTimeoutNs,omitempty"`
-	MaxLifetime time.Duration `json:"maxLifetimeNs,omitempty"`
+	MemoryBytes     int64          `json:"memoryBytes"`
+	CPUs            float64        `json:"cpus"`
+	Pids            int            `json:"pids"`
+	ShmBytes        int64          `json:"shmBytes,omitempty"`  // 0 follows the memory
+	DiskBytes       int64          `json:"diskBytes,omitempty"` // 0 is no cap
+	Network         Network        `json:"network"`
+	AllowPrivateNet []netip.Prefix `json:"allowPrivateNet,omitempty"`
+	Image           rootfs.Image   `json:"image"`
+	Env             []string       `json:"env,omitempty"`
+	Mounts          []Mount        `json:"mounts,omitempty"`
+	ReadOnly        bool           `json:"readOnly,omitempty"`
+	CapAdd          []string       `json:"capAdd,omitempty"`
+	IdleTimeout     time.Duration  `json:"idleTimeoutNs,omitempty"`
+	MaxLifetime     time.Duration  `json:"maxLifetimeNs,omitempty"`
 }
 
 func (s settings) shm() int64 { return cmp.Or(s.ShmBytes, min(defaultShm, s.MemoryBytes/2)) }
@@ -48,7 +50,8 @@ func (s settings) check() error {
 	if s.ShmBytes > s.MemoryBytes {
 		return errorOf(ErrInvalid, "shm size %v is over the memory limit %v, which /dev/shm counts towards; raise the memory", units.Bytes(s.ShmBytes), units.Bytes(s.MemoryBytes))
 	}
-	return cmp.Or(checkLimits(s.MemoryBytes, s.CPUs, s.Pids), checkNetwork(s.Network), checkCapabilities(s.CapAdd))
+	return cmp.Or(checkLimits(s.MemoryBytes, s.CPUs, s.Pids), checkNetwork(s.Network), checkCapabilities(s.CapAdd),
+		checkRanges(s.AllowPrivateNet), checkEnv(s.Env))
 }
 
 // request is a normalized Spec, with its image resolved if it names one.
@@ -65,12 +68,12 @@ type decision struct {
 
 // reconcile is the meet-or-exceed rule. It is a pure function; existing is nil if nothing has the name.
 func reconcile(existing *settings, state State, want request) decision {
-	blank := settings{Network: NetworkBridge, Image: rootfs.Image{Ref: rootfs.Host, Digest: rootfs.Host}}
 	if existing == nil {
-		return decision{Created, "no sandbox had this name", merge(blank, want)}
+		return decision{Created, "no sandbox had this name", newSettings(want)}
 	}
 	if want.Replace {
-		return decision{Rebuilt, "asked to replace it", merge(blank, want)}
+		want.Network = cmp.Or(want.Network, existing.Network) // an offline sandbox is never connected unasked
+		return decision{Rebuilt, "asked to replace it", newSettings(want)}
 	}
 	merged := merge(*existing, want)
 	changes := differences(*existing, merged)
@@ -84,6 +87,17 @@ func reconcile(existing *settings, state State, want request) decision {
 		return decision{Rebuilt, strings.Join(changes, ", "), merged}
 	}
 	return decision{Reused, "it meets or exceeds what was asked", *existing}
+}
+
+// newSettings gives the defaults to whatever was not asked for.
+func newSettings(want request) settings {
+	return merge(settings{
+		MemoryBytes: cmp.Or(want.Memory.Bytes(), defaultMemory),
+		CPUs:        cmp.Or(want.CPUs, defaultCPUs),
+		Pids:        cmp.Or(want.Pids, defaultPids),
+		Network:     NetworkBridge,
+		Image:       rootfs.Image{Ref: rootfs.Host, Digest: rootfs.Host},
+	}, want)
 }
 
 // merge keeps the larger of each limit, the shorter of each lifetime, and whatever was not asked for.
@@ -104,6 +118,12 @@ func merge(s settings, want request) settings {
 	}
 	if want.Env != nil {
 		s.Env = want.Env
+	}
+	if len(want.AddEnv) > 0 {
+		s.Env = mergeEnv(s.Env, want.AddEnv)
+	}
+	if want.AllowPrivateNet != nil {
+		s.AllowPrivateNet = want.AllowPrivateNet
 	}
 	if want.Mounts != nil {
 		s.Mounts = slices.SortedFunc(slices.Values(want.Mounts), func(a, b Mount) int { return strings.Compare(a.Target, b.Target) })
@@ -142,6 +162,9 @@ func differences(before, after settings) (changes []string) {
 	}
 	if !slices.Equal(before.Env, after.Env) {
 		changes = append(changes, "another env")
+	}
+	if !slices.Equal(before.AllowPrivateNet, after.AllowPrivateNet) {
+		changes = append(changes, "other private ranges")
 	}
 	if !slices.Equal(before.Mounts, after.Mounts) {
 		changes = append(changes, "other mounts")

@@ -111,11 +111,29 @@ func TestOmittedSettingsAreKept(t *testing.T) {
 	})
 }
 
-func TestReplaceIgnoresWhatExists(t *testing.T) {
+func TestAnEmptyRequestReusesWhateverRuns(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		existing := fresh(drawRequest(t))
+		spec, err := normalize(Spec{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := reconcile(&existing, StateRunning, request{Spec: spec})
+		if got.action != Reused || !reflect.DeepEqual(got.settings, existing) {
+			t.Fatalf("decided %+v", got)
+		}
+	})
+}
+
+func TestReplaceIgnoresWhatExistsButStaysOffline(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		existing, want := fresh(drawRequest(t)), drawRequest(t)
 		want.Replace = true
-		if got := reconcile(&existing, StateRunning, want); got.action != Rebuilt || !reflect.DeepEqual(got.settings, fresh(want)) {
+		expected := fresh(want)
+		if existing.Network == NetworkNone && want.Network == "" {
+			expected.Network = NetworkNone
+		}
+		if got := reconcile(&existing, StateRunning, want); got.action != Rebuilt || !reflect.DeepEqual(got.settings, expected) {
 			t.Fatalf("decided %+v", got)
 		}
 	})

@@ -77,7 +77,7 @@ func TestLockWaitEndsWithItsContext(t *testing.T) {
 
 func TestNormalizeGivesOneSpelling(t *testing.T) {
 	got, err := normalize(Spec{Memory: units.Bytes(64<<20 - 1), CPUs: 1.0 / 3, Env: []string{"B=1", "A=1", "B=2"}, CapAdd: []string{"setuid", "CAP_CHOWN", " chown"}})
-	want := Spec{Memory: units.MiB(64), CPUs: 0.33333, Pids: 512, Env: []string{"A=1", "B=2"}, CapAdd: []string{"CHOWN", "SETUID"}}
+	want := Spec{Memory: units.MiB(64), CPUs: 0.33333, Env: []string{"A=1", "B=2"}, CapAdd: []string{"CHOWN", "SETUID"}}
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, err)
 	}

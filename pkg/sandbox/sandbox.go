@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/agentproto"
@@ -44,7 +45,8 @@ func (s *Sandbox) Info() Info {
 		Name: s.Name(), ID: s.ID(), State: s.state(), Limits: set.limits(),
 		Image: set.Image.Ref, ImageDigest: set.Image.Digest, ReadOnly: set.ReadOnly,
 		Env: append([]string{}, set.Env...), Mounts: append([]Mount{}, set.Mounts...), CapAdd: append([]string{}, set.CapAdd...),
-		IdleTimeoutMs: set.IdleTimeout.Milliseconds(), MaxLifetimeMs: set.MaxLifetime.Milliseconds(),
+		AllowPrivateNet: slices.Clone(set.AllowPrivateNet),
+		IdleTimeoutMs:   set.IdleTimeout.Milliseconds(), MaxLifetimeMs: set.MaxLifetime.Milliseconds(),
 		CreatedAt: s.record.CreatedAt, Temporary: s.record.Temporary, Workspace: s.entry.workspace(s.record.WorkspaceID),
 	}
 	if info.State == StateRunning || info.State == StatePaused {

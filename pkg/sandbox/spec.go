@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"math"
+	"net/netip"
 	"os"
 	"slices"
 	"strings"
@@ -48,17 +49,15 @@ func checkName(name string) error {
 	return nil
 }
 
-// normalize fills in the three limits and gives each setting one spelling. It changes nothing else.
+// normalize checks a Spec and gives each setting one spelling. What is unset stays unset.
 func normalize(spec Spec) (Spec, error) {
-	spec.Memory = cmp.Or(spec.Memory, units.Bytes(defaultMemory))
-	spec.CPUs = cmp.Or(spec.CPUs, defaultCPUs)
-	spec.Pids = cmp.Or(spec.Pids, defaultPids)
+	memory := cmp.Or(spec.Memory.Bytes(), defaultMemory)
 	if err := cmp.Or(
-		checkLimits(spec.Memory.Bytes(), spec.CPUs, spec.Pids),
+		checkLimits(memory, cmp.Or(spec.CPUs, defaultCPUs), cmp.Or(spec.Pids, defaultPids)),
 		checkNetwork(cmp.Or(spec.Network, NetworkBridge)),
 		checkOptionalSize("shm size", spec.ShmSize), checkDisk(spec.Disk),
 		checkLifetime("idle timeout", spec.IdleTimeout), checkLifetime("max lifetime", spec.MaxLifetime),
-		checkEnv(spec.Env),
+		checkStoredEnv(spec.Env), checkStoredEnv(spec.AddEnv), checkRanges(spec.AllowPrivateNet),
 	); err != nil {
 		return spec, err
 	}
@@ -67,10 +66,9 @@ func normalize(spec Spec) (Spec, error) {
 	spec.CPUs = math.Round(spec.CPUs*1e5) / 1e5
 	if spec.Env != nil {
 		spec.Env = mergeEnv(spec.Env)
-		if i := slices.IndexFunc(spec.Env, func(variable string) bool { return !utf8.ValidString(variable) }); i >= 0 {
-			name, _, _ := strings.Cut(spec.Env[i], "=")
-			return spec, errorOf(ErrInvalid, "variable %.80q is not UTF-8, which a stored one must be; pass it to each command instead", name)
-		}
+	}
+	if spec.AllowPrivateNet != nil {
+		spec.AllowPrivateNet = sortRanges(spec.AllowPrivateNet)
 	}
 	if spec.CapAdd != nil {
 		names := make([]string, len(spec.CapAdd))
@@ -125,6 +123,31 @@ func checkCapabilities(names []string) error {
 	for _, name := range names {
 		if _, ok := grantable[name]; !ok {
 			return errorOf(ErrInvalid, "capability %.80q cannot be added; use any of %s", name, strings.Join(slices.Sorted(maps.Keys(grantable)), ", "))
+		}
+	}
+	return nil
+}
+
+// sortRanges returns a copy that is equal for equal sets of ranges.
+func sortRanges(ranges []netip.Prefix) []netip.Prefix {
+	sorted := make([]netip.Prefix, len(ranges))
+	for i, prefix := range ranges {
+		sorted[i] = prefix.Masked()
+	}
+	slices.SortFunc(sorted, netip.Prefix.Compare)
+	return slices.Compact(sorted)
+}
+
+// checkStoredEnv is checkEnv for variables that go into the record, which holds only UTF-8.
+func checkStoredEnv(env []string) error {
+	if err := checkEnv(env); err != nil {
+		return err
+	}
+	for _, variable := range env {
+		if !utf8.ValidString(variable) {
+			name, _, _ := strings.Cut(variable, "=")
+			return errorOf(ErrInvalid,
+				"variable %.80q is not UTF-8, which a stored one must be; pass it to each command instead", name)
 		}
 	}
 	return nil

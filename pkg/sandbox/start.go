@@ -61,12 +61,8 @@ func (s *Sandbox) start(ctx context.Context, held lock) error {
 	}
 
 	agent := agentInfo{PID: pid}
-	if want.Network == NetworkBridge {
-		address, err := s.m.bridge.Attach(ctx, netns.Guest{ID: s.ID(), PID: pid, Lifeline: setup.lifeline})
-		if err != nil {
-			return launcher.blameAgent(err)
-		}
-		agent.Address = address.String()
+	if agent.Address, err = s.connect(ctx, pid, setup.lifeline); err != nil {
+		return launcher.blameAgent(err)
 	}
 	if err := s.build.save(agentFile, agent); err != nil {
 		return err

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"io"
+	"net/netip"
 	"os"
 	"syscall"
 	"time"
@@ -16,7 +17,7 @@ const Workspace = "/workspace"
 type Network string
 
 const (
-	// NetworkBridge reaches what the host reaches, less the host's loopback and other sandboxes.
+	// NetworkBridge reaches the public internet, but not the host, private networks or other sandboxes.
 	NetworkBridge Network = "bridge"
 	// NetworkNone has a loopback of its own and nothing else.
 	NetworkNone Network = "none"
@@ -29,9 +30,8 @@ type Mount struct {
 	ReadOnly bool   `json:"readOnly"`
 }
 
-// Spec asks for a sandbox. An unset Memory, CPUs or Pids asks for its default.
-// Any other unset field keeps what the sandbox has, or else takes its default;
-// for a slice, unset means nil, and an empty one asks for none.
+// Spec asks for a sandbox. An unset field keeps what the sandbox has, or else takes its default.
+// For a slice, unset means nil, and an empty one asks for none.
 type Spec struct {
 	// Name is 1 to 63 letters, digits, '_', '.' and '-', and starts with a letter or digit.
 	Name string
@@ -41,10 +41,13 @@ type Spec struct {
 	Pids   int        // processes and threads; default 512
 
 	Network Network // default NetworkBridge
+	// AllowPrivateNet lists the private ranges that NetworkBridge may reach. By default there are none.
+	AllowPrivateNet []netip.Prefix
 	// Image is a registry reference, "oci:PATH[:TAG]", "docker-archive:PATH",
 	// "scratch" for an empty root, or "host", the default, for the host's /usr.
 	Image    string
 	Env      []string // KEY=VALUE, for every command
+	AddEnv   []string // KEY=VALUE, laid over Env or, if that is unset, over the variables that the sandbox has
 	Mounts   []Mount
 	ShmSize  units.Size // of /dev/shm; default 64 MiB, or half of Memory if that is less
 	Disk     units.Size // caps the overlay and the workspace together; default no cap
@@ -58,7 +61,7 @@ type Spec struct {
 	// in it. Its workspace stays. By default it never ends.
 	MaxLifetime time.Duration
 
-	// Replace discards a sandbox of this name, workspace included.
+	// Replace discards a sandbox of this name, workspace included. One that was offline stays so unless Network is set.
 	Replace bool
 }
 
@@ -97,24 +100,25 @@ const (
 
 // Info describes a sandbox.
 type Info struct {
-	Name          string    `json:"name"`
-	ID            string    `json:"id"` // new on each build
-	State         State     `json:"state"`
-	Problem       string    `json:"problem,omitempty"`
-	Limits        Limits    `json:"limits"`
-	Image         string    `json:"image"`
-	ImageDigest   string    `json:"imageDigest"`
-	Env           []string  `json:"env"`
-	Mounts        []Mount   `json:"mounts"`
-	ReadOnly      bool      `json:"readOnly"`
-	CapAdd        []string  `json:"capAdd"`
-	IdleTimeoutMs int64     `json:"idleTimeoutMs"` // 0 means never
-	MaxLifetimeMs int64     `json:"maxLifetimeMs"` // 0 means never
-	CreatedAt     time.Time `json:"createdAt"`
-	Temporary     bool      `json:"temporary"`
-	Workspace     string    `json:"workspace"`         // on the host; what is in it is untrusted
-	Address       string    `json:"address,omitempty"` // on the bridge, while it runs
-	AgentPID      int       `json:"agentPid,omitempty"`
+	Name            string         `json:"name"`
+	ID              string         `json:"id"` // new on each build
+	State           State          `json:"state"`
+	Problem         string         `json:"problem,omitempty"`
+	Limits          Limits         `json:"limits"`
+	Image           string         `json:"image"`
+	ImageDigest     string         `json:"imageDigest"`
+	Env             []string       `json:"env"`
+	Mounts          []Mount        `json:"mounts"`
+	AllowPrivateNet []netip.Prefix `json:"allowPrivateNet,omitempty"`
+	ReadOnly        bool           `json:"readOnly"`
+	CapAdd          []string       `json:"capAdd"`
+	IdleTimeoutMs   int64          `json:"idleTimeoutMs"` // 0 means never
+	MaxLifetimeMs   int64          `json:"maxLifetimeMs"` // 0 means never
+	CreatedAt       time.Time      `json:"createdAt"`
+	Temporary       bool           `json:"temporary"`
+	Workspace       string         `json:"workspace"`         // on the host; what is in it is untrusted
+	Address         string         `json:"address,omitempty"` // on the bridge, while it runs
+	AgentPID        int            `json:"agentPid,omitempty"`
 }
 
 // Command is a program to run in a sandbox.
@@ -182,6 +186,8 @@ type Stats struct {
 	ThrottledPeriods int64  `json:"throttledPeriods"`
 	ThrottledMs      int64  `json:"throttledMs"`
 	Pids             int64  `json:"pids"`
+	// BlockedConnections counts the attempts to reach an address that the sandbox may not.
+	BlockedConnections int64 `json:"blockedConnections"`
 }
 
 // SweepReport names what Sweep reclaimed.
