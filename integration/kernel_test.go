@@ -5,6 +5,7 @@ package integration
 import (
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
@@ -168,4 +169,35 @@ func TestKernelConfinesWorkloads(t *testing.T) {
 		try 'ls `+h.root+`'
 		signals=$(seq 64); for round in 1 2 3 4 5; do for signal in $signals; do kill -CHLD 1; kill -$signal 1; done; done 2>/dev/null; true`), "")
 	expect(t, "the agent after every signal", h.sh("box", "echo alive"), "alive")
+}
+
+// witnesses starts processes that would notice a kill which takes them one by one:
+// some fork all the time, and others wait for a process that is far ahead of them in the list.
+const witnesses = `mkfifo /dev/shm/pipe$$; sleep 300 >/dev/shm/pipe$$ &
+	exec 3</dev/shm/pipe$$
+	for i in $(seq 100); do (read -r line <&3; echo "a pipe was closed" >&2) & done
+	for i in 1 2 3 4; do (for j in $(seq 100000); do (:) || echo "a child was killed" >&2; done) & done
+	sleep 0.1; echo ready; wait`
+
+func TestKernelKillsAllProcessesAtOnce(t *testing.T) {
+	h := newHost(t)
+	for way, end := range map[string]func(*running){
+		"a caller's Ctrl-C": func(r *running) { r.signal(syscall.SIGINT) },
+		"stop":              func(*running) { h.ok("stop", "box") },
+		"a rebuild":         func(*running) { h.ok("create", "box", "--replace", "--network", "none") },
+		"rm":                func(*running) { h.ok("rm", "box") },
+	} {
+		h.limited("box", "pids.max", "512", "--cpus", "2")
+		r := h.background("exec", "box", "sh", "-c", witnesses)
+		end(r)
+		got := r.wait()
+		if got.code < 128 || strings.Count(got.stderr, "\n") != strings.Count(got.stderr, "nativesandbox: ") {
+			t.Errorf("a process saw %s coming: status %d, stderr %.300q", way, got.code, got.stderr)
+		}
+	}
+	h.limited("box", "pids.max", "512", "--cpus", "2")
+	end := h.exec("--timeout", "1s", "box", "sh", "-c", witnesses)
+	if end.Signal != "SIGKILL" || end.Stderr != "" {
+		t.Errorf("a process saw the timeout coming: signal %q, stderr %.300q", end.Signal, end.Stderr)
+	}
 }

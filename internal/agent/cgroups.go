@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -9,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/agentproto"
@@ -19,11 +17,13 @@ import (
 // cgroups gives each command a child of the workloads' cgroup, so that all its
 // processes can be found and killed, and the kernel's counters are its own.
 type cgroups struct {
-	unified               bool
-	parents               []int // the workloads' folder in each hierarchy that has children
-	memory, pids, cpuacct int   // those of parents that have the controller
-	shared                []int // tasks files of the other v1 hierarchies
-	freezer               int
+	unified                        bool
+	parents                        []int // the workloads' folder in each hierarchy that has children
+	memory, pids, cpuacct, freezer int   // those of parents that have the controller
+	shared                         []int // tasks files of the other v1 hierarchies
+	pauseFile                      int   // freezes all workloads
+
+	killing sync.Mutex // held while a command is frozen to be killed
 
 	mutex     sync.Mutex
 	made      int
@@ -38,8 +38,9 @@ type child struct {
 	entry []int // v2: its folder; v1: its tasks files
 }
 
-func newCgroups(specs []agentproto.Cgroup, files []*os.File, freezer *os.File) *cgroups {
-	c := &cgroups{freezer: agentproto.Descriptor(freezer)}
+func newCgroups(specs []agentproto.Cgroup, files []*os.File, pauseFile *os.File) *cgroups {
+	c := &cgroups{freezer: -1, pauseFile: agentproto.Descriptor(pauseFile)}
+	folders := map[string]*int{"memory": &c.memory, "pids": &c.pids, "cpuacct": &c.cpuacct, "freezer": &c.freezer}
 	for i, spec := range specs {
 		fd := agentproto.Descriptor(files[i])
 		if spec.Shared {
@@ -48,25 +49,13 @@ func newCgroups(specs []agentproto.Cgroup, files []*os.File, freezer *os.File) *
 		}
 		c.parents = append(c.parents, fd)
 		c.unified = len(spec.Controllers) == 0
-		for name, dir := range map[string]*int{"memory": &c.memory, "pids": &c.pids, "cpuacct": &c.cpuacct} {
+		for name, dir := range folders {
 			if c.unified || slices.Contains(spec.Controllers, name) {
 				*dir = fd
 			}
 		}
 	}
 	return c
-}
-
-func (c *cgroups) frozen() bool {
-	var state [1]byte
-	_, _ = syscall.Pread(c.freezer, state[:], 0)
-	return state[0] == '1' || state[0] == 'F'
-}
-
-func (c *cgroups) thaw() {
-	if !c.unified {
-		_, _ = syscall.Pwrite(c.freezer, []byte("THAWED"), 0)
-	}
 }
 
 // take returns an unused cgroup.
@@ -135,28 +124,6 @@ func (g *child) remove() (gone bool) {
 		}
 	}
 	return true
-}
-
-// kill sends SIGKILL to every process, and reports whether there was one.
-func (g *child) kill() (found bool) {
-	// With no room for another, none can fork its way past the list.
-	if fd, err := unix.Openat(g.pids, g.name+"/pids.max", unix.O_WRONLY|unix.O_CLOEXEC, 0); err == nil {
-		_, _ = unix.Write(fd, []byte("0"))
-		unix.Close(fd)
-	}
-	for field := range bytes.FieldsSeq(read(g.pids, g.name+"/cgroup.procs")) {
-		if pid, _ := strconv.Atoi(string(field)); pid > 1 {
-			found = true
-			_ = syscall.Kill(pid, syscall.SIGKILL)
-		}
-	}
-	return found
-}
-
-func (g *child) killAll() {
-	for pause := 200 * time.Microsecond; g.kill(); pause = min(2*pause, 100*time.Millisecond) {
-		time.Sleep(pause)
-	}
 }
 
 // refusedForks counts for the command where the kernel does. Since Linux 6.11,

@@ -107,7 +107,7 @@ func (c *command) supervise(controls <-chan agentproto.Control, timeout time.Dur
 			}
 		}
 	}
-	ending.PidsLimitHit = c.group.refusedForks() > c.refused // before killAll, which refuses forks too
+	ending.PidsLimitHit = c.group.refusedForks() > c.refused
 	// The last case is Ctrl-C on a terminal, which the agent never sees.
 	if !reaped || interrupted || ended.status.Signal() == syscall.SIGINT {
 		c.group.killAll()

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"os"
-	"syscall"
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/agentproto"
@@ -53,8 +52,7 @@ func (a *agent) endIfIdle() {
 // end takes the whole sandbox down: the kernel kills a pid namespace with its PID 1.
 func (a *agent) end(why agentproto.Status) {
 	_ = a.setStatus(why) // without it the sandbox reads as dead, which is safe
-	_ = syscall.Kill(-1, syscall.SIGKILL)
-	a.cgroups.thaw() // on v1 a frozen process does not die
+	a.cgroups.killWorkloads()
 	os.Exit(0)
 }
 

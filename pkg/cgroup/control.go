@@ -29,24 +29,26 @@ func (g Group) FreezerFile() string {
 
 // Freeze suspends every process in Work, and waits until they all are.
 func (g Group) Freeze(ctx context.Context) error {
-	err := settle(ctx, func() (bool, error) {
-		if g.IsUnified() {
-			if err := write(g.FreezerFile(), "1"); err != nil {
-				return false, err
-			}
-			frozen, err := g.counter("cgroup.events", "frozen")
-			return frozen == 1, err
-		}
-		if err := write(g.FreezerFile(), "FROZEN"); err != nil {
-			return false, err
-		}
-		state, err := g.read("freezer.state")
-		return state == "FROZEN", err
-	})
-	if err != nil {
+	if err := settle(ctx, g.tryFreeze); err != nil {
 		return errors.Join(fmt.Errorf("freeze: %w", err), g.Thaw())
 	}
 	return nil
+}
+
+// tryFreeze asks the kernel to freeze Work, and reports whether it has finished.
+func (g Group) tryFreeze() (bool, error) {
+	if g.IsUnified() {
+		if err := write(g.FreezerFile(), "1"); err != nil {
+			return false, err
+		}
+		frozen, err := g.counter("cgroup.events", "frozen")
+		return frozen == 1, err
+	}
+	if err := write(g.FreezerFile(), "FROZEN"); err != nil {
+		return false, err
+	}
+	state, err := g.read("freezer.state")
+	return state == "FROZEN", err
 }
 
 // Thaw undoes Freeze.
@@ -63,10 +65,37 @@ func (g Group) Frozen() bool {
 	return len(state) > 0 && (state[0] == '1' || state[0] == 'F')
 }
 
-// Terminate sends SIGTERM to the processes in Work, and waits for them until ctx ends.
+// Terminate sends SIGTERM to the processes in Work, resumes them if they are frozen, and waits for them until ctx ends.
 func (g Group) Terminate(ctx context.Context) error {
+	g.holdStill(ctx)
 	signalAll(g.Path("pids", Work), syscall.SIGTERM)
+	g.thawAll(g.Path("freezer", Work))
 	return settle(ctx, func() (bool, error) { return !signalAll(g.Path("pids", Work), 0), nil })
+}
+
+// holdStill freezes Work before its processes are signalled one by one. Otherwise one could fork its way
+// past the list, or see another die and act on it. A process that is slow to freeze, as in a wait for a
+// disk, runs no more of its own code either, so the wait is short.
+func (g Group) holdStill(ctx context.Context) {
+	const patience = 100 * time.Millisecond
+	if count, _ := g.counter("pids.current", ""); count == 0 {
+		return // freezing on v1 costs time even then
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	_ = settle(ctx, g.tryFreeze)
+}
+
+// thawAll thaws dir and the cgroups beneath it, which a supervisor that was killed may have left frozen.
+func (g Group) thawAll(dir string) {
+	for _, child := range children(dir) {
+		g.thawAll(child)
+	}
+	if g.IsUnified() {
+		_ = write(filepath.Join(dir, "cgroup.freeze"), "0")
+	} else {
+		_ = write(filepath.Join(dir, "freezer.state"), "THAWED")
+	}
 }
 
 // Destroy kills every process in the group and removes it. What is already gone counts as removed.
@@ -76,9 +105,9 @@ func (g Group) Destroy(ctx context.Context) error {
 	}
 	var last error
 	err := settle(ctx, func() (bool, error) {
-		_ = write(g.workFile("pids.max"), "0") // so that no process forks its way past the list
+		g.holdStill(ctx)
 		alive := signalAll(g.Path("pids"), syscall.SIGKILL)
-		_ = g.Thaw() // on v1 a frozen process does not die
+		g.thawAll(g.Path("freezer", Work)) // on v1 a frozen process does not die
 		if alive && !g.emptiesSoon() {
 			last = errors.New("a process outlives SIGKILL, perhaps stuck on a disk or a network mount")
 			return false, nil

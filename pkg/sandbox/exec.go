@@ -135,7 +135,7 @@ func (s *Sandbox) refusal(c *call, request agentproto.Request) error {
 		return errorOf(ErrPaused, "sandbox %q is paused; run `nativesandbox resume %[1]s`", s.Name())
 	case agentproto.FailedPids:
 		if status := readStatus(c.status); status != agentproto.StatusRunning {
-			return cutOff{status} // a sandbox that is being ended has room for nothing
+			return cutOff{status} // a sandbox that is being ended may have no room
 		}
 		return errorOf(ErrPidsLimit, "sandbox %q is at its pids limit of %d; wait for a process to end, run `nativesandbox stop %[1]s`, or create it with a larger --pids", s.Name(), s.record.Settings.Pids)
 	case agentproto.FailedDir:

@@ -121,7 +121,6 @@ func (s *Sandbox) StopWithin(ctx context.Context, wait time.Duration) error {
 	if group := s.build.resources().Cgroup; len(group.Dirs) > 0 && wait > 0 {
 		grace, cancel := context.WithTimeout(ctx, wait)
 		defer cancel()
-		_ = group.Thaw()
 		_ = group.Terminate(grace) // halt kills what is left
 	}
 	return s.build.halt(context.WithoutCancel(ctx), agentproto.StatusStopped)
