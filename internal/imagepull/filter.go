@@ -30,10 +30,11 @@ type filter struct {
 	entries int64
 	seed    maphash.Seed
 	folders map[uint64]bool // those already counted
+	devices map[uint64]bool // the names of dropped devices, in any layer so far
 }
 
 func newFilter(request pullproto.Unpack) *filter {
-	return &filter{request: request, seed: maphash.MakeSeed(), folders: map[uint64]bool{}}
+	return &filter{request: request, seed: maphash.MakeSeed(), folders: map[uint64]bool{}, devices: map[uint64]bool{}}
 }
 
 func (f *filter) tooLarge() error {
@@ -52,6 +53,7 @@ func (f *filter) copy(out io.Writer, layer io.Reader) error {
 	layer = io.TeeReader(layer, f)
 	buffered, buffer := bufio.NewWriterSize(out, 256<<10), make([]byte, 64<<10)
 	reader, writer := tar.NewReader(layer), tar.NewWriter(buffered)
+	written := newLayerPaths()
 	for {
 		header, err := reader.Next()
 		if errors.Is(err, io.EOF) {
@@ -65,11 +67,13 @@ func (f *filter) copy(out io.Writer, layer io.Reader) error {
 		if err := f.count(header); err != nil {
 			return err
 		}
-		if err := writer.WriteHeader(header); err != nil {
-			return fmt.Errorf("entry %q: %w", header.Name, err)
-		}
-		if _, err := io.CopyBuffer(writer, reader, buffer); err != nil {
-			return err
+		for _, entry := range written.rewrite(header) {
+			if err := writer.WriteHeader(entry); err != nil {
+				return fmt.Errorf("entry %q: %w", header.Name, err)
+			}
+			if _, err := io.CopyBuffer(writer, io.LimitReader(reader, entry.Size), buffer); err != nil {
+				return err
+			}
 		}
 	}
 	// The digest covers what follows the last entry too.
@@ -84,8 +88,14 @@ func (f *filter) copy(out io.Writer, layer io.Reader) error {
 
 // clean returns a header with only the fields that are kept, or nil to drop the entry.
 func (f *filter) clean(in *tar.Header) *tar.Header {
+	name := cleanName(in.Name)
+	if f.isDevice(in) {
+		f.devices[maphash.String(f.seed, name)] = true
+		return whiteoutOf(name) // it still replaces what a lower layer has there
+	}
+	delete(f.devices, maphash.String(f.seed, name))
 	out := &tar.Header{
-		Typeflag: in.Typeflag, Name: path.Clean(strings.TrimLeft(in.Name, "/")), Linkname: in.Linkname,
+		Typeflag: in.Typeflag, Name: name, Linkname: in.Linkname,
 		Mode: in.Mode & 0o7777, Uid: f.id(in.Uid), Gid: f.id(in.Gid), ModTime: in.ModTime, Format: tar.FormatPAX,
 	}
 	switch in.Typeflag {
@@ -101,6 +111,16 @@ func (f *filter) clean(in *tar.Header) *tar.Header {
 		return nil
 	}
 	return out
+}
+
+func cleanName(name string) string { return path.Clean(strings.TrimLeft(name, "/")) }
+
+// isDevice reports whether an entry is a device, or a hard link to one.
+func (f *filter) isDevice(header *tar.Header) bool {
+	if header.Typeflag == tar.TypeLink {
+		return f.devices[maphash.String(f.seed, cleanName(header.Linkname))]
+	}
+	return header.Typeflag == tar.TypeChar || header.Typeflag == tar.TypeBlock
 }
 
 func (f *filter) id(id int) int {

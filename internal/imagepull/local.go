@@ -33,8 +33,12 @@ func findInLayout(dir, tag string) (*image, error) {
 			tags = append(tags, name)
 		}
 	}
-	if tag == "" && len(tags) <= 1 {
+	if tag == "" && len(tags) == 0 {
 		return choose(index, manifest.Manifests, 0)
+	}
+	// When a tag is written again, the image that had it stays in the index with no tag.
+	if tag == "" && len(tags) == 1 {
+		tag = tags[0]
 	}
 	// Some tools write a whole reference where others write its tag.
 	matches := slices.DeleteFunc(slices.Clone(tags), func(name string) bool { return !strings.HasSuffix(name, ":"+tag) })

@@ -78,7 +78,7 @@ func newTransport() http.RoundTripper {
 		}
 		return impatientConn{conn}, nil
 	}
-	return base
+	return resumingTransport{base}
 }
 
 // impatientConn fails a read that stalls, however long the whole download takes.

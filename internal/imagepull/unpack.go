@@ -61,6 +61,9 @@ func download(layers []layer, scratch string, bars *bars) []layer {
 		go func() {
 			for i := range queue {
 				file, err := downloadLayer(layers[i], scratch, bars.layer(i))
+				if errors.Is(err, errResumeRefused) { // a download from the start gets a new grant
+					file, err = downloadLayer(layers[i], scratch, bars.layer(i))
+				}
 				results[i] <- result{file, err}
 			}
 		}()
