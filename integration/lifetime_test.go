@@ -3,8 +3,11 @@
 package integration
 
 import (
+	"fmt"
 	"slices"
 	"strings"
+	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -69,4 +72,95 @@ func TestLifetimeEndsWhateverRuns(t *testing.T) {
 	}
 	expect(t, "reason", h.create("box").Reason, "it was past its lifetime")
 	expect(t, "file", readFile(t, h.inspect("box").Workspace+"/file"), "mine\n")
+}
+
+func (h *host) offlineHandle(spec sandbox.Spec) *sandbox.Sandbox {
+	h.t.Helper()
+	spec.Name, spec.Network = "box", sandbox.NetworkNone
+	sb, err := h.manager().Create(h.t.Context(), spec)
+	succeed(h.t, err)
+	return sb
+}
+
+func stopIfIdle(t *testing.T, sb *sandbox.Sandbox, idleFor time.Duration) bool {
+	t.Helper()
+	stopped, err := sb.StopIfIdle(t.Context(), idleFor)
+	succeed(t, err)
+	return stopped
+}
+
+func TestStopIfIdleSparesWhatIsInUse(t *testing.T) {
+	h := newHost(t)
+	sb := h.offlineHandle(sandbox.Spec{})
+	expect(t, "stopped soon after a call", stopIfIdle(t, sb, time.Hour), false)
+
+	command := h.background("exec", "box", "sh", "-c", "echo ready; sleep 300")
+	expect(t, "stopped under another process's command", stopIfIdle(t, sb, 0), false)
+	command.signal(syscall.SIGTERM)
+	command.wait()
+
+	h.ok("pause", "box")
+	expect(t, "stopped while paused", stopIfIdle(t, sb, 0), false)
+	h.ok("resume", "box")
+
+	h.sh("box", "echo kept >/etc/file; setsid sleep 300 >/dev/null 2>&1 &")
+	expect(t, "stopped under a background job", stopIfIdle(t, sb, 0), false)
+	h.sh("box", "kill -9 -1")
+
+	// It is asked far more often than that, so this ends only if asking is not use.
+	eventually(t, "it is stopped", func() bool { return stopIfIdle(t, sb, 500*time.Millisecond) })
+	expect(t, "state", sb.Info().State, sandbox.StateStopped)
+	expect(t, "processes and cgroups", len(h.processes())+len(h.cgroups()), 0)
+	expect(t, "stopped twice", stopIfIdle(t, sb, 0), false)
+	expect(t, "file", h.sh("box", "cat /etc/file"), "kept")
+}
+
+func TestEveryCallRestartsTheIdleClock(t *testing.T) {
+	h := newHost(t)
+	sb := h.offlineHandle(sandbox.Spec{})
+	for _, call := range [][]string{
+		{"create", "box"}, {"cp", "box:/etc/hostname", t.TempDir()}, {"update", "box", "--pids", "99"}, {"resume", "box"},
+	} {
+		if call[0] == "resume" {
+			h.ok("pause", "box")
+		}
+		time.Sleep(300 * time.Millisecond)
+		began := time.Now()
+		h.ok(call...)
+		const idleFor = 250 * time.Millisecond
+		if stopIfIdle(t, sb, idleFor) && time.Since(began) < idleFor {
+			t.Errorf("stopped right after %s", call[0])
+		}
+		h.sh("box", "true")
+	}
+}
+
+func TestAskingDoesNotPutOffTheIdleTimeout(t *testing.T) {
+	h := newHost(t)
+	sb := h.offlineHandle(sandbox.Spec{IdleTimeout: 300 * time.Millisecond})
+	eventually(t, "it stops by itself", func() bool {
+		stopIfIdle(t, sb, time.Hour)
+		return sb.Info().State == sandbox.StateStopped
+	})
+}
+
+func TestCommandThatMeetsStopIfIdleRunsOnce(t *testing.T) {
+	h := newHost(t)
+	sb := h.offlineHandle(sandbox.Spec{})
+	const commands = 30
+	for i := range commands {
+		var asking sync.WaitGroup
+		asking.Go(func() {
+			if _, err := sb.StopIfIdle(t.Context(), 0); err != nil {
+				t.Error(err)
+			}
+		})
+		time.Sleep(time.Duration(i) * 20 * time.Microsecond)
+		result, err := sb.Exec(t.Context(), sandbox.Command{Args: []string{"sh", "-c", "echo >>count"}})
+		asking.Wait()
+		if err != nil || result.Reason != sandbox.ReasonExited || result.ExitCode != 0 {
+			t.Fatalf("%+v, %v", result, err)
+		}
+	}
+	expect(t, "commands run", h.sh("box", "wc -l <count"), fmt.Sprint(commands))
 }

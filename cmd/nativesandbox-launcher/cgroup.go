@@ -34,18 +34,27 @@ var v2Names = map[string]string{
 }
 
 // mountCgroupView puts at view, read-only, what the sandbox sees at /sys/fs/cgroup.
-func mountCgroupView(plan *launch.Plan, view string) error {
+// On v1 it returns the view's cpu.max, open for the agent to rewrite when the limit changes.
+func mountCgroupView(plan *launch.Plan, view string) (cpuMax *os.File, err error) {
 	if err := os.Mkdir(view, 0o755); err != nil {
-		return err
+		return nil, err
 	}
 	if !plan.Unified {
-		if err := unix.Mount(view, view, "", unix.MS_BIND, ""); err != nil {
-			return err
-		}
 		if err := addV2Names(plan, view); err != nil {
-			return err
+			return nil, err
+		}
+		// A file that was opened through the mount below would keep it from becoming read-only.
+		if cpuMax, err = os.OpenFile(filepath.Join(view, "cpu.max"), os.O_WRONLY, 0); err != nil {
+			return nil, err
+		}
+		if err := unix.Mount(view, view, "", unix.MS_BIND, ""); err != nil {
+			return nil, err
 		}
 	}
+	return cpuMax, bindWorkCgroups(plan, view)
+}
+
+func bindWorkCgroups(plan *launch.Plan, view string) error {
 	for controller, dir := range plan.WorkCgroups {
 		target := filepath.Join(view, controller)
 		if err := os.MkdirAll(target, 0o755); err != nil {
@@ -66,7 +75,7 @@ func addV2Names(plan *launch.Plan, view string) error {
 			return err
 		}
 	}
-	// These two have no twin on v1, so they are copies of limits that never change.
+	// These two have no twin on v1, so they are copies.
 	var cpuMax []string
 	for _, file := range []string{"cpu.cfs_quota_us", "cpu.cfs_period_us"} {
 		value, err := os.ReadFile(filepath.Join(plan.WorkCgroups["cpu"], file))
@@ -75,7 +84,7 @@ func addV2Names(plan *launch.Plan, view string) error {
 		}
 		cpuMax = append(cpuMax, strings.TrimSpace(string(value)))
 	}
-	if err := os.WriteFile(filepath.Join(view, "cpu.max"), []byte(strings.Join(cpuMax, " ")+"\n"), 0o444); err != nil {
+	if err := os.WriteFile(filepath.Join(view, "cpu.max"), []byte(strings.Join(cpuMax, " ")+"\n"), 0o644); err != nil {
 		return err
 	}
 	return os.WriteFile(filepath.Join(view, "memory.swap.max"), []byte("0\n"), 0o444)

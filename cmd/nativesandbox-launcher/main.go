@@ -30,7 +30,11 @@ func init() {
 }
 
 func main() {
-	if len(os.Args) != 2 || os.Args[1] != "launch" {
+	if len(os.Args) == 2 && os.Args[1] == launch.Pick {
+		pick()
+		return
+	}
+	if len(os.Args) != 2 || os.Args[1] != launch.Launch {
 		fmt.Fprintln(os.Stderr, "nativesandbox-launcher is not run by hand; see `nativesandbox --help`")
 		os.Exit(2)
 	}
@@ -64,7 +68,8 @@ func start() (pid int, err error) {
 	if err := mountDev(&plan, dev); err != nil {
 		return 0, fmt.Errorf("make the sandbox's /dev: %w", err)
 	}
-	if err := mountCgroupView(&plan, cgroupView); err != nil {
+	cpuMax, err := mountCgroupView(&plan, cgroupView)
+	if err != nil {
 		return 0, fmt.Errorf("show the sandbox its cgroup: %w", err)
 	}
 	cgroupPaths, err := placeAgent(&plan)
@@ -76,6 +81,9 @@ func start() (pid int, err error) {
 		return 0, err
 	}
 	agent := agentProcess(&plan)
+	if cpuMax != nil {
+		agent.ExtraFiles = append(agent.ExtraFiles, cpuMax) // as agentproto.CPUMaxFD
+	}
 	if err := container.Run(agent); err != nil {
 		return 0, fmt.Errorf("%w; `nativesandbox doctor` checks the host", err)
 	}

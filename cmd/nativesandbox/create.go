@@ -67,6 +67,6 @@ func runCreate(c *cli.Context) error {
 // noteShorterLifetime keeps a sandbox from ending by surprise before the time that was asked.
 func noteShorterLifetime(c *cli.Context, flag string, asked time.Duration, inForceMs int64) {
 	if c.IsSet(flag) && inForceMs > 0 && inForceMs != asked.Milliseconds() {
-		notef("its shorter --%s of %v stays in force; only --replace, which empties the workspace, lengthens it", flag, time.Duration(inForceMs)*time.Millisecond)
+		notef("its shorter --%s of %v stays in force; `nativesandbox update` lengthens it", flag, time.Duration(inForceMs)*time.Millisecond)
 	}
 }

@@ -56,6 +56,9 @@ func flagHint(c *cli.Context, typed string) string {
 	if command == "exec" && findFlag(specFlags(), typed) != nil {
 		return " (that belongs to the sandbox; set it with `nativesandbox create`)"
 	}
+	if command == "update" && findFlag(specFlags(), typed) != nil {
+		return " (that takes a rebuild; set it with `nativesandbox create`)"
+	}
 	var names []string
 	for _, flag := range c.Command.VisibleFlags() {
 		names = append(names, flag.Names()[0])

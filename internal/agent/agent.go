@@ -26,12 +26,14 @@ type agent struct {
 	cgroups        *cgroups
 	workloadFilter *unix.SockFprog
 
-	mutex       sync.Mutex
-	waiting     map[int]chan<- exit // by pid
-	connections int
-	hasChildren bool
-	idleSince   time.Time
-	idleTimer   *time.Timer
+	mutex         sync.Mutex
+	waiting       map[int]chan<- exit // by pid
+	connections   map[*agentproto.Conn]bool
+	hasChildren   bool
+	idleSince     time.Time
+	idleTimeout   time.Duration
+	idleTimer     *time.Timer
+	lifetimeTimer *time.Timer
 }
 
 type exit struct {
@@ -41,7 +43,7 @@ type exit struct {
 
 // Run serves the sandbox until it ends. It returns only if it could not begin.
 func Run() error {
-	a := &agent{waiting: map[int]chan<- exit{}}
+	a := &agent{waiting: map[int]chan<- exit{}, connections: map[*agentproto.Conn]bool{}}
 	children := make(chan os.Signal, 1)
 	signal.Notify(children, syscall.SIGCHLD)
 	control := agentproto.NewConn(agentproto.ControlFD)
@@ -63,9 +65,10 @@ func Run() error {
 	if err := a.setStatus(agentproto.StatusRunning); err != nil {
 		return errors.Join(err, control.Send(replyTo(err)))
 	}
-	_ = control.Send(replyTo(nil)) // a host that died since it committed us changes nothing
+	ready := agentproto.Reply{Version: agentproto.Version, Features: agentproto.Features()}
+	_ = control.Send(ready) // a host that died since it committed us changes nothing
 
-	a.keepDeadlines()
+	a.setDeadlines(a.setup.IdleTimeout, a.setup.Lifetime)
 	go a.reap(children)
 	go func() {
 		_, _ = io.Copy(io.Discard, control)
@@ -91,16 +94,17 @@ func (a *agent) accept(listener *os.File) error {
 			case err != nil:
 				time.Sleep(10 * time.Millisecond) // out of descriptors or memory, for now
 			default:
-				a.countConnection(+1)
-				go a.serve(agentproto.NewConn(fd))
+				conn := agentproto.NewConn(fd)
+				a.beginCall(conn)
+				go a.serve(conn)
 			}
 		}
 	})
 }
 
 func (a *agent) serve(conn *agentproto.Conn) {
-	defer a.countConnection(-1)
 	defer conn.Close()
+	defer a.endCall(conn)
 	var request agentproto.Request
 	files, err := conn.Receive(&request)
 	switch {
@@ -111,6 +115,11 @@ func (a *agent) serve(conn *agentproto.Conn) {
 		err = a.exec(conn, &request, files)
 	case request.Op == agentproto.OpHold:
 		err = hold(conn)
+	case request.Op == agentproto.OpStopIfIdle:
+		a.stopIfIdle(conn, request.IdleFor)
+		err = conn.Send(replyTo(nil))
+	case request.Op == agentproto.OpUpdate && request.Update != nil:
+		err = conn.Send(replyTo(a.update(request.Update)))
 	default:
 		err = fmt.Errorf("unknown request %q", request.Op)
 	}

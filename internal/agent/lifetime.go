@@ -5,48 +5,97 @@ import (
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/agentproto"
+	"golang.org/x/sys/unix"
 )
 
-func (a *agent) keepDeadlines() {
-	if a.setup.Lifetime > 0 {
-		time.AfterFunc(a.setup.Lifetime, func() { a.end(agentproto.StatusExpired) })
-	}
-	if a.setup.IdleTimeout > 0 {
-		a.mutex.Lock()
-		defer a.mutex.Unlock()
-		a.idleSince = time.Now()
-		a.idleTimer = time.AfterFunc(a.setup.IdleTimeout, a.endIfIdle)
-	}
-}
-
-func (a *agent) countConnection(change int) {
+// setDeadlines replaces both deadlines, and restarts the idle clock. Zero means none.
+func (a *agent) setDeadlines(idleTimeout, lifetime time.Duration) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
-	a.connections += change
+	if a.lifetimeTimer != nil {
+		a.lifetimeTimer.Stop()
+	}
+	if lifetime > 0 {
+		a.lifetimeTimer = time.AfterFunc(lifetime, func() { a.end(agentproto.StatusExpired) })
+	}
+	a.idleTimeout = idleTimeout
 	a.restartIdleClock()
+}
+
+func (a *agent) beginCall(conn *agentproto.Conn) {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	a.connections[conn] = true
+}
+
+// endCall restarts the idle clock, unless the call only asked about that clock.
+func (a *agent) endCall(conn *agentproto.Conn) {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	if a.connections[conn] {
+		delete(a.connections, conn)
+		a.restartIdleClock()
+	}
 }
 
 // restartIdleClock needs the mutex.
 func (a *agent) restartIdleClock() {
+	a.idleSince = time.Now()
+	a.setIdleTimer()
+}
+
+// setIdleTimer needs the mutex.
+func (a *agent) setIdleTimer() {
 	if a.idleTimer != nil {
-		a.idleSince = time.Now()
-		a.idleTimer.Reset(a.setup.IdleTimeout)
+		a.idleTimer.Stop()
+	}
+	if a.idleTimeout > 0 {
+		a.idleTimer = time.AfterFunc(a.idleTimeout-time.Since(a.idleSince), a.onIdleTimeout)
 	}
 }
 
-// endIfIdle exits under the mutex, so a host that finds StatusIdle knows that
-// its request was never read and can send it again.
-func (a *agent) endIfIdle() {
+func (a *agent) onIdleTimeout() {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
-	if a.connections > 0 || a.hasChildren || time.Since(a.idleSince) < a.setup.IdleTimeout {
+	if a.idleTimeout > 0 {
+		a.endIfIdleFor(a.idleTimeout)
+	}
+}
+
+// stopIfIdle returns only if the sandbox runs on.
+func (a *agent) stopIfIdle(asker *agentproto.Conn, idleFor time.Duration) {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	delete(a.connections, asker)
+	a.endIfIdleFor(idleFor)
+	a.setIdleTimer() // it may have run out while the asker counted as a call
+}
+
+// endIfIdleFor needs the mutex, and exits under it. So a host that finds
+// StatusIdle knows that its request was never acted on and can send it again.
+func (a *agent) endIfIdleFor(idleFor time.Duration) {
+	if a.hasChildren {
 		return
 	}
-	if a.cgroups.frozen() {
+	for conn := range a.connections {
+		if !hungUp(conn) {
+			return
+		}
+	}
+	paused := a.cgroups.frozen()
+	if paused || len(a.connections) > 0 { // those calls have only just ended
 		a.restartIdleClock()
-		return
 	}
-	a.end(agentproto.StatusIdle)
+	if !paused && time.Since(a.idleSince) >= idleFor {
+		a.end(agentproto.StatusIdle)
+	}
+}
+
+// hungUp reports whether the caller has left, which its goroutine may not have noticed yet.
+func hungUp(conn *agentproto.Conn) bool {
+	watched := []unix.PollFd{{Fd: int32(agentproto.Descriptor(conn.File))}}
+	ready, _ := unix.Poll(watched, 0)
+	return ready > 0
 }
 
 // end takes the whole sandbox down: the kernel kills a pid namespace with its PID 1.

@@ -13,8 +13,26 @@ import (
 // Version is in the first message each way. It changes with any message's meaning.
 const Version = 1
 
-// ControlFD is the agent's end of the control socket.
-const ControlFD = 3
+// Feature names something that not every agent of this Version can do.
+// An agent outlives the release that started it, so the host must check.
+type Feature string
+
+// The features.
+const (
+	FeatureStopIfIdle Feature = "stop-if-idle" // OpStopIfIdle
+	FeatureUpdate     Feature = "update"       // OpUpdate
+)
+
+// Features returns those of this release's agent.
+func Features() []Feature { return []Feature{FeatureStopIfIdle, FeatureUpdate} }
+
+// The descriptors that the agent starts with.
+const (
+	// ControlFD is its end of the control socket.
+	ControlFD = 3
+	// CPUMaxFD, on cgroup v1 only, writes the file that workloads see as cpu.max.
+	CPUMaxFD = 4
+)
 
 // Setup commits a sandbox. An agent whose control socket closes first exits.
 // Its files are those of the Setup constants, then one for each of Cgroups.
@@ -70,6 +88,11 @@ const (
 	// OpHold keeps the sandbox from idling until the connection closes.
 	// The sandbox's root folder comes with the Reply.
 	OpHold Op = "hold"
+	// OpStopIfIdle ends the sandbox with StatusIdle, and no Reply, if it has been idle for the
+	// Request's IdleFor. A Reply means that it runs on. Asking does not restart the idle clock.
+	OpStopIfIdle Op = "stop-if-idle"
+	// OpUpdate puts the Request's Update in force.
+	OpUpdate Op = "update"
 )
 
 // Request opens a connection. Its texts are bytes because they need not be UTF-8.
@@ -81,6 +104,15 @@ type Request struct {
 	Terminal      bool
 	Rows, Columns uint16
 	Timeout       time.Duration
+	IdleFor       time.Duration `json:",omitempty"`
+	Update        *Update       `json:",omitempty"`
+}
+
+// Update replaces what the agent knows of a sandbox's settings.
+type Update struct {
+	IdleTimeout time.Duration // 0 means none
+	Lifetime    time.Duration // what is left of it; 0 means no end
+	CPUMax      string        // the CPU limit as cpu.max spells it
 }
 
 // Failure says which part of a Request or a Setup failed.
@@ -102,6 +134,9 @@ type Reply struct {
 	Failure Failure       `json:",omitempty"`
 	Errno   syscall.Errno `json:",omitempty"`
 	Message string        `json:",omitempty"`
+	// Features are in the Reply to a Setup. The host keeps them, since a
+	// connection just to ask would restart the idle clock of an agent that has none.
+	Features []Feature `json:",omitempty"`
 }
 
 // Control acts on a running command. After the Ending, the files of a Control

@@ -1,5 +1,4 @@
 // Package launch is what the host and nativesandbox-launcher say to each other.
-// The launcher reads one Plan from stdin, writes one Outcome to stdout and exits.
 package launch
 
 import "github.com/nativesandbox/nativesandbox/pkg/rootfs"
@@ -13,6 +12,16 @@ const (
 	AgentPath = "/.nativesandbox-agent"
 	// AgentID is the agent's uid and gid, just past the workloads'. Rootless, it is 0 like theirs.
 	AgentID = 65536
+)
+
+// The launcher's argument is one of these.
+const (
+	// Launch reads one Plan from stdin, writes one Outcome to stdout and exits.
+	Launch = "launch"
+	// Pick answers each message on ControlFD, whose file is the root of a mount, with an Outcome whose
+	// file reconfigures that mount's file system: see fspick(2). Without root, the host may use such
+	// a file on its own sandboxes, but only a process in a mount namespace of its own may open one.
+	Pick = "pick"
 )
 
 // Plan describes a container whose limits are already set and read back.

@@ -49,6 +49,16 @@ type Limits struct {
 
 func (l Limits) quota() int64 { return int64(math.Round(l.CPUs * periodMicroseconds)) }
 
+// CPUMax spells the CPU limit as the file cpu.max of cgroup v2 does.
+func (l Limits) CPUMax() string { return fmt.Sprint(l.quota(), " ", periodMicroseconds) }
+
+func (l Limits) check() error {
+	if l.Memory.Bytes() <= 0 || !(l.CPUs >= 0.01) || l.Pids <= 0 {
+		return fmt.Errorf("limits %+v: each must be above zero", l)
+	}
+	return nil
+}
+
 // Group is where a cgroup is. Store it as JSON before Create, so that another
 // process can Destroy whatever a killed one made.
 type Group struct {
@@ -76,8 +86,8 @@ func (g Group) Folders() []string { return slices.Compact(slices.Sorted(maps.Val
 // is a process of the caller's. It is moved to Agent only where systemd
 // delegates the group, since a scope cannot be empty. After an error, call Destroy.
 func (g Group) Create(ctx context.Context, limits Limits, supervisor int) error {
-	if limits.Memory.Bytes() <= 0 || !(limits.CPUs >= 0.01) || limits.Pids <= 0 {
-		return fmt.Errorf("limits %+v: each must be above zero", limits)
+	if err := limits.check(); err != nil {
+		return err
 	}
 	create := g.createV1
 	if g.IsUnified() {
@@ -101,7 +111,7 @@ func (g Group) Verify(limits Limits) error {
 	settings := []setting{{"pids.max", strconv.Itoa(limits.Pids)}}
 	swap := setting{"memory.swap.max", "0"}
 	if g.IsUnified() {
-		settings = append(settings, setting{"memory.max", memory}, setting{"cpu.max", quota + " " + period})
+		settings = append(settings, setting{"memory.max", memory}, setting{"cpu.max", limits.CPUMax()})
 	} else {
 		settings = append(settings, setting{"memory.limit_in_bytes", memory}, setting{"memory.use_hierarchy", "1"},
 			setting{"cpu.cfs_quota_us", quota}, setting{"cpu.cfs_period_us", period})

@@ -45,7 +45,7 @@ func (g Group) createV1(limits Limits) error {
 	// so the paths climb out of that to wherever Locate found the hierarchy.
 	work := func(controller string) string { return ".." + g.Path(controller, Work) }
 	if err := cgroup1.NewCpu("/").Create(work("cpu"), resources); errors.Is(err, syscall.EINVAL) {
-		return unsupported("%g cpus are more than the caller's own cgroup has; ask for fewer", limits.CPUs)
+		return tooManyCPUs(limits)
 	} else if err != nil {
 		return unsupported("set the CPU limit: %w; use a kernel with CONFIG_CFS_BANDWIDTH", err)
 	}
@@ -58,6 +58,10 @@ func (g Group) createV1(limits Limits) error {
 		return unsupported("set the limits: %w; `nativesandbox doctor` checks the host", err)
 	}
 	return nil
+}
+
+func tooManyCPUs(limits Limits) error {
+	return unsupported("%g cpus are more than the caller's own cgroup has; ask for fewer", limits.CPUs)
 }
 
 func (g Group) createV2(limits Limits) error {

@@ -41,10 +41,11 @@ type resources struct {
 	Bridge bool         `json:"bridge"`
 }
 
-// agentInfo is for Info only.
+// agentInfo describes the agent of the latest start.
 type agentInfo struct {
-	PID     int    `json:"pid"`
-	Address string `json:"address,omitempty"`
+	PID      int                  `json:"pid"`
+	Address  string               `json:"address,omitempty"`
+	Features []agentproto.Feature `json:"features,omitempty"`
 }
 
 func (b build) cgroupName() string { return fmt.Sprintf("nativesandbox-%08x-%s", b.m.rootHash(), b.id) }

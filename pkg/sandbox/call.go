@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
@@ -42,6 +43,7 @@ func (c cutOff) Error() string {
 func (c cutOff) Unwrap() error { return ErrNotRunning }
 
 // call sends a request, and wakes the sandbox if it has stopped. A running one needs no lock.
+// The handle must be current.
 func (s *Sandbox) call(ctx context.Context, request agentproto.Request, files []*os.File) (*call, error) {
 	c, err := s.tryCall(ctx, request, files)
 	if !errors.Is(err, errUnheard) {
@@ -57,6 +59,7 @@ func (s *Sandbox) call(ctx context.Context, request agentproto.Request, files []
 }
 
 func (s *Sandbox) callLocked(ctx context.Context, held lock, request agentproto.Request, files []*os.File) (*call, error) {
+	s = s.refreshed()  // a start must have the settings of the last update
 	const attempts = 3 // a short idle timeout can stop it again before the request arrives
 	for range attempts {
 		c, err := s.tryCall(ctx, request, files)
@@ -76,7 +79,7 @@ func (s *Sandbox) callLocked(ctx context.Context, held lock, request agentproto.
 			return nil, errors.Join(err, s.build.halt(context.WithoutCancel(ctx), agentproto.StatusStopped))
 		}
 	}
-	return nil, fmt.Errorf("sandbox %q stops as soon as it starts; give it a longer idle timeout with `nativesandbox create --replace`", s.Name())
+	return nil, fmt.Errorf("sandbox %q stops as soon as it starts; give it a longer idle timeout with `nativesandbox update`", s.Name())
 }
 
 func (s *Sandbox) tryCall(ctx context.Context, request agentproto.Request, files []*os.File) (*call, error) {
@@ -149,17 +152,54 @@ func exchange(ctx context.Context, conn *agentproto.Conn, message any, files []*
 // openRoot returns the sandbox's root folder, opened with O_PATH. It wakes a
 // stopped sandbox, which then does not idle until release, which closes root.
 func (s *Sandbox) openRoot(ctx context.Context) (root *os.File, release func(), err error) {
+	if s, err = s.current(ctx); err != nil {
+		return nil, nil, err
+	}
 	c, err := s.call(ctx, agentproto.Request{Op: agentproto.OpHold}, nil)
 	if err != nil {
 		return nil, nil, err
 	}
-	release = func() {
+	hold, err := holdOf(c)
+	if err != nil {
+		return nil, nil, err
+	}
+	return hold.root, hold.release, nil
+}
+
+// rootHold is an OpHold that the agent has answered.
+type rootHold struct {
+	call *call
+	root *os.File
+}
+
+func holdOf(c *call) (*rootHold, error) {
+	if len(c.files) != 1 {
 		agentproto.CloseAll(c.files)
 		c.close()
+		return nil, errors.New("the agent did not send the sandbox's root")
 	}
-	if len(c.files) != 1 {
-		release()
-		return nil, nil, errors.New("the agent did not send the sandbox's root")
-	}
-	return c.files[0], release, nil
+	return &rootHold{call: c, root: c.files[0]}, nil
+}
+
+func (h *rootHold) release() {
+	h.root.Close()
+	h.call.close()
+}
+
+// agentHas reports whether the running agent, which an earlier release may have started, has a feature.
+func (s *Sandbox) agentHas(feature agentproto.Feature) bool {
+	var agent agentInfo
+	s.build.load(agentFile, &agent)
+	return slices.Contains(agent.Features, feature)
+}
+
+// hasAllFeatures reports whether an agent that is starting can do all that this release asks of one.
+func hasAllFeatures(reply agentproto.Reply) bool {
+	lacks := func(feature agentproto.Feature) bool { return !slices.Contains(reply.Features, feature) }
+	return !slices.ContainsFunc(agentproto.Features(), lacks)
+}
+
+func (s *Sandbox) agentTooOld(toDo string) error {
+	return errorOf(ErrVersion, "sandbox %q runs the agent of an earlier release, which cannot %s; "+
+		"run `nativesandbox stop %[1]s`, and the next command starts it with all its files", s.Name(), toDo)
 }

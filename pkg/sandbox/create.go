@@ -36,6 +36,7 @@ func (m *Manager) create(ctx context.Context, spec Spec, temporary bool) (*Sandb
 	var existing *settings
 	var state State
 	if old != nil {
+		old = m.settled(ctx, held, old)
 		existing, state = &old.Settings, m.handle(old).state()
 	}
 	decided := reconcile(existing, state, want)
@@ -46,6 +47,9 @@ func (m *Manager) create(ctx context.Context, spec Spec, temporary bool) (*Sandb
 			return sb.decided(decided, err)
 		}
 		decided = reconcile(existing, StateDead, want)
+		if lost, ok := errors.AsType[limitsLost](err); ok {
+			decided.reason = lost.Error()
+		}
 	}
 	rec := &record{Version: recordVersion, Name: spec.Name, ID: newID(), CreatedAt: time.Now().UTC(), Temporary: temporary, Settings: decided.settings}
 	var copyFrom *Sandbox // a disk of another size is a new one
@@ -121,10 +125,7 @@ func (s *Sandbox) reuse(ctx context.Context, held lock) error {
 	}
 	defer call.close()
 	agentproto.CloseAll(call.files)
-	if group := s.build.resources().Cgroup; len(group.Dirs) == 0 || group.Verify(s.record.Settings.cgroupLimits()) != nil {
-		return ErrNotRunning
-	}
-	return nil
+	return s.verifyLimits()
 }
 
 // switchTo starts this build beside the recorded one, records it in one step,

@@ -25,6 +25,8 @@ var (
 	ErrPaused = errors.New("the sandbox is paused")
 	// ErrPidsLimit means that the sandbox has no room for another process.
 	ErrPidsLimit = errors.New("the pids limit is reached")
+	// ErrInUse means that an Update would take away memory that the sandbox is using.
+	ErrInUse = errors.New("the memory is in use")
 	// ErrUnsupported means that this host cannot enforce a limit or lacks a helper.
 	ErrUnsupported = errors.New("this host cannot run the sandbox")
 	// ErrDamaged means that the sandbox's record cannot be read. Its workspace is untouched.

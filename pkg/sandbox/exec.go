@@ -48,6 +48,10 @@ func (s *Sandbox) Exec(ctx context.Context, command Command) (Result, error) {
 // Start starts a command, and a stopped sandbox first. The command and all that
 // it started are killed if ctx ends, or this process dies, before it exits.
 func (s *Sandbox) Start(ctx context.Context, command Command) (*Process, error) {
+	s, err := s.current(ctx)
+	if err != nil {
+		return nil, err
+	}
 	request, err := s.execRequest(command)
 	if err != nil {
 		return nil, err
@@ -137,7 +141,7 @@ func (s *Sandbox) refusal(c *call, request agentproto.Request) error {
 		if status := readStatus(c.status); status != agentproto.StatusRunning {
 			return cutOff{status} // a sandbox that is being ended may have no room
 		}
-		return errorOf(ErrPidsLimit, "sandbox %q is at its pids limit of %d; wait for a process to end, run `nativesandbox stop %[1]s`, or create it with a larger --pids", s.Name(), s.record.Settings.Pids)
+		return errorOf(ErrPidsLimit, "sandbox %q is at its pids limit of %d; wait for a process to end, run `nativesandbox stop %[1]s`, or raise it with `nativesandbox update %[1]s --pids N`", s.Name(), s.record.Settings.Pids)
 	case agentproto.FailedDir:
 		return errorOf(ErrInvalid, "cannot work in %q: %w; make that folder first, or choose another", request.Dir, c.reply.Errno)
 	case agentproto.FailedExec:

@@ -28,6 +28,11 @@ type launcher struct {
 }
 
 func (m *Manager) startLauncher(held lock) (*launcher, error) {
+	return m.startLauncherFor(launch.Launch, held)
+}
+
+// startLauncherFor starts it, in namespaces of its own, for one of the jobs that package launch names.
+func (m *Manager) startLauncherFor(job string, held lock) (*launcher, error) {
 	path, err := m.helper("nativesandbox-launcher")
 	if err != nil {
 		return nil, err
@@ -44,7 +49,7 @@ func (m *Manager) startLauncher(held lock) (*launcher, error) {
 	}
 	defer theirControl.Close()
 	l := &launcher{pipe: pipe.File, control: control, exited: make(chan struct{})}
-	cmd := exec.Command(path, "launch")
+	cmd := exec.Command(path, job)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = theirPipe, theirPipe, &l.stderr, []*os.File{theirControl, held.File}
 	cmd.Dir, cmd.Env = "/", []string{"GOMAXPROCS=1", "GOGC=off"} // it lives for milliseconds
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Cloneflags: syscall.CLONE_NEWNS}

@@ -108,7 +108,7 @@ func (m *Manager) Sweep(ctx context.Context) (SweepReport, error) {
 		e := m.entry(name)
 		held, err := e.lock(ctx, false)
 		if err == nil {
-			err = m.sweepEntry(ctx, e, &report)
+			err = m.sweepEntry(ctx, e, held, &report)
 			held.release()
 		}
 		if ctx.Err() != nil {
@@ -121,7 +121,7 @@ func (m *Manager) Sweep(ctx context.Context) (SweepReport, error) {
 	return report, errors.Join(append(errs, m.bridge.Prune(), m.sweepImages())...)
 }
 
-func (m *Manager) sweepEntry(ctx context.Context, e entry, report *SweepReport) error {
+func (m *Manager) sweepEntry(ctx context.Context, e entry, held lock, report *SweepReport) error {
 	note := func(list *[]string, err error) error {
 		if err == nil {
 			*list = append(*list, e.name)
@@ -139,7 +139,7 @@ func (m *Manager) sweepEntry(ctx context.Context, e entry, report *SweepReport) 
 			return err
 		}
 	}
-	sb := m.handle(rec)
+	sb := m.handle(m.settled(ctx, held, rec))
 	switch state := sb.state(); {
 	case state == StateExpired && exists(sb.build.dir):
 		return note(&report.Retired, sb.retire(ctx))

@@ -14,7 +14,7 @@ import (
 const stopGrace = 3 * time.Second
 
 // Sandbox is a handle of one build of a sandbox. It holds nothing open.
-// After a rebuild its methods return ErrRebuilt.
+// It sees each Update, whoever made it. After a rebuild its methods return ErrRebuilt.
 type Sandbox struct {
 	m      *Manager
 	record *record
@@ -29,6 +29,22 @@ func (m *Manager) handle(rec *record) *Sandbox {
 	return &Sandbox{m: m, record: rec, entry: e, build: m.build(e, rec.ID)}
 }
 
+// refreshed returns a handle with the stored record, which an Update may have changed since this
+// handle was made. A handle's own record never changes, so that goroutines can share it.
+func (s *Sandbox) refreshed() *Sandbox {
+	stored, err := s.entry.read()
+	if err != nil || stored.ID != s.ID() {
+		return s // the call that follows finds out what became of the build
+	}
+	return s.withRecord(stored)
+}
+
+func (s *Sandbox) withRecord(rec *record) *Sandbox {
+	other := *s
+	other.record = rec
+	return &other
+}
+
 // Name returns the sandbox's name.
 func (s *Sandbox) Name() string { return s.record.Name }
 
@@ -40,6 +56,7 @@ func (s *Sandbox) Outcome() (action Action, reason string) { return s.action, s.
 
 // Info describes the build as it is now. One that was rebuilt or removed is StateDead.
 func (s *Sandbox) Info() Info {
+	s = s.currentWithoutWaiting()
 	set := s.record.Settings
 	info := Info{
 		Name: s.Name(), ID: s.ID(), State: s.state(), Limits: set.limits(),
@@ -83,6 +100,27 @@ func (s *Sandbox) notRunning(state State) error {
 	return errorOf(ErrNotRunning, "sandbox %q is dead, after a reboot or a killed agent; `nativesandbox create %[1]s` rebuilds it around its workspace", s.Name())
 }
 
+// limitsLost means that a running sandbox failed the check of its limits. Only a new build will do.
+type limitsLost struct{ cause error }
+
+func (l limitsLost) Error() string { return "its limit check failed (" + l.cause.Error() + ")" }
+func (l limitsLost) Unwrap() error { return ErrNotRunning }
+
+// verifyLimits reads the recorded limits back from the kernel.
+func (s *Sandbox) verifyLimits() error {
+	group := s.build.resources().Cgroup
+	if len(group.Dirs) == 0 {
+		return limitsLost{errNoCgroup}
+	}
+	if s.hasPendingUpdate() {
+		return limitsLost{errors.New("an interrupted update could be neither finished nor undone")}
+	}
+	if err := group.Verify(s.record.Settings.cgroupLimits()); err != nil {
+		return limitsLost{err}
+	}
+	return nil
+}
+
 // lock takes the name's lock, provided that this is still its build.
 func (s *Sandbox) lock(ctx context.Context) (lock, error) {
 	held, err := s.entry.lock(ctx, false)
@@ -93,6 +131,7 @@ func (s *Sandbox) lock(ctx context.Context) (lock, error) {
 		held.release()
 		return lock{}, err
 	}
+	_ = s.finishUpdate(ctx, held) // one that is stuck must not keep Stop or Remove from ending it
 	return held, nil
 }
 
@@ -133,7 +172,13 @@ func (s *Sandbox) Pause(ctx context.Context) error {
 
 // Resume undoes Pause.
 func (s *Sandbox) Resume(ctx context.Context) error {
-	return s.whileRunning(ctx, func() error { return s.build.resources().Cgroup.Thaw() })
+	return s.whileRunning(ctx, func() error {
+		// The time that it was paused does not count as idle.
+		if hold, err := s.refreshed().keepAwake(ctx); err == nil {
+			defer hold.release()
+		}
+		return s.build.resources().Cgroup.Thaw()
+	})
 }
 
 func (s *Sandbox) whileRunning(ctx context.Context, do func() error) error {
@@ -142,7 +187,7 @@ func (s *Sandbox) whileRunning(ctx context.Context, do func() error) error {
 		return err
 	}
 	defer held.release()
-	if state := s.state(); state != StateRunning && state != StatePaused {
+	if state := s.refreshed().state(); state != StateRunning && state != StatePaused {
 		return s.notRunning(state)
 	}
 	return do()
@@ -150,6 +195,7 @@ func (s *Sandbox) whileRunning(ctx context.Context, do func() error) error {
 
 // Stats reads the kernel's counters. Those of a sandbox that does not run are zero.
 func (s *Sandbox) Stats(context.Context) (Stats, error) {
+	s = s.currentWithoutWaiting()
 	stats := Stats{Name: s.Name(), Limits: s.record.Settings.limits()}
 	usage, err := s.build.resources().Cgroup.Usage()
 	if stats.State = s.state(); stats.State != StateRunning && stats.State != StatePaused {

@@ -60,7 +60,7 @@ func (s *Sandbox) start(ctx context.Context, held lock) error {
 		return err
 	}
 
-	agent := agentInfo{PID: pid}
+	agent := agentInfo{PID: pid, Features: agentproto.Features()}
 	if agent.Address, err = s.connect(ctx, pid, setup.lifeline); err != nil {
 		return launcher.blameAgent(err)
 	}
@@ -70,7 +70,11 @@ func (s *Sandbox) start(ctx context.Context, held lock) error {
 	if want.MaxLifetime > 0 {
 		setup.Lifetime = max(time.Until(s.record.CreatedAt.Add(want.MaxLifetime)), 1)
 	}
-	if _, _, err := exchange(ctx, launcher.control, setup.Setup, setup.files); err != nil {
+	reply, _, err := exchange(ctx, launcher.control, setup.Setup, setup.files)
+	if err == nil && !hasAllFeatures(reply) {
+		err = ErrVersion
+	}
+	if err != nil {
 		if errors.Is(err, ErrVersion) {
 			return errorOf(ErrVersion, "nativesandbox-agent is of another release; install all of nativesandbox again")
 		}
@@ -99,7 +103,7 @@ func (s *Sandbox) prepareRoot() (*rootfs.Plan, error) {
 	}
 	config := rootfs.Config{
 		Image: want.Image, Dir: s.build.path(overlayDir), Workspace: s.entry.workspace(s.record.WorkspaceID),
-		Disk: s.disk(), Hostname: s.Name(), ReadOnly: want.ReadOnly, TmpBytes: want.MemoryBytes / 2,
+		Disk: s.disk(), Hostname: s.Name(), ReadOnly: want.ReadOnly, TmpBytes: want.tmpBytes(),
 		Binds: []rootfs.Mount{{Source: agent, Target: launch.AgentPath}, {Source: s.m.runtimeDir(), Target: runtimePath}},
 	}
 	for _, mount := range want.Mounts {

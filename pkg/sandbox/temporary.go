@@ -24,7 +24,7 @@ func (m *Manager) Temporary(ctx context.Context, spec Spec) (*Sandbox, error) {
 	for _, name := range namesIn(m.entry("").dir) {
 		if e := m.entry(name); strings.HasPrefix(name, temporaryPrefix) && !e.hasOwner() {
 			if held, ok := e.tryLock(); ok {
-				_ = m.sweepEntry(ctx, e, &SweepReport{}) // Sweep reports what cannot be reclaimed
+				_ = m.sweepEntry(ctx, e, held, &SweepReport{}) // Sweep reports what cannot be reclaimed
 				held.release()
 			}
 		}

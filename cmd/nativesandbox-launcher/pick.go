@@ -1,0 +1,26 @@
+package main
+
+import (
+	"os"
+
+	"github.com/nativesandbox/nativesandbox/internal/agentproto"
+	"github.com/nativesandbox/nativesandbox/internal/launch"
+	"golang.org/x/sys/unix"
+)
+
+// pick serves launch.Pick until the host hangs up.
+func pick() {
+	host := agentproto.NewConn(launch.ControlFD)
+	for {
+		mounts, err := host.Receive(&struct{}{})
+		if err != nil || len(mounts) != 1 {
+			return
+		}
+		fd, err := unix.Fspick(agentproto.Descriptor(mounts[0]), "", unix.FSPICK_EMPTY_PATH|unix.FSPICK_CLOEXEC)
+		if err != nil {
+			_ = host.Send(launch.Outcome{Error: os.NewSyscallError("fspick", err).Error()})
+			return
+		}
+		_ = host.Send(launch.Outcome{}, os.NewFile(uintptr(fd), "file system context"))
+	}
+}

@@ -1,0 +1,149 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nativesandbox/nativesandbox/internal/agentproto"
+	"github.com/nativesandbox/nativesandbox/pkg/units"
+)
+
+// Changes are what Update does to a sandbox. An unset field keeps what the sandbox has.
+type Changes struct {
+	// Memory cannot go beneath what is in use. A /dev/shm with no size of its own follows it,
+	// and so does the /tmp of a read-only sandbox.
+	Memory units.Size
+	CPUs   float64
+	// Pids may go beneath the number that run. Those run on, and no new one starts until there is room.
+	Pids    int
+	ShmSize units.Size
+
+	Network Network
+	// AllowPrivateNet replaces the private ranges that NetworkBridge may reach. An empty list closes them all.
+	AllowPrivateNet []netip.Prefix
+
+	// Env sets variables, as KEY=VALUE, and UnsetEnv takes some away by name.
+	// The others stay. Processes that already run keep the variables that they have.
+	Env      []string
+	UnsetEnv []string
+
+	// IdleTimeout and MaxLifetime are as in Spec, and a zero lifts them.
+	// MaxLifetime counts from when the sandbox was built, so it must be above the sandbox's age.
+	IdleTimeout *time.Duration
+	MaxLifetime *time.Duration
+}
+
+// Update changes the sandbox's settings, up or down, and ends none of its processes. The limits are read
+// back from the kernel. A sandbox that does not run stays so, and has the new settings when it next starts.
+// Every handle of the build sees them. If Update fails, the settings are as they were. If its process is
+// killed, the next call finishes or undoes it.
+func (s *Sandbox) Update(ctx context.Context, changes Changes) error {
+	changes, err := changes.normalize()
+	if err != nil {
+		return err
+	}
+	held, err := s.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer held.release()
+	if err := s.finishUpdate(ctx, held); err != nil {
+		return err
+	}
+	before := s.refreshed()
+	after := before.withSettings(changes.layOver(before.record.Settings))
+	if err := checkUpdate(before, after); err != nil {
+		return err
+	}
+	return classify(runUpdate(ctx, held, before, after))
+}
+
+// normalize checks the changes by the rules of a Spec, and gives each one spelling.
+func (c Changes) normalize() (Changes, error) {
+	spec := Spec{
+		Memory: c.Memory, CPUs: c.CPUs, Pids: c.Pids, ShmSize: c.ShmSize,
+		Network: c.Network, AllowPrivateNet: c.AllowPrivateNet, Env: c.Env,
+	}
+	if c.IdleTimeout != nil {
+		spec.IdleTimeout = *c.IdleTimeout
+	}
+	if c.MaxLifetime != nil {
+		spec.MaxLifetime = *c.MaxLifetime
+	}
+	spec, err := normalize(spec)
+	if err != nil {
+		return c, err
+	}
+	c.Memory, c.CPUs, c.ShmSize = spec.Memory, spec.CPUs, spec.ShmSize
+	c.AllowPrivateNet, c.Env = spec.AllowPrivateNet, spec.Env
+	for _, name := range c.UnsetEnv {
+		if name == "" || strings.Contains(name, "=") {
+			return c, errorOf(ErrInvalid, "cannot unset %.80q; give only the variable's name", variableName(name))
+		}
+	}
+	if kept := withoutVariables(c.Env, c.UnsetEnv); len(kept) != len(c.Env) {
+		return c, errorOf(ErrInvalid, "a variable is both set and unset; choose one")
+	}
+	return c, nil
+}
+
+func (c Changes) layOver(s settings) settings {
+	s.MemoryBytes = cmp.Or(c.Memory.Bytes(), s.MemoryBytes)
+	s.CPUs = cmp.Or(c.CPUs, s.CPUs)
+	s.Pids = cmp.Or(c.Pids, s.Pids)
+	s.ShmBytes = cmp.Or(c.ShmSize.Bytes(), s.ShmBytes)
+	s.Network = cmp.Or(c.Network, s.Network)
+	if c.AllowPrivateNet != nil {
+		s.AllowPrivateNet = c.AllowPrivateNet
+	}
+	s.Env = withoutVariables(mergeEnv(s.Env, c.Env), c.UnsetEnv)
+	if c.IdleTimeout != nil {
+		s.IdleTimeout = *c.IdleTimeout
+	}
+	if c.MaxLifetime != nil {
+		s.MaxLifetime = *c.MaxLifetime
+	}
+	return s
+}
+
+func variableName(variable string) string {
+	name, _, _ := strings.Cut(variable, "=")
+	return name
+}
+
+func withoutVariables(env, names []string) []string {
+	unwanted := map[string]bool{}
+	for _, name := range names {
+		unwanted[name] = true
+	}
+	return slices.DeleteFunc(slices.Clone(env), func(variable string) bool { return unwanted[variableName(variable)] })
+}
+
+// checkUpdate refuses what can be refused before anything has changed.
+func checkUpdate(before, after *Sandbox) error {
+	old, wanted := before.record.Settings, after.record.Settings
+	if err := wanted.check(); err != nil {
+		return err
+	}
+	if wanted.MaxLifetime != old.MaxLifetime && after.expired() {
+		age := time.Since(after.record.CreatedAt).Round(time.Millisecond)
+		return errorOf(ErrInvalid, "a max lifetime of %v would end sandbox %q at once, since it was built %v ago; "+
+			"choose a longer one, or run `nativesandbox stop %[2]s`", wanted.MaxLifetime, after.Name(), age)
+	}
+	sameDeadlines := wanted.MaxLifetime == old.MaxLifetime && wanted.IdleTimeout == old.IdleTimeout
+	if !sameDeadlines && before.build.state() == StateRunning && !before.agentHas(agentproto.FeatureUpdate) {
+		return before.agentTooOld("change its lifetimes")
+	}
+	return nil
+}
+
+// withSettings returns a handle of the same build as it would be with other settings.
+func (s *Sandbox) withSettings(other settings) *Sandbox {
+	rec := *s.record
+	rec.Settings = other
+	return s.withRecord(&rec)
+}

@@ -1,0 +1,111 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+
+	"github.com/nativesandbox/nativesandbox/internal/agentproto"
+	"github.com/nativesandbox/nativesandbox/internal/confined"
+	"github.com/nativesandbox/nativesandbox/internal/launch"
+	"github.com/nativesandbox/nativesandbox/pkg/units"
+	"golang.org/x/sys/unix"
+)
+
+// tmpfs is a folder whose files count as memory. It stays smaller than the memory limit,
+// so that filling it gives ENOSPC and does not leave the sandbox with no room to run.
+type tmpfs struct {
+	path  string // beneath the sandbox's root
+	bytes int64
+}
+
+func (s settings) tmpBytes() int64 { return s.MemoryBytes / 2 }
+
+func (s settings) tmpfsFolders() []tmpfs {
+	folders := []tmpfs{{"dev/shm", s.shm()}}
+	fromHost := slices.ContainsFunc(s.Mounts, func(mount Mount) bool { return mount.Target == "/tmp" })
+	if s.ReadOnly && !fromHost {
+		folders = append(folders, tmpfs{"tmp", s.tmpBytes()})
+	}
+	return folders
+}
+
+func (u update) resizeTmpfs(ctx context.Context) error {
+	for _, folder := range u.to.record.Settings.tmpfsFolders() {
+		err := u.resize(ctx, folder)
+		if err != nil {
+			return fmt.Errorf("resize /%s of sandbox %q to %v: %w", folder.path, u.to.Name(), units.Bytes(folder.bytes), err)
+		}
+	}
+	return nil
+}
+
+func (u update) resize(ctx context.Context, folder tmpfs) error {
+	const resolve = unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_SYMLINKS
+	mount, err := confined.OpenAt(agentproto.Descriptor(u.root), folder.path, unix.O_PATH|unix.O_DIRECTORY, resolve)
+	if err != nil {
+		return err
+	}
+	defer mount.Close()
+	wanted := wholePages(units.Bytes(folder.bytes)).Bytes()
+	size, _, err := measureTmpfs(mount)
+	if err != nil || size == wanted {
+		return err
+	}
+	control, err := u.to.m.pickMount(ctx, u.held, mount)
+	if err != nil {
+		return err
+	}
+	defer control.Close()
+	setErr := unix.FsconfigSetString(agentproto.Descriptor(control), "size", strconv.FormatInt(wanted, 10))
+	if setErr == nil {
+		setErr = unix.FsconfigReconfigure(agentproto.Descriptor(control))
+	}
+	size, used, err := measureTmpfs(mount)
+	switch {
+	case err != nil || size == wanted:
+		return err
+	case used > wanted:
+		return errorOf(ErrInUse, "it holds %s; remove some of its files first", units.Bytes(used).Rounded())
+	case setErr != nil:
+		return setErr
+	}
+	return errorOf(ErrUnsupported, "its size reads %v afterwards; use a stock Linux kernel", units.Bytes(size))
+}
+
+func measureTmpfs(mount *os.File) (size, used int64, err error) {
+	var stat unix.Statfs_t
+	if err := unix.Fstatfs(agentproto.Descriptor(mount), &stat); err != nil {
+		return 0, 0, err
+	}
+	if stat.Type != unix.TMPFS_MAGIC {
+		return 0, 0, errors.New("it is not a tmpfs")
+	}
+	return int64(stat.Blocks) * stat.Bsize, int64(stat.Blocks-stat.Bfree) * stat.Bsize, nil
+}
+
+// pickMount returns a file that reconfigures the file system of a sandbox's mount.
+func (m *Manager) pickMount(ctx context.Context, held lock, mount *os.File) (*os.File, error) {
+	helper, err := m.startLauncherFor(launch.Pick, held)
+	if err != nil {
+		return nil, err
+	}
+	defer helper.close()
+	defer context.AfterFunc(ctx, helper.kill)()
+	if err := helper.control.Send(struct{}{}, mount); err != nil {
+		return nil, helper.died(err)
+	}
+	var outcome launch.Outcome
+	files, err := helper.control.Receive(&outcome)
+	if err != nil {
+		return nil, helper.died(err)
+	}
+	if len(files) != 1 {
+		agentproto.CloseAll(files)
+		return nil, errors.New(outcome.Error)
+	}
+	return files[0], nil
+}
