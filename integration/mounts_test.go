@@ -93,6 +93,34 @@ func TestUnsafeMountsAreRefused(t *testing.T) {
 	expect(t, "sandboxes", h.ok("ls", "--json"), "[]")
 }
 
+func TestAWritableMountHoldsNoneOfOurPrograms(t *testing.T) {
+	t.Parallel()
+	h, helpers, elsewhere := newHost(t), t.TempDir(), t.TempDir()
+	built, err := os.ReadDir(binDir)
+	succeed(t, err)
+	names := []string{"nativesandbox-of-a-later-release"}
+	for _, program := range built {
+		names = append(names, program.Name())
+	}
+	// Each is installed as a link to a link, in folders of their own, to a stand-in that nothing runs.
+	const install = `mkdir "$2/$3" "$2/$3.link"; install /dev/null "$2/$3/program"
+		ln -s "$2/$3/program" "$2/$3.link/link"; ln -s "$2/$3.link/link" "$1/$3"`
+	for _, name := range names {
+		hostShell(t, install, helpers, elsewhere, name)
+	}
+	h.env = append(h.env, "PATH="+os.Getenv("PATH")+":"+helpers)
+	for _, name := range names {
+		for _, folder := range []string{name, name + ".link"} {
+			h.fails(2, "could change", "create", "job", "--network", "none", "--mount", elsewhere+"/"+folder+":/d")
+		}
+	}
+	for _, program := range built {
+		h.fails(2, "could change", "create", "job", "--network", "none", "--mount", binDir+"/"+program.Name()+":/d")
+	}
+	succeed(t, os.Mkdir(helpers+"/nativesandbox-notes", 0o755))
+	h.create("job", "--network", "none", "--mount", helpers+"/nativesandbox-notes:/notes", "--mount", binDir+":/d:ro")
+}
+
 func TestRmStopsAtAMountInTheWorkspace(t *testing.T) {
 	t.Parallel()
 	h, dir := newHost(t), t.TempDir()

@@ -10,6 +10,9 @@ import (
 // Variable names the folder of the helpers when no option does.
 const Variable = "NATIVESANDBOX_LIBEXEC"
 
+// command is the program that users run. The name of each helper starts with it.
+const command = "nativesandbox"
+
 // Find returns the absolute path of the file or folder called name. If dir or
 // Variable names a folder, only that one is searched. Otherwise it looks beside
 // the running program, then beside each nativesandbox on PATH, then on PATH.
@@ -36,7 +39,7 @@ func Find(dir, name string) (string, error) {
 		if !filepath.IsAbs(dir) {
 			continue // the current folder may be anybody's
 		}
-		if cli, err := filepath.EvalSymlinks(filepath.Join(dir, "nativesandbox")); err == nil {
+		if cli, err := filepath.EvalSymlinks(filepath.Join(dir, command)); err == nil {
 			if path, ok := near(cli, name); ok {
 				return path, nil
 			}
@@ -50,12 +53,18 @@ func Find(dir, name string) (string, error) {
 }
 
 func near(program, name string) (string, bool) {
-	for _, dir := range []string{".", "../libexec/nativesandbox"} {
-		if path := filepath.Join(filepath.Dir(program), dir, name); exists(path) {
+	for _, dir := range foldersNear(program) {
+		if path := filepath.Join(dir, name); exists(path) {
 			return path, true
 		}
 	}
 	return "", false
+}
+
+// foldersNear returns where the helpers of a program are in a build and in an installation.
+func foldersNear(program string) []string {
+	dir := filepath.Dir(program)
+	return []string{dir, filepath.Join(dir, "../libexec/nativesandbox")}
 }
 
 func exists(path string) bool {

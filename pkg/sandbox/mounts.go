@@ -12,6 +12,7 @@ import (
 
 	"github.com/nativesandbox/nativesandbox/internal/confined"
 	"github.com/nativesandbox/nativesandbox/internal/launch"
+	"github.com/nativesandbox/nativesandbox/internal/libexec"
 )
 
 const maxMounts = 64
@@ -66,14 +67,15 @@ func (m *Manager) checkSource(mount Mount) error {
 	return nil
 }
 
-// ownPrograms lists the installed files and folders that the host runs.
+// ownPrograms lists the installed files and folders that the host runs, and each link on the way to one.
 func (m *Manager) ownPrograms() (paths []string) {
-	if self, err := os.Executable(); err == nil && filepath.Base(self) == "nativesandbox" {
-		paths = append(paths, self)
+	noteLink := func(link string) (string, error) {
+		paths = append(paths, link)
+		return "", nil
 	}
-	for _, name := range []string{"launcher", "agent", "pull", "runtime"} {
-		if helper, err := m.helper("nativesandbox-" + name); err == nil {
-			paths = append(paths, helper)
+	for _, program := range libexec.Installed(m.libexec) {
+		if resolved, err := confined.Resolve(program, noteLink); err == nil {
+			paths = append(paths, resolved)
 		}
 	}
 	return paths
