@@ -22,8 +22,14 @@ const (
 	maxMCPOutput      = 1 << 20
 )
 
+// throwawayFlags describe a session's own sandbox. They leave --allow-private-net to egressFlags:
+// it opens the ranges to that sandbox and to JavaScript alike, and with --sandbox to JavaScript alone.
+func throwawayFlags() []cli.Flag {
+	return slices.DeleteFunc(specFlags(), func(flag cli.Flag) bool { return flag.Names()[0] == "allow-private-net" })
+}
+
 func init() {
-	sandboxFlags := specFlags()
+	sandboxFlags := throwawayFlags()
 	findFlag(sandboxFlags, "network").(*cli.StringFlag).DefaultText = string(sandbox.NetworkNone)
 	register(&cli.Command{
 		Name:  "mcp",
@@ -48,7 +54,7 @@ func readMCPConfig(c *cli.Context) (config mcpconfig.Config, err error) {
 	if c.IsSet("sandbox") && config.Sandbox == "" {
 		return config, usageErrorf("--sandbox is empty; name a sandbox, or leave it out for a throwaway one")
 	}
-	for _, flag := range specFlags() {
+	for _, flag := range throwawayFlags() {
 		if name := flag.Names()[0]; c.IsSet(name) && c.IsSet("sandbox") {
 			return config, usageErrorf("--%s cannot go with --sandbox, which keeps its own settings; pass it to `nativesandbox create`", name)
 		}
