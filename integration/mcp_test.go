@@ -2,7 +2,55 @@
 
 package integration
 
-import "testing"
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+// startMCP begins a session, for a test that sends lines which no client library would.
+func (h *host) startMCP(protocol string, flags ...string) *lineServer {
+	mcp := h.startLineServer(append([]string{"mcp"}, flags...)...)
+	params := `{"protocolVersion":"` + protocol + `","capabilities":{},"clientInfo":{"name":"test","version":"1"}}`
+	expectIn(h.t, mcp.ask(`{"jsonrpc":"2.0","id":0,"method":"initialize","params":`+params+`}`), protocol)
+	mcp.send(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)
+	return mcp
+}
+
+func toolCall(id int, tool, arguments string) string {
+	const call = `{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":%q,"arguments":%s}}`
+	return fmt.Sprintf(call, id, tool, arguments)
+}
+
+func TestMCPAnswersABadLineAndKeepsItsSandbox(t *testing.T) {
+	t.Parallel()
+	const ping = `{"jsonrpc":"2.0","id":7,"method":"ping"}`
+	mcp := newHost(t).startMCP("2025-06-18")
+	mcp.ask(toolCall(1, "write_file", `{"path":"note","content":"still here"}`))
+	for _, test := range []struct{ line, code, id string }{
+		{`{bad`, "-32700", "null"},
+		{`{"jsonrpc":`, "-32700", "null"},
+		{ping + ping, "-32700", "null"},
+		{strings.Repeat("[", 100_000), "-32700", "null"},
+		{`42`, "-32600", "null"},
+		{`{"id":"a","method":"ping"}`, "-32600", `"a"`},
+		{`{"jsonrpc":"2.0","id":{},"method":"ping"}`, "-32600", "null"},
+		{`[]`, "-32600", "null"},
+		{"[" + ping + "]", "-32600", "null"},
+		{strings.Repeat("x", 64<<20+1), "-32600", "null"},
+	} {
+		reply := mcp.ask(test.line)
+		expectIn(t, reply, `"code":`+test.code)
+		expectIn(t, reply, `"id":`+test.id)
+	}
+	expectIn(t, mcp.ask("\n\ufeff"+toolCall(2, "read_file", `{"path":"note"}`)+" \r"), "still here")
+
+	older := newHost(t).startMCP("2025-03-26")
+	expectIn(t, older.ask("["+ping+"]"), `[{"jsonrpc":"2.0","id":7,"result"`)
+	expectIn(t, older.ask("["+ping+","+ping+"]"), "used twice")
+	expectIn(t, older.ask(`[1]`), "-32600")
+	expectIn(t, older.ask(toolCall(1, "list_files", `{}`)), `"entries"`)
+}
 
 func TestMCPWithTheOfficialClient(t *testing.T) {
 	t.Parallel()

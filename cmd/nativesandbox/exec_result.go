@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"syscall"
 
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
@@ -18,6 +19,10 @@ type cappedBuffer struct {
 }
 
 func (b *cappedBuffer) Write(data []byte) (int, error) {
+	if b.kept == nil {
+		// The kernel gives memory only to the part that is written, while a slice that grows leaves copies behind.
+		b.kept = make([]byte, 0, maxCaptured)
+	}
 	room := min(len(data), maxCaptured-len(b.kept))
 	b.kept, b.truncated = append(b.kept, data[:room]...), b.truncated || room < len(data)
 	return len(data), nil
@@ -27,24 +32,21 @@ func printResult(result sandbox.Result, stdout, stderr *cappedBuffer) error {
 	if stdout.truncated || stderr.truncated {
 		notef("--json holds the first %v of each stream, and the rest was dropped; leave it out to get them whole", units.Bytes(maxCaptured))
 	}
-	return printJSON(struct {
-		ExitCode        int            `json:"exitCode"`
-		Reason          sandbox.Reason `json:"reason"`
-		Signal          string         `json:"signal,omitempty"`
-		PidsLimitHit    bool           `json:"pidsLimitHit"`
-		OOMKilled       bool           `json:"oomKilled"`
-		Stdout          string         `json:"stdout"`
-		Stderr          string         `json:"stderr"`
-		StdoutTruncated bool           `json:"stdoutTruncated"`
-		StderrTruncated bool           `json:"stderrTruncated"`
-		DurationMs      int64          `json:"durationMs"`
-		CPUTimeMs       int64          `json:"cpuTimeMs"`
-		PeakMemoryBytes int64          `json:"peakMemoryBytes"`
-	}{
-		result.ExitCode, result.Reason, unix.SignalName(result.Signal), result.PidsLimitHit, result.OOMKilled,
-		string(stdout.kept), string(stderr.kept), stdout.truncated, stderr.truncated,
-		result.Duration.Milliseconds(), result.CPUTime.Milliseconds(), result.PeakMemory.Bytes(),
-	})
+	fields := []jsonField{{"exitCode", result.ExitCode}, {"reason", result.Reason}}
+	if name := unix.SignalName(result.Signal); name != "" {
+		fields = append(fields, jsonField{"signal", name})
+	}
+	return printObject(os.Stdout, append(fields, []jsonField{
+		{"pidsLimitHit", result.PidsLimitHit},
+		{"oomKilled", result.OOMKilled},
+		{"stdout", longText(stdout.kept)},
+		{"stderr", longText(stderr.kept)},
+		{"stdoutTruncated", stdout.truncated},
+		{"stderrTruncated", stderr.truncated},
+		{"durationMs", result.Duration.Milliseconds()},
+		{"cpuTimeMs", result.CPUTime.Milliseconds()},
+		{"peakMemoryBytes", result.PeakMemory.Bytes()},
+	}...))
 }
 
 // explainEnding names on stderr every ending but a plain exit.

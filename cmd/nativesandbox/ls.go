@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
@@ -13,7 +14,27 @@ import (
 
 func init() {
 	register(&cli.Command{Name: "ls", Aliases: []string{"list"}, Usage: "list the sandboxes", Flags: []cli.Flag{jsonFlag()}, Action: runLs})
-	register(&cli.Command{Name: "inspect", Usage: "show a sandbox's state and settings", ArgsUsage: "NAME", Flags: []cli.Flag{jsonFlag()}, Action: runInspect})
+	register(&cli.Command{
+		Name:      "inspect",
+		Usage:     "show a sandbox's state and settings",
+		ArgsUsage: "NAME",
+		Flags: []cli.Flag{
+			&cli.BoolFlag{Name: "show-env", Usage: "show the variables' values too", DisableDefaultText: true},
+			jsonFlag(),
+		},
+		Action: runInspect,
+	})
+}
+
+// withoutValues leaves only the names of a sandbox's variables. Their values are often secrets,
+// and a listing ends up in logs and bug reports.
+func withoutValues(info sandbox.Info) sandbox.Info {
+	names := make([]string, len(info.Env))
+	for i, variable := range info.Env {
+		names[i], _, _ = strings.Cut(variable, "=")
+	}
+	info.Env = names
+	return info
 }
 
 func refuseArguments(c *cli.Context) error {
@@ -36,6 +57,9 @@ func runLs(c *cli.Context) error {
 		return err
 	}
 	if c.Bool("json") {
+		for i, info := range infos {
+			infos[i] = withoutValues(info)
+		}
 		return printJSON(infos)
 	}
 	if len(infos) == 0 {
@@ -83,6 +107,9 @@ func runInspect(c *cli.Context) error {
 		return asUsage(err)
 	}
 	info := sb.Info()
+	if !c.Bool("show-env") {
+		info = withoutValues(info)
+	}
 	if c.Bool("json") {
 		return printJSON(info)
 	}
@@ -103,6 +130,9 @@ func runInspect(c *cli.Context) error {
 	addIf(info.Temporary, "throwaway", "yes")
 	addIf(info.IdleTimeoutMs > 0, "idle timeout", time.Duration(info.IdleTimeoutMs)*time.Millisecond)
 	addIf(info.MaxLifetimeMs > 0, "max lifetime", time.Duration(info.MaxLifetimeMs)*time.Millisecond)
+	for _, prefix := range info.AllowPrivateNet {
+		addIf(true, "private range", prefix)
+	}
 	for _, name := range info.CapAdd {
 		addIf(true, "capability", name)
 	}

@@ -2,6 +2,7 @@ package mcpserver
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -20,13 +21,27 @@ func (e *excerpt) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-func (e *excerpt) truncated() bool { return e.total > int64(e.limit) }
+// ends returns what is shown of the stream. That is less than is kept if it is mostly bytes that JSON escapes.
+func (e *excerpt) ends() (head, tail []byte) {
+	room := escapeAllowance * e.limit
+	kept := slices.Concat(e.head, e.tail)
+	if len(startWithin(kept, room)) == len(kept) {
+		return e.head, e.tail
+	}
+	head, tail = startWithin(e.head, room/2), e.tail
+	if e.total == int64(len(kept)) { // nothing lies between the two
+		tail = kept[len(head):]
+	}
+	return head, endWithin(tail, room/2)
+}
 
-func (e *excerpt) String() string {
+// text returns the excerpt, and whether some of the stream was left out.
+func (e *excerpt) text() (text string, truncated bool) {
+	head, tail := e.ends()
 	gap := ""
-	if e.truncated() {
-		gap = fmt.Sprintf("\n[%d bytes left out]\n", e.total-int64(e.limit))
+	if missing := e.total - int64(len(head)+len(tail)); missing > 0 {
+		gap = fmt.Sprintf("\n[%d bytes left out]\n", missing)
 	}
 	// JSON would make three bytes of each one that is not UTF-8.
-	return strings.ToValidUTF8(string(e.head)+gap+string(e.tail), "?")
+	return strings.ToValidUTF8(string(head)+gap+string(tail), "?"), gap != ""
 }

@@ -110,8 +110,9 @@ func (s *session) readFile(ctx context.Context, sb *sandbox.Sandbox, in readInpu
 
 // partOf encodes as much of data, which was read at offset, as fits in limit. It cuts no character in two.
 func partOf(data []byte, offset int64, limit int) filePart {
-	end := min(len(data), limit)
-	for end < len(data) && end > limit-utf8.UTFMax && !utf8.RuneStart(data[end]) {
+	most := len(startWithin(data[:min(len(data), limit)], escapeAllowance*limit))
+	end := most
+	for end < len(data) && end > max(1, most-utf8.UTFMax) && !utf8.RuneStart(data[end]) {
 		end--
 	}
 	part := filePart{Content: string(data[:end]), Encoding: asText}
@@ -151,14 +152,18 @@ func (s *session) listFiles(ctx context.Context, sb *sandbox.Sandbox, in listInp
 	if err != nil {
 		return listing{}, err
 	}
-	infos, err := sb.ReadDir(ctx, name)
 	page, room := listing{Entries: []entry{}}, s.MaxOutput
-	for i, info := range infos[min(in.Offset, len(infos)):] {
-		if room -= len(info.Name) + len(info.Target) + entryOverhead; room < 0 && i > 0 {
-			page.NextOffset = in.Offset + i
-			break
+	err = sb.VisitDir(ctx, name, in.Offset, func(info sandbox.FileInfo) bool {
+		for _, b := range []byte(info.Name + info.Target) {
+			room -= sizeInJSON(b)
+		}
+		room -= entryOverhead
+		if room < 0 && len(page.Entries) > 0 {
+			page.NextOffset = in.Offset + len(page.Entries)
+			return false
 		}
 		page.Entries = append(page.Entries, entry{info.Name, info.Type, info.SizeBytes, info.Target})
-	}
+		return true
+	})
 	return page, err
 }

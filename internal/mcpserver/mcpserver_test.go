@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -32,16 +33,31 @@ func TestExcerptKeepsBothEndsHoweverItIsWritten(t *testing.T) {
 		if over := len(want) - e.limit; over > 0 {
 			want = fmt.Sprintf("%s\n[%d bytes left out]\n%s", want[:e.limit/2], over, want[e.limit/2+over:])
 		}
-		if e.String() != want {
-			t.Fatalf("got %q, want %q", e, want)
+		if got, _ := e.text(); got != want {
+			t.Fatalf("got %q, want %q", got, want)
 		}
 	})
+}
+
+func TestEscapesCountTowardsTheLimitOnlyWhenTheyAbound(t *testing.T) {
+	for written, want := range map[string]string{
+		strings.Repeat("\n", 12):    strings.Repeat("\n", 12),
+		"\x1b[1m<bold":              "\x1b[1m<bold",
+		strings.Repeat("\x00", 6):   "\x00\x00\n[2 bytes left out]\n\x00\x00",
+		strings.Repeat("\x00", 100): "\x00\x00\n[96 bytes left out]\n\x00\x00",
+	} {
+		e := &excerpt{limit: 12}
+		fmt.Fprint(e, written)
+		if got, truncated := e.text(); got != want || truncated != (want != written) {
+			t.Errorf("%q gave %q, %v", written, got, truncated)
+		}
+	}
 }
 
 func TestPartsJoinUpToTheFile(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		limit := rapid.IntRange(8, 20).Draw(t, "limit")
-		file, isText := []byte(rapid.StringMatching(`[aé€😀]*`).Draw(t, "text")), rapid.Bool().Draw(t, "isText")
+		file, isText := []byte(rapid.StringMatching(`[aé€😀<]*`).Draw(t, "text")), rapid.Bool().Draw(t, "isText")
 		if !isText {
 			file = rapid.SliceOf(rapid.Byte()).Draw(t, "bytes")
 		}

@@ -110,9 +110,11 @@ func forAgent(err error) error {
 }
 
 func endingOf(result sandbox.ScriptResult, stdout, stderr *excerpt) ending {
+	stdoutText, stdoutTruncated := stdout.text()
+	stderrText, stderrTruncated := stderr.text()
 	return ending{
 		ExitCode: result.ExitCode, Reason: string(result.Reason), Message: result.Message, PidsLimitHit: result.PidsLimitHit,
-		Stdout: stdout.String(), Stderr: stderr.String(), Truncated: stdout.truncated() || stderr.truncated(),
+		Stdout: stdoutText, Stderr: stderrText, Truncated: stdoutTruncated || stderrTruncated,
 		DurationMs: result.Duration.Milliseconds(),
 	}
 }

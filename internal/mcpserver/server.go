@@ -13,10 +13,7 @@ import (
 	"github.com/nativesandbox/nativesandbox/pkg/units"
 )
 
-const (
-	maxMessageBytes = 64 << 20
-	maxCalls        = 16
-)
+const maxCalls = 16
 
 type session struct {
 	mcpconfig.Config
@@ -46,7 +43,7 @@ func Serve(ctx context.Context, config mcpconfig.Config) (err error) {
 	s.server = mcp.NewServer(&mcp.Implementation{Name: "nativesandbox", Version: version.String()}, &mcp.ServerOptions{Instructions: instructions(limits)})
 	s.addRunTools(limits.Network != sandbox.NetworkNone)
 	s.addFileTools()
-	if err := s.server.Run(ctx, &mcp.StdioTransport{MaxLineLength: maxMessageBytes}); ctx.Err() == nil {
+	if err := s.server.Run(ctx, stdioTransport()); ctx.Err() == nil {
 		return err
 	}
 	return nil
@@ -64,7 +61,8 @@ func instructions(limits sandbox.Limits) string {
 
 // addTool hands each call the sandbox's current build, and ends the call with the session.
 func addTool[In, Out any](s *session, tool *mcp.Tool, do func(context.Context, *sandbox.Sandbox, In) (Out, error)) {
-	mcp.AddTool(s.server, tool, func(ctx context.Context, _ *mcp.CallToolRequest, in In) (_ *mcp.CallToolResult, out Out, err error) {
+	handle := func(ctx context.Context, request *mcp.CallToolRequest, in In) (*mcp.CallToolResult, Out, error) {
+		var out Out
 		select {
 		case s.calls <- struct{}{}:
 			defer func() { <-s.calls }()
@@ -74,10 +72,12 @@ func addTool[In, Out any](s *session, tool *mcp.Tool, do func(context.Context, *
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(s.ended, cancel)()
+		defer reportProgress(ctx, request)()
 		sb, err := s.manager.Get(ctx, s.Sandbox)
 		if err == nil {
 			out, err = do(ctx, sb, in)
 		}
 		return nil, out, err
-	})
+	}
+	mcp.AddTool(s.server, tool, handle)
 }

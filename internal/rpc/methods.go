@@ -3,10 +3,12 @@ package rpc
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/version"
@@ -57,7 +59,21 @@ func (c call) pull(ctx context.Context, p struct{ Image string }) (any, error) {
 	return c.manager.Pull(ctx, p.Image)
 }
 
-func (c call) list(ctx context.Context, _ struct{}) (any, error) { return c.manager.List(ctx) }
+// prefixVariable marks a sandbox with the prefix of the SDK instance that made it.
+const prefixVariable = "NATIVESANDBOX_PREFIX"
+
+// list gives the names of variables and not their values, but for the SDK's own mark.
+func (c call) list(ctx context.Context, _ struct{}) (any, error) {
+	infos, err := c.manager.List(ctx)
+	for _, info := range infos {
+		for i, variable := range info.Env {
+			if name, _, _ := strings.Cut(variable, "="); name != prefixVariable {
+				info.Env[i] = name
+			}
+		}
+	}
+	return infos, err
+}
 
 type createParams struct {
 	Name, Image                      string
@@ -152,12 +168,23 @@ func (c call) readFile(ctx context.Context, p struct{ Name, Path string }) (any,
 	if err != nil {
 		return nil, err
 	}
-	content, err := sb.ReadFile(ctx, p.Path)
+	file, err := sb.OpenFile(ctx, p.Path)
 	if err != nil {
 		return nil, fileError{err, p.Path}
 	}
-	_, err = c.stream("stdout", nil).Write(content)
-	return nil, err
+	defer file.Close()
+	info, err := file.(fs.File).Stat()
+	if err != nil {
+		return nil, fileError{err, p.Path}
+	}
+	if info.Size() > maxFileBytes {
+		const problem = "%s is over the limit of %v; copy it with `nativesandbox cp`"
+		return nil, errorOf(sandbox.ErrInvalid, problem, p.Path, units.Bytes(maxFileBytes))
+	}
+	if _, err := io.Copy(c.stream("stdout", nil), io.LimitReader(file, info.Size())); err != nil {
+		return nil, fileError{err, p.Path}
+	}
+	return nil, nil
 }
 
 func (c call) writeFile(ctx context.Context, p struct {

@@ -43,6 +43,18 @@ test("an agent writes, runs and reads", async (t) => {
   assert.equal((await call("run_javascript", { code: "const n: number = 6; console.log(n * 7)" })).stdout, "42\n");
 });
 
+test("a long call reports progress to a client that asks for it", async (t) => {
+  const { call, sh } = await connect(t);
+  const seen = [];
+  const onprogress = ({ progress }) => {
+    if (seen.push(progress) === 2) void sh("touch seen");
+  };
+  const command = "until test -e seen; do sleep 0.1; done";
+  const ended = await call("run_command", { command, timeoutMs: 30_000 }, { onprogress });
+  assert.equal(ended.reason, "exited");
+  assert.ok(seen[0] < seen[1]);
+});
+
 test("no argument raises a ceiling", async (t) => {
   const { call, sh } = await connect(t, "--memory", "128MiB", "--timeout", "3s", "--cpu-time-limit-ms", "200");
   assert.equal((await sh("cat /sys/fs/cgroup/memory.max; grep -c : /proc/net/dev")).stdout, "134217728\n1\n");
