@@ -53,10 +53,13 @@ demo: all
 # The tests make containers, so they need root.
 test: test-unit test-integration test-cgroup2
 
+# The tests run only their own JavaScript, so Debian's V8 will do. hack/demo sets this for itself.
+test-unit test-integration test-race test-dist soak: export NATIVESANDBOX_ALLOW_OLD_V8 := 1
+
 NODE_PACKAGES := $(patsubst %/package-lock.json,%/node_modules/.package-lock.json,$(shell git ls-files '*/package-lock.json' | grep -v '^hack/'))
 
 test-needs: all $(NODE_PACKAGES)
-	hack/need iproute2:ip nftables:nft postgresql python3:python3 curl:curl ca-certificates busybox-static e2fsprogs openssl
+	hack/need iproute2:ip nftables:nft postgresql pgbouncer python3:python3 curl:curl ca-certificates busybox-static e2fsprogs openssl
 
 test-unit: test-needs
 	$(TEST) ./...

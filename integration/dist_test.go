@@ -6,6 +6,7 @@ package integration
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -67,6 +68,19 @@ func TestDistGoInstallGivesContainers(t *testing.T) {
 		expect(t, "a command", h.ok("run", "--memory", "64MiB", "--", "cat", "/sys/fs/cgroup/memory.max"), "67108864")
 		h.fails(125, "install the .deb or the tarball", "js", h.functionFiles("main.js", "")[0])
 	})
+}
+
+func TestDistRefusesAnOutdatedV8(t *testing.T) {
+	h, stage := newHost(t), t.TempDir()
+	h.tool("..", "cp", "-R", "build/stage/.", stage)
+	labelV8AsOutdated(t, filepath.Join(stage, "libexec/nativesandbox"))
+	dist := exec.Command("make", "--old-file=stage", "dist", "STAGE="+stage, "COMPRESSION=fast")
+	dist.Dir = ".."
+	dist.Env = append(os.Environ(), allowOldV8+"=1")
+	output, err := dist.CombinedOutput()
+	if err == nil || !strings.Contains(string(output), "A package needs a V8 that gets security fixes") {
+		t.Errorf("make dist: %v\n%s", err, output)
+	}
 }
 
 const answerFunction = "export default { fetch: () => new Response(String(6 * 7)) }"

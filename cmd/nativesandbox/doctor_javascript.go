@@ -3,17 +3,12 @@ package main
 import (
 	"context"
 	"fmt"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/jshost"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
 )
-
-// oldestSafeV8 is the oldest major version that still gets security fixes, as Node.js 24's.
-const oldestSafeV8 = 13
 
 func init() {
 	doctorChecks = append(doctorChecks, doctorCheck{Name: "javascript", Run: checkJavaScript})
@@ -37,8 +32,8 @@ func checkJavaScript(ctx context.Context, m *sandbox.Manager) (string, error) {
 		}
 	}
 	detail := "V8 " + runtime.V8 + " stopped a loop and a memory hog at their limits"
-	if major, _ := strconv.Atoi(strings.Split(runtime.V8, ".")[0]); major < oldestSafeV8 {
-		return "", doctorWarning{fmt.Errorf("%s, but it is too old for hostile code; build again with micromamba installed, or with V8_PREFIX", detail)}
+	if runtime.Outdated() {
+		return "", doctorWarning{fmt.Errorf("%s, but it gets no security fixes; %s", detail, jshost.NewerV8Remedy)}
 	}
 	return detail, nil
 }

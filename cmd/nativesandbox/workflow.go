@@ -121,6 +121,10 @@ func newWorkflowRunner(c *cli.Context) (*workflow.Runner, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A build that cannot run JavaScript says so before anything is stored.
+	if _, err := jshost.InstalledRuntime(""); err != nil {
+		return nil, err
+	}
 	manager, err := openManager(c)
 	if err != nil {
 		return nil, err

@@ -37,14 +37,22 @@ func FindRuntime(dir, root string) (Runtime, error) {
 	return runtime.Stage(root)
 }
 
-// InstalledRuntime finds the runtime folder as the other helpers are found.
+// InstalledRuntime finds the runtime folder as the other helpers are found. Every way to run JavaScript
+// starts here, so this is where an outdated V8 is refused.
 func InstalledRuntime(dir string) (Runtime, error) {
 	found, err := libexec.Find(dir, RuntimeFolder)
 	if err != nil {
 		return Runtime{}, fmt.Errorf("JavaScript needs the worker, which links V8, so `go install` cannot build it; "+
 			"install the .deb or the tarball, or run `make install` in a clone (no %s was found)", RuntimeFolder)
 	}
-	return OpenRuntime(found)
+	runtime, err := OpenRuntime(found)
+	if err != nil {
+		return Runtime{}, err
+	}
+	if err := runtime.checkV8(); err != nil {
+		return Runtime{}, err
+	}
+	return runtime, nil
 }
 
 // OpenRuntime reads the runtime folder at dir.

@@ -177,6 +177,24 @@ func TestProfile(t *testing.T) {
 	`)).wantResult(t, `[]`)
 }
 
+// A newer V8 may bring a global that tells the time. Add one to this list only once you know that it does not.
+func TestEachGlobalIsKnownToReplay(t *testing.T) {
+	t.Parallel()
+	newRig(t).complete(mainOf(`
+		const known = `+"`"+`
+			globalThis Object Function Array Number Boolean String Symbol BigInt Date Promise RegExp Proxy Reflect
+			JSON Math Intl Map Set WeakMap WeakSet WeakRef FinalizationRegistry Iterator DisposableStack
+			AsyncDisposableStack Error AggregateError EvalError RangeError ReferenceError SuppressedError SyntaxError
+			TypeError URIError ArrayBuffer DataView Int8Array Uint8Array Uint8ClampedArray Int16Array Uint16Array
+			Int32Array Uint32Array Float16Array Float32Array Float64Array BigInt64Array BigUint64Array Infinity NaN
+			parseFloat parseInt isFinite isNaN eval escape unescape decodeURI decodeURIComponent encodeURI
+			encodeURIComponent console performance step sleep hitl log readFile readFileBytes writeFile
+			writeFileBytes removeFile listFiles S ai state`+"`"+`.split(/\s+/);
+		const present = Object.getOwnPropertyNames(globalThis).filter((name) => globalThis[name] !== undefined);
+		return present.filter((name) => !known.includes(name));
+	`)).wantResult(t, `[]`)
+}
+
 func TestClockIsFrozenAndRandomRepeats(t *testing.T) {
 	t.Parallel()
 	code := mainOf(`

@@ -84,3 +84,7 @@ func TestOrdinaryOverridesStillWork(t *testing.T) {
 func TestQuickRegExpMethodsAgreeWithV8s(t *testing.T) {
 	expectFileOutput(t, "regexp.js", "differences: []")
 }
+
+func TestWebAssemblyCannotSwitchStacks(t *testing.T) {
+	expectOutput(t, `console.log("Suspending" in WebAssembly, "promising" in WebAssembly)`, "false false")
+}

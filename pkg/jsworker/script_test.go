@@ -98,6 +98,28 @@ func TestArrayBuffersCountTowardTheHeapLimit(t *testing.T) {
 	}
 }
 
+func TestARefusedArrayBufferDoesNotHideAFullHeap(t *testing.T) {
+	result := runWith(t, `
+		for (let i = 0; i < 3; i++) try { new Uint8Array(64 << 20) } catch (error) { console.log(error.name) }
+		const all = [];
+		for (let i = 0; i < 2e7; i++) all.push({ i })`, func(l *jsproto.Limits) { l.HeapMiB = 32 })
+	stopped := result.Failure != nil && result.Failure.Code == jsproto.CodeHeapLimit
+	if !stopped || result.Stdout != strings.Repeat("RangeError\n", 3) {
+		t.Errorf("got %+v with failure %v", result, result.Failure)
+	}
+}
+
+func TestAFullHeapAndFullArrayBuffersFitTogether(t *testing.T) {
+	result := runWith(t, `
+		const buffers = Array.from({ length: 30 }, () => new Uint8Array(1 << 20).fill(1));
+		const arrays = Array.from({ length: 20 }, () => new Array(1 << 17).fill(0.5));
+		for (let i = 0; i < 200; i++) arrays[i % 20] = new Array(1 << 17).fill(0.5);
+		console.log(buffers.length, arrays.length)`, func(l *jsproto.Limits) { l.HeapMiB = 32 })
+	if result.Failure != nil || result.Stdout != "30 20\n" {
+		t.Errorf("got %+v with failure %v", result, result.Failure)
+	}
+}
+
 func TestLargeOutputArrivesWhole(t *testing.T) {
 	got := jstest.Output(t, `for (let i = 0; i < 2000; i++) console.log("é".repeat(i % 100 ? 50 : 50000))`)
 	if want := 1980*101 + 20*100001; len(got) != want {

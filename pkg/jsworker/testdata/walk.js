@@ -12,6 +12,7 @@ const samples = [
   new Intl.Segmenter().segment("a"), new Intl.Segmenter().segment("a")[Symbol.iterator](),
   ...(globalThis.Headers ? [new Headers().keys(), new URLSearchParams().keys(), new FormData().keys(), new ReadableStream().values()] : []),
   ...(globalThis.Iterator ? [Iterator.from({ next() {} }), [].values().drop(0)] : []),
+  ...(globalThis.Iterator?.concat ? [Iterator.concat([])] : []),
 ];
 const paths = new Map([[globalThis, "globalThis"]]);
 const reach = (value, path) => {

@@ -39,6 +39,10 @@ static int64_t Nanos(clockid_t clock) {
 
 static size_t OnNearHeapLimit(void* data, size_t limit, size_t) {
   auto state = static_cast<State*>(data);
+#if V8_MAJOR_VERSION >= 14
+  // V8 also calls this before its last try at an ArrayBuffer. The heap is not full then, and a RangeError follows.
+  if (state->allocator.BeginLastTry()) return limit;
+#endif
   state->isolate->TerminateExecution();
   // A little room to unwind in. Code that takes that too aborts V8, which ends the worker.
   return ++state->heap_overruns <= 2 ? limit + 16 * kMiB : limit;
@@ -56,15 +60,15 @@ static void OnRejection(PromiseRejectMessage message) {
   if (caught.HasTerminated()) isolate->TerminateExecution();  // V8 expects no exception here, so ask again
 }
 
-static MaybeLocal<Promise> OnImport(Local<Context> context, Local<Data>, Local<Value>, Local<String> specifier, Local<FixedArray>) {
+static MaybeLocal<Promise> OnImport(Local<Context>, Local<Data>, Local<Value>, Local<String> specifier, Local<FixedArray>) {
   Local<Value> promise, argument = specifier;
-  if (!CallHook(State::Of(context->GetIsolate()), kImport, 1, &argument).ToLocal(&promise)) return {};
+  if (!CallHook(State::Of(Isolate::GetCurrent()), kImport, 1, &argument).ToLocal(&promise)) return {};
   return promise.As<Promise>();
 }
 
-static MaybeLocal<Value> OnStack(Local<Context> context, Local<Value> error, Local<Array> sites) {
+static MaybeLocal<Value> OnStack(Local<Context>, Local<Value> error, Local<Array> sites) {
   Local<Value> args[] = {error, sites};
-  return CallHook(State::Of(context->GetIsolate()), kPrepareStack, 2, args);
+  return CallHook(State::Of(Isolate::GetCurrent()), kPrepareStack, 2, args);
 }
 
 static ns_outcome Outcome(State* state, const TryCatch& caught, bool terminated) {
@@ -80,9 +84,16 @@ static void OnFatalError(const char*, int, const char* message) {
   nsAbort(strstr(message, "invalid size") || strstr(message, "out of memory"), const_cast<char*>(message));
 }
 
+#if V8_MAJOR_VERSION < 12 || V8_MAJOR_VERSION >= 14
+// V8 calls no handler from this function, but the loader prefers ours to libnode's of the same name.
 #if V8_MAJOR_VERSION < 12
-// This V8 takes no handler, but the loader prefers our function to libnode's of the same name.
 void V8_Fatal(const char* format, ...) {
+#else
+namespace v8::base {
+void FatalNoSecurityImpact(const char* format, ...);
+}
+void v8::base::FatalNoSecurityImpact(const char* format, ...) {
+#endif
   char message[512];
   va_list arguments;
   va_start(arguments, format);

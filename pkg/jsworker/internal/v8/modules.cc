@@ -19,7 +19,7 @@ static ScriptOrigin Origin([[maybe_unused]] Isolate* isolate, Local<Value> name,
 
 MaybeLocal<Function> CompileUnit(Local<Context> context, Local<String> name, Local<String> text,
                                  ScriptCompiler::CompileOptions options, ScriptCompiler::CachedData* cache) {
-  Isolate* isolate = context->GetIsolate();
+  Isolate* isolate = Isolate::GetCurrent();
   Local<String> parameters[] = {Text(isolate, "exports"), Text(isolate, "require"), Text(isolate, "module")};
   ScriptCompiler::Source source(text, Origin(isolate, String::Concat(isolate, Text(isolate, "nativesandbox:"), name), false), cache);
   return ScriptCompiler::CompileFunction(context, &source, 3, parameters, 0, nullptr, options);
@@ -42,14 +42,14 @@ void CompileUnitNative(Info info) {
   }
 }
 
-static MaybeLocal<Module> FindBuiltIn(Local<Context> context, Local<String> specifier, Local<FixedArray>, Local<Module>) {
-  Isolate* isolate = context->GetIsolate();
+static MaybeLocal<Module> FindBuiltIn(Local<Context>, Local<String> specifier, Local<FixedArray>, Local<Module>) {
+  Isolate* isolate = Isolate::GetCurrent();
   return State::Of(isolate)->built_ins[Utf8(isolate, specifier)].Get(isolate);
 }
 
 static MaybeLocal<Value> Evaluated(Local<Context> context, Local<Module>) {
   Local<Promise::Resolver> resolver;
-  if (!Promise::Resolver::New(context).ToLocal(&resolver) || resolver->Resolve(context, Undefined(context->GetIsolate())).IsNothing()) return {};
+  if (!Promise::Resolver::New(context).ToLocal(&resolver) || resolver->Resolve(context, Undefined(Isolate::GetCurrent())).IsNothing()) return {};
   return resolver->GetPromise();
 }
 
@@ -89,7 +89,12 @@ void EvaluateModule(Info info) {
   if (!ScriptCompiler::CompileModule(isolate, &source).ToLocal(&module)) return;
   Local<FixedArray> requests = module->GetModuleRequests();
   for (int i = 0; i < requests->Length(); i++) {
-    if (!EnsureBuiltIn(State::Of(isolate), context, requests->Get(context, i).As<ModuleRequest>()->GetSpecifier())) return;
+#if V8_MAJOR_VERSION >= 14
+    Local<Data> request = requests->Get(i);
+#else
+    Local<Data> request = requests->Get(context, i);
+#endif
+    if (!EnsureBuiltIn(State::Of(isolate), context, request.As<ModuleRequest>()->GetSpecifier())) return;
   }
   Local<Value> result[2];
   if (module->InstantiateModule(context, FindBuiltIn).IsNothing()) return;

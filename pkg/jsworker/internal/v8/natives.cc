@@ -112,7 +112,7 @@ const intptr_t* ExternalReferences() {
 }
 
 Local<Object> NewNatives(Local<Context> context) {
-  Isolate* isolate = context->GetIsolate();
+  Isolate* isolate = Isolate::GetCurrent();
   Local<Object> natives = Object::New(isolate);
   for (auto& native : kNatives) {
     auto function = FunctionTemplate::New(isolate, native.callback, {}, {}, 0, ConstructorBehavior::kThrow);

@@ -19,8 +19,8 @@ constexpr int kHooksSlot = 1;
 // Counts the bytes of ArrayBuffers, which V8's heap limit does not see.
 class Allocator final : public v8::ArrayBuffer::Allocator {
  public:
-  void* Allocate(size_t size) override { return Fits(size) ? Count(calloc(size, 1), size) : nullptr; }
-  void* AllocateUninitialized(size_t size) override { return Fits(size) ? Count(malloc(size), size) : nullptr; }
+  void* Allocate(size_t size) override { return Count(Fits(size) ? calloc(size, 1) : nullptr, size); }
+  void* AllocateUninitialized(size_t size) override { return Count(Fits(size) ? malloc(size) : nullptr, size); }
   void Free(void* data, size_t size) override {
     used -= size;
     free(data);
@@ -28,14 +28,24 @@ class Allocator final : public v8::ArrayBuffer::Allocator {
   // V8 aborts if it cannot move a tiny array off its heap, and the heap limit bounds their number.
   bool Fits(size_t size) const { return limit == 0 || size <= 64 || (size <= limit && used <= limit - size); }
 
+  // Returns true if V8 is collecting garbage for a buffer that was refused. It then asks once more, and gives up.
+  bool BeginLastTry() {
+    if (retry_ != kRetrying) return false;
+    retry_ = kLastTry;
+    return true;
+  }
+
   size_t limit = 0;
   std::atomic<size_t> used{0};
 
  private:
   void* Count(void* data, size_t size) {
     if (data) used += size;
+    retry_ = data || retry_ == kLastTry ? kNone : kRetrying;
     return data;
   }
+
+  enum { kNone, kRetrying, kLastTry } retry_ = kNone;
 };
 
 struct State : ns_isolate {

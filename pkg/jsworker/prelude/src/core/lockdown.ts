@@ -88,11 +88,18 @@ function makeFast(prototype: object): void {
   for (let i = 0; i < 30; i++) void heir.absent;
 }
 
+/** Each suspended call would hold a stack of its own, which the heap limit does not count. */
+function removeStackSwitching(webAssembly: object): void {
+  for (const name of ["Suspending", "SuspendError", "promising"]) Reflect.deleteProperty(webAssembly, name);
+}
+
 /** The last step before a program runs. */
 export function lockRealm(): void {
   const added = ownKeys(globalThis).filter((key) => !snapshotGlobals.has(key));
   adoptErrors(globalThis, added);
-  adoptErrors((globalThis as { WebAssembly?: object }).WebAssembly ?? {});
+  const { WebAssembly: webAssembly = {} } = globalThis as { WebAssembly?: object };
+  removeStackSwitching(webAssembly);
+  adoptErrors(webAssembly);
   for (const [object, keys] of open) {
     if (ownKeys(object).length !== keys) eachNeighbour(object, hardenIntrinsic);
     if (object === Array.prototype || object === Object.prototype) {

@@ -42,6 +42,8 @@ export function install(): void {
 
 export function restore(): void {
   defineGlobals(Object.fromEntries(REMOVED.map((name) => [name, undefined])));
+  // Temporal.Now reads the real clock. Only some builds of V8 have Temporal, and a journal must replay on all.
+  Reflect.deleteProperty(globalThis, "Temporal");
 }
 
 export function builtIn(specifier: string): object | undefined {
