@@ -77,6 +77,7 @@ func TestSystemdUserManagerDelegatesAScope(t *testing.T) {
 	if dirs := h.cgroups(); len(dirs) != 1 || !strings.HasSuffix(dirs[0], ".scope") {
 		t.Errorf("cgroups: %q", dirs)
 	}
+	h.checkScopeStopsSoon()
 	expect(t, "a memory hog", h.exec("box", "dd", "if=/dev/zero", "of=/dev/null", "bs=128M", "count=1").Reason, "oom")
 	// A manager that is busy during the stop misses that the scope emptied.
 	if err := manager.Process.Signal(syscall.SIGSTOP); err != nil {

@@ -1,7 +1,10 @@
 package main
 
 import (
+	"maps"
 	"os"
+	"strconv"
+	"strings"
 
 	"github.com/nativesandbox/nativesandbox/internal/launch"
 	"github.com/opencontainers/cgroups"
@@ -19,6 +22,8 @@ func containerConfig(plan *launch.Plan, root, dev, cgroupView string) *configs.C
 	if plan.Root.Rootless { // this process is 0 in a user namespace that has only the caller's ids
 		uids, gids, pingGroups = []configs.IDMap{{Size: 1}}, []configs.IDMap{{Size: 1}}, "0 0"
 	}
+	sysctls := map[string]string{"net.ipv4.ip_unprivileged_port_start": "0", "net.ipv4.ping_group_range": pingGroups}
+	maps.Copy(sysctls, plan.Quotas)
 	return &configs.Config{
 		Rootfs:   root,
 		Hostname: plan.Root.Config.Hostname,
@@ -35,7 +40,8 @@ func containerConfig(plan *launch.Plan, root, dev, cgroupView string) *configs.C
 		NoNewPrivileges: true,
 		NoNewKeyring:    true, // the filter denies keyrings, and an id has a quota of only 200
 		Networks:        []*configs.Network{{Type: "loopback"}},
-		Sysctl:          map[string]string{"net.ipv4.ip_unprivileged_port_start": "0", "net.ipv4.ping_group_range": pingGroups},
+		Sysctl:          sysctls,
+		OomScoreAdj:     new(oomScoreAdj()),
 		Mounts: []*configs.Mount{
 			{Source: "proc", Device: "proc", Destination: "/proc", Flags: inert},
 			{Source: dev, Device: "bind", Destination: "/dev", Flags: unix.MS_BIND | unix.MS_REC},
@@ -48,6 +54,14 @@ func containerConfig(plan *launch.Plan, root, dev, cgroupView string) *configs.C
 		},
 		ReadonlyPaths: []string{"/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"},
 	}
+}
+
+// oomScoreAdj is the caller's, unless that would shield a workload from the OOM killer: at its memory limit, one
+// that cannot be killed hangs. Set with root, the value is also the lowest that a workload can choose for itself.
+func oomScoreAdj() int {
+	text, _ := os.ReadFile("/proc/self/oom_score_adj")
+	inherited, _ := strconv.Atoi(strings.TrimSpace(string(text)))
+	return max(inherited, 0)
 }
 
 func agentProcess(plan *launch.Plan) *libcontainer.Process {

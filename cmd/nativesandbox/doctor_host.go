@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/libexec"
 	"github.com/nativesandbox/nativesandbox/pkg/cgroup"
 	"github.com/nativesandbox/nativesandbox/pkg/netns"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
@@ -60,12 +59,7 @@ func checkUserNamespaces(context.Context, *sandbox.Manager) (string, error) {
 	case sysctl("kernel.unprivileged_userns_clone") == "0":
 		return "", fix("kernel.unprivileged_userns_clone=1")
 	case sysctl("kernel.apparmor_restrict_unprivileged_userns") == "1":
-		const profile = "/etc/apparmor.d/nativesandbox"
-		if _, err := os.Stat(profile); err != nil {
-			launcher, _ := libexec.Find("", "nativesandbox-launcher")
-			return "", doctorWarning{fmt.Errorf("AppArmor restricts them; if the next checks fail, put this in %s and run `sudo apparmor_parser -r %[1]s`:\n"+
-				"  abi <abi/4.0>,\n  profile nativesandbox %q flags=(unconfined) { userns, }", profile, filepath.Join(filepath.Dir(launcher), "nativesandbox*"))}
-		}
+		return "allowed", checkAppArmor()
 	}
 	return "allowed", nil
 }
@@ -75,6 +69,8 @@ func checkCgroups(ctx context.Context, _ *sandbox.Manager) (string, error) {
 	switch parent := filepath.Dir(group.Path("memory")); {
 	case err != nil:
 		return "", err
+	case group.Scope != "" && !group.IsUnified():
+		return "v1, in scopes of systemd", nil
 	case group.Scope != "":
 		return "v2, in scopes of systemd beneath " + parent, nil
 	case group.IsUnified():

@@ -5,6 +5,7 @@ import (
 	"syscall"
 	"unsafe"
 
+	"github.com/nativesandbox/nativesandbox/internal/quota"
 	"github.com/nativesandbox/nativesandbox/internal/seccomp"
 	"golang.org/x/sys/unix"
 )
@@ -28,6 +29,11 @@ func (a *agent) harden() error {
 	// One byte is too small for a core file, and unlike 0 also keeps the host's crash handler from running.
 	if err := lowerLimit(unix.RLIMIT_CORE, 1); err != nil {
 		return err
+	}
+	for _, resource := range []int{unix.RLIMIT_SIGPENDING, unix.RLIMIT_MSGQUEUE} {
+		if err := takeShare(resource); err != nil {
+			return err
+		}
 	}
 	filter, err := seccomp.Sandbox()
 	if err != nil {
@@ -53,6 +59,15 @@ func ignoreSignals() error {
 		}
 	}
 	return nil
+}
+
+// takeShare lowers a limit whose use the kernel also counts against the sandbox's creator.
+func takeShare(resource int) error {
+	var limit unix.Rlimit
+	if err := unix.Getrlimit(resource, &limit); err != nil {
+		return fmt.Errorf("read resource limit %d: %w", resource, err)
+	}
+	return lowerLimit(resource, quota.Share(limit.Cur))
 }
 
 func lowerLimit(resource int, most uint64) error {

@@ -35,6 +35,8 @@ type Plan struct {
 	AgentCgroups []string
 	// WorkCgroups has the workloads' cgroup for each v1 controller that they may see, or for "" on v2.
 	WorkCgroups map[string]string
+	// Quotas are sysctls of the sandbox's user namespace.
+	Quotas map[string]string
 }
 
 // Outcome has the agent's pid, or why there is none.

@@ -83,8 +83,8 @@ func (g Group) Path(controller string, elements ...string) string {
 func (g Group) Folders() []string { return slices.Compact(slices.Sorted(maps.Values(g.Dirs))) }
 
 // Create makes the group, sets the limits and reads them back. The supervisor
-// is a process of the caller's. It is moved to Agent only where systemd
-// delegates the group, since a scope cannot be empty. After an error, call Destroy.
+// is a process of the caller's. It is moved into the group only where systemd
+// delegates that, since a scope cannot be empty. After an error, call Destroy.
 func (g Group) Create(ctx context.Context, limits Limits, supervisor int) error {
 	if err := limits.check(); err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -96,4 +97,23 @@ func TestV2GoesBeneathTheNearestAncestorThatCanHaveIt(t *testing.T) {
 	writeFiles(t, root, map[string]string{"cgroup.controllers": "cpu pids"})
 	_, err = locateV2(root, "/", "box")
 	wantRefusal(t, err, "lacks the controllers memory")
+}
+
+func TestV1WithSystemdGoesInAScopeOfItsOwn(t *testing.T) {
+	const session = "/user.slice/session-1.scope"
+	own := map[string]string{"memory": session, "cpu": session, "cpuacct": session, "pids": session, "freezer": "/"}
+	mounts := []*mountinfo.Info{
+		{Root: "/", Mountpoint: "/cg/memory", VFSOptions: "rw,memory"},
+		{Root: "/", Mountpoint: "/cg/cpu,cpuacct", VFSOptions: "rw,cpu,cpuacct"},
+		{Root: "/", Mountpoint: "/cg/freezer", VFSOptions: "rw,freezer"},
+		{Root: "/", Mountpoint: "/cg/pids", VFSOptions: "rw,pids"},
+	}
+	group, err := locateScopeV1(mounts, own, "", "box")
+	want := []string{
+		"/cg/cpu,cpuacct/system.slice/box.scope", "/cg/freezer/box.scope",
+		"/cg/memory/system.slice/box.scope", "/cg/pids/system.slice/box.scope",
+	}
+	if err != nil || !slices.Equal(group.Folders(), want) || group.Scope != "box.scope" {
+		t.Errorf("got %+v, %v", group, err)
+	}
 }

@@ -61,7 +61,7 @@ func (g Group) createV1(limits Limits) error {
 }
 
 func tooManyCPUs(limits Limits) error {
-	return unsupported("%g cpus are more than the caller's own cgroup has; ask for fewer", limits.CPUs)
+	return unsupported("%g cpus are more than the cgroup above has; ask for fewer", limits.CPUs)
 }
 
 func (g Group) createV2(limits Limits) error {

@@ -19,9 +19,9 @@ var (
 	controllersV2 = []string{"cpu", "memory", "pids"}
 )
 
-// Locate chooses where a group of this name goes, and changes nothing. On v1
-// that is beneath the caller's own cgroups. On v2 it is a scope that systemd
-// delegates, or without systemd beneath the nearest ancestor that can have it.
+// Locate chooses where a group of this name goes, and changes nothing. That is a scope that systemd
+// delegates. Without systemd it is, on v1, beneath the caller's own cgroups, and on v2 beneath the
+// nearest ancestor that can have it.
 func Locate(ctx context.Context, name string) (Group, error) {
 	if !filepath.IsLocal(name) || filepath.Base(name) != name || name == "." {
 		return Group{}, fmt.Errorf("cgroup name %q is not one path element", name)
@@ -45,7 +45,15 @@ func Locate(ctx context.Context, name string) (Group, error) {
 	if err != nil {
 		return Group{}, err
 	}
-	return locateV1(mounts, own, name)
+	socket := systemdSocket()
+	if socket == "" {
+		return locateV1(mounts, own, name)
+	}
+	top, err := managerCgroup(ctx, socket)
+	if err != nil {
+		return Group{}, err
+	}
+	return locateScopeV1(mounts, own, top, name)
 }
 
 // parseMembership maps each controller to the caller's cgroup, and "" to its v2 cgroup.

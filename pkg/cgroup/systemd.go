@@ -10,6 +10,7 @@ import (
 
 	systemd "github.com/coreos/go-systemd/v22/dbus"
 	"github.com/godbus/dbus/v5"
+	"github.com/moby/sys/mountinfo"
 )
 
 // systemdSocket returns the socket of the caller's service manager, or "" if it has none.
@@ -43,29 +44,61 @@ func dialSystemd(ctx context.Context, socket string) (*systemd.Conn, error) {
 	return manager, nil
 }
 
+const systemSlice = "system.slice"
+
 func slice() string {
 	if os.Geteuid() == 0 {
-		return "system.slice"
+		return systemSlice
 	}
 	return "user.slice"
 }
 
-func locateScope(ctx context.Context, socket, name string) (Group, error) {
+// stopTimeout is how long systemd waits between SIGTERM and SIGKILL when it stops a scope, as at shutdown.
+// A supervisor may ignore SIGTERM, and would hold the host up for the default of 90 seconds.
+const stopTimeout = 3 * time.Second
+
+// managerCgroup returns the cgroup beneath which the service manager keeps its slices.
+func managerCgroup(ctx context.Context, socket string) (string, error) {
 	manager, err := dialSystemd(ctx, socket)
 	if err != nil {
-		return Group{}, err
+		return "", err
 	}
 	defer manager.Close()
 	property, err := manager.GetUnitTypePropertyContext(ctx, "-.slice", "Slice", "ControlGroup")
 	if err != nil {
-		return Group{}, fmt.Errorf("ask systemd for its cgroup: %w", err)
+		return "", fmt.Errorf("ask systemd for its cgroup: %w", err)
 	}
 	top, _ := property.Value.Value().(string)
+	return top, nil
+}
+
+func locateScope(ctx context.Context, socket, name string) (Group, error) {
+	top, err := managerCgroup(ctx, socket)
+	if err != nil {
+		return Group{}, err
+	}
 	if os.Geteuid() != 0 && len(lacking(filepath.Join(mountPoint, top), "cgroup.controllers")) > 0 {
 		return Group{}, notDelegated()
 	}
 	scope := name + ".scope"
 	return Group{Dirs: map[string]string{Unified: filepath.Join(mountPoint, top, slice(), scope)}, Scope: scope}, nil
+}
+
+// locateScopeV1 puts the group in a scope beneath top, the manager's cgroup. In the caller's unit it
+// would end with that unit, and systemd would be free to move its processes out of their limits.
+func locateScopeV1(mounts []*mountinfo.Info, own map[string]string, top, name string) (Group, error) {
+	parents := map[string]string{}
+	for _, controller := range controllersV1 {
+		parents[controller] = filepath.Join("/", top, systemSlice)
+	}
+	parents["freezer"] = own["freezer"] // systemd leaves that hierarchy alone
+	scope := name + ".scope"
+	group, err := locateV1(mounts, parents, scope)
+	if err != nil {
+		return Group{}, err
+	}
+	group.Scope = scope
+	return group, nil
 }
 
 // startScope has systemd make the group's folder.
@@ -80,6 +113,7 @@ func (g Group) startScope(ctx context.Context, supervisor int) error {
 		systemd.PropDescription("nativesandbox"), systemd.PropSlice(slice()), systemd.PropPids(uint32(supervisor)),
 		{Name: "Delegate", Value: dbus.MakeVariant(true)},
 		{Name: "TasksMax", Value: dbus.MakeVariant(^uint64(0))},
+		{Name: "TimeoutStopUSec", Value: dbus.MakeVariant(uint64(stopTimeout.Microseconds()))},
 		{Name: "CollectMode", Value: dbus.MakeVariant("inactive-or-failed")},
 	}, done)
 	if err == nil {
@@ -94,6 +128,9 @@ func (g Group) startScope(ctx context.Context, supervisor int) error {
 	}
 	if err != nil {
 		return unsupported("start %s: %w; systemd's journal says why", g.Scope, err)
+	}
+	if !g.IsUnified() {
+		return nil // on v1 a cgroup may have both processes and children
 	}
 	if err := g.makeFolders(); err != nil {
 		return err

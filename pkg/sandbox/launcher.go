@@ -14,6 +14,7 @@ import (
 
 	"github.com/nativesandbox/nativesandbox/internal/agentproto"
 	"github.com/nativesandbox/nativesandbox/internal/launch"
+	"github.com/nativesandbox/nativesandbox/internal/quota"
 	"golang.org/x/sys/unix"
 )
 
@@ -83,6 +84,7 @@ func socketPair() (*agentproto.Conn, *os.File, error) {
 }
 
 func (l *launcher) send(plan launch.Plan) error {
+	plan.Quotas = quota.Sysctls() // without root, the launcher is in a user namespace that hides the caller's
 	if err := json.NewEncoder(l.pipe).Encode(plan); err != nil {
 		return l.died(err)
 	}
