@@ -83,6 +83,9 @@ func printTestResult(result workflow.TestResult) {
 	name := printable(strings.TrimSuffix(result.File+": "+result.Name, ": "))
 	if result.Passed {
 		fmt.Println("ok  ", name)
+		if len(result.UnfinishedSteps) > 0 {
+			fmt.Println("    ", workflow.UnfinishedNote(result.UnfinishedSteps))
+		}
 		return
 	}
 	fmt.Println("FAIL", name)

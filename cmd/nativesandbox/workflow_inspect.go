@@ -11,6 +11,7 @@ import (
 	"math"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/journal"
@@ -108,6 +109,7 @@ func showInvocation(c *cli.Context, store journal.Store) error {
 	add("Started", localTime(record.StartedAt))
 	add("Input", string(input))
 	add("Result", string(record.Result))
+	add("Unfinished steps", strings.Join(record.UnfinishedSteps, ", "))
 	if record.Error != nil {
 		add("Error", record.Error.Message)
 	}

@@ -254,6 +254,9 @@ func (r *workflowRun) report(state journal.State) error {
 		notef("the workflow failed: %s", cmp.Or(state.Error.Stack, state.Error.Message))
 		return exitStatus(exitFailure)
 	}
+	if len(state.UnfinishedSteps) > 0 {
+		notef("%s", workflow.UnfinishedNote(state.UnfinishedSteps))
+	}
 	for _, wait := range report.PendingHumanWaits {
 		flags := " --action <action>"
 		if len(report.PendingHumanWaits) > 1 {

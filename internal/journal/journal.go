@@ -82,6 +82,8 @@ type State struct {
 	Result     json.RawMessage `json:"result,omitempty"`
 	Error      *Failure        `json:"error,omitempty"`
 	Waits      []Wait          `json:"waits,omitempty"`
+	// UnfinishedSteps names the steps that a completed invocation left without an outcome.
+	UnfinishedSteps []string `json:"unfinishedSteps,omitempty"`
 	// WakeAt is when the first sleep of a suspended invocation ends.
 	WakeAt time.Time `json:"wakeAt,omitzero"`
 	// DueAt is when a server should next run it. Zero means never.
@@ -155,7 +157,8 @@ type Options struct {
 	Kind string // "fs", "sqlite" or "postgres"
 	Dir  string // of fs and sqlite
 	URL  string // of postgres
-	// LeaseTimeout is how long postgres keeps the lease of a holder that has gone silent; default 15 s.
+	// LeaseTimeout is how long postgres keeps the lease of a holder that has gone silent,
+	// and how long a call waits for a server that has; default 15 s.
 	LeaseTimeout time.Duration
 }
 

@@ -76,8 +76,8 @@ func TestAPI(t *testing.T) {
 			await failure(() => step("undone", async () => { await step("nested", () => writeFile("undone", "x")); throw new Error("outer"); }));
 			return [inner, await listFiles()];`,
 			want: `["inner", ["kept","try2"]]`},
-		"what a step leaves running is dropped": {body: `
-			await step("leaky", () => { sleep(1).then(() => writeFile("late", "x")); step("nested", () => sleep(1e9)); });
+		"a sleep that a step leaves running is dropped": {body: `
+			await step("leaky", () => { sleep(1).then(() => writeFile("late", "x")); });
 			await sleep(20);
 			return listFiles();`,
 			want: `[]`},

@@ -33,6 +33,8 @@ type TestResult struct {
 	Passed  bool   `json:"passed"`
 	Problem string `json:"problem,omitempty"`
 	Output  []Line `json:"output"`
+	// UnfinishedSteps do not fail a case, since the loser of a race is one.
+	UnfinishedSteps []string `json:"unfinishedSteps,omitempty"`
 }
 
 // FindTests returns each path that is a file, and the test files beneath each that is a folder.
@@ -77,12 +79,11 @@ func (r *Runner) Test(ctx context.Context, store journal.Store, file string, rep
 		return nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(cases)) {
-		var output Transcript
 		result := TestResult{File: file, Name: name}
-		if result.Problem, err = r.runCase(ctx, store, source, cases[name], output.Add); err != nil {
+		if result.Problem, err = r.runCase(ctx, store, source, cases[name], &result); err != nil {
 			break
 		}
-		result.Passed, result.Output = result.Problem == "", output.Lines()
+		result.Passed = result.Problem == ""
 		report(result)
 	}
 	return err
@@ -104,6 +105,9 @@ func (r *Runner) loadCases(ctx context.Context, file string) (source jshost.Sour
 	if description.Tests == nil {
 		return source, map[string]testCase{"": {}}, nil
 	}
+	if err := checkNumbers(description.Tests, mayBeRounded); err != nil {
+		return source, nil, &journal.Failure{Message: fmt.Sprintf("`tests` %v", err)}
+	}
 	decoder := json.NewDecoder(bytes.NewReader(description.Tests))
 	decoder.DisallowUnknownFields() // a misspelt expectation would pass
 	if err = decoder.Decode(&cases); err == nil && len(cases) == 0 {
@@ -115,7 +119,12 @@ func (r *Runner) loadCases(ctx context.Context, file string) (source jshost.Sour
 	return source, cases, nil
 }
 
-func (r *Runner) runCase(ctx context.Context, store journal.Store, source jshost.Source, c testCase, output func(Line)) (problem string, err error) {
+// runCase returns what is wrong with a case, and adds what it printed and left unfinished to result.
+func (r *Runner) runCase(
+	ctx context.Context, store journal.Store, source jshost.Source, c testCase, result *TestResult,
+) (problem string, err error) {
+	var output Transcript
+	defer func() { result.Output = output.Lines() }()
 	record := NewInvocation("", source.Entry, c.Input)
 	if err := store.Create(ctx, record); err != nil {
 		return "", err
@@ -127,12 +136,13 @@ func (r *Runner) runCase(ctx context.Context, store journal.Store, source jshost
 	defer claim.Release()
 	defer func() { err = cmp.Or(err, claim.lease.Delete(context.WithoutCancel(ctx))) }()
 
-	options := Options{OnOutput: output, skipSleeps: true, answers: map[int]journal.Answer{}}
+	options := Options{OnOutput: output.Add, skipSleeps: true, answers: map[int]journal.Answer{}}
 	for ordinal, answer := range c.Answers {
 		answer.ResolvedAt = record.StartedAt
 		options.answers[ordinal] = answer
 	}
 	live, err := r.Run(ctx, claim, source, options)
+	result.UnfinishedSteps = live.UnfinishedSteps
 	if problem = c.judge(live); err != nil || problem != "" || live.Error != nil {
 		return problem, err
 	}

@@ -56,21 +56,30 @@ func ParseJSON(text []byte) (json.RawMessage, error) {
 	if err := json.Compact(&compact, text); err != nil {
 		return nil, fmt.Errorf("is not JSON at %s: %w", placeOfFault(text), err)
 	}
-	decoder := json.NewDecoder(bytes.NewReader(compact.Bytes()))
+	if err := checkDepth(compact.Bytes()); err != nil {
+		return nil, err
+	}
+	if err := checkNumbers(compact.Bytes(), mayRound); err != nil {
+		return nil, err
+	}
+	return compact.Bytes(), nil
+}
+
+func checkDepth(text json.RawMessage) error {
+	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
-	for depth := 0; ; {
+	for depth := 0; depth <= maxInputDepth; {
 		token, err := decoder.Token()
 		switch {
 		case err != nil:
-			return compact.Bytes(), nil
+			return nil // the end of the text
 		case token == json.Delim('[') || token == json.Delim('{'):
-			if depth++; depth > maxInputDepth {
-				return nil, fmt.Errorf("is nested more than %d levels deep", maxInputDepth)
-			}
+			depth++
 		case token == json.Delim(']') || token == json.Delim('}'):
 			depth--
 		}
 	}
+	return fmt.Errorf("is nested more than %d levels deep", maxInputDepth)
 }
 
 // placeOfFault parses again, because Compact's errors have no offset.

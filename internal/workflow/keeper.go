@@ -174,6 +174,7 @@ func (k *keeper) write(ctx context.Context) error {
 func (k *keeper) markRunning(ctx context.Context) error {
 	state := &k.claim.Record.State
 	state.Status, state.Result, state.Error, state.WakeAt = journal.StatusRunning, nil, nil, time.Time{}
+	state.UnfinishedSteps = nil
 	k.live = true
 	return k.claim.save(ctx)
 }
@@ -183,6 +184,7 @@ func (k *keeper) conclude(ctx context.Context, ending *end, served bool) (Outcom
 	before := k.claim.Record.State
 	state := before
 	state.Status, state.Result, state.Error, state.Waits, state.WakeAt = ending.Status, ending.Result, ending.Error, ending.Waits, time.Time{}
+	state.UnfinishedSteps = ending.UnfinishedSteps
 	if ending.WakeAt > 0 {
 		state.WakeAt = time.UnixMilli(ending.WakeAt).UTC()
 	}

@@ -40,6 +40,7 @@ type start struct {
 	Answers        map[int]journal.Answer `json:"answers"`
 	Length         int                    `json:"length"`
 	Replayed       int                    `json:"replayed"`
+	Completed      bool                   `json:"completed"`
 	WaitGraceMs    int64                  `json:"waitGraceMs"`
 	SuspendAfterMs int64                  `json:"suspendAfterMs"`
 	SkipSleeps     bool                   `json:"skipSleeps"`
@@ -59,11 +60,12 @@ type message struct {
 }
 
 type end struct {
-	Status journal.Status   `json:"status"`
-	Result json.RawMessage  `json:"result"`
-	Error  *journal.Failure `json:"error"`
-	Waits  []journal.Wait   `json:"waits"`
-	WakeAt int64            `json:"wakeAt"`
+	Status          journal.Status   `json:"status"`
+	Result          json.RawMessage  `json:"result"`
+	Error           *journal.Failure `json:"error"`
+	Waits           []journal.Wait   `json:"waits"`
+	WakeAt          int64            `json:"wakeAt"`
+	UnfinishedSteps []string         `json:"unfinishedSteps"`
 }
 
 // Line is one console call, with no line ending.

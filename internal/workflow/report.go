@@ -18,6 +18,7 @@ type Report struct {
 	PendingHumanWait  *journal.Wait  `json:"pendingHumanWait"`
 	PendingHumanWaits []journal.Wait `json:"pendingHumanWaits"`
 	WakeAt            time.Time      `json:"wakeAt,omitzero"`
+	UnfinishedSteps   []string       `json:"unfinishedSteps,omitempty"`
 }
 
 // NewReport reports a state.
@@ -25,11 +26,17 @@ func NewReport(id string, state journal.State) Report {
 	report := Report{
 		InvocationID: id, Status: state.Status, Result: state.Result, Error: state.Error,
 		PendingHumanWaits: append([]journal.Wait{}, OpenWaits(state)...), WakeAt: state.WakeAt,
+		UnfinishedSteps: state.UnfinishedSteps,
 	}
 	if len(report.PendingHumanWaits) > 0 {
 		report.PendingHumanWait = &report.PendingHumanWaits[0]
 	}
 	return report
+}
+
+// UnfinishedNote tells a person of the steps that a completed invocation left without an outcome.
+func UnfinishedNote(steps []string) string {
+	return fmt.Sprintf("the workflow completed with unfinished steps: %.200q; await each one that must finish", steps)
 }
 
 // Summary is what users see of a stored invocation.

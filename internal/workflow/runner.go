@@ -39,7 +39,11 @@ const (
 	codeDamaged      = "damaged"
 )
 
-const codeMismatch = "determinism-violation"
+// The prelude's codes that the host uses too.
+const (
+	codeMismatch     = "determinism-violation"
+	codeInvalidInput = "invalid-input"
+)
 
 // Runner runs workflows.
 type Runner struct {
@@ -98,6 +102,12 @@ func (r *Runner) Run(ctx context.Context, claim *Claim, source jshost.Source, op
 	}()
 
 	keeper := newKeeper(claim, options.OnOutput)
+	if claim.Record.Input == nil {
+		// The input has yet to be accepted, and another release may have stored it.
+		if err := checkNumbers(claim.Record.GivenInput, mayRound); err != nil {
+			return keeper.conclude(ctx, failed(codeInvalidInput, "invalid input: it %v", err), options.served)
+		}
+	}
 	replayed := history(slices.Concat(claim.entries, keeper.unwritten))
 	claim.entries, claim.loaded = nil, false
 	settings := startOf(claim.Record, options)
@@ -109,6 +119,11 @@ func (r *Runner) Run(ctx context.Context, claim *Claim, source jshost.Source, op
 	if err != nil {
 		return Outcome{}, err
 	}
+	// A replay gives the result that is stored, whatever it holds.
+	rounded := checkNumbers(ending.Result, mayRound)
+	if rounded != nil && !sameJSON(ending.Result, claim.Record.Result) {
+		ending = failed(jsproto.CodeException, "the workflow's result %v", rounded)
+	}
 	return keeper.conclude(ctx, ending, options.served)
 }
 
@@ -119,6 +134,7 @@ func startOf(record journal.Invocation, options Options) start {
 		Now: record.StartedAt.UnixMilli(), Seed: record.Seed, TaskPrefix: fmt.Sprintf("task-%x-", digest[:8]),
 		Input: record.GivenInput, Answers: map[int]journal.Answer{}, SkipSleeps: options.skipSleeps,
 		WaitGraceMs: options.WaitGrace.Milliseconds(), SuspendAfterMs: options.suspendAfter.Milliseconds(),
+		Completed: record.Status == journal.StatusCompleted,
 	}
 	if record.Input != nil {
 		settings.Input, settings.InputIsValid = record.Input, true

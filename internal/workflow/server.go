@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
@@ -39,6 +40,8 @@ type Server struct {
 	Log *slog.Logger
 
 	wake chan struct{}
+	// blind is set while the server cannot look for invocations to run.
+	blind atomic.Bool
 
 	mu       sync.Mutex
 	running  map[string]bool
@@ -91,6 +94,7 @@ func (s *Server) dispatch(ctx context.Context) {
 		began := time.Now()
 		ids, err := s.due(ctx)
 		pause := min(max(pollInterval, 10*time.Since(began)), 5*time.Second) // a slow store is asked less often
+		s.blind.Store(err != nil)
 		if err != nil && ctx.Err() == nil {
 			s.Log.Error("cannot look for invocations to run", "error", err)
 			pause = 2 * time.Second
@@ -185,6 +189,8 @@ func (s *Server) run(ctx context.Context, claim *Claim) error {
 	case err != nil:
 	case outcome.Error != nil:
 		log.Warn("failed", "code", outcome.Error.Code, "error", outcome.Error.Message)
+	case len(outcome.UnfinishedSteps) > 0:
+		log.Warn(string(outcome.Status), "unfinishedSteps", outcome.UnfinishedSteps)
 	case outcome.Status == journal.StatusRunning:
 		log.Info("asleep", "until", outcome.WakeAt)
 	default:

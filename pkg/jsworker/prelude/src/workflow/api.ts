@@ -46,13 +46,26 @@ const files = {
   }),
 };
 
+function faultInOptions(name: string, options: unknown): TypeError | undefined {
+  if (options === undefined || options === null) return undefined;
+  const step = `step ${JSON.stringify(name)}`;
+  if (typeof options !== "object") return new TypeError(`the options of ${step} must be an object, as { retries: 2 }`);
+  const unknown = Object.keys(options).find((key) => key !== "retries");
+  if (unknown === undefined) return undefined;
+  return new TypeError(`${step} has the unknown option ${JSON.stringify(unknown)}; the only option is retries`);
+}
+
 const step = rejecting((name: unknown, body: unknown, options?: { retries?: unknown }) => {
   const retries = options?.retries ?? 0;
   if (typeof body !== "function") throw new TypeError("step takes a name and a function");
   if (typeof retries !== "number" || !(Number.isInteger(retries) || retries === Infinity) || retries < 0) {
     throw new TypeError("the retries of a step must be an integer of 0 or more");
   }
-  return currentScope().step({ name: checkName(name, "the name of a step"), body: body as () => unknown, retries });
+  const stepName = checkName(name, "the name of a step");
+  const fault = faultInOptions(stepName, options);
+  // The fault takes the place of the body, so that a step whose outcome is in the journal still replays.
+  if (fault) return currentScope().step({ name: stepName, body: () => Promise.reject(fault), retries: 0 });
+  return currentScope().step({ name: stepName, body: body as () => unknown, retries });
 });
 
 const sleep = rejecting((ms: unknown) => {

@@ -1,13 +1,16 @@
 // One attempt at a step. It works on a fork of the files and holds back its entries, so that a failure leaves nothing.
 import type { Level } from "../core/output";
 import { contextValue, setContextValue } from "../core/task";
-import type { Alarms } from "./alarms";
+import type { Alarm, Alarms } from "./alarms";
 import { type Changes, type FileRequest, fileResult, type Tree } from "./files";
 import type { Entry, Host } from "./host";
+import { LEFTOVER_GRACE_MS, MAX_LATE_OPERATIONS, reportable } from "./leftovers";
 import type { Scope, Step } from "./scope";
 import { restoreError, restoreValue, type StoredError, type StoredValue, storeError, storeValue } from "./values";
 
-export type Outcome = { ok: true; value: StoredValue; held: Entry[]; changes: Changes | undefined } | { ok: false; error: StoredError };
+export type Outcome =
+  | { ok: true; value: StoredValue; held: Entry[]; changes: Changes | undefined; unfinished: string[] | undefined }
+  | { ok: false; error: StoredError };
 
 /** What an attempt shares with those nested in it. */
 export interface Surroundings {
@@ -33,8 +36,8 @@ export function failureEntry({ name }: Step, op: "op_step_complete" | "op_step_r
   return { op, name, is_error: true, result: { step: name, error } };
 }
 
-export function successEntry({ name }: Step, value: StoredValue): Entry {
-  return { op: "op_step_complete", name, result: { step: name, ...value } };
+export function successEntry({ name }: Step, value: StoredValue, unfinished?: string[]): Entry {
+  return { op: "op_step_complete", name, result: { step: name, ...value, unfinished } };
 }
 
 /** What code gets that a step left running when it ended. */
@@ -44,8 +47,14 @@ export class Attempt implements Scope {
   readonly #around: Surroundings;
   readonly #tree: Tree;
   readonly #held: Entry[] = [];
-  readonly #cancels = new Set<() => void>();
+  readonly #alarms = new Set<Alarm>();
+  readonly #nested = new Set<Attempt>();
+  /** The nested steps that have no outcome yet, and those that the others left without one. */
+  readonly #unfinished = new Set<{ name: string }>();
   #open = true;
+  #returned = false;
+  #lateSteps = 0;
+  #openSteps = 0;
 
   constructor(around: Surroundings, files: Tree) {
     this.#around = around;
@@ -64,7 +73,10 @@ export class Attempt implements Scope {
   async #run({ name, body }: Step): Promise<Outcome> {
     try {
       const value = storeValue(await body(), `the result of step ${JSON.stringify(name)}`);
-      return { ok: true, value, held: this.#held, changes: this.#tree.changes() };
+      this.#returned = true;
+      if (this.#openSteps > 0) await this.#finishLeftovers();
+      const unfinished = reportable(Array.from(this.#unfinished, (step) => step.name));
+      return { ok: true, value, held: this.#held, changes: this.#tree.changes(), unfinished };
     } catch (error) {
       return { ok: false, error: storeError(error) };
     } finally {
@@ -72,11 +84,32 @@ export class Attempt implements Scope {
     }
   }
 
+  /** Waits for the nested steps that the body did not wait for. */
+  async #finishLeftovers(): Promise<void> {
+    const { alarms } = this.#around;
+    const endAt = alarms.now() + LEFTOVER_GRACE_MS;
+    // An alarm rings after those already set for its moment, and only once all the code that can run has run.
+    let wakeAt = alarms.now();
+    while (this.#openSteps > 0 && wakeAt <= endAt) {
+      await this.#pauseUntil(wakeAt);
+      wakeAt = this.#nextWake();
+    }
+  }
+
+  /** When the first sleep or pause in this attempt ends, or Infinity. */
+  #nextWake(): number {
+    let first = Infinity;
+    for (const alarm of this.#alarms) first = Math.min(first, alarm.at);
+    for (const nested of this.#nested) first = Math.min(first, nested.#nextWake());
+    return first;
+  }
+
   #close(): void {
     if (!this.#open) return;
     this.#open = false;
     this.#tree.drop();
-    for (const cancel of this.#cancels) cancel();
+    for (const alarm of this.#alarms) this.#around.alarms.cancel(alarm);
+    for (const nested of this.#nested) nested.#close();
   }
 
   #hold(entry: Entry): void {
@@ -112,32 +145,47 @@ export class Attempt implements Scope {
   }
 
   #pause(ms: number): Promise<void> {
+    return this.#pauseUntil(this.#around.alarms.now() + ms);
+  }
+
+  #pauseUntil(at: number): Promise<void> {
     if (!this.#open) return never();
-    const { alarms } = this.#around;
     return new Promise((resolve) => {
-      const cancel = (): void => alarms.cancel(alarm);
-      const alarm = alarms.add(alarms.now() + ms, () => {
-        this.#cancels.delete(cancel);
+      const alarm = this.#around.alarms.add(at, () => {
+        this.#alarms.delete(alarm);
         resolve();
       });
-      this.#cancels.add(cancel);
+      this.#alarms.add(alarm);
     });
   }
 
   /** A nested step rolls back and retries on its own, and commits with the outermost one. */
   async step(step: Step): Promise<unknown> {
+    this.#unfinished.add(step);
+    if (this.#returned) this.#lateSteps++;
+    if (this.#lateSteps > MAX_LATE_OPERATIONS) return never();
+    this.#openSteps++;
+    try {
+      return await this.#tryNested(step);
+    } finally {
+      this.#openSteps--;
+      this.#unfinished.delete(step);
+    }
+  }
+
+  async #tryNested(step: Step): Promise<unknown> {
     this.#hold(beginEntry(step));
     for (let failures = 1; ; failures++) {
       if (!this.#open) return never();
       const nested = new Attempt(this.#around, this.#tree);
-      const cancel = (): void => nested.#close();
-      this.#cancels.add(cancel);
+      this.#nested.add(nested);
       const outcome = await nested.run(step);
-      this.#cancels.delete(cancel);
+      this.#nested.delete(nested);
       if (!this.#open) return never();
       const merged = this.#merge(outcome);
       if (merged.ok) {
         for (const entry of merged.held) this.#hold(entry);
+        for (const name of merged.unfinished ?? []) this.#unfinished.add({ name });
         this.#hold(successEntry(step, {}));
         return restoreValue(merged.value);
       }

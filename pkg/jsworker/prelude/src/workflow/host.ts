@@ -38,6 +38,8 @@ export interface Start {
   /** The journal's length, and how many of its entries will follow. */
   length: number;
   replayed: number;
+  /** The journal is that of a run that completed. */
+  completed: boolean;
   /** How long to stay for sleeps while a human is awaited. */
   waitGraceMs: number;
   /** A longer sleep than this suspends the run. Zero means that none does. */
@@ -58,6 +60,7 @@ export interface End {
   error?: Failure;
   waits?: { taskId: string; ordinal: number; request: unknown }[];
   wakeAt?: number;
+  unfinishedSteps?: string[];
 }
 
 const MAX_COMMIT = 32 * 2 ** 20;
@@ -80,6 +83,7 @@ export class Host {
 
   readonly #task: Task;
   readonly #stream: HostStream;
+  readonly #completedLength: number | undefined;
   readonly #outbox = new Queue<string>();
   #blocked = false;
   #ending = false;
@@ -92,11 +96,17 @@ export class Host {
     this.#stream = taskStream(task);
     this.length = this.durable = start.length;
     this.#unreplayed = start.replayed;
+    this.#completedLength = start.completed ? start.length : undefined;
     this.#read();
   }
 
   get replaying(): boolean {
     return this.#unreplayed > 0;
+  }
+
+  /** An earlier run completed with the journal as it stands. */
+  get completedHere(): boolean {
+    return this.length === this.#completedLength;
   }
 
   /** Takes the next entry to replay, unless it has yet to arrive. */

@@ -5,6 +5,7 @@ import { setContextValue } from "../core/task";
 import { Timer } from "../core/timers";
 import { Alarms } from "./alarms";
 import type { End, Entry, Failure, Host, PlacedEntry } from "./host";
+import { LEFTOVER_GRACE_MS, MAX_LATE_OPERATIONS } from "./leftovers";
 import { Queue } from "./queue";
 import { messageOf } from "./values";
 
@@ -24,6 +25,14 @@ export interface Pending {
   goLive(): void;
   /** Takes an entry that refers to it, and returns true if that is its last. */
   accept(entry: PlacedEntry, replayed: boolean): boolean;
+}
+
+/** What the scheduler asks of the workflow that it drives. */
+export interface Progress {
+  /** Is asked when only time or a human can move the run on, and may end it. */
+  suspension(): End | undefined;
+  hasOpenSteps(): boolean;
+  unfinishedSteps(): string[] | undefined;
 }
 
 /** Ends the run from within the scheduler. */
@@ -49,7 +58,7 @@ const MAX_TIMER = 60_000;
 export class Scheduler {
   readonly alarms = new Alarms();
   readonly #host: Host;
-  readonly #onIdle: () => End | undefined;
+  readonly #progress: Progress;
   readonly #asked = new Queue<Operation>();
   readonly #results = new Queue<{ position: number; deliver: () => void }>();
   readonly #outcomes = new Queue<() => void>();
@@ -60,16 +69,18 @@ export class Scheduler {
   #matching = false;
   #end: End | undefined;
   #over = false;
+  #lateOperations = 0;
+  #leftoversEndAt: number | undefined;
 
-  /** `onIdle` is asked when only time or a human can move the run on, and may end it. */
-  constructor(host: Host, onIdle: () => End | undefined) {
+  constructor(host: Host, progress: Progress) {
     this.#host = host;
-    this.#onIdle = onIdle;
+    this.#progress = progress;
     host.onprogress = () => this.wake();
   }
 
   ask(operation: Operation): void {
     if (this.#over) return;
+    if (this.#end) this.#lateOperations++;
     this.#asked.push(operation);
     this.#guard(() => this.#match()); // at once, so that a log line gets out even if this turn never ends
     this.wake();
@@ -96,7 +107,7 @@ export class Scheduler {
     this.#accept({ ...outcome, position: this.#host.commit([...held, outcome], encoded) }, false);
   }
 
-  /** Ends the run after this turn. What is still pending is abandoned. */
+  /** A failure ends the run after this turn. A result waits for the steps that are still open. */
   end(end: End): void {
     if (!this.#end || (end.error && !this.#end.error)) this.#end = end;
     this.wake();
@@ -132,12 +143,14 @@ export class Scheduler {
 
   #finish(end: End): void {
     this.#over = true;
-    this.#host.end(end);
+    const unfinishedSteps = end.status === "completed" ? this.#progress.unfinishedSteps() : undefined;
+    this.#host.end({ ...end, unfinishedSteps });
   }
 
   #turn(): void {
     if (this.#over || !this.#match()) return;
-    if (this.#end) return this.#endIfReplayed(this.#end);
+    if (this.#end?.error) return this.#failIfReplayed(this.#end, this.#end.error);
+    if (this.#end && this.#mustStop()) return this.#finish(this.#end);
     while (!this.#results.peek() && this.#host.replaying) {
       const entry = this.#host.take();
       if (!entry) return;
@@ -178,19 +191,35 @@ export class Scheduler {
   #accept(entry: PlacedEntry, replayed: boolean): void {
     const { ref = 0 } = entry;
     const pending = this.#pending.get(ref);
-    if (!pending) throw mismatch(entry, "asked for nothing and is waiting");
+    if (!pending) throw mismatch(entry, this.#end ? "returned" : "asked for nothing and is waiting");
     if (!pending.accept(entry, replayed)) return;
     this.#pending.delete(ref);
     this.#unstarted.delete(pending);
   }
 
-  #endIfReplayed(end: End): void {
+  #failIfReplayed(end: End, failure: Failure): void {
     if (!this.#host.replaying) return this.#finish(end);
     const entry = this.#host.take();
-    if (entry) throw mismatch(entry, end.error ? `failed (${end.error.message})` : "returned");
+    if (entry) throw mismatch(entry, `failed (${failure.message})`);
+  }
+
+  /** Whether a workflow that has returned stops here, whatever it has left running. */
+  #mustStop(): boolean {
+    if (this.#host.replaying) return false;
+    return this.#host.completedHere || this.#lateOperations > MAX_LATE_OPERATIONS;
+  }
+
+  /** Whether any step that the workflow left open can still get further within its grace. */
+  #leftoversCanGoOn(): boolean {
+    if (!this.#progress.hasOpenSteps()) return false;
+    this.#leftoversEndAt ??= this.alarms.now() + LEFTOVER_GRACE_MS;
+    if (this.#unstarted.size > 0 || this.#outcomes.peek()) return true;
+    const alarm = this.alarms.next();
+    return alarm !== undefined && alarm.at <= this.#leftoversEndAt;
   }
 
   #liveTurn(): void {
+    if (this.#end && !this.#leftoversCanGoOn()) return this.#finish(this.#end);
     if (this.#unstarted.size > 0) {
       const starting = [...this.#unstarted];
       this.#unstarted.clear();
@@ -202,7 +231,7 @@ export class Scheduler {
       next();
       return this.wake();
     }
-    const end = this.#onIdle();
+    const end = this.#progress.suspension();
     if (end) return this.#finish(end);
     const alarm = this.alarms.next();
     if (!alarm) throw new Halt("deadlock", "the workflow awaits a promise that nothing can settle: no step, sleep or human wait is left to end");

@@ -3,6 +3,7 @@ import type { Level } from "../core/output";
 import { Attempt, beginEntry, consoleEntry, failureEntry, type Outcome, retryDelay, successEntry } from "./attempt";
 import { type Changes, changesFiles, type FileRequest, fileResult, Tree } from "./files";
 import { encodeCommit, type End, type Entry, type Host, type PlacedEntry, type Start } from "./host";
+import { reportable } from "./leftovers";
 import { randomFrom, seedOfAttempt } from "./random";
 import { Halt, Scheduler } from "./scheduler";
 import type { Scope, Step } from "./scope";
@@ -32,13 +33,19 @@ export class Workflow implements Scope {
   readonly #waits = new Set<NonNullable<End["waits"]>[number]>();
   #waitsBegun = 0;
   #graceEnds: number | undefined;
-  #openSteps = 0;
+  readonly #openSteps = new Set<OpenStep>();
+  /** The nested steps that committed steps left unfinished. */
+  readonly #leftInSteps = new Set<string>();
   #failedStep: { step: OpenStep; error: unknown; position: number } | undefined;
 
   constructor(host: Host, start: Start) {
     this.#host = host;
     this.#start = start;
-    this.#scheduler = new Scheduler(host, () => this.#suspension());
+    this.#scheduler = new Scheduler(host, {
+      suspension: () => this.#suspension(),
+      hasOpenSteps: () => this.#openSteps.size > 0,
+      unfinishedSteps: () => reportable([...Array.from(this.#openSteps, (step) => step.name), ...this.#leftInSteps]),
+    });
     this.random = randomFrom(start.seed);
     this.#scheduler.wake();
   }
@@ -130,7 +137,7 @@ export class Workflow implements Scope {
     return new Promise((resolve, reject) => {
       const begin = ({ position }: PlacedEntry): void => {
         const step = { ...asked, position, failures: 0 };
-        this.#openSteps++;
+        this.#openSteps.add(step);
         this.#scheduler.expect(position, {
           goLive: () => this.#attempt(step),
           accept: (entry, replayed) => {
@@ -138,7 +145,9 @@ export class Workflow implements Scope {
               step.failures = entry.op === "op_step_retry" ? step.failures + 1 : 0;
               return false;
             }
-            this.#openSteps--;
+            this.#openSteps.delete(step);
+            const { unfinished = [] } = entry.result as { unfinished?: string[] };
+            for (const name of unfinished) this.#leftInSteps.add(name);
             if (replayed) redo(entry, () => this.#tree.apply(entry.args as Changes | undefined, true));
             this.#scheduler.deliver(entry.position, () => this.#settleStep(step, entry, resolve, reject));
             return true;
@@ -166,7 +175,8 @@ export class Workflow implements Scope {
   #commitStep(step: OpenStep, outcome: Outcome): void {
     if (!outcome.ok) return this.#failAttempt(step, outcome.error);
     const held = outcome.held.map((entry) => ({ ...entry, within: step.position }));
-    const entry = { ...successEntry(step, outcome.value), ref: step.position, args: outcome.changes };
+    const success = successEntry(step, outcome.value, outcome.unfinished);
+    const entry = { ...success, ref: step.position, args: outcome.changes };
     let encoded: string;
     try {
       encoded = encodeCommit([...held, entry]);
@@ -193,7 +203,7 @@ export class Workflow implements Scope {
     if (wakeAt === undefined) return waits.length > 0 ? { status: "waitingHuman", waits } : undefined;
     const delay = wakeAt - alarms.now();
     if (skipSleeps) alarms.skip(delay);
-    if (skipSleeps || this.#openSteps > 0) return undefined; // a step would lose its work
+    if (skipSleeps || this.#openSteps.size > 0) return undefined; // a step would lose its work
     if (waits.length > 0 && wakeAt > (this.#graceEnds ??= alarms.now() + waitGraceMs)) return { status: "waitingHuman", waits, wakeAt };
     return waits.length === 0 && suspendAfterMs > 0 && delay > suspendAfterMs ? { status: "running", wakeAt } : undefined;
   }
