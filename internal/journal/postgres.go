@@ -42,22 +42,28 @@ func openPostgres(ctx context.Context, url string, leaseTimeout time.Duration) (
 		return nil, errors.New("DATABASE_URL is not valid; write it as postgres://user:password@host/database, with special characters percent-encoded")
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
-	config.RuntimeParams["search_path"] = "tide"
+	delete(config.RuntimeParams, "search_path") // see prepareSession
 	config.RuntimeParams["client_encoding"] = "UTF8"
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "nativesandbox")
-	db := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(insistOnDurability))
-	if err := postgresDialect.setUp(ctx, db); err != nil {
+	db := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(prepareSession))
+	bound := deadline{timeout: cmp.Or(leaseTimeout, defaultLeaseTimeout)}
+	// The first connection keeps all of its own time, which the URL may have raised.
+	opening := deadline{timeout: config.ConnectTimeout + bound.timeout}
+	err = opening.run(ctx, func(ctx context.Context) error { return postgresDialect.setUp(ctx, db) })
+	if err != nil {
 		db.Close()
 		return nil, err
 	}
-	db.SetMaxOpenConns(4)
-	db.SetMaxIdleConns(4)
+	db.SetMaxOpenConns(idleConnections)
+	db.SetMaxIdleConns(idleConnections)
 	// Leases have a pool of their own, so that however many are held, readers still get a connection.
-	leases := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(insistOnDurability))
+	leases := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(prepareSession))
+	leases.SetMaxIdleConns(idleConnections)
+	bound.pools = []*sql.DB{db, leases}
 	return &sqlStore{
-		db: db, leases: leases,
+		db: db, leases: leases, deadline: bound,
 		lock: func(ctx context.Context, serial int64) (session, error) {
-			return lockPostgres(ctx, leases, lockBase+serial, cmp.Or(leaseTimeout, defaultLeaseTimeout))
+			return lockPostgres(ctx, leases, lockBase+serial, bound)
 		},
 		unleased: fmt.Sprintf(`serial + %d NOT IN (
 			SELECT (classid::bigint << 32) | objid::bigint FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 1
@@ -65,29 +71,37 @@ func openPostgres(ctx context.Context, url string, leaseTimeout time.Duration) (
 	}, nil
 }
 
-// insistOnDurability overrides a default of asynchronous commits, and keeps any stricter one.
-func insistOnDurability(ctx context.Context, conn *pgx.Conn) error {
-	_, err := conn.Exec(ctx, `SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`)
+// prepareSession chooses the schema, which a pooler would refuse or drop as a start-up parameter.
+// It also overrides a default of asynchronous commits, and keeps any stricter one.
+func prepareSession(ctx context.Context, conn *pgx.Conn) error {
+	// The pool also connects in the background, where no call's deadline applies.
+	ctx, cancel := context.WithTimeout(ctx, conn.Config().ConnectTimeout)
+	defer cancel()
+	_, err := conn.Exec(ctx, `SET search_path = tide;
+		SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`)
+	if err != nil {
+		conn.Close(ctx)
+	}
 	return err
 }
 
 type postgresSession struct {
-	timeout    time.Duration
+	deadline   deadline // its timeout is also the lease's
 	lost, stop chan struct{}
 
 	mu   sync.Mutex // a connection runs one statement at a time
 	conn *sql.Conn
 }
 
-func lockPostgres(ctx context.Context, db *sql.DB, key int64, timeout time.Duration) (session, error) {
+func lockPostgres(ctx context.Context, db *sql.DB, key int64, bound deadline) (session, error) {
 	conn, err := db.Conn(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s := &postgresSession{conn: conn, timeout: timeout, lost: make(chan struct{}), stop: make(chan struct{})}
+	s := &postgresSession{conn: conn, deadline: bound, lost: make(chan struct{}), stop: make(chan struct{})}
 	var locked bool
 	err = conn.QueryRowContext(ctx, `SELECT pg_try_advisory_lock($1), set_config('idle_session_timeout', $2, false)`,
-		key, fmt.Sprint(timeout.Milliseconds())).Scan(&locked, new(string))
+		key, fmt.Sprint(bound.timeout.Milliseconds())).Scan(&locked, new(string))
 	if err == nil && !locked {
 		err = ErrBusy
 	}
@@ -100,7 +114,7 @@ func lockPostgres(ctx context.Context, db *sql.DB, key int64, timeout time.Durat
 }
 
 func (s *postgresSession) heartbeat() {
-	ticker := time.NewTicker(s.timeout / 5)
+	ticker := time.NewTicker(s.deadline.timeout / 5)
 	defer ticker.Stop()
 	for {
 		select {
@@ -118,9 +132,18 @@ func (s *postgresSession) heartbeat() {
 func (s *postgresSession) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, s.timeout+time.Minute) // the server may be out of reach
-	defer cancel()
-	return s.conn.ExecContext(ctx, query, args...)
+	size := 0
+	for _, arg := range args {
+		if text, ok := arg.(string); ok {
+			size += len(text)
+		}
+	}
+	var result sql.Result
+	err := s.deadline.forBytes(size).run(ctx, func(ctx context.Context) (err error) {
+		result, err = s.conn.ExecContext(ctx, query, args...)
+		return err
+	})
+	return result, err
 }
 
 func (s *postgresSession) Lost() <-chan struct{} { return s.lost }

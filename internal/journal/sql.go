@@ -12,6 +12,7 @@ import (
 // sqlStore is what the sqlite and postgres stores share. A commit is one row, and so one statement.
 type sqlStore struct {
 	db, leases *sql.DB // may be one
+	deadline   deadline
 	// lock takes the lease of the invocation with this serial number.
 	lock func(ctx context.Context, serial int64) (session, error)
 	// unleased is a condition on workflow_invocations that keeps out those known to be leased.
@@ -94,14 +95,18 @@ func (s *sqlStore) Create(ctx context.Context, invocation Invocation) error {
 	if err != nil {
 		return err
 	}
-	result, err := s.db.ExecContext(ctx,
-		`INSERT INTO workflow_invocations (id, workflow, due_at, record) VALUES ($1, $2, $3, $4) ON CONFLICT (id) DO NOTHING`,
-		invocation.ID, invocation.Workflow, dueAt(invocation), string(encoded))
-	if err == nil {
-		if added, _ := result.RowsAffected(); added == 0 {
-			err = ErrExists
+	const insert = `INSERT INTO workflow_invocations (id, workflow, due_at, record) VALUES ($1, $2, $3, $4)
+		ON CONFLICT (id) DO NOTHING`
+	err = s.deadline.forBytes(len(encoded)).run(ctx, func(ctx context.Context) error {
+		result, err := s.db.ExecContext(ctx, insert, invocation.ID, invocation.Workflow, dueAt(invocation), string(encoded))
+		if err != nil {
+			return err
 		}
-	}
+		if added, _ := result.RowsAffected(); added == 0 {
+			return ErrExists
+		}
+		return nil
+	})
 	return about(invocation.ID, err)
 }
 
@@ -115,38 +120,50 @@ func (s *sqlStore) find(ctx context.Context, id string) (serial int64, invocatio
 		return 0, invocation, err
 	}
 	var encoded []byte
-	err = s.db.QueryRowContext(ctx, `SELECT serial, record FROM workflow_invocations WHERE id = $1`, id).Scan(&serial, &encoded)
-	if errors.Is(err, sql.ErrNoRows) {
-		err = ErrNotFound
-	}
+	err = s.oneRow(ctx, `SELECT serial, record FROM workflow_invocations WHERE id = $1`, id, &serial, &encoded)
 	if err == nil {
 		invocation, err = decodeRecord(encoded)
 	}
 	return serial, invocation, about(id, err)
 }
 
-// eachRow scans each row of a query into columns, and then calls use.
-func (s *sqlStore) eachRow(ctx context.Context, query string, args, columns []any, use func() error) error {
-	rows, err := s.db.QueryContext(ctx, query, args...)
-	if err != nil {
-		return err
+// oneRow scans an invocation's row into columns, or fails with ErrNotFound.
+func (s *sqlStore) oneRow(ctx context.Context, query string, key any, columns ...any) error {
+	err := s.deadline.run(ctx, func(ctx context.Context) error {
+		return s.db.QueryRowContext(ctx, query, key).Scan(columns...)
+	})
+	if errors.Is(err, sql.ErrNoRows) {
+		return ErrNotFound
 	}
-	defer rows.Close()
-	for rows.Next() {
-		if err := rows.Scan(columns...); err != nil {
+	return err
+}
+
+// eachRow scans each row of a query into columns, and then calls use. The deadline is that of each row.
+func (s *sqlStore) eachRow(ctx context.Context, d deadline, query string, args, columns []any, use func() error) error {
+	return d.runInParts(ctx, func(ctx context.Context, progress func()) error {
+		rows, err := s.db.QueryContext(ctx, query, args...)
+		if err != nil {
 			return err
 		}
-		if err := use(); err != nil {
-			return err
+		defer rows.Close()
+		for rows.Next() {
+			progress()
+			if err := rows.Scan(columns...); err != nil {
+				return err
+			}
+			if err := use(); err != nil {
+				return err
+			}
 		}
-	}
-	return rows.Err()
+		return rows.Err()
+	})
 }
 
 func (s *sqlStore) List(ctx context.Context) (invocations []Invocation, err error) {
 	var id string
 	var encoded []byte
-	err = s.eachRow(ctx, `SELECT id, record FROM workflow_invocations`, nil, []any{&id, &encoded}, func() error {
+	const query = `SELECT id, record FROM workflow_invocations`
+	err = s.eachRow(ctx, s.deadline, query, nil, []any{&id, &encoded}, func() error {
 		invocation, err := decodeRecord(encoded)
 		if err != nil {
 			invocation = unreadable(id, about(id, err))
@@ -166,7 +183,8 @@ func (s *sqlStore) Entries(ctx context.Context, id string) (entries []Entry, err
 	var first int
 	var encoded []byte
 	const query = `SELECT first_position, entries FROM workflow_commits WHERE invocation = $1 ORDER BY first_position`
-	err = s.eachRow(ctx, query, []any{serial}, []any{&first, &encoded}, func() (err error) {
+	patient := s.deadline.forBytes(largestCommitBytes)
+	err = s.eachRow(ctx, patient, query, []any{serial}, []any{&first, &encoded}, func() (err error) {
 		entries, err = appendCommit(entries, first, encoded)
 		return err
 	})
@@ -182,7 +200,7 @@ func (s *sqlStore) Due(ctx context.Context, workflows []string, now time.Time) (
 	query := fmt.Sprintf(`SELECT id FROM workflow_invocations WHERE due_at <= $1 AND workflow IN (%s) AND %s ORDER BY due_at, serial LIMIT %d`,
 		strings.Join(names, ", "), s.unleased, maxDue)
 	var id string
-	err = s.eachRow(ctx, query, args, []any{&id}, func() error {
+	err = s.eachRow(ctx, s.deadline, query, args, []any{&id}, func() error {
 		ids = append(ids, id)
 		return nil
 	})
@@ -194,18 +212,19 @@ func (s *sqlStore) Acquire(ctx context.Context, id string) (Lease, error) {
 	if err != nil && !errors.Is(err, ErrDamaged) { // a damaged one can be deleted
 		return nil, err
 	}
-	held, err := s.lock(ctx, serial)
+	var held session
+	err = s.deadline.run(ctx, func(ctx context.Context) (err error) {
+		held, err = s.lock(ctx, serial)
+		return err
+	})
 	if err != nil {
 		return nil, about(id, err)
 	}
 	lease := &sqlLease{session: held, id: id, serial: serial}
 	// The invocation may have been deleted before we had its lock.
-	err = s.db.QueryRowContext(ctx, `
+	err = s.oneRow(ctx, `
 		SELECT COALESCE((SELECT last_position FROM workflow_commits WHERE invocation = $1 ORDER BY first_position DESC LIMIT 1), 0)
-		FROM workflow_invocations WHERE serial = $1`, serial).Scan(&lease.length)
-	if errors.Is(err, sql.ErrNoRows) {
-		err = ErrNotFound
-	}
+		FROM workflow_invocations WHERE serial = $1`, serial, &lease.length)
 	if err != nil {
 		held.Release()
 		return nil, about(id, err)

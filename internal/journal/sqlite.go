@@ -12,6 +12,9 @@ import (
 	_ "modernc.org/sqlite" // needs no cgo
 )
 
+// sqliteTimeout leaves room for the minute that SQLite itself waits for another writer.
+const sqliteTimeout = 2 * time.Minute
+
 var sqliteDialect = dialect{
 	hasTables: `SELECT count(*) > 0 FROM sqlite_schema WHERE name = 'workflow_format'`,
 	exclusive: `SELECT 1`, // _txlock=immediate has taken the write lock
@@ -53,10 +56,13 @@ func openSQLite(ctx context.Context, dir string) (Store, error) {
 		db.Close()
 		return nil, err
 	}
-	return &sqlStore{db: db, leases: db, unleased: "TRUE", lock: func(_ context.Context, serial int64) (session, error) {
-		lock, err := lockByte(leases, serial)
-		return sqliteSession{db, lock}, err
-	}}, nil
+	return &sqlStore{
+		db: db, leases: db, unleased: "TRUE", deadline: deadline{timeout: sqliteTimeout},
+		lock: func(_ context.Context, serial int64) (session, error) {
+			lock, err := lockByte(leases, serial)
+			return sqliteSession{db, lock}, err
+		},
+	}, nil
 }
 
 type sqliteSession struct {

@@ -104,7 +104,7 @@ func (s *Server) handler() http.Handler {
 			}
 		})
 	}
-	handle(http.MethodGet, "/health", health)
+	handle(http.MethodGet, "/health", s.health)
 	handle(http.MethodPost, "/v1/workflows/{workflow}/invocations", s.invoke)
 	handle(http.MethodGet, "/v1/invocations/{id}", s.inspect)
 	handle(http.MethodPost, "/v1/invocations/{id}/resume", s.resume)

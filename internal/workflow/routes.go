@@ -17,7 +17,11 @@ type accepted struct {
 	Status       journal.Status `json:"status"`
 }
 
-func health(*http.Request) (int, any, error) {
+func (s *Server) health(*http.Request) (int, any, error) {
+	if s.blind.Load() {
+		const message = "the server cannot look for invocations to run; its log has the cause"
+		return 0, nil, refuse(http.StatusServiceUnavailable, "store_unavailable", message)
+	}
 	return http.StatusOK, map[string]string{"status": "ok"}, nil
 }
 

@@ -213,3 +213,33 @@ func TestServeRetriesWhatTheHostCouldNotRun(t *testing.T) {
 	wantEqual(t, c.await(c.invoke("double", ""), journal.StatusFailed).Error.Code, "crashed")
 	wantEqual(t, starts.Load(), 3+maxCrashes)
 }
+
+func TestServeOutlivesAStuckConnectionToItsStore(t *testing.T) {
+	t.Parallel()
+	direct := journaltest.Options(t, "postgres")
+	relay := journaltest.StartRelay(t, direct.URL)
+	server := newServer(t, "fs")
+	server.Store = journaltest.Open(t, journal.Options{Kind: "postgres", URL: relay.URL, LeaseTimeout: 2 * time.Second})
+	c := serve(t, server)
+	c.await(c.invoke("double", ""), journal.StatusCompleted)
+
+	relay.Mute()
+	// Another server accepts the work, so that this one can hear of it only from the store.
+	record := NewInvocation("late", "main.ts", nil)
+	record.Workflow, record.DueAt = "double", record.StartedAt
+	must(t, journaltest.Open(t, direct).Create(t.Context(), record))
+
+	c.awaitHealth(http.StatusServiceUnavailable)
+	c.awaitHealth(http.StatusOK)
+	c.await("late", journal.StatusCompleted)
+}
+
+func (c client) awaitHealth(status int) {
+	c.t.Helper()
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		if c.call("GET", "/health", "").status == status {
+			return
+		}
+	}
+	c.t.Fatalf("/health never gave %d", status)
+}

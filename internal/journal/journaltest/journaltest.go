@@ -53,10 +53,7 @@ func StartPostgres(t testing.TB) *Postgres {
 	t.Helper()
 	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
 	if len(found) == 0 {
-		if os.Getenv("CI") == "true" {
-			t.Fatal("PostgreSQL is missing; install Debian's postgresql package")
-		}
-		t.Skip("PostgreSQL is missing; install Debian's postgresql package")
+		missing(t, "PostgreSQL is missing; install Debian's postgresql package")
 	}
 	bin := filepath.Dir(found[len(found)-1])
 	// Not t.TempDir: a socket's path must be short, and the server's user must reach it.
@@ -75,8 +72,25 @@ func StartPostgres(t testing.TB) *Postgres {
 		t.Fatalf("initdb: %v\n%s", err, output)
 	}
 
-	var log bytes.Buffer
 	server := command("postgres", "-k", dir, "-c", "listen_addresses=", "-c", "shared_buffers=16MB", "-c", "dynamic_shared_memory_type=mmap")
+	p := &Postgres{dir: dir}
+	runServer(t, server, p.url("postgres"))
+	return p
+}
+
+// missing skips a test that lacks a program, or under CI=true fails it.
+func missing(t testing.TB, message string) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatal(message)
+	}
+	t.Skip(message)
+}
+
+// runServer runs a server until the end of the test, and returns once it answers at url.
+func runServer(t testing.TB, server *exec.Cmd, url string) {
+	t.Helper()
+	var log bytes.Buffer
 	server.Stderr = &log
 	started, ended := make(chan error), make(chan struct{})
 	go func() {
@@ -89,22 +103,20 @@ func StartPostgres(t testing.TB) *Postgres {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		_ = server.Process.Signal(syscall.SIGQUIT)
+		_ = server.Process.Signal(server.SysProcAttr.Pdeathsig)
 		<-ended
 	})
 
-	p := &Postgres{dir: dir}
-	for deadline := time.Now().Add(2 * time.Minute); execute(p.url("postgres"), "SELECT 1") != nil; {
+	for deadline := time.Now().Add(2 * time.Minute); execute(url, "SELECT 1") != nil; {
 		select {
 		case <-ended:
-			t.Fatalf("PostgreSQL ended:\n%s", &log)
+			t.Fatalf("%s ended:\n%s", server.Path, &log)
 		case <-time.After(20 * time.Millisecond):
 		}
 		if time.Now().After(deadline) {
-			t.Fatal("PostgreSQL did not start")
+			t.Fatalf("%s did not start", server.Path)
 		}
 	}
-	return p
 }
 
 // unprivileged gives dir to a user that may run PostgreSQL, which root may not.
