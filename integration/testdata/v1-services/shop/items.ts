@@ -1,0 +1,1 @@
+export default (): Response => Response.json({ items: ["tea"], region: process.env.REGION });
