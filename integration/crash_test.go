@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
+	"golang.org/x/sys/unix"
 )
 
 // stepNames remove from a step what differs between two runs, and then what only repeats it for another folder.
@@ -113,6 +114,29 @@ func TestKilledCreateLeavesNothing(t *testing.T) {
 			expect(t, "drafts", fmt.Sprint(layers, ids), "[] []")
 		}
 	}, "mkdir CGROUP/work", "fork", "rename images/tmp…", "rename sandboxes/box/record.draft", "sync sandboxes/box")
+}
+
+// The kernel frees a namespace, and with it a port, some time after its last process has ended. A busy one takes
+// longer than a sweep does. Here the namespace is held open, so that it always does.
+func TestSweepRemovesAPortThatWasNeverNamed(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	killed := h.killAt(func(step string) bool {
+		if step != fmt.Sprint("netlink message ", unix.RTM_NEWLINKPROP) {
+			return false
+		}
+		for _, process := range h.processes() {
+			pid, _, _ := strings.Cut(process, " ")
+			if namespace, err := os.Open("/proc/" + pid + "/ns/net"); err == nil {
+				t.Cleanup(func() { namespace.Close() })
+			}
+		}
+		return true
+	}, "create", "box")
+	expect(t, "killed", killed, true)
+	expect(t, "the bridge, its table and the port", len(h.links()), 3)
+	h.ok("sweep")
+	expect(t, "what the sweep left", fmt.Sprint(h.links()), "[]")
 }
 
 func TestKilledRebuildLosesNothing(t *testing.T) {

@@ -4,137 +4,24 @@ package integration
 
 import (
 	"fmt"
-	"net"
-	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"github.com/vishvananda/netns"
-	"golang.org/x/net/dns/dnsmessage"
 )
-
-// The two ends of the test's uplink, from a range that is kept for documentation.
-const (
-	hostAddress    = "198.51.100.1"
-	outsideAddress = "198.51.100.2"
-)
-
-// testNetwork is a host whose one uplink leads to a neighbour. Both are namespaces of the test's own.
-type testNetwork struct {
-	t             *testing.T
-	host, outside netns.NsHandle
-}
-
-// newTestNetwork moves the test's goroutine, and so the commands that it starts, to the host.
-func newTestNetwork(t *testing.T) *testNetwork {
-	require(t, os.Geteuid() == 0, "root")
-	runtime.LockOSThread()
-	n := &testNetwork{t: t}
-	original, err := netns.Get()
-	succeed(t, err)
-	t.Cleanup(func() {
-		succeed(t, netns.Set(original))
-		runtime.UnlockOSThread()
-		_, _, _ = original.Close(), n.host.Close(), n.outside.Close()
-	})
-	n.outside, err = netns.New()
-	succeed(t, err)
-	n.host, err = netns.New()
-	succeed(t, err)
-	hostShell(t, fmt.Sprintf(`echo 0 >/proc/sys/net/ipv4/ip_forward; ip link set lo up
-		ip link add up0 mtu 1380 type veth peer name down0 mtu 1380 netns /proc/%d/fd/%d
-		ip addr add %s/24 dev up0; ip link set up0 up; ip route add default via %s`, os.Getpid(), n.outside, hostAddress, outsideAddress))
-	n.fromOutside(func() { hostShell(t, "ip addr add "+outsideAddress+"/24 dev down0; ip link set down0 up") })
-	return n
-}
-
-func (n *testNetwork) fromOutside(do func()) {
-	succeed(n.t, netns.Set(n.outside))
-	defer func() { succeed(n.t, netns.Set(n.host)) }()
-	do()
-}
-
-func succeed(t testing.TB, errs ...error) {
-	t.Helper()
-	for _, err := range errs {
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-}
-
-func hostShell(t testing.TB, script string, args ...string) string {
-	t.Helper()
-	output, err := exec.Command("bash", append([]string{"-ec", script, "bash"}, args...)...).CombinedOutput()
-	if err != nil {
-		t.Fatalf("%s: %v\n%s", script, err, output)
-	}
-	return strings.TrimSpace(string(output))
-}
-
-// tellAddress answers each connection with the address that it came from, and returns its port.
-func tellAddress(t *testing.T, address string) int {
-	listener, err := net.Listen("tcp4", address+":0")
-	succeed(t, err)
-	t.Cleanup(func() { listener.Close() })
-	go func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			fmt.Fprintln(conn, conn.RemoteAddr().(*net.TCPAddr).IP)
-			conn.Close()
-		}
-	}()
-	return listener.Addr().(*net.TCPAddr).Port
-}
-
-// serveDNS gives outsideAddress for every name.
-func serveDNS(t *testing.T) {
-	conn, err := net.ListenPacket("udp4", outsideAddress+":53")
-	succeed(t, err)
-	t.Cleanup(func() { conn.Close() })
-	go func() {
-		buffer := make([]byte, 1500)
-		for n, from, err := conn.ReadFrom(buffer); err == nil; n, from, err = conn.ReadFrom(buffer) {
-			var message dnsmessage.Message
-			if message.Unpack(buffer[:n]) != nil || len(message.Questions) != 1 {
-				continue
-			}
-			message.Response, message.RecursionAvailable = true, true
-			if question := message.Questions[0]; question.Type == dnsmessage.TypeA {
-				message.Answers = []dnsmessage.Resource{{
-					Header: dnsmessage.ResourceHeader{Name: question.Name, Class: question.Class},
-					Body:   &dnsmessage.AResource{A: netip.MustParseAddr(outsideAddress).As4()},
-				}}
-			}
-			reply, _ := message.Pack()
-			_, _ = conn.WriteTo(reply, from)
-		}
-	}()
-}
-
-func fetch(address string, port int) string {
-	return fmt.Sprintf("bash -c 'cat </dev/tcp/%s/%d'", address, port)
-}
-
-// unreachable is a script that fails if any of the addresses answers within a second.
-func unreachable(port int, addresses ...string) (script string) {
-	for _, address := range addresses {
-		script += fmt.Sprintf("{ timeout 1 %s 2>/dev/null && echo reached %s; } &\n", fetch(address, port), address)
-	}
-	return fmt.Sprintf(`reached=$(%s wait); echo "$reached"; [ -z "$reached" ]`, script)
-}
-
-const networkState = `ip -br -4 addr; ip -br link | cut -d' ' -f1; ip -4 route; nft list ruleset; grep -r . /proc/sys/net/ipv4/conf/*/forwarding`
 
 func TestKernelBridgeReachesOutsideAndLeavesTheHostAsItWas(t *testing.T) {
 	t.Parallel()
 	n := newTestNetwork(t)
 	var port int
-	n.fromOutside(func() { serveDNS(t); port = tellAddress(t, outsideAddress) })
+	n.fromOutside(func() { serveDNS(t, outsideAddress); port = tellAddress(t, outsideAddress) })
 	before := hostShell(t, networkState)
 	h := newHost(t)
 	h.env = []string{"NATIVESANDBOX_DNS=" + outsideAddress}
@@ -167,7 +54,6 @@ for _ in range(100): s.accept()[0].close()' >/dev/null 2>&1 &`)
 
 	gateway := hostShell(t, `ip -o route get "$1" | sed 's/.* src \([^ ]*\).*/\1/'`, server)
 	h.sh("client", unreachable(tellAddress(t, "127.0.0.1"), "127.0.0.1", gateway, hostAddress))
-	expect(t, "a service on all of the host's addresses", h.sh("client", fetch(gateway, tellAddress(t, "0.0.0.0"))), h.inspect("client").Address)
 	expect(t, "IPv6 on eth0", h.sh("client", "grep -c eth0 /proc/net/if_inet6 || true"), "0")
 
 	var port int
@@ -189,7 +75,7 @@ func TestBridgeDoesNotMakeTheHostARouter(t *testing.T) {
 	succeed(t, netns.Set(n.host))
 	hostShell(t, "ip addr add 203.0.113.1/24 dev up1; ip link set up1 up")
 	h := newHost(t)
-	h.create("job")
+	h.create("job", "--allow-private-net", behind)
 	expect(t, "the address seen on the second uplink", h.sh("job", fetch(behind, port)), "203.0.113.1")
 	n.fromOutside(func() { hostShell(t, "ip route add default via "+hostAddress+"\n"+unreachable(port, behind)) })
 }
@@ -199,7 +85,7 @@ func TestNetworkNoneHasOnlyALoopback(t *testing.T) {
 	newTestNetwork(t)
 	h := newHost(t)
 	h.create("offline", "--network", "none")
-	expect(t, "links", h.sh("offline", "ls /sys/class/net; cat /sys/class/net/lo/flags /etc/resolv.conf"), "lo\n0x9")
+	expect(t, "links", h.sh("offline", "ls /sys/class/net; cat /sys/class/net/lo/flags"), "lo\n0x9")
 	h.sh("offline", unreachable(tellAddress(t, "0.0.0.0"), hostAddress, "127.0.0.1"))
 	expect(t, "the host's links", len(h.links()), 0)
 }
@@ -283,29 +169,99 @@ func TestAFlushedFirewallIsPutBack(t *testing.T) {
 	expect(t, "the address seen outside", h.sh("first", fetch(outsideAddress, port)), hostAddress)
 }
 
-func TestRootlessBridgeReachesOutsideButNotTheLoopback(t *testing.T) {
-	if os.Geteuid() == 0 || os.Getenv("NATIVESANDBOX_TEST_VM") != "user" {
-		t.Skip("this test runs as a user with delegated cgroups, in hack/test-cgroup2")
+func TestAStartTurnsForwardingBackOn(t *testing.T) {
+	t.Parallel()
+	n := newTestNetwork(t)
+	var port int
+	n.fromOutside(func() { port = tellAddress(t, outsideAddress) })
+	h := newHost(t)
+	h.env = []string{"NATIVESANDBOX_DNS=" + outsideAddress}
+	h.create("job")
+	hostShell(t, "echo 1 >/proc/sys/net/ipv4/ip_forward; echo 0 >/proc/sys/net/ipv4/ip_forward")
+	h.expectDoctorSays("forwarding is off on nsb")
+	h.ok("run", "true")
+	expect(t, "after ip_forward changed", h.sh("job", "timeout 20 "+fetch(outsideAddress, port)), hostAddress)
+
+	// The default route moves to a new link, as when a VPN comes up.
+	const hostEnd, outsideEnd = "203.0.113.1", "203.0.113.2"
+	n.configure(`ip link add vpn0 type veth peer name vpn1 netns /proc/self/fd/3; ip addr add $1/24 dev vpn0
+		ip link set vpn0 up; ip route replace default via $2; ip route add $3 via $2`, hostEnd, outsideEnd, outsideAddress)
+	n.fromOutside(func() { n.configure("ip addr add $1/24 dev vpn1; ip link set vpn1 up", outsideEnd) })
+	h.expectDoctorSays("forwarding is off on vpn0")
+	h.ok("run", "true")
+	expect(t, "through the new link", h.sh("job", "timeout 20 "+fetch(outsideAddress, port)), hostEnd)
+	h.expectDoctorSays(networkIsFine)
+}
+
+const networkIsFine = "nothing stands in the way of --network bridge"
+
+func (h *host) expectDoctorSays(text string) {
+	h.t.Helper()
+	if r := h.run("doctor"); !strings.Contains(r.stdout, text) {
+		h.t.Errorf("want %q from %v", text, r)
 	}
-	if os.Getenv("IN_TEST_NETWORK") == "" { // a user gets an address to listen on only in a namespace
-		self, err := os.Executable()
-		succeed(t, err)
-		hostShell(t, `IN_TEST_NETWORK=1 unshare --net --map-current-user --keep-caps sh -ec '
-			PATH=$PATH:/usr/sbin; ip link set lo up; ip addr add "$0" dev lo; exec setpriv --ambient-caps=-all --inh-caps=-all "$@"' "$@"`,
-			hostAddress, self, "-test.run", "^"+t.Name()+"$")
+}
+
+func TestDoctorFindsAFirewallThatEndsByRejecting(t *testing.T) {
+	t.Parallel()
+	newTestNetwork(t)
+	h := newHost(t)
+	h.env = []string{"NATIVESANDBOX_DNS=" + outsideAddress}
+	hostShell(t, `nft -f - <<<"$1"`, `table inet firewalld {
+		chain filter_FORWARD_ZONES { }
+		chain filter_FWD_trusted { accept; }
+		chain filter_FORWARD {
+			type filter hook forward priority filter + 10; policy accept;
+			ct state established,related accept
+			ct state invalid drop
+			jump filter_FORWARD_ZONES
+			reject with icmpx admin-prohibited
+		}
+	}`)
+	h.expectDoctorSays("firewall-cmd --permanent --zone=trusted --add-interface=nsb+")
+	// This is the rule that firewalld makes of that command.
+	hostShell(t, `nft 'insert rule inet firewalld filter_FORWARD_ZONES iifname "nsb*" goto filter_FWD_trusted'`)
+	h.expectDoctorSays(networkIsFine)
+
+	hostShell(t, `nft -f - <<<"$1"`, `table ip own {
+		chain refuse { counter drop; }
+		chain through { type filter hook forward priority filter; tcp dport 25 reject; }
+	}`)
+	h.expectDoctorSays(networkIsFine)
+	hostShell(t, "nft add rule ip own through jump refuse")
+	h.expectDoctorSays("insert rule ip own through")
+}
+
+// slirpOf returns the pid of a sandbox's slirp4netns, or "" if it has none.
+func slirpOf(info sandbox.Info) string {
+	pid, _ := exec.Command("pgrep", "-f", fmt.Sprintf("slirp4netns .* %d eth0", info.AgentPID)).Output()
+	return strings.TrimSpace(string(pid))
+}
+
+func (h *host) expectSlirpInAgentCgroup(name string) {
+	h.t.Helper()
+	info := h.inspect(name)
+	agents := hostShell(h.t, "cat /proc/$1/cgroup", fmt.Sprint(info.AgentPID))
+	expect(h.t, "the cgroup of slirp4netns", hostShell(h.t, "cat /proc/$1/cgroup", slirpOf(info)), agents)
+}
+
+func TestRootlessHelperLivesAndEndsWithTheSandbox(t *testing.T) {
+	onlyInVM(t, "user")
+	if ranInUserNamespace(t) {
 		return
 	}
+	newTestNetwork(t)
 	h := newHost(t)
-	h.create("job")
+	h.env = []string{"NATIVESANDBOX_SUBNET=192.0.2.0/24"}
+	h.create("job", "--allow-private-net", "0.0.0.0/0")
+	h.expectSlirpInAgentCgroup("job")
+	h.expectRefused("job", tellAddress(t, "0.0.0.0"), "127.0.0.1", "192.0.2.2", "192.0.2.3")
+
 	info := h.inspect("job")
-	port := tellAddress(t, "0.0.0.0")
-	expect(t, "the address seen outside", h.sh("job", fetch(hostAddress, port)), hostAddress)
-	subnet := strings.TrimSuffix(info.Address, "100")
-	h.sh("job", unreachable(port, "127.0.0.1", subnet+"2", subnet+"3"))
-	helperRuns := func() bool {
-		return exec.Command("pgrep", "-f", fmt.Sprintf("slirp4netns .* %d eth0", info.AgentPID)).Run() == nil
-	}
-	expect(t, "slirp4netns runs", helperRuns(), true)
-	h.ok("rm", "job")
-	eventually(t, "slirp4netns has exited", func() bool { return !helperRuns() })
+	h.ok("update", "job", "--network", "none")
+	expect(t, "slirp4netns without a network", slirpOf(info), "")
+	h.ok("update", "job", "--network", "bridge")
+	h.expectSlirpInAgentCgroup("job")
+	succeed(t, syscall.Kill(info.AgentPID, syscall.SIGKILL))
+	eventually(t, "slirp4netns has followed the agent", func() bool { return slirpOf(info) == "" })
 }

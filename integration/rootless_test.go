@@ -78,6 +78,9 @@ func TestSystemdUserManagerDelegatesAScope(t *testing.T) {
 		t.Errorf("cgroups: %q", dirs)
 	}
 	h.checkScopeStopsSoon()
+	h.ok("create", "online")
+	h.expectSlirpInAgentCgroup("online")
+	h.ok("rm", "online")
 	expect(t, "a memory hog", h.exec("box", "dd", "if=/dev/zero", "of=/dev/null", "bs=128M", "count=1").Reason, "oom")
 	// A manager that is busy during the stop misses that the scope emptied.
 	if err := manager.Process.Signal(syscall.SIGSTOP); err != nil {

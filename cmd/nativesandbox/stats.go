@@ -22,7 +22,8 @@ const (
 
 func init() {
 	register(&cli.Command{
-		Name: "stats", Usage: "show memory, CPU, throttling and pids against their limits", ArgsUsage: "[NAME...]",
+		Name: "stats", ArgsUsage: "[NAME...]",
+		Usage:       "show memory, CPU, throttling and pids against their limits, and blocked connections",
 		Description: "On a terminal the table is live until Ctrl-C. --json prints the kernel's counters once.",
 		Flags:       []cli.Flag{&cli.BoolFlag{Name: "no-stream", Usage: "print one table, even on a terminal", DisableDefaultText: true}, jsonFlag()},
 		Action:      runStats,
@@ -58,7 +59,8 @@ func runStats(c *cli.Context) error {
 		if live {
 			screen.WriteString(clearScreen)
 		}
-		_ = printTable(&screen, []string{"NAME", "STATE", "MEMORY", "CPUS", "THROTTLED", "PIDS"}, statsRows(before, now))
+		header := []string{"NAME", "STATE", "MEMORY", "CPUS", "THROTTLED", "PIDS", "BLOCKED"}
+		_ = printTable(&screen, header, statsRows(before, now))
 		if _, err := screen.WriteTo(os.Stdout); err != nil || !live {
 			return err
 		}
@@ -118,6 +120,7 @@ func statsRows(before, now statsSample) (rows [][]string) {
 			fmt.Sprintf("%.2f / %g", cpus, s.Limits.CPUs),
 			fmt.Sprintf("%d%%", 100*(s.ThrottledPeriods-was.ThrottledPeriods)/max(1, s.Periods-was.Periods)),
 			fmt.Sprintf("%d / %d", s.Pids, s.Limits.Pids),
+			fmt.Sprint(s.BlockedConnections),
 		})
 	}
 	return rows

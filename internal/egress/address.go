@@ -9,31 +9,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
+
+	"github.com/nativesandbox/nativesandbox/internal/ipranges"
 )
-
-type specialRange struct {
-	netip.Prefix
-	kind string
-}
-
-// specialRanges are IANA's special-purpose ranges that are not globally reachable, multicast,
-// all of IPv6 outside global unicast, and Azure's host agent, which has a public address.
-var specialRanges = sync.OnceValue(func() (ranges []specialRange) {
-	for _, group := range [][2]string{
-		{"loopback", "127.0.0.0/8 ::1/128"},
-		{"private", "10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10 fc00::/7"},
-		{"link-local or metadata", "169.254.0.0/16 168.63.129.16/32 fe80::/10"},
-		{"multicast", "224.0.0.0/4 ff00::/8"},
-		{"documentation", "192.0.2.0/24 198.51.100.0/24 203.0.113.0/24 2001:db8::/32 3fff::/20"},
-		{"reserved", "0.0.0.0/8 192.0.0.0/24 192.88.99.0/24 198.18.0.0/15 240.0.0.0/4 2001::/23 ::/3 4000::/2 8000::/1"},
-	} {
-		for prefix := range strings.FieldsSeq(group[1]) {
-			ranges = append(ranges, specialRange{netip.MustParsePrefix(prefix), group[0]})
-		}
-	}
-	return ranges
-})
 
 // specialKind names the kind of an address that is not public, and is "" for one that is.
 func specialKind(address netip.Addr) string {
@@ -45,9 +23,9 @@ func specialKind(address netip.Addr) string {
 }
 
 func overlappedKind(prefix netip.Prefix) string {
-	for _, special := range specialRanges() {
+	for _, special := range ipranges.Special() {
 		if special.Overlaps(prefix) {
-			return special.kind
+			return special.Kind
 		}
 	}
 	return ""

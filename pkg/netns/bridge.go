@@ -12,12 +12,19 @@ import (
 	"os"
 	"strings"
 
+	"github.com/google/nftables"
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 )
 
 // linkPrefix starts the name of every link that any root makes.
 const linkPrefix = "nsb"
+
+// isBridge tells the bridge of any root from its ports and from other links.
+func isBridge(link string) bool {
+	const hashDigits = 8
+	return strings.HasPrefix(link, linkPrefix) && len(link) == len(linkPrefix)+hashDigits
+}
 
 // lockPath orders changes by all roots, which share the host's routes and its forwarding switches.
 const lockPath = "/run/nativesandbox-network.lock"
@@ -38,6 +45,10 @@ type Guest struct {
 	// Lifeline is needed when the caller is not root: it is the read end of a
 	// pipe, and the guest's slirp4netns exits when the write end is closed.
 	Lifeline *os.File
+	// Adopt, if set, is given the pid of the guest's slirp4netns, to move it to a cgroup that outlives the caller's.
+	Adopt func(pid int) error
+	// AllowPrivateNet opens ranges that the guard would refuse.
+	AllowPrivateNet []netip.Prefix
 }
 
 // NewBridge names the bridge of a state root, and changes nothing. An empty
@@ -53,23 +64,49 @@ func NewBridge(root, subnet string) (*Bridge, error) {
 	return b, err
 }
 
-// Attach gives the guest an eth0 with an address and a default route. If it
-// fails, it leaves nothing behind.
+// Attach gives the guest its guard, and then an eth0 with an address and a
+// default route. If it fails, it leaves nothing behind on the host.
 func (b *Bridge) Attach(ctx context.Context, guest Guest) (netip.Addr, error) {
 	if err := ctx.Err(); err != nil {
 		return netip.Addr{}, err
 	}
-	if os.Geteuid() != 0 {
-		return b.attachSlirp(ctx, guest)
-	}
-	lease, err := b.lease(guest)
+	guard, err := openGuard(guest.PID)
 	if err != nil {
-		return netip.Addr{}, errors.Join(explain(err), b.Prune())
+		return netip.Addr{}, explain(err)
 	}
-	if err := lease.configure(guest.PID); err != nil {
+	defer guard.close()
+	if os.Geteuid() != 0 {
+		return b.attachSlirp(ctx, guest, guard)
+	}
+	lease, err := b.lease(guest, guard.nameServers)
+	if err == nil {
+		err = guard.write(lease.policy)
+	}
+	if err == nil {
+		err = lease.configure(guest.PID)
+	}
+	if err != nil {
 		return netip.Addr{}, errors.Join(explain(err), b.Detach(guest.ID))
 	}
 	return lease.address.Addr(), nil
+}
+
+// Disconnect takes eth0 from a guest that goes on running, and ends the TCP connections that went through it.
+// Attach can connect it again.
+func (b *Bridge) Disconnect(ctx context.Context, guest Guest) error {
+	outward := func(c connection) bool { return !c.remote.Addr().IsLoopback() }
+	abortConnections(guest.PID, outward) // while the peers can still be told
+	var err error
+	if os.Geteuid() == 0 {
+		err = b.Detach(guest.ID)
+	} else {
+		err = stopSlirp(ctx, guest)
+	}
+	if err != nil {
+		return err
+	}
+	abortConnections(guest.PID, outward)
+	return nil
 }
 
 // Detach frees a guest's address, if it has one, and then calls Prune.
@@ -107,8 +144,10 @@ func (b *Bridge) Prune() error {
 			continue
 		}
 		if !strings.HasPrefix(name, b.name) {
-			lastBridge = lastBridge && len(name) != len(b.name)
-		} else if port, err := findLink(name); port != nil || err != nil { // one that is being deleted is listed a while longer
+			lastBridge = lastBridge && !isBridge(name)
+			continue
+		}
+		if held, err := holdsLease(name); held || err != nil {
 			return err
 		}
 	}
@@ -119,8 +158,22 @@ func (b *Bridge) Prune() error {
 	return deleteLink(b.name)
 }
 
+// holdsLease reports whether a port is a guest's. The caller holds the lock, under which a port is both made
+// and given its alias. So one without an alias is from a call that was killed, and Detach will never find it.
+// It is deleted here, as the kernel takes its time to do that after the namespace has ended.
+func holdsLease(name string) (bool, error) {
+	port, err := findLink(name)
+	if port == nil { // one that is being deleted is listed a while longer
+		return false, err
+	}
+	if len(port.Attrs().AltNames) > 0 {
+		return true, nil
+	}
+	return false, deleteLink(name)
+}
+
 // ensure makes whatever part of the bridge is missing. The caller holds the lock.
-func (b *Bridge) ensure(routes hostRoutes) (netlink.Link, netip.Prefix, error) {
+func (b *Bridge) ensure(firewall *nftables.Conn, routes hostRoutes) (netlink.Link, netip.Prefix, error) {
 	link, err := findLink(b.name)
 	if err != nil {
 		return nil, netip.Prefix{}, err
@@ -142,8 +195,12 @@ func (b *Bridge) ensure(routes hostRoutes) (netlink.Link, netip.Prefix, error) {
 	} else if b.subnet.IsValid() && b.subnet != subnet {
 		return nil, subnet, fmt.Errorf("this root's sandboxes are on %s, not %s; stop them and run `nativesandbox sweep`, or unset %s", subnet, b.subnet, SubnetVariable)
 	}
-	if err := b.ensureFirewall(subnet, routes.uplinks, fresh); err != nil {
+	if err := b.ensureFirewall(firewall, subnet, routes.uplinks, fresh); err != nil {
 		return nil, subnet, fmt.Errorf("set up nftables: %w", err)
+	}
+	// A change of the host's ip_forward resets this switch, so it is set at each start.
+	if err := setForwarding(b.name, true); err != nil {
+		return nil, subnet, err
 	}
 	if fresh {
 		err = raiseBridge(link, subnet)
@@ -154,7 +211,7 @@ func (b *Bridge) ensure(routes hostRoutes) (netlink.Link, netip.Prefix, error) {
 // raiseBridge ends by giving the bridge its route, which marks it as complete.
 func raiseBridge(link netlink.Link, subnet netip.Prefix) error {
 	name := link.Attrs().Name
-	if err := errors.Join(disableIPv6(name), setForwarding(name, true)); err != nil {
+	if err := disableIPv6(name); err != nil {
 		return err
 	}
 	if err := netlink.AddrReplace(link, netlinkAddr(netip.PrefixFrom(gateway(subnet), subnet.Bits()))); err != nil {
@@ -169,7 +226,8 @@ func explain(err error) error {
 		case unix.EPERM, unix.EACCES, unix.EROFS:
 			return fmt.Errorf("%w: %w; it needs CAP_NET_ADMIN and a writable /proc/sys, or use --network none", ErrUnsupported, err)
 		case unix.EOPNOTSUPP, unix.EPROTONOSUPPORT, unix.ENOENT:
-			return fmt.Errorf("%w: %w; run `modprobe -a bridge veth nf_tables nft_ct nft_masq nft_chain_nat`, or use --network none", ErrUnsupported, err)
+			const modules = "bridge veth nf_tables nft_ct nft_masq nft_chain_nat nft_reject_ipv4 nft_fib_ipv4"
+			return fmt.Errorf("%w: %w; run `modprobe -a %s`, or use --network none", ErrUnsupported, err, modules)
 		case unix.EXFULL:
 			return fmt.Errorf("%w: a bridge holds 1023 sandboxes; remove some, or use another --root", ErrExhausted)
 		}

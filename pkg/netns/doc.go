@@ -8,6 +8,10 @@
 //
 // A namespace that is never attached is the network "none".
 //
+// An attached guest reaches the public internet and its name servers. A guard
+// refuses the rest: firewall rules in the guest's own namespace, which hold as
+// long as its processes have neither CAP_NET_ADMIN nor CAP_NET_RAW there.
+//
 // The package stores nothing on disk. A lease is a link named after its
 // address, so the kernel refuses to give one out twice and takes it back when
 // the namespace ends. For a caller other than root there is no bridge, and

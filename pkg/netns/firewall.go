@@ -3,13 +3,12 @@ package netns
 import (
 	"errors"
 	"io/fs"
-	"net"
 	"net/netip"
 	"slices"
 
 	"github.com/google/nftables"
-	"github.com/google/nftables/binaryutil"
 	"github.com/google/nftables/expr"
+	"go4.org/netipx"
 	"golang.org/x/sys/unix"
 )
 
@@ -24,22 +23,31 @@ func (b *Bridge) table() *nftables.Table {
 	return &nftables.Table{Family: nftables.TableFamilyIPv4, Name: "nativesandbox-" + b.name}
 }
 
-// ensureFirewall also puts back a table that a reload of the host's firewall flushed.
-func (b *Bridge) ensureFirewall(subnet netip.Prefix, uplinks []string, fresh bool) error {
-	conn, err := nftables.New(nftables.AsLasting())
+// The sets of a bridge's table.
+const (
+	specialSet = "special" // the addresses that are not public
+	trustedSet = "trusted" // see setTrusted
+)
+
+// ensureFirewall also puts back a table that a reload of the host's firewall flushed,
+// and replaces one that an earlier release made.
+func (b *Bridge) ensureFirewall(conn *nftables.Conn, subnet netip.Prefix, uplinks []string, fresh bool) error {
+	present, err := tableExists(conn, b.table())
 	if err != nil {
 		return err
 	}
-	defer closeLater(conn)
-	tables, err := conn.ListTablesOfFamily(nftables.TableFamilyIPv4)
-	if err != nil {
-		return err
+	current := false
+	if present && !fresh {
+		_, err := readSet(conn, b.table(), trustedSet)
+		current = err == nil
 	}
-	if hasTable(tables, b.table()) && fresh {
+	if present && !current {
 		conn.DelTable(b.table())
 	}
-	if !hasTable(tables, b.table()) || fresh {
-		b.addRules(conn, subnet)
+	if !current {
+		if err := b.addRules(conn, subnet); err != nil {
+			return err
+		}
 	}
 	var closed []string
 	for _, link := range uplinks {
@@ -59,30 +67,68 @@ func (b *Bridge) ensureFirewall(subnet netip.Prefix, uplinks []string, fresh boo
 	return nil
 }
 
-// closeLater spares the caller the kernel's wait, of an RCU period or more, at the close of a socket that changed rules.
-func closeLater(conn *nftables.Conn) { go func() { _ = conn.CloseLasting() }() }
-
-func (b *Bridge) addRules(conn *nftables.Conn, subnet netip.Prefix) {
+// addRules makes the bridge's table. What a guest may reach is not decided here but in its own namespace,
+// where a reload of the host's firewall cannot undo it.
+func (b *Bridge) addRules(conn *nftables.Conn, subnet netip.Prefix) error {
 	table := conn.AddTable(b.table())
+	err := errors.Join(
+		writeSet(conn, table, specialSet, specialAddresses()),
+		writeSet(conn, table, trustedSet, &netipx.IPSet{}))
 	from, to := linkIs(expr.MetaKeyIIFNAME, b.name+"\x00"), linkIs(expr.MetaKeyOIFNAME, b.name+"\x00")
-	addChain(conn, &nftables.Chain{Table: table, Name: "prerouting", Hooknum: nftables.ChainHookPrerouting, Priority: nftables.ChainPriorityRaw},
+	addChain(conn, hookedChain(table, "prerouting", nftables.ChainHookPrerouting, nftables.ChainPriorityRaw),
 		slices.Concat(from, addressIn(sourceOffset, expr.CmpOpNeq, subnet), drop()),
 		// The kernel refuses these too, unless the host has set route_localnet.
-		slices.Concat(from, addressIn(destinationOffset, expr.CmpOpEq, netip.MustParsePrefix("127.0.0.0/8")), drop()))
-	addChain(conn, &nftables.Chain{Table: table, Name: "forward", Hooknum: nftables.ChainHookForward, Priority: nftables.ChainPriorityFilter},
+		slices.Concat(from, addressIn(destinationOffset, expr.CmpOpEq, loopbackRange()), drop()))
+
+	// A guest's guard lists the addresses that the host had when it was written. This chain covers a public one
+	// that comes later. It runs before the host's own NAT, which would hide a container's published port.
+	toHost := slices.Concat(from, toLocalAddress(),
+		addressOutsideSet(destinationOffset, specialSet), addressOutsideSet(sourceOffset, trustedSet))
+	addChain(conn, hookedChain(table, "host", nftables.ChainHookPrerouting, nftables.ChainPriorityMangle),
+		slices.Concat(from, directionIs(replyDirection), accept()),
+		slices.Concat(toHost, resetTCP()),
+		slices.Concat(toHost, prohibit()))
+
+	addChain(conn, hookedChain(table, "forward", nftables.ChainHookForward, nftables.ChainPriorityFilter),
 		slices.Concat(from, linkIs(expr.MetaKeyOIFNAME, linkPrefix), drop()),
 		slices.Concat(to, notReply(), drop()))
-	addChain(conn, &nftables.Chain{Table: table, Name: "postrouting", Type: nftables.ChainTypeNAT, Hooknum: nftables.ChainHookPostrouting, Priority: nftables.ChainPriorityNATSource},
-		slices.Concat(addressIn(sourceOffset, expr.CmpOpEq, subnet), addressIn(destinationOffset, expr.CmpOpNeq, subnet), []expr.Any{&expr.Masq{}}))
+
+	nat := hookedChain(table, "postrouting", nftables.ChainHookPostrouting, nftables.ChainPriorityNATSource)
+	nat.Type = nftables.ChainTypeNAT
+	addChain(conn, nat, slices.Concat(
+		addressIn(sourceOffset, expr.CmpOpEq, subnet), addressIn(destinationOffset, expr.CmpOpNeq, subnet),
+		[]expr.Any{&expr.Masq{}}))
+	return err
+}
+
+// setTrusted says whether the guest at an address may reach a public address of the host, as far as its own guard
+// lets it. An address keeps its entry until the next guest gets it. The caller holds the lock.
+func (b *Bridge) setTrusted(conn *nftables.Conn, address netip.Addr, trusted bool) error {
+	before, err := readSet(conn, b.table(), trustedSet)
+	if err != nil || before.Contains(address) == trusted {
+		return err
+	}
+	var after netipx.IPSetBuilder
+	after.AddSet(before)
+	if trusted {
+		after.Add(address)
+	} else {
+		after.Remove(address)
+	}
+	if err := writeSet(conn, b.table(), trustedSet, finish(&after)); err != nil {
+		return err
+	}
+	return conn.Flush()
 }
 
 // guardUplink lets through replies, and ports that a container engine publishes later.
 func guardUplink(conn *nftables.Conn, link string) {
 	const destinationNAT = 1 << 5 // IPS_DST_NAT
 	from := linkIs(expr.MetaKeyIIFNAME, link+"\x00")
-	addChain(conn, &nftables.Chain{Table: conn.AddTable(forwardingTable()), Name: link, Hooknum: nftables.ChainHookForward, Priority: nftables.ChainPriorityFilter},
+	table := conn.AddTable(forwardingTable())
+	addChain(conn, hookedChain(table, link, nftables.ChainHookForward, nftables.ChainPriorityFilter),
 		// An invalid packet has no status for the second rule to read.
-		slices.Concat(from, connectionLacks(expr.CtKeySTATE, expr.CtStateBitNEW|expr.CtStateBitESTABLISHED|expr.CtStateBitRELATED), drop()),
+		slices.Concat(from, invalid(), drop()),
 		slices.Concat(from, notReply(), connectionLacks(expr.CtKeySTATUS, destinationNAT), drop()))
 }
 
@@ -128,54 +174,3 @@ func restoreForwarding(conn *nftables.Conn) error {
 	}
 	return nil
 }
-
-func hasTable(tables []*nftables.Table, want *nftables.Table) bool {
-	return slices.ContainsFunc(tables, func(t *nftables.Table) bool { return t.Name == want.Name })
-}
-
-func addChain(conn *nftables.Conn, chain *nftables.Chain, rules ...[]expr.Any) {
-	if chain.Type == "" {
-		chain.Type = nftables.ChainTypeFilter
-	}
-	conn.FlushChain(conn.AddChain(chain))
-	for _, rule := range rules {
-		conn.AddRule(&nftables.Rule{Table: chain.Table, Chain: chain, Exprs: rule})
-	}
-}
-
-// Offsets in the IPv4 header.
-const (
-	sourceOffset      = 12
-	destinationOffset = 16
-)
-
-// linkIs compares a whole name if name ends in NUL, and otherwise its start.
-func linkIs(key expr.MetaKey, name string) []expr.Any {
-	data := []byte(name)
-	if data[len(data)-1] == 0 {
-		data = append(data, make([]byte, unix.IFNAMSIZ-len(data))...)
-	}
-	return []expr.Any{&expr.Meta{Key: key, Register: 1}, &expr.Cmp{Op: expr.CmpOpEq, Register: 1, Data: data}}
-}
-
-func addressIn(offset uint32, op expr.CmpOp, subnet netip.Prefix) []expr.Any {
-	return []expr.Any{
-		&expr.Payload{DestRegister: 1, Base: expr.PayloadBaseNetworkHeader, Offset: offset, Len: 4},
-		&expr.Bitwise{SourceRegister: 1, DestRegister: 1, Len: 4, Mask: net.CIDRMask(subnet.Bits(), 32), Xor: make([]byte, 4)},
-		&expr.Cmp{Op: op, Register: 1, Data: subnet.Addr().AsSlice()},
-	}
-}
-
-func connectionLacks(key expr.CtKey, bits uint32) []expr.Any {
-	return []expr.Any{
-		&expr.Ct{Key: key, Register: 1},
-		&expr.Bitwise{SourceRegister: 1, DestRegister: 1, Len: 4, Mask: binaryutil.NativeEndian.PutUint32(bits), Xor: make([]byte, 4)},
-		&expr.Cmp{Op: expr.CmpOpEq, Register: 1, Data: make([]byte, 4)},
-	}
-}
-
-func notReply() []expr.Any {
-	return connectionLacks(expr.CtKeySTATE, expr.CtStateBitESTABLISHED|expr.CtStateBitRELATED)
-}
-
-func drop() []expr.Any { return []expr.Any{&expr.Verdict{Kind: expr.VerdictDrop}} }

@@ -7,35 +7,69 @@ import (
 	"net"
 	"net/netip"
 
-	"github.com/nativesandbox/nativesandbox/internal/osthread"
+	"github.com/google/nftables"
 	"github.com/vishvananda/netlink"
-	namespace "github.com/vishvananda/netns"
+	"go4.org/netipx"
 	"golang.org/x/sys/unix"
 )
 
 const guestLink = "eth0"
 
 // lease is an address that a guest holds for as long as its veth pair exists.
-type lease struct{ address netip.Prefix }
+type lease struct {
+	address netip.Prefix
+	policy  policy
+}
 
 // portAlias is a second name for a guest's port, by which Detach finds it. The
 // first name will not do, as it passes to whoever gets the address next.
 func (b *Bridge) portAlias(id string) string { return b.name + "-sandbox-" + id }
 
-func (b *Bridge) lease(guest Guest) (lease, error) {
+func (b *Bridge) lease(guest Guest, nameServers *netipx.IPSet) (leased lease, err error) {
+	err = b.whileEnsured(func(host ensured) error {
+		address, err := b.addPort(guest, host)
+		if err != nil {
+			return err
+		}
+		leased.address = netip.PrefixFrom(address, host.subnet.Bits())
+		leased.policy = newPolicy(guest, host.routes, bridgeNeighbours(host.subnet), nameServers)
+		return b.setTrusted(host.firewall, address, leased.policy.opensPublicHostAddress())
+	})
+	return leased, err
+}
+
+// ensured is the host's side of a bridge that is complete.
+type ensured struct {
+	bridge   netlink.Link
+	subnet   netip.Prefix
+	routes   hostRoutes
+	firewall *nftables.Conn
+}
+
+// whileEnsured takes the lock, makes whatever part of the bridge is missing, and calls do.
+func (b *Bridge) whileEnsured(do func(ensured) error) error {
 	unlock, err := lock()
 	if err != nil {
-		return lease{}, err
+		return err
 	}
 	defer unlock()
-	routes, err := readRoutes()
-	if err != nil {
-		return lease{}, err
+	var host ensured
+	if host.routes, err = readRoutes(); err != nil {
+		return err
 	}
-	bridge, subnet, err := b.ensure(routes)
-	if err != nil {
-		return lease{}, err
+	if host.firewall, err = nftables.New(nftables.AsLasting()); err != nil {
+		return fmt.Errorf("set up nftables: %w", err)
 	}
+	defer closeLater(host.firewall)
+	if host.bridge, host.subnet, err = b.ensure(host.firewall, host.routes); err != nil {
+		return err
+	}
+	return do(host)
+}
+
+// addPort makes the guest's veth pair, and returns the address that its name stands for.
+func (b *Bridge) addPort(guest Guest, on ensured) (netip.Addr, error) {
+	subnet := on.subnet
 	// A random start finds a free address at once, and seldom one whose
 	// connections the host still tracks for an earlier guest.
 	count := guestCount(subnet)
@@ -44,7 +78,7 @@ func (b *Bridge) lease(guest Guest) (lease, error) {
 		host := firstGuest + (start+i)%count
 		address := nth(subnet, host)
 		port := netlink.NewVeth(netlink.NewLinkAttrs())
-		port.Name, port.MTU = fmt.Sprintf("%s%04x", b.name, host), routes.mtu
+		port.Name, port.MTU = fmt.Sprintf("%s%04x", b.name, host), on.routes.mtu
 		port.PeerName, port.PeerNamespace = guestLink, netlink.NsPid(guest.PID)
 		// One hardware address for each IP address keeps the host's ARP cache true.
 		port.PeerHardwareAddr = append(net.HardwareAddr{0x02, 0x6e}, address.AsSlice()...)
@@ -52,14 +86,16 @@ func (b *Bridge) lease(guest Guest) (lease, error) {
 		if err := netlink.LinkAdd(port); errors.Is(err, unix.EEXIST) {
 			continue
 		} else if err != nil {
-			return lease{}, fmt.Errorf("add a veth pair: %w", err)
+			return netip.Addr{}, fmt.Errorf("add a veth pair: %w", err)
 		}
-		if err := plug(port, bridge, b.portAlias(guest.ID)); err != nil {
-			return lease{}, errors.Join(fmt.Errorf("join bridge %s: %w", b.name, err), netlink.LinkDel(port))
+		if err := plug(port, on.bridge, b.portAlias(guest.ID)); err != nil {
+			return netip.Addr{}, errors.Join(fmt.Errorf("join bridge %s: %w", b.name, err), netlink.LinkDel(port))
 		}
-		return lease{netip.PrefixFrom(address, subnet.Bits())}, nil
+		return address, nil
 	}
-	return lease{}, fmt.Errorf("%w in %s, which holds %d; remove or stop a sandbox, set %s to a larger subnet, or use --network none", ErrExhausted, subnet, count, SubnetVariable)
+	return netip.Addr{}, fmt.Errorf(
+		"%w in %s, which holds %d; remove or stop a sandbox, set %s to a larger subnet, or use --network none",
+		ErrExhausted, subnet, count, SubnetVariable)
 }
 
 // plug raises the port last, so that it never carries a frame while it is not isolated.
@@ -81,7 +117,7 @@ func plug(port, bridge netlink.Link, alias string) error {
 
 // configure sets up the guest's end.
 func (l lease) configure(pid int) error {
-	return inNamespace(pid, func() error {
+	err := inNamespace(pid, func() error {
 		link, err := netlink.LinkByName(guestLink)
 		if err != nil {
 			return err
@@ -96,21 +132,6 @@ func (l lease) configure(pid int) error {
 			return err
 		}
 		return netlink.RouteAdd(&netlink.Route{LinkIndex: link.Attrs().Index, Gw: gateway(l.address.Masked()).AsSlice()})
-	})
-}
-
-// inNamespace runs do on a thread that is in the network namespace of pid.
-func inNamespace(pid int, do func() error) error {
-	err := osthread.Disposable(func() error {
-		target, err := namespace.GetFromPid(pid)
-		if err != nil {
-			return err
-		}
-		defer target.Close()
-		if err := namespace.Set(target); err != nil {
-			return err
-		}
-		return do()
 	})
 	if err != nil {
 		return fmt.Errorf("set up the sandbox's %s: %w", guestLink, err)

@@ -21,6 +21,8 @@ const (
 	slirpTimeout = time.Minute
 )
 
+var errNoLifeline = errors.New("a guest needs a Lifeline when the caller is not root")
+
 func findSlirp() (string, error) {
 	path, err := exec.LookPath("slirp4netns")
 	if err != nil {
@@ -33,9 +35,9 @@ func findSlirp() (string, error) {
 }
 
 // attachSlirp gives the guest a network stack of its own, which no other guest shares.
-func (b *Bridge) attachSlirp(ctx context.Context, guest Guest) (netip.Addr, error) {
+func (b *Bridge) attachSlirp(ctx context.Context, guest Guest, guard *guard) (netip.Addr, error) {
 	if guest.Lifeline == nil {
-		return netip.Addr{}, errors.New("a guest needs a Lifeline when the caller is not root")
+		return netip.Addr{}, errNoLifeline
 	}
 	path, err := findSlirp()
 	if err != nil {
@@ -52,6 +54,10 @@ func (b *Bridge) attachSlirp(ctx context.Context, guest Guest) (netip.Addr, erro
 	if guestCount(subnet) < slirpGuest {
 		return netip.Addr{}, fmt.Errorf("without root the subnet must be a /25 or larger, not %s; change or unset %s", subnet, SubnetVariable)
 	}
+	address := nth(subnet, slirpGuest)
+	if err := guard.write(newPolicy(guest, routes, slirpNeighbours(address), guard.nameServers)); err != nil {
+		return netip.Addr{}, explain(err)
+	}
 	cmd := exec.Command(path, "--configure", "--disable-host-loopback", "--disable-dns", "--enable-sandbox", "--enable-seccomp",
 		"--mtu", strconv.Itoa(routes.mtu), "--cidr", subnet.String(), "--exit-fd", "3", "--ready-fd", "4",
 		strconv.Itoa(guest.PID), guestLink)
@@ -61,7 +67,74 @@ func (b *Bridge) attachSlirp(ctx context.Context, guest Guest) (netip.Addr, erro
 	if err := startSlirp(ctx, cmd); err != nil {
 		return netip.Addr{}, err
 	}
-	return nth(subnet, slirpGuest), nil
+	if guest.Adopt == nil {
+		return address, nil
+	}
+	if err := guest.Adopt(cmd.Process.Pid); err != nil {
+		return netip.Addr{}, errors.Join(err, stopSlirp(context.WithoutCancel(ctx), guest))
+	}
+	return address, nil
+}
+
+// stopSlirp ends the guest's slirp4netns, if it has one, and waits until it has taken eth0 with it.
+// The lifeline tells it from those of other guests, whichever call started it and whatever cgroup it is in.
+func stopSlirp(ctx context.Context, guest Guest) error {
+	if guest.Lifeline == nil {
+		return errNoLifeline
+	}
+	lifeline, err := guest.Lifeline.Stat()
+	if err != nil {
+		return err
+	}
+	holdsLifeline := func(pid int) bool {
+		held, err := os.Stat(fmt.Sprintf("/proc/%d/fd/3", pid))
+		if err != nil || !os.SameFile(held, lifeline) {
+			return false
+		}
+		command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+		return strings.Contains(string(command), "\x00--exit-fd\x003\x00")
+	}
+	entries, err := os.ReadDir("/proc")
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil || !holdsLifeline(pid) {
+			continue
+		}
+		if err := killIf(ctx, pid, holdsLifeline); err != nil {
+			return fmt.Errorf("end slirp4netns: %w", err)
+		}
+	}
+	return nil
+}
+
+// killIf kills a process and waits for it. It asks wanted once it has a handle, as the pid may have been reused.
+func killIf(ctx context.Context, pid int, wanted func(pid int) bool) error {
+	handle, err := unix.PidfdOpen(pid, 0)
+	if errors.Is(err, unix.ESRCH) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer unix.Close(handle)
+	if !wanted(pid) {
+		return nil
+	}
+	err = unix.PidfdSendSignal(handle, unix.SIGKILL, nil, 0)
+	if err != nil && !errors.Is(err, unix.ESRCH) {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, slirpTimeout)
+	defer cancel()
+	for ctx.Err() == nil {
+		const pollMs = 100
+		if ended, _ := unix.Poll([]unix.PollFd{{Fd: int32(handle), Events: unix.POLLIN}}, pollMs); ended > 0 {
+			return nil
+		}
+	}
+	return ctx.Err()
 }
 
 // startSlirp returns once cmd has written to its last descriptor, and leaves it running.
