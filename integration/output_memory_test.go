@@ -53,7 +53,8 @@ func (h *host) peakWhilePrinting(args ...string) (peak int, printed int64) {
 func TestOutputTakesLittleMoreMemoryThanIsKept(t *testing.T) {
 	t.Parallel()
 	script := filepath.Join(t.TempDir(), "flood.js")
-	const flood = `const nuls = "\0".repeat(8 << 20); for (let i = 0; i < 8; i++) console.log(nuls), console.error(nuls)`
+	const flood = `const nuls = "\0".repeat(8 << 20);
+		for (let i = 0; i < 8; i++) console.log(nuls), console.error(nuls)`
 	succeed(t, os.WriteFile(script, []byte(flood), 0o644))
 	for name, test := range map[string]struct {
 		args     []string
@@ -127,8 +128,10 @@ func TestRPCHoldsNeitherOutputNorFiles(t *testing.T) {
 	h.create("job", "--network", "none")
 	rpc := h.startLineServer("rpc", "1")
 	const command = floodOfNULs + "; truncate -s 96M large"
-	expectIn(t, rpc.ask(`{"id":1,"method":"exec","params":{"name":"job","args":["sh","-c","`+command+`"]}}`), `"exitCode":0`)
-	expect(t, "the read", rpc.ask(`{"id":2,"method":"readFile","params":{"name":"job","path":"large"}}`), `{"id":2}`+"\n")
+	ran := rpc.ask(`{"id":1,"method":"exec","params":{"name":"job","args":["sh","-c","` + command + `"]}}`)
+	expectIn(t, ran, `"exitCode":0`)
+	read := rpc.ask(`{"id":2,"method":"readFile","params":{"name":"job","path":"large"}}`)
+	expect(t, "the read", read, `{"id":2}`+"\n")
 	expectPeakBelow(t, peakMiB(rpc.cmd.Process.Pid), 40)
 }
 

@@ -12,7 +12,8 @@ func TestLongTextIsPrintedAsOneStringWhereverItsPiecesEnd(t *testing.T) {
 	for shift := range len(awkward) + 1 {
 		text := strings.Repeat("a", textPieceBytes-shift) + awkward
 		var got, want bytes.Buffer
-		if err := printObject(&got, []jsonField{{"code", 1}, {"empty", longText{}}, {"text", longText(text)}}); err != nil {
+		fields := []jsonField{{"code", 1}, {"empty", longText{}}, {"text", longText(text)}}
+		if err := printObject(&got, fields); err != nil {
 			t.Fatal(err)
 		}
 		encoder := json.NewEncoder(&want)

@@ -118,11 +118,12 @@ func TestAWhiteoutHidesOnlyLowerLayers(t *testing.T) {
 func TestADroppedDeviceTakesItsLinksWithIt(t *testing.T) {
 	file, device := imagetest.File, special(tar.TypeChar, "dev/null", "")
 	link := func(name, target string) imagetest.Entry { return special(tar.TypeLink, name, target) }
+	toNull := link("a", "dev/null")
 	checkLayerings(t, map[string]layering{
 		"in its layer":        {nil, entries{device, link("a", "./dev/null"), link("b", "/a"), file("c", "1")}, "c=1"},
-		"in a later layer":    {entries{device}, entries{link("a", "dev/null")}, ""},
-		"over lower files":    {entries{file("dev/null", "1"), file("a", "1")}, entries{device, link("a", "dev/null")}, ""},
-		"unless it is a file": {entries{device}, entries{file("dev/null", "1"), link("a", "dev/null")}, "a=1 dev/null=1"},
+		"in a later layer":    {entries{device}, entries{toNull}, ""},
+		"over lower files":    {entries{file("dev/null", "1"), file("a", "1")}, entries{device, toNull}, ""},
+		"unless it is a file": {entries{device}, entries{file("dev/null", "1"), toNull}, "a=1 dev/null=1"},
 	})
 }
 
@@ -197,13 +198,14 @@ func TestACutDownloadGoesOnWhereItStopped(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			registry := newFlakyRegistry(t, func(registry *flakyRegistry, try int, w http.ResponseWriter, r *http.Request) {
+			cutOnce := func(registry *flakyRegistry, try int, w http.ResponseWriter, r *http.Request) {
 				if try == 1 {
 					registry.cut(w)
 					return
 				}
 				resume(registry, try, w, r)
-			})
+			}
+			registry := newFlakyRegistry(t, cutOnce)
 			dir := t.TempDir()
 			check(t, pullInto(t, dir, registry.source))
 			if filesIn(t, dir) != "a="+registry.content {

@@ -19,7 +19,7 @@ const (
 	byteOrderMark   = "\ufeff"
 )
 
-var errLineTooLong = fmt.Errorf("the message is over the limit of %v; send less at a time", units.Bytes(maxMessageBytes))
+var errLineTooLong = fmt.Errorf("the message is over the limit of %v; send it in parts", units.Bytes(maxMessageBytes))
 
 // stdioTransport connects the MCP library to standard input and output, with a screen before it.
 func stdioTransport() mcp.Transport {

@@ -6,8 +6,6 @@ import (
 	"io"
 	"io/fs"
 	"math"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -19,20 +17,29 @@ import (
 func methods() map[string]method {
 	return map[string]method{
 		"version": typed(call.version), "check": typed(call.check), "pull": typed(call.pull),
-		"create": typed(call.create), "list": typed(call.list),
-		"stop": typed(call.stop), "retire": typed(call.retire), "remove": typed(call.remove),
+		"create": typed(call.create), "update": typed(call.update), "list": typed(call.list),
+		"stop": typed(call.stop), "remove": typed(call.remove),
+		"stopIfIdle": typed(call.stopIfIdle), "retire": typed(call.retire),
 		"exec": typed(call.exec), "runJs": typed(call.runJS),
 		"readFile": typed(call.readFile), "writeFile": typed(call.writeFile),
 	}
 }
 
-// target names a sandbox and, with an ID, one build of it.
-type target struct{ Name, ID string }
+// target is a sandbox and, with an ID, one build of it.
+type target struct {
+	address
+	ID string
+}
 
 func (c call) find(ctx context.Context, t target) (*sandbox.Sandbox, error) {
-	sb, err := c.manager.Get(ctx, t.Name)
+	name, err := c.locate(ctx, t.address)
+	if err != nil {
+		return nil, err
+	}
+	sb, err := c.manager.Get(ctx, name)
 	if err == nil && t.ID != "" && t.ID != sb.ID() {
-		return nil, errorOf(sandbox.ErrRebuilt, "sandbox %q was rebuilt; use the handle that the last create returned", t.Name)
+		const problem = "sandbox %q was rebuilt; use the handle that the last create returned"
+		return nil, errorOf(sandbox.ErrRebuilt, problem, name)
 	}
 	return sb, err
 }
@@ -59,78 +66,31 @@ func (c call) pull(ctx context.Context, p struct{ Image string }) (any, error) {
 	return c.manager.Pull(ctx, p.Image)
 }
 
-// prefixVariable marks a sandbox with the prefix of the SDK instance that made it.
-const prefixVariable = "NATIVESANDBOX_PREFIX"
+type listed struct {
+	sandbox.Info
+	Owner string `json:"owner,omitempty"`
+}
 
-// list gives the names of variables and not their values, but for the SDK's own mark.
+// list gives the names of variables and not their values, but for one that is a claim.
 func (c call) list(ctx context.Context, _ struct{}) (any, error) {
 	infos, err := c.manager.List(ctx)
-	for _, info := range infos {
-		for i, variable := range info.Env {
+	if err != nil {
+		return nil, err
+	}
+	all := make([]listed, len(infos))
+	for i, info := range infos {
+		owner, err := c.ownerOf(info)
+		if err != nil {
+			return nil, err
+		}
+		for j, variable := range info.Env {
 			if name, _, _ := strings.Cut(variable, "="); name != prefixVariable {
-				info.Env[i] = name
+				info.Env[j] = name
 			}
 		}
+		all[i] = listed{info, owner}
 	}
-	return infos, err
-}
-
-type createParams struct {
-	Name, Image                      string
-	MemoryBytes, ShmBytes, DiskBytes *int64
-	CPUs                             *float64
-	Pids                             *int
-	Network                          sandbox.Network
-	Env, CapAdd                      []string
-	ReadOnly                         *bool
-	IdleTimeoutMs, MaxLifetimeMs     milliseconds
-	Replace                          bool
-}
-
-// positive refuses a 0, which a Spec would take for the default.
-func positive[N int | int64 | float64](what string, value *N, err *error) N {
-	if value == nil {
-		return 0
-	}
-	if *value <= 0 {
-		*err = errorOf(sandbox.ErrInvalid, "%s must be above 0; leave it out to get the default", what)
-	}
-	return *value
-}
-
-func (c call) create(ctx context.Context, p createParams) (_ any, err error) {
-	spec := sandbox.Spec{
-		Name: p.Name, Image: p.Image, Network: p.Network, Env: p.Env, CapAdd: p.CapAdd, ReadOnly: p.ReadOnly, Replace: p.Replace,
-		Memory: units.Bytes(positive("memory", p.MemoryBytes, &err)), CPUs: positive("cpus", p.CPUs, &err), Pids: positive("pids", p.Pids, &err),
-		ShmSize: units.Bytes(positive("shmSize", p.ShmBytes, &err)), Disk: units.Bytes(positive("disk", p.DiskBytes, &err)),
-		IdleTimeout: p.IdleTimeoutMs.duration(), MaxLifetime: p.MaxLifetimeMs.duration(),
-	}
-	if err != nil {
-		return nil, err
-	}
-	sb, err := c.manager.Create(ctx, spec)
-	if err != nil {
-		return nil, err
-	}
-	info := sb.Info()
-	action, _ := sb.Outcome()
-	return map[string]any{"name": info.Name, "id": info.ID, "action": action, "limits": info.Limits, "workspace": info.Workspace}, c.linkWorkspace(info)
-}
-
-// linkWorkspace gives the workspace the path that the SDK's workspaceDir predicts. The link goes with its sandbox.
-func (c call) linkWorkspace(info sandbox.Info) error {
-	dir := filepath.Join(c.manager.Root(), "sandboxes", info.Name)
-	link := filepath.Join(dir, "workspace")
-	want, err := filepath.Rel(dir, info.Workspace)
-	if has, _ := os.Readlink(link); err != nil || has == want {
-		return err
-	} else if has != "" {
-		_ = os.Remove(link)
-	}
-	if err := os.Symlink(want, link); !errors.Is(err, fs.ErrExist) { // another create may have won
-		return err
-	}
-	return nil
+	return all, nil
 }
 
 func (c call) stop(ctx context.Context, p struct {
@@ -144,17 +104,41 @@ func (c call) stop(ctx context.Context, p struct {
 	return nil, sb.StopWithin(ctx, p.GraceMs.duration())
 }
 
+func (c call) stopIfIdle(ctx context.Context, p struct {
+	target
+	IdleMs milliseconds
+}) (any, error) {
+	sb, err := c.find(ctx, p.target)
+	if err != nil {
+		return nil, err
+	}
+	return unlessUnknown(sb.StopIfIdle(ctx, p.IdleMs.duration()))
+}
+
 func (c call) retire(ctx context.Context, t target) (any, error) {
 	sb, err := c.find(ctx, t)
 	if err != nil {
 		return nil, err
 	}
-	return sb.Retire(ctx)
+	return unlessUnknown(sb.RetireIfIdle(ctx))
+}
+
+// unlessUnknown has housekeeping pass over a sandbox whose agent, of an earlier release, cannot say if it is idle.
+func unlessUnknown(ended bool, err error) (any, error) {
+	if errors.Is(err, sandbox.ErrVersion) {
+		return false, nil
+	}
+	return ended, err
 }
 
 func (c call) remove(ctx context.Context, t target) (any, error) {
+	name, unlock, err := c.locateAndLock(ctx, t.address)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
 	if t.ID == "" {
-		return nil, c.manager.Remove(ctx, t.Name)
+		return nil, c.manager.Remove(ctx, name)
 	}
 	sb, err := c.find(ctx, t)
 	if err != nil {
@@ -163,8 +147,11 @@ func (c call) remove(ctx context.Context, t target) (any, error) {
 	return nil, sb.Remove(ctx)
 }
 
-func (c call) readFile(ctx context.Context, p struct{ Name, Path string }) (any, error) {
-	sb, err := c.manager.Get(ctx, p.Name)
+func (c call) readFile(ctx context.Context, p struct {
+	target
+	Path string
+}) (any, error) {
+	sb, err := c.find(ctx, p.target)
 	if err != nil {
 		return nil, err
 	}
@@ -188,10 +175,11 @@ func (c call) readFile(ctx context.Context, p struct{ Name, Path string }) (any,
 }
 
 func (c call) writeFile(ctx context.Context, p struct {
-	Name, Path string
-	Data       []byte
+	target
+	Path string
+	Data []byte
 }) (any, error) {
-	sb, err := c.manager.Get(ctx, p.Name)
+	sb, err := c.find(ctx, p.target)
 	if err != nil {
 		return nil, err
 	}

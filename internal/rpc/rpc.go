@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"sync"
 
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
@@ -173,7 +174,8 @@ func typed[Params any](do func(call, context.Context, Params) (any, error)) meth
 		decoder.DisallowUnknownFields()
 		err := decoder.Decode(&params)
 		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-			return nil, errorOf(sandbox.ErrInvalid, "%s cannot be the %.80s; see the SDK's types", wrong.Field, wrong.Value)
+			field := wrong.Field[strings.LastIndex(wrong.Field, ".")+1:] // without the structs that embed it
+			return nil, errorOf(sandbox.ErrInvalid, "%s cannot be the %.80s; see the SDK's types", field, wrong.Value)
 		} else if err != nil {
 			return nil, errorOf(sandbox.ErrInvalid, "invalid parameters: %v; see the SDK's types, or upgrade nativesandbox", err)
 		}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/egress"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
 	"golang.org/x/sys/unix"
@@ -82,12 +81,8 @@ func (c call) runJS(ctx context.Context, p struct {
 	if err != nil {
 		return nil, err
 	}
-	for _, text := range p.AllowPrivateNet {
-		prefix, err := egress.ParsePrefix(text)
-		if err != nil {
-			return nil, errorOf(sandbox.ErrInvalid, "allowPrivateNet: %v", err)
-		}
-		script.AllowPrivateNet = append(script.AllowPrivateNet, prefix)
+	if script.AllowPrivateNet, err = parseRanges(p.AllowPrivateNet); err != nil {
+		return nil, err
 	}
 	return ending(ctx, func() (sandbox.ScriptResult, error) {
 		if p.Name == "" {

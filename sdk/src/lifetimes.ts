@@ -23,9 +23,8 @@ export function sweepPeriod({ idleTimeoutMs, maxLifetimeMs }: Deadlines): number
 
 /** What this process knows of one sandbox's use. */
 export class Activity {
-  lastUsed = Date.now();
   inFlight = 0;
-  /** Set by this process's last `create`. */
+  /** Those that this process keeps for it, as of its last `create` or `update`. */
   deadlines?: Deadlines;
 
   async during<Result>(work: () => Promise<Result>): Promise<Result> {
@@ -34,7 +33,6 @@ export class Activity {
       return await work();
     } finally {
       this.inFlight--;
-      this.lastUsed = Date.now();
     }
   }
 }

@@ -2,7 +2,9 @@ import { resolve } from "node:path";
 import { StringDecoder } from "node:string_decoder";
 import type { Connection } from "./connection.js";
 import { SandboxError } from "./errors.js";
-import type { ExecResult, Frame, JsOptions, JsSource, RunOptions } from "./types.js";
+import { checkOptions, EXEC, JS, SOURCE } from "./options.js";
+import { variables } from "./settings.js";
+import type { ExecOptions, ExecResult, Frame, JsOptions, JsSource, RunOptions } from "./types.js";
 import { MiB, toBytes } from "./units.js";
 
 const DEFAULT_OUTPUT = MiB(16);
@@ -10,27 +12,34 @@ const MAX_OUTPUT = MiB(256); // well under V8's longest string
 
 type Ending = Omit<ExecResult, "code" | "timedOut" | `std${string}`> & { exitCode: number };
 
-/** Keeps the start of a stream, as text. */
+/** Keeps the start of a stream in one buffer. A string or a buffer for each frame can cost far more than its bytes. */
 class Capture {
-  text = "";
   truncated = false;
-  readonly #decoder = new StringDecoder("utf8");
+  #kept = Buffer.alloc(0);
+  #length = 0;
 
-  constructor(private room: number) {}
+  constructor(private readonly limit: number) {}
 
-  add(data: Buffer) {
-    this.truncated ||= data.length > this.room;
-    this.text += this.#decoder.write(data.subarray(0, this.room));
-    this.room = Math.max(0, this.room - data.length);
+  add(data: Buffer): void {
+    const wanted = this.#length + data.length;
+    this.truncated ||= wanted > this.limit;
+    if (wanted > this.#kept.length && this.#kept.length < this.limit) {
+      // Memory is taken only as it is written, so large steps cost nothing and leave few copies behind.
+      const larger = Buffer.allocUnsafe(Math.min(this.limit, wanted * 8));
+      this.#kept.copy(larger, 0, 0, this.#length);
+      this.#kept = larger;
+    }
+    this.#length += data.copy(this.#kept, this.#length);
   }
 
   /** A character that the cap cut in two is left out. */
   end(): string {
-    return this.truncated ? this.text : this.text + this.#decoder.end();
+    const kept = this.#kept.subarray(0, this.#length);
+    return this.truncated ? new StringDecoder("utf8").write(kept) : kept.toString();
   }
 }
 
-export async function run(connection: Connection, method: string, params: object, options: RunOptions): Promise<ExecResult> {
+async function run(connection: Connection, method: string, params: object, options: RunOptions): Promise<ExecResult> {
   const { env = {}, timeoutMs, signal, onFrame, maxOutput = DEFAULT_OUTPUT } = options;
   if (!(maxOutput >= 0 && maxOutput <= MAX_OUTPUT)) {
     throw new SandboxError("refused", `maxOutput is at most MiB(${MAX_OUTPUT}); use onFrame to get output of any size`);
@@ -56,15 +65,20 @@ export async function run(connection: Connection, method: string, params: object
   };
 }
 
-function variables(env: Record<string, string>): string[] {
-  return Object.entries(env).flatMap(([name, value]) => {
-    if (name.includes("=")) throw new SandboxError("refused", `The variable name "${name}" holds "="; choose another`);
-    return value === undefined ? [] : `${name}=${value}`;
-  });
+export async function runCommand(
+  connection: Connection,
+  target: object,
+  command: string,
+  options: ExecOptions,
+): Promise<ExecResult> {
+  checkOptions("exec", options, EXEC);
+  return run(connection, "exec", { ...target, args: ["sh", "-c", command], cwd: options.cwd }, options);
 }
 
 /** Without a `target`, the script gets a throwaway sandbox. */
 export async function runScript(connection: Connection, target: object, source: JsSource, options: JsOptions): Promise<ExecResult> {
+  checkOptions("runJs", options, JS);
+  if (typeof source !== "string") checkOptions("The source of runJs", source, SOURCE);
   const { args, heap, cpuTimeMs, allowPrivateNet } = options;
   // The child does not follow this process's chdir.
   const program =

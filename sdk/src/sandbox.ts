@@ -1,9 +1,12 @@
 import type { Connection } from "./connection.js";
 import { SandboxError, unlessGone } from "./errors.js";
 import { DEFAULT_DEADLINES, type Activity } from "./lifetimes.js";
+import type { Address } from "./names.js";
+import { CHANGES, checkOptions } from "./options.js";
 import { inSandbox, lstat, onHost, outside } from "./paths.js";
-import { run, runScript } from "./run.js";
-import type { ExecOptions, ExecResult, JsOptions, JsSource, Limits } from "./types.js";
+import { runCommand, runScript } from "./run.js";
+import { settingsOf } from "./settings.js";
+import type { ExecOptions, ExecResult, JsOptions, JsSource, Lifetimes, Limits, SandboxChanges } from "./types.js";
 
 const MAX_FILE_BYTES = 256 << 20;
 
@@ -15,44 +18,72 @@ export interface Created {
   workspace: string;
 }
 
+/** What a handle has from the `create` that made it. */
+export interface Origin {
+  created: Created;
+  address: Address;
+  /** Whether that call began the sandbox, so that nothing in it is anyone else's. */
+  isNew: boolean;
+  connection: Connection;
+  activity: Activity;
+  selfStop: boolean;
+  /** Tells the instance's housekeeping of new deadlines. */
+  keepDeadlines(changed: Lifetimes): void;
+}
+
 /** One build of a sandbox. Get one from `Sandboxes.create`. */
 export class Sandbox implements AsyncDisposable {
   /** New on each build. */
   readonly id: string;
   /** What `create` did. */
   readonly action: Created["action"];
+  /** As of `create`, or of this handle's last `update`. */
   readonly limits: Limits;
+  readonly #origin: Origin;
   readonly #connection: Connection;
   readonly #activity: Activity;
-  readonly #build: { name: string; id: string };
-  readonly #workspace: string;
+  readonly #build: Address & { id: string };
 
   constructor(
     readonly name: string,
     /** The workspace on the host. The sandbox chooses what is in it, links included. */
     readonly workspaceDir: string,
-    created: Created,
-    connection: Connection,
-    activity: Activity,
+    origin: Origin,
   ) {
-    this.id = created.id;
-    this.action = created.action;
-    this.limits = created.limits;
-    this.#build = { name: created.name, id: created.id };
-    this.#workspace = created.workspace;
-    this.#connection = connection;
-    this.#activity = activity;
+    this.id = origin.created.id;
+    this.action = origin.created.action;
+    this.limits = origin.created.limits;
+    this.#origin = origin;
+    this.#connection = origin.connection;
+    this.#activity = origin.activity;
+    this.#build = { ...origin.address, id: origin.created.id };
   }
 
   /** Runs `sh -c command`, with no input and no terminal. A stopped sandbox is started first. */
   exec(command: string, options: ExecOptions = {}): Promise<ExecResult> {
-    const params = { ...this.#build, args: ["sh", "-c", command], cwd: options.cwd };
-    return this.#activity.during(() => run(this.#connection, "exec", params, options));
+    return this.#activity.during(() => runCommand(this.#connection, this.#build, command, options));
   }
 
   /** Runs a module in a V8 isolate, under this sandbox's limits too. It sees none of the sandbox's files. */
   runJs(source: JsSource, options: JsOptions = {}): Promise<ExecResult> {
     return this.#activity.during(() => runScript(this.#connection, this.#build, source, options));
+  }
+
+  /** Raises or lowers limits, and changes variables, lifetimes or the network, while its processes run on. */
+  async update(changes: SandboxChanges): Promise<Limits> {
+    checkOptions("update", changes, CHANGES);
+    // Without selfStop this process keeps a deadline, so the sandbox is left with none of its own.
+    const forSandbox = (ms?: number): number | undefined => (this.#origin.selfStop || ms === undefined ? ms : 0);
+    const limits = await this.#connection.call<Limits>("update", {
+      ...this.#build,
+      ...settingsOf(changes),
+      unsetEnv: Object.keys(changes.env ?? {}).filter((name) => changes.env?.[name] === null),
+      idleTimeoutMs: forSandbox(changes.idleTimeoutMs),
+      maxLifetimeMs: forSandbox(changes.maxLifetimeMs),
+    });
+    this.#origin.keepDeadlines(changes);
+    Object.assign(this.limits, limits);
+    return limits;
   }
 
   /** Writes a workspace file of up to 256 MiB, and makes the folders above it. */
@@ -61,20 +92,21 @@ export class Sandbox implements AsyncDisposable {
       throw new SandboxError("refused", `${path} is over the limit of 256MiB; copy it with \`nativesandbox cp\``);
     }
     const bytes = typeof data === "string" ? Buffer.from(data) : Buffer.from(data.buffer, data.byteOffset, data.byteLength);
-    await this.#connection.call("writeFile", { name: this.#build.name, path: inSandbox(path), data: bytes.toString("base64") });
+    const params = { ...this.#origin.address, path: inSandbox(path), data: bytes.toString("base64") };
+    await this.#connection.call("writeFile", params);
   }
 
   /** Reads a workspace file of up to 256 MiB. No link leads it to a host file. */
   async readFile(path: string): Promise<Buffer> {
     const chunks: Buffer[] = [];
-    const params = { name: this.#build.name, path: inSandbox(path) };
+    const params = { ...this.#origin.address, path: inSandbox(path) };
     await this.#connection.call("readFile", params, { onFrame: ({ data }) => chunks.push(data) });
     return Buffer.concat(chunks);
   }
 
   /** Whether the workspace has this file. A link that leaves the workspace counts as missing. */
   exists(path: string): boolean {
-    const found = this.#onHost(this.#workspace, path);
+    const found = this.#onHost(this.#origin.created.workspace, path);
     return found !== undefined && lstat(found) !== undefined;
   }
 
@@ -95,9 +127,9 @@ export class Sandbox implements AsyncDisposable {
     return this.stop(0);
   }
 
-  /** Removes the sandbox, workspace included, unless it has been rebuilt since. */
+  /** Removes the sandbox, workspace included, if this handle's `create` began it and it has not been rebuilt since. */
   async [Symbol.asyncDispose](): Promise<void> {
-    await unlessGone(this.#connection.call("remove", this.#build));
+    if (this.#origin.isNew) await unlessGone(this.#connection.call("remove", this.#build));
   }
 
   #onHost(dir: string, path: string): string | undefined {

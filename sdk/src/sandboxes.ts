@@ -1,20 +1,30 @@
-import { join, resolve } from "node:path";
+import { resolve } from "node:path";
 import { Connection } from "./connection.js";
 import { SandboxError, unlessGone } from "./errors.js";
 import { DEFAULT_IMAGES, imageFor, RUNTIME_DEFAULTS } from "./images.js";
 import { Activity, DEFAULT_DEADLINES, deadlinesOf, sweepPeriod, type Deadlines } from "./lifetimes.js";
+import { addressOf, checkName, locateWorkspace, workspaceOf, type Address } from "./names.js";
+import { checkOptions, HARDENING, INSTANCE, SPEC } from "./options.js";
 import { defaultRoot } from "./paths.js";
 import { runScript } from "./run.js";
 import { Sandbox, type Created } from "./sandbox.js";
-import type { ExecResult, JsOptions, JsSource, SandboxesOptions, SandboxInfo, SandboxSpec } from "./types.js";
+import { settingsOf } from "./settings.js";
+import type {
+  ExecResult,
+  JsOptions,
+  JsSource,
+  Lifetimes,
+  SandboxesOptions,
+  SandboxInfo,
+  SandboxSpec,
+} from "./types.js";
 import { toBytes } from "./units.js";
 
-const NAME = /^[A-Za-z0-9][\w.-]*$/;
 const OWNERSHIP_CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "SETGID", "SETUID"];
 
-interface Listed extends Pick<SandboxInfo, "name" | "id" | "image" | "limits"> {
-  state: Exclude<SandboxInfo["state"], "exited"> | "stopped";
-  env: string[];
+interface Listed extends Pick<SandboxInfo, "id" | "image" | "limits"> {
+  owner?: string;
+  state: Exclude<SandboxInfo["state"], "exited"> | "stopped" | "damaged";
   createdAt: string;
   idleTimeoutMs: number;
   maxLifetimeMs: number;
@@ -26,8 +36,7 @@ export class Sandboxes implements AsyncDisposable {
   readonly root: string;
   readonly #options: SandboxesOptions;
   readonly #prefix: string;
-  // A name alone cannot tell the prefix "app" from "app-test", so each sandbox carries its own.
-  readonly #label: string;
+  readonly #selfStop: boolean;
   readonly #images: Map<string, string>;
   readonly #deadlines: Deadlines;
   readonly #connection: Connection;
@@ -36,44 +45,48 @@ export class Sandboxes implements AsyncDisposable {
   #period = Infinity;
 
   constructor(options: SandboxesOptions = {}) {
+    checkOptions("Sandboxes", options, INSTANCE);
+    checkOptions("hardening", options.hardening ?? {}, HARDENING);
     if (options.hardening?.noNewPrivileges === false) {
       throw new SandboxError("unsupported", "noNewPrivileges cannot be turned off; leave it out");
     }
     this.root = resolve(options.root ?? defaultRoot());
     this.#options = options;
     this.#prefix = checkName("prefix", options.prefix ?? "nsbx");
-    this.#label = `NATIVESANDBOX_PREFIX=${this.#prefix}`;
+    this.#selfStop = options.selfStop ?? true;
     this.#images = new Map(Object.entries({ ...DEFAULT_IMAGES, ...options.images }));
     this.#deadlines = deadlinesOf(options, DEFAULT_DEADLINES);
     this.#connection = new Connection(options.binary ?? "nativesandbox", this.root);
     this.#keepHouse(this.#deadlines);
   }
 
-  /** Reuses the sandbox of this name if it meets or exceeds the spec, and otherwise builds one around its workspace. */
+  /** Reuses the sandbox of this name if it meets or exceeds the spec, and otherwise rebuilds it. */
   async create(name: string, spec: SandboxSpec = {}): Promise<Sandbox> {
-    const { hardening = {}, selfStop = true } = this.#options;
-    const deadlines = deadlinesOf(spec, this.#deadlines);
+    checkOptions("create", spec, SPEC);
+    const address = this.#address(name);
     const params = {
-      name: this.#fullName(name),
+      ...address,
+      ...settingsOf({ ...spec, shmSize: spec.shmSize ?? RUNTIME_DEFAULTS[spec.runtime ?? ""]?.shmSize }),
+      ...this.#hardening(),
+      ...this.#ownLifetimes(spec),
       image: imageFor(spec, this.#images),
-      memoryBytes: toBytes(spec.memory),
-      cpus: spec.cpus,
-      pids: spec.pids,
-      network: spec.network,
-      shmBytes: toBytes(spec.shmSize ?? RUNTIME_DEFAULTS[spec.runtime ?? ""]?.shmSize),
       diskBytes: toBytes(spec.disk),
-      env: [this.#label],
-      readOnly: hardening.readOnlyRoot,
-      capAdd: hardening.dropCapabilities === false ? OWNERSHIP_CAPABILITIES : [],
-      idleTimeoutMs: selfStop ? deadlines.idleTimeoutMs : 0,
-      maxLifetimeMs: selfStop ? deadlines.maxLifetimeMs : 0,
       replace: spec.replace,
     };
     const activity = this.#activityOf(name);
     const created = await activity.during(() => this.#connection.call<Created>("create", params));
-    activity.deadlines = deadlines;
-    this.#keepHouse(deadlines);
-    return new Sandbox(name, this.workspaceDir(name), created, this.#connection, activity);
+    const isNew = created.action === "created" || spec.replace === true;
+    if (isNew) activity.deadlines = undefined;
+    this.#keepDeadlines(activity, spec);
+    return new Sandbox(name, workspaceOf(this.root, created.name), {
+      created,
+      address,
+      isNew,
+      activity,
+      connection: this.#connection,
+      selfStop: this.#selfStop,
+      keepDeadlines: (changed) => this.#keepDeadlines(activity, changed),
+    });
   }
 
   /** Runs a module in a V8 isolate, inside a throwaway sandbox that holds nothing else. */
@@ -84,28 +97,29 @@ export class Sandboxes implements AsyncDisposable {
   /** The sandboxes of this prefix, in any state. */
   async list(): Promise<SandboxInfo[]> {
     const all = await this.#connection.call<Listed[]>("list");
-    return all
-      .filter(({ name, env }) => name.startsWith(`${this.#prefix}-`) && env.includes(this.#label))
-      .map((listed) => {
-        const name = listed.name.slice(this.#prefix.length + 1);
-        const known = this.#activities.get(name)?.deadlines;
-        return {
-          name,
-          id: listed.id,
-          state: listed.state === "stopped" ? "exited" : listed.state,
-          image: listed.image,
-          createdAt: new Date(listed.createdAt),
-          idleTimeoutMs: listed.idleTimeoutMs || (known?.idleTimeoutMs ?? null),
-          maxLifetimeMs: listed.maxLifetimeMs || (known?.maxLifetimeMs ?? null),
-          stopGraceMs: known?.stopGraceMs ?? null,
-          limits: listed.limits,
-        };
+    const infos: SandboxInfo[] = [];
+    for (const listed of all) {
+      const [prefix, name] = listed.owner?.split("/") ?? [];
+      if (prefix !== this.#prefix || name === undefined || listed.state === "damaged") continue;
+      const known = this.#activities.get(name)?.deadlines;
+      infos.push({
+        name,
+        id: listed.id,
+        state: listed.state === "stopped" ? "exited" : listed.state,
+        image: listed.image,
+        createdAt: new Date(listed.createdAt),
+        idleTimeoutMs: listed.idleTimeoutMs || (known?.idleTimeoutMs ?? null),
+        maxLifetimeMs: listed.maxLifetimeMs || (known?.maxLifetimeMs ?? null),
+        stopGraceMs: known?.stopGraceMs ?? null,
+        limits: listed.limits,
       });
+    }
+    return infos.sort((a, b) => (a.name < b.name ? -1 : 1));
   }
 
   /** Removes a sandbox and its workspace, and says whether there was one. */
   async remove(name: string): Promise<boolean> {
-    const existed = await unlessGone(this.#connection.call("remove", { name: this.#fullName(name) }));
+    const existed = await unlessGone(this.#connection.call("remove", this.#address(name)));
     this.#activities.delete(name);
     return existed;
   }
@@ -115,21 +129,22 @@ export class Sandboxes implements AsyncDisposable {
     return (await this.#each(({ name }) => this.remove(name))).length;
   }
 
-  /** Stops the sandboxes that this process has not used for their idle timeout, as of `now`. */
+  /** Stops the sandboxes that have had no process, and no call from anyone, for their idle timeout as of `now`. */
   stopIdle(now = Date.now()): Promise<string[]> {
-    return this.#each(({ name, id, state, idleTimeoutMs, stopGraceMs }) => {
-      const { inFlight, lastUsed } = this.#activityOf(name);
-      if (state !== "running" || inFlight > 0 || !idleTimeoutMs || now - lastUsed < idleTimeoutMs) return false;
-      const graceMs = stopGraceMs ?? this.#deadlines.stopGraceMs;
-      return unlessGone(this.#connection.call("stop", { name: this.#fullName(name), id, graceMs }));
+    const ahead = now - Date.now();
+    return this.#each(({ name, id, state, idleTimeoutMs }) => {
+      if (state !== "running" || this.#activityOf(name).inFlight > 0 || !idleTimeoutMs) return false;
+      const idleMs = Math.max(0, idleTimeoutMs - ahead);
+      return unlessGone(this.#connection.call("stopIfIdle", { ...this.#address(name), id, idleMs }));
     });
   }
 
-  /** Frees all but the workspace of the sandboxes that are past their lifetime, as of `now`. */
+  /** Retires the sandboxes that are past their lifetime as of `now`, and have no process. Their files stay. */
   retireExpired(now = Date.now()): Promise<string[]> {
     return this.#each(({ name, id, createdAt, maxLifetimeMs }) => {
-      if (this.#activityOf(name).inFlight > 0 || !maxLifetimeMs || now - createdAt.getTime() < maxLifetimeMs) return false;
-      return unlessGone(this.#connection.call("retire", { name: this.#fullName(name), id }));
+      const age = now - createdAt.getTime();
+      if (this.#activityOf(name).inFlight > 0 || !maxLifetimeMs || age < maxLifetimeMs) return false;
+      return unlessGone(this.#connection.call("retire", { ...this.#address(name), id }));
     });
   }
 
@@ -163,7 +178,7 @@ export class Sandboxes implements AsyncDisposable {
 
   /** Where a sandbox's workspace is on the host, whether or not it exists. */
   workspaceDir(name: string): string {
-    return join(this.root, "sandboxes", this.#fullName(name), "workspace");
+    return locateWorkspace(this.root, this.#address(name));
   }
 
   /** Stops the timer, and the child process once its calls have ended. The sandboxes stay. */
@@ -178,8 +193,32 @@ export class Sandboxes implements AsyncDisposable {
     return this.#connection.close();
   }
 
-  #fullName(name: string): string {
-    return `${this.#prefix}-${checkName("name", name)}`;
+  #address(name: string): Address {
+    return addressOf(this.#prefix, name);
+  }
+
+  /** The settings that the instance's `hardening` names. */
+  #hardening(): object {
+    const { readOnlyRoot, dropCapabilities } = this.#options.hardening ?? {};
+    if (dropCapabilities === undefined) return { readOnly: readOnlyRoot };
+    return { readOnly: readOnlyRoot, capAdd: dropCapabilities === false ? OWNERSHIP_CAPABILITIES : [] };
+  }
+
+  /** The lifetimes that the sandbox is to keep itself. The built-in ones are only for a new sandbox. */
+  #ownLifetimes(spec: Lifetimes): object {
+    if (!this.#selfStop) return {};
+    return {
+      idleTimeoutMs: spec.idleTimeoutMs ?? this.#options.idleTimeoutMs,
+      maxLifetimeMs: spec.maxLifetimeMs ?? this.#options.maxLifetimeMs,
+      defaults: { idleTimeoutMs: DEFAULT_DEADLINES.idleTimeoutMs, maxLifetimeMs: DEFAULT_DEADLINES.maxLifetimeMs },
+    };
+  }
+
+  #keepDeadlines(activity: Activity, changed: Lifetimes): void {
+    const deadlines = deadlinesOf(changed, activity.deadlines ?? this.#deadlines);
+    this.#keepHouse(deadlines);
+    // With selfStop they are stored with the sandbox, where another program may change them.
+    activity.deadlines = this.#selfStop ? { ...deadlines, idleTimeoutMs: 0, maxLifetimeMs: 0 } : deadlines;
   }
 
   #activityOf(name: string): Activity {
@@ -206,9 +245,4 @@ export class Sandboxes implements AsyncDisposable {
     // A failed sweep is tried again at the next tick, and the calls that matter report the same cause.
     this.#timer = setInterval(() => this.sweep().catch(() => {}), period).unref();
   }
-}
-
-function checkName(what: string, name: string): string {
-  if (typeof name === "string" && NAME.test(name)) return name;
-  throw new SandboxError("refused", `Invalid ${what} ${JSON.stringify(name)}; use letters, digits, "_", "." and "-", starting with a letter or digit`);
 }

@@ -3,7 +3,7 @@ import type { Mebibytes } from "./units.js";
 export interface Lifetimes {
   /** Stop the sandbox once it has been idle this long. Default 300000; 0 means never. */
   idleTimeoutMs?: number;
-  /** Retire it this long after it was built. Its workspace stays. Default 3600000; 0 means never. */
+  /** Retire it this long after it was built. Its files stay. Default 3600000; 0 means never. */
   maxLifetimeMs?: number;
   /** How long a stop waits between SIGTERM and SIGKILL. Default 10000. */
   stopGraceMs?: number;
@@ -14,7 +14,7 @@ export interface SandboxesOptions extends Lifetimes {
   root?: string;
   /** The nativesandbox program. Default: the one on PATH. */
   binary?: string;
-  /** Sandboxes are named `<prefix>-<name>`, and an instance sees only its own prefix. Default `"nsbx"`. */
+  /** Starts the names of its sandboxes. An instance sees, reuses and removes only its own. Default `"nsbx"`. */
   prefix?: string;
   /** Runtime names and their images, laid over `DEFAULT_IMAGES`. */
   images?: Record<string, string>;
@@ -32,22 +32,32 @@ export interface SandboxesOptions extends Lifetimes {
   };
 }
 
-/** An omitted limit asks for its default. An omitted network or image keeps what the sandbox has. */
-export interface SandboxSpec extends Lifetimes {
-  /** A key of the `images` option or of `DEFAULT_IMAGES`. Default: the host's /usr, with nothing to download. */
-  runtime?: string;
-  /** A registry reference, `oci:PATH[:TAG]` or `docker-archive:PATH`. It beats `runtime`. */
-  image?: string;
+/** What `update` changes. An omitted field keeps what the sandbox has. */
+export interface SandboxChanges extends Lifetimes {
   /** Default `MiB(512)`, with no swap. */
   memory?: Mebibytes;
   /** Default 1; 0.5 is half a core. */
   cpus?: number;
   /** Processes and threads. Default 512. */
   pids?: number;
-  /** Default `"bridge"`. `"none"` has only a loopback of its own. */
-  network?: "bridge" | "none";
   /** The size of /dev/shm. Default `MiB(64)`. */
   shmSize?: Mebibytes;
+  /** Default `"bridge"`, which reaches the public internet. `"none"` has only a loopback of its own. */
+  network?: "bridge" | "none";
+  /** The private ranges that `"bridge"` may reach, in CIDR form. Default: none. An empty list closes them all. */
+  allowPrivateNet?: string[];
+  /** Variables for every later command. The sandbox keeps its others, and null takes one away. */
+  env?: Record<string, string | null>;
+}
+
+/** An omitted field keeps what the sandbox has. The defaults are for a new one. */
+export interface SandboxSpec extends SandboxChanges {
+  /** A key of the `images` option or of `DEFAULT_IMAGES`. Default: the host's /usr, with nothing to download. */
+  runtime?: string;
+  /** A registry reference, `oci:PATH[:TAG]` or `docker-archive:PATH`. It beats `runtime`. */
+  image?: string;
+  /** Variables for every command. The sandbox keeps its others. */
+  env?: Record<string, string>;
   /** Caps the sandbox's files. Default: no cap. */
   disk?: Mebibytes;
   /** Discard the sandbox of this name first, workspace included. */

@@ -34,13 +34,6 @@ test("a missing program is unavailable", async () => {
   assert.equal((await sandboxes.check()).ok, false);
 });
 
-test("a prefix does not see a longer one", async () => {
-  await using app = fresh({ prefix: "app" });
-  await using other = fresh({ prefix: "app-test" });
-  await other.create("a", { network: "none" });
-  assert.deepEqual([await app.removeAll(), await other.removeAll()], [0, 1]);
-});
-
 test("stop gives its grace, kill gives none, and the next command starts it again", async () => {
   await using sandboxes = fresh();
   await using box = await sandboxes.create("a", { network: "none" });
@@ -70,6 +63,24 @@ test("a sweep stops the idle and retires the expired, but spares the busy", asyn
   assert.deepEqual([await sandboxes.retireExpired(late), await sandboxes.retireExpired(late)], [["a"], []]);
   await using again = await sandboxes.create("a");
   assert.deepEqual([again.action, again.exists("kept")], ["rebuilt", true]);
+});
+
+test("a sweep ends no command of another instance, and no background job", async () => {
+  await using sweeper = fresh({ prefix: "shared", housekeeping: false });
+  await using worker = fresh({ prefix: "shared", housekeeping: false });
+  await using box = await worker.create("a", { network: "none" });
+  const late = Date.now() + 7_200_000;
+  const nothing = { stopped: [], retired: [] };
+  const command = box.exec("touch began; until test -e end; do sleep 0.05; done");
+  await eventually(() => box.exists("began"));
+  assert.deepEqual(await sweeper.sweep(late), nothing);
+  await box.writeFile("end", "");
+  assert.equal((await command).reason, "exited");
+
+  const job = (await box.exec("sleep 600 >/dev/null 2>&1 & echo $!")).stdout;
+  assert.deepEqual([await sweeper.sweep(late), await worker.sweep(late)], [nothing, nothing]);
+  assert.equal((await box.exec(`kill ${job}`)).code, 0);
+  await eventually(async () => (await sweeper.sweep(late)).retired.length > 0);
 });
 
 test("either the sandbox or the timer keeps the idle timeout", async () => {

@@ -53,6 +53,25 @@ test("a bad limit or name is refused, never taken for the default", async () => 
   assert.throws(() => fresh({ hardening: { noNewPrivileges: false } }), { code: "unsupported" });
 });
 
+test("an unknown option is refused wherever options are taken", async () => {
+  const refusal = { name: "SandboxError", code: "refused", message: /no option "netwrok"/ };
+  const wrong = { netwrok: "none" } as object;
+  assert.throws(() => fresh(wrong), refusal);
+  assert.throws(() => fresh({ hardening: wrong }), refusal);
+  await using sandboxes = fresh();
+  await assert.rejects(sandboxes.create("a", wrong), refusal);
+  await assert.rejects(sandboxes.create("a", "none" as never), { code: "refused", message: /takes an object/ });
+  assert.deepEqual(await sandboxes.list(), []);
+  await using box = await sandboxes.create("a", { network: "none" });
+  await assert.rejects(box.exec("touch ran", wrong), refusal);
+  await assert.rejects(box.update(wrong), refusal);
+  for (const runner of [sandboxes, box]) {
+    await assert.rejects(runner.runJs("1", wrong), refusal);
+    await assert.rejects(runner.runJs({ file: "a.js", ...wrong }), refusal);
+  }
+  assert.ok(!box.exists("ran"));
+});
+
 test("the kernel's limits have names", async () => {
   await using sandboxes = fresh();
   await using box = await sandboxes.create("a", { memory: MiB(32), pids: 8, network: "none" });

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { test } from "node:test";
 import { KiB, MiB } from "nativesandbox";
@@ -38,6 +39,37 @@ test("the result is capped, and frames are not", async () => {
   assert.equal(streamed, 3_000_000);
   assert.ok((await box.exec("yes € | head -c 3000000")).stdout === "€\n".repeat(750_000));
   assert.ok(!(await box.exec("head -c 1024 /dev/zero", { maxOutput: KiB(1) })).stdoutTruncated);
+});
+
+test("output takes little more memory than is kept, however small its frames are", () => {
+  // It stands in for the child process, because a pipe joins the writes of a real command at will.
+  const byteByByte = `#!${process.execPath}
+    const { writeSync } = require("node:fs");
+    require("node:readline").createInterface({ input: process.stdin }).on("line", (line) => {
+      const { id } = JSON.parse(line);
+      const frames = (JSON.stringify({ id, frame: { kind: "stdout", data: "AA==" } }) + "\\n").repeat(1000);
+      for (let i = 0; i < 1000; i++) writeSync(1, frames);
+      writeSync(1, JSON.stringify({ id, result: { exitCode: 0 } }) + "\\n");
+    });`;
+  writeFileSync("byte-by-byte.cjs", byteByByte, { mode: 0o755 });
+  const program = `import { Sandboxes } from "nativesandbox";
+    console.log((await new Sandboxes({ binary: "./byte-by-byte.cjs" }).runJs("")).stdout.length)`;
+  const args = ["--max-old-space-size=20", "--input-type=module", "-e", program];
+  assert.equal(execFileSync(process.execPath, args, { encoding: "utf8" }), "1000000\n");
+});
+
+test("a flood of output leaves this process's peak of memory low", () => {
+  const program = `import { readFileSync } from "node:fs";
+    import { Sandboxes } from "nativesandbox";
+    const peakMiB = () => /VmHWM:\\s*(\\d+)/.exec(readFileSync("/proc/self/status", "utf8"))[1] >> 10;
+    const sandboxes = new Sandboxes({ prefix: "flood" });
+    const box = await sandboxes.create("a", { network: "none" });
+    const before = peakMiB();
+    await box.exec("head -c 256M /dev/zero", { onFrame: () => {} });
+    console.log(peakMiB() - before);
+    await sandboxes.removeAll();`;
+  const grownMiB = Number(execFileSync(process.execPath, ["--input-type=module", "-e", program], { encoding: "utf8" }));
+  assert.ok(grownMiB < 128, `it grew by ${grownMiB} MiB`);
 });
 
 test("runJs runs text and files, and names its limits", async () => {

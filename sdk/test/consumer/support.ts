@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { readFileSync, readdirSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Sandboxes, type SandboxesOptions } from "nativesandbox";
@@ -7,6 +8,11 @@ let prefixes = 0;
 /** An instance that sees no other test's sandboxes. */
 export function fresh(options: SandboxesOptions = {}): Sandboxes {
   return new Sandboxes({ prefix: `p${process.pid}n${++prefixes}`, ...options });
+}
+
+/** Runs the command line, on the same state folder. */
+export function cli(...args: string[]): string {
+  return execFileSync("nativesandbox", args, { encoding: "utf8", stdio: "pipe" });
 }
 
 export async function eventually(done: () => boolean | Promise<boolean>) {

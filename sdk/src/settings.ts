@@ -1,0 +1,17 @@
+import { SandboxError } from "./errors.js";
+import type { SandboxChanges } from "./types.js";
+import { toBytes } from "./units.js";
+
+/** What `create` and `update` send alike. The child process leaves alone what is undefined. */
+export function settingsOf({ memory, cpus, pids, shmSize, network, allowPrivateNet, env }: SandboxChanges): object {
+  const sizes = { memoryBytes: toBytes(memory), shmBytes: toBytes(shmSize) };
+  return { ...sizes, cpus, pids, network, allowPrivateNet, addEnv: variables(env ?? {}) };
+}
+
+/** Those that have a value, as `NAME=VALUE`. */
+export function variables(env: Record<string, string | null | undefined>): string[] {
+  return Object.entries(env).flatMap(([name, value]) => {
+    if (name.includes("=")) throw new SandboxError("refused", `The variable name "${name}" holds "="; choose another`);
+    return value === undefined || value === null ? [] : `${name}=${value}`;
+  });
+}
