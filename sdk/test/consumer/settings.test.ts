@@ -64,7 +64,6 @@ test("private ranges are opened, kept and closed", async () => {
   await using box = await sandboxes.create("a", { network: "none", allowPrivateNet: ["10.1.0.0/16"] });
   await sandboxes.create("a");
   assert.deepEqual(inspect("ranges-a").allowPrivateNet, ["10.1.0.0/16"]);
-  await box.stop();
   await box.update({ allowPrivateNet: [] });
   assert.deepEqual(inspect("ranges-a").allowPrivateNet ?? [], []);
 });
