@@ -34,7 +34,8 @@ func newGuardedHost(n *testNetwork) (h *host, port int) {
 func (h *host) expectRefused(name string, port int, addresses ...string) {
 	h.t.Helper()
 	for _, address := range addresses {
-		if r := h.run("exec", name, "sh", "-c", "timeout 20 "+fetch(address, port)); !strings.Contains(r.stderr, "refused") {
+		r := h.run("exec", name, "sh", "-c", "timeout 20 "+fetch(address, port))
+		if !strings.Contains(r.stderr, "refused") {
 			h.t.Errorf("%s is not refused: %v", address, r)
 		}
 	}
@@ -107,7 +108,8 @@ func TestTheGuardHoldsEveryRangeThatJavaScriptIsRefused(t *testing.T) {
 		for bit := block.Bits(); bit < 32; bit++ {
 			last[bit/8] |= 0x80 >> (bit % 8)
 		}
-		script += fmt.Sprintf("nft get element ip nativesandbox refused { %s, %s }\n", block.Addr(), netip.AddrFrom4(last))
+		ends := fmt.Sprint(block.Addr(), ", ", netip.AddrFrom4(last))
+		script += "nft get element ip nativesandbox refused { " + ends + " }\n"
 	}
 	h.inNetworkOf("job", script)
 }

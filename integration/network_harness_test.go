@@ -170,4 +170,5 @@ func unreachable(port int, addresses ...string) (script string) {
 	return fmt.Sprintf(`reached=$(%s wait); echo "$reached"; [ -z "$reached" ]`, script)
 }
 
-const networkState = `ip -br -4 addr; ip -br link | cut -d' ' -f1; ip -4 route; nft list ruleset; grep -r . /proc/sys/net/ipv4/conf/*/forwarding`
+const networkState = `ip -br -4 addr; ip -br link | cut -d' ' -f1; ip -4 route
+	nft list ruleset; grep -r . /proc/sys/net/ipv4/conf/*/forwarding`

@@ -185,7 +185,8 @@ func TestAStartTurnsForwardingBackOn(t *testing.T) {
 	// The default route moves to a new link, as when a VPN comes up.
 	const hostEnd, outsideEnd = "203.0.113.1", "203.0.113.2"
 	n.configure(`ip link add vpn0 type veth peer name vpn1 netns /proc/self/fd/3; ip addr add $1/24 dev vpn0
-		ip link set vpn0 up; ip route replace default via $2; ip route add $3 via $2`, hostEnd, outsideEnd, outsideAddress)
+		ip link set vpn0 up; ip route replace default via $2
+		ip route add $3 via $2`, hostEnd, outsideEnd, outsideAddress)
 	n.fromOutside(func() { n.configure("ip addr add $1/24 dev vpn1; ip link set vpn1 up", outsideEnd) })
 	h.expectDoctorSays("forwarding is off on vpn0")
 	h.ok("run", "true")

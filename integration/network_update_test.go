@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 )
 
 // heldConnection is one that a background job of a sandbox made to the neighbour, and only reads from.
@@ -82,4 +84,25 @@ func TestKernelNetworkChangesWhileProcessesRun(t *testing.T) {
 	h.ok("update", "job", "--network", "bridge")
 	h.expectReached("job", port, outsideAddress)
 	h.sh("job", "kill -0 "+sleeper)
+}
+
+func TestKilledNetworkUpdateLeavesTheNetworkOfTheRecord(t *testing.T) {
+	t.Parallel()
+	h, port := newGuardedHost(newTestNetwork(t))
+	h.create("job")
+	check := func(bool) {
+		links := h.sh("job", "echo $(ls /sys/class/net)") // a command first settles the update
+		if h.inspect("job").Limits.Network == sandbox.NetworkNone {
+			expect(t, "links", links, "lo")
+			expect(t, "the host's links", fmt.Sprint(h.links()), "[]")
+			return
+		}
+		h.expectReached("job", port, outsideAddress)
+		h.expectRefused("job", port, privateAddress)
+		expect(t, "the bridge, its table and the port", len(h.links()), 3)
+	}
+	for from, to := range map[string]string{"none": "bridge", "bridge": "none"} {
+		prepare := func([]string) { h.ok("update", "job", "--network", from) }
+		h.killAtEachStep(t, []string{"update", "job", "--network", to}, prepare, check)
+	}
 }

@@ -38,7 +38,8 @@ func (s *Sandbox) guest(ctx context.Context, agentPID int, lifeline *os.File) ne
 func checkRanges(ranges []netip.Prefix) error {
 	const maxRanges = 256
 	if len(ranges) > maxRanges {
-		return errorOf(ErrInvalid, "%d private ranges are over the limit of %d; name wider ones", len(ranges), maxRanges)
+		return errorOf(ErrInvalid,
+			"%d private ranges are over the limit of %d; name wider ones", len(ranges), maxRanges)
 	}
 	for _, prefix := range ranges {
 		if !prefix.IsValid() {
