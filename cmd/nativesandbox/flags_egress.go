@@ -64,7 +64,8 @@ func egressConfig(c *cli.Context) (config egress.Config, err error) {
 		}
 	}
 	if endpoint := c.String("dns-doh-endpoint"); endpoint != "" {
-		if config.Resolver, err = egress.NewDoHResolver(endpoint, http.DefaultClient); err != nil {
+		client := &http.Client{Transport: egress.OperatorTransport()}
+		if config.Resolver, err = egress.NewDoHResolver(endpoint, client); err != nil {
 			return config, usageErrorf("--dns-doh-endpoint: %w", err)
 		}
 	}

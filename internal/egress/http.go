@@ -11,7 +11,23 @@ const (
 	maxResponseHeaderBytes = 256 << 10
 	maxIdleConnections     = 128
 	idleTimeout            = 90 * time.Second
+	// An HTTP/2 connection that has been silent for pingAfter must answer a ping within pingTimeout.
+	pingAfter   = 15 * time.Second
+	pingTimeout = 10 * time.Second
 )
+
+// healthCheck has a dead HTTP/2 connection dropped. All calls to its origin share it, so
+// without the check each of them would time out in turn.
+func healthCheck() *http.HTTP2Config {
+	return &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout}
+}
+
+// OperatorTransport is for servers that the operator names, such as one for DNS. No guard applies to it.
+func OperatorTransport() *http.Transport {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.HTTP2 = healthCheck()
+	return transport
+}
 
 func (g *Guard) transport(proxy Proxy) *http.Transport {
 	return &http.Transport{
@@ -21,6 +37,7 @@ func (g *Guard) transport(proxy Proxy) *http.Transport {
 		TLSClientConfig:        g.config.TLS.Clone(),
 		TLSHandshakeTimeout:    connectTimeout,
 		ForceAttemptHTTP2:      true,
+		HTTP2:                  healthCheck(),
 		DisableCompression:     true,
 		MaxIdleConns:           maxIdleConnections,
 		MaxIdleConnsPerHost:    maxIdleConnections,

@@ -44,7 +44,11 @@ func (l headerList) toHeader() http.Header {
 	return header
 }
 
+// withoutConnectionHeaders also drops the headers that Connection names (RFC 9110, section 7.6.1).
 func withoutConnectionHeaders(header http.Header) http.Header {
+	for name := range strings.SplitSeq(strings.Join(header.Values("Connection"), ","), ",") {
+		header.Del(strings.TrimSpace(name))
+	}
 	for _, name := range connectionHeaders {
 		delete(header, name)
 	}

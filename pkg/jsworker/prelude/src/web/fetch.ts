@@ -38,10 +38,22 @@ function requireHttp(url: URL): URL {
   throw new TypeError(`fetch does not support ${url.protocol} URLs; use http:, https: or data:`);
 }
 
+/** Strikes the codings that we cannot decode from Accept-Encoding. A forwarded browser's lists zstd. */
+function acceptOnlyKnownCodings(headers: PairList): void {
+  const offered = combinedValue(headers, "accept-encoding") ?? "";
+  const known = offered.split(",").filter((item) => {
+    const coding = item.split(";")[0].trim().toLowerCase();
+    return coding === "identity" || CODINGS.has(coding);
+  });
+  removePairs(headers, "accept-encoding");
+  headers.push("accept-encoding", known.join(",").trim() || "identity");
+}
+
 function toOutgoing(request: Request): Outgoing {
   const headers = headerList(request.headers).slice();
   const url = withoutCredentials(requireHttp(new URL(request.url)), headers);
   addDefault(headers, "accept", "*/*");
+  if (indexOfName(headers, "accept-encoding") >= 0) acceptOnlyKnownCodings(headers);
   addDefault(headers, "accept-encoding", indexOfName(headers, "range") < 0 ? "gzip, deflate, br" : "identity");
   addDefault(headers, "user-agent", USER_AGENT);
   if (request.cache === "no-store" || request.cache === "reload") addDefault(headers, "cache-control", "no-cache");
