@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/renameio/v2"
 	"github.com/nativesandbox/nativesandbox/internal/function"
+	"github.com/nativesandbox/nativesandbox/internal/manifest"
 	"github.com/urfave/cli/v2"
 )
 
@@ -26,6 +27,10 @@ func init() {
 			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, TakesFile: true, Usage: "write the bundle to `FILE`"},
 			&cli.StringFlag{Name: "entrypoint", Aliases: []string{"e"}, TakesFile: true, Usage: "another way to give `ENTRY`"},
 			&cli.StringFlag{Name: "manifest", TakesFile: true, Usage: "use the manifest in `FILE`"},
+			&cli.StringFlag{
+				Name: "name", Usage: "make it for the function `NAME`; once signed, it deploys under no other",
+				DefaultText: "the manifest's, else ENTRY's without its extension",
+			},
 			&cli.StringFlag{
 				Name: "source-root", TakesFile: true, Usage: "read sources only beneath `DIR`",
 				DefaultText: "the nearest folder with a package.json or a manifest, else ENTRY's",
@@ -54,16 +59,24 @@ func runBundle(c *cli.Context) error {
 	if format := c.String("format"); format != "eszip" && format != "snapshot" {
 		return usageErrorf("--format is eszip or snapshot, not %q", format)
 	}
+	name := c.String("name")
+	if c.IsSet("name") && !manifest.ValidName(name) {
+		return usageErrorf("--name takes up to 63 of a-z, 0-9 and -, not %q", name)
+	}
 	existing, _ := os.Stat(output)
 	if existing != nil && !existing.Mode().IsRegular() {
 		return usageErrorf("%s is not a regular file; give -o a file to write", output)
 	}
 	var inputs []string
 	loaded, err := function.Load(entry, function.Options{
-		SourceRoot: c.String("source-root"), ManifestPath: c.String("manifest"), OnInput: func(file string) { inputs = append(inputs, file) },
+		SourceRoot: c.String("source-root"), ManifestPath: c.String("manifest"), Name: name,
+		OnInput: func(file string) { inputs = append(inputs, file) },
 	})
 	if err != nil {
 		return err
+	}
+	if name != "" && name != loaded.Name {
+		return usageErrorf("the manifest names the function '%s'; change it there, and leave out --name", loaded.Name)
 	}
 	if existing != nil && slices.ContainsFunc(inputs, func(file string) bool {
 		info, err := os.Stat(file)

@@ -8,7 +8,9 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/gateway"
@@ -34,6 +36,10 @@ func init() {
 }
 
 func serve(c *cli.Context) error {
+	// From the first to the last moment, SIGHUP must not end the gateway.
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+
 	options, err := gatewayOptions(c)
 	if err != nil {
 		return err
@@ -56,6 +62,7 @@ func serve(c *cli.Context) error {
 
 	ctx, stop := signalContext(c)
 	defer stop()
+	go reloadOnSignal(ctx, hangups, listeners, options)
 	g, err := gateway.New(options)
 	if err != nil {
 		return err

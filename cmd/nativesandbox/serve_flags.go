@@ -58,6 +58,10 @@ func serveFlags() []cli.Flag {
 		listeners.text("unix-socket", "", "serve functions at the socket `PATH` instead"),
 		listeners.text("tls-cert", "", "serve HTTPS with the PEM certificate chain in `FILE`"),
 		listeners.text("tls-key", "", "the PEM private key of --tls-cert, in `FILE`"),
+		&cli.StringSliceFlag{
+			Name: "trusted-proxy", EnvVars: edgeVariable("trusted-proxy"), Category: string(listeners),
+			Usage: "believe X-Forwarded-For, -Proto and -Host from the addresses in `CIDR,…`",
+		},
 		listeners.number("graceful-exit-timeout", 30, "on SIGINT or SIGTERM, give requests `SECONDS` to finish"),
 
 		admin.text("admin", "127.0.0.1:9000", "serve the admin API at `HOST:PORT`, or with \"off\" not at all"),
@@ -74,7 +78,8 @@ func serveFlags() []cli.Flag {
 		limits.number("max-connections", int64(d.MaxConnections), "answer 503 past `N` open connections; 0 is no limit"),
 		limits.number("rate-limit", 0, "answer 429 past `N` requests a second; 0 is no limit"),
 		limits.number("client-timeout-ms", d.ClientTimeout.Milliseconds(), "drop a client that takes `MS` over its headers, or stalls that long in a body"),
-		limits.number("egress-max-requests-per-execution", 0, "allow each request `N` outbound calls; 0 is no limit"),
+		limits.number("egress-max-requests-per-execution", 0,
+			"allow each request `N` outbound calls; if it is not given, the ceiling holds"),
 		limits.number("zlib-max-input-length", int64(d.Zlib.InputBytes), "let one call of node:zlib take `BYTES`; 0 is no limit"),
 		limits.number("zlib-max-output-length", int64(d.Zlib.OutputBytes), "let one call of node:zlib give `BYTES`; 0 is no limit"),
 		limits.number("zlib-operation-timeout-ms", 0, "let one call of node:zlib last `MS`; 0 leaves it to the CPU time limit"),
@@ -99,7 +104,8 @@ func serveFlags() []cli.Flag {
 		logs.toggle("verbose", false, "also log each request, and console.debug", "v"),
 		logs.toggle("print-isolate-logs", true, "log what functions write to their console"),
 	}
-	return slices.Concat(flags, thunderOnlyFlags(), limitFlags(), egressFlags(), egressRouteFlags(), []cli.Flag{bindSecretFlag()})
+	flags = slices.Concat(flags, ceilingFlags(limits), jwtFlags(), thunderOnlyFlags(), limitFlags())
+	return slices.Concat(flags, egressFlags(), egressRouteFlags(), []cli.Flag{bindSecretFlag()})
 }
 
 // numbers reads flags that have a range, and keeps the first complaint.

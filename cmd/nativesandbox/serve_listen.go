@@ -22,19 +22,19 @@ import (
 
 // gatewayListeners are bound before any function runs, so that a port in use fails at once.
 type gatewayListeners struct {
-	ingress, admin       net.Listener // admin is nil if it is off
-	ingressTLS, adminTLS *tls.Config
-	adminServer          *http.Server
-	keyFile              string
+	ingress, admin         net.Listener // admin is nil if it is off
+	ingressCert, adminCert *certificate // nil for plain HTTP
+	adminServer            *http.Server
+	keyFile                string
 }
 
 // listen binds the listeners, and completes the options that depend on the admin API.
 func listen(c *cli.Context, options *gateway.Options) (_ *gatewayListeners, err error) {
 	l := &gatewayListeners{}
-	if l.ingressTLS, err = tlsConfig(c, "tls-cert", "tls-key"); err != nil {
+	if l.ingressCert, err = readCertificate(c, "tls-cert", "tls-key"); err != nil {
 		return nil, err
 	}
-	if l.adminTLS, err = tlsConfig(c, "admin-tls-cert", "admin-tls-key"); err != nil {
+	if l.adminCert, err = readCertificate(c, "admin-tls-cert", "admin-tls-key"); err != nil {
 		return nil, err
 	}
 	if path := c.String("unix-socket"); path != "" {
@@ -90,26 +90,11 @@ func listenUnix(path string) (net.Listener, error) {
 	return listener, nil
 }
 
-func tlsConfig(c *cli.Context, certFlag, keyFlag string) (*tls.Config, error) {
-	cert, key := c.String(certFlag), c.String(keyFlag)
-	if cert == "" && key == "" {
-		return nil, nil
-	}
-	if cert == "" || key == "" {
-		return nil, usageErrorf("--%s and --%s go together", certFlag, keyFlag)
-	}
-	pair, err := tls.LoadX509KeyPair(cert, key)
-	if err != nil {
-		return nil, fmt.Errorf("--%s, --%s: %w", certFlag, keyFlag, err)
-	}
-	return &tls.Config{Certificates: []tls.Certificate{pair}, NextProtos: []string{"http/1.1"}, MinVersion: tls.VersionTLS12}, nil
-}
-
-func listenerURL(listener net.Listener, secure *tls.Config) string {
+func listenerURL(listener net.Listener, cert *certificate) string {
 	switch address := listener.Addr(); {
 	case address.Network() == "unix":
 		return "unix:" + address.String()
-	case secure != nil:
+	case cert != nil:
 		return "https://" + address.String()
 	default:
 		return "http://" + address.String()
@@ -118,25 +103,25 @@ func listenerURL(listener net.Listener, secure *tls.Config) string {
 
 // serve starts the servers, each of which sends to ended if it stops.
 func (l *gatewayListeners) serve(g *gateway.Gateway, log *slog.Logger, ended chan<- error) {
-	go func() { ended <- g.Serve(l.ingress, l.ingressTLS) }()
+	go func() { ended <- g.Serve(l.ingress, l.ingressCert.tlsConfig()) }()
 	if listener := l.admin; listener != nil {
 		l.adminServer = &http.Server{
 			Handler: g.Admin(), ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 			ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 5 * time.Minute, IdleTimeout: time.Minute,
 		}
-		if l.adminTLS != nil {
-			listener = tls.NewListener(listener, l.adminTLS)
+		if l.adminCert != nil {
+			listener = tls.NewListener(listener, l.adminCert.tlsConfig())
 		} else if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
 			log.Warn("the admin API is open to the network, and its key travels in the clear; give it --admin-tls-cert and --admin-tls-key")
 		}
 		go func() { ended <- l.adminServer.Serve(listener) }()
-		fields := []any{"url", listenerURL(l.admin, l.adminTLS)}
+		fields := []any{"url", listenerURL(l.admin, l.adminCert)}
 		if l.keyFile != "" {
 			fields = append(fields, "key_file", l.keyFile)
 		}
 		log.Info("admin API listening", fields...)
 	}
-	log.Info("listening", "url", listenerURL(l.ingress, l.ingressTLS))
+	log.Info("listening", "url", listenerURL(l.ingress, l.ingressCert))
 }
 
 // stopAdmin takes no more admin requests, while those in progress go on.

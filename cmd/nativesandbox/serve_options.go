@@ -14,7 +14,6 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/egress"
 	"github.com/nativesandbox/nativesandbox/internal/gateway"
 	"github.com/nativesandbox/nativesandbox/internal/manifest"
-	"github.com/nativesandbox/nativesandbox/pkg/units"
 	"github.com/urfave/cli/v2"
 )
 
@@ -27,7 +26,10 @@ func gatewayOptions(c *cli.Context) (options gateway.Options, err error) {
 	if options.Limits, err = limitsFrom(c); err != nil {
 		return options, err
 	}
-	for _, read := range []func(*cli.Context, *gateway.Options) error{checkServeArguments, readGatewayLimits, readCeiling, readBundleKey, readGrants} {
+	for _, read := range []func(*cli.Context, *gateway.Options) error{
+		checkServeArguments, readGatewayLimits, readCgroupCeilings, readLimitCeilings,
+		readTrustedProxies, readJWT, readBundleKey, readGrants,
+	} {
 		if err := read(c, &options); err != nil {
 			return options, err
 		}
@@ -84,15 +86,13 @@ func readGatewayLimits(c *cli.Context, options *gateway.Options) error {
 	return n.err
 }
 
-func readCeiling(c *cli.Context, options *gateway.Options) (err error) {
-	if options.FunctionMemory, err = units.Parse(c.String("max-function-memory")); err != nil {
-		return usageErrorf("--max-function-memory: %w", err)
-	}
-	if least := units.MiB(64); options.FunctionMemory.Bytes() < least.Bytes() {
-		return usageErrorf("--max-function-memory must be at least %s, for the worker's own use", least)
-	}
-	if options.FunctionCPUs = c.Float64("max-function-cpus"); !(options.FunctionCPUs > 0) {
-		return usageErrorf("--max-function-cpus must be more than 0")
+func readTrustedProxies(c *cli.Context, options *gateway.Options) error {
+	for _, text := range commaList(c.StringSlice("trusted-proxy")...) {
+		prefix, err := egress.ParsePrefix(text)
+		if err != nil {
+			return usageErrorf("--trusted-proxy: %w", err)
+		}
+		options.TrustedProxies = append(options.TrustedProxies, prefix)
 	}
 	return nil
 }
@@ -115,7 +115,7 @@ func readBundleKey(c *cli.Context, options *gateway.Options) error {
 	return nil
 }
 
-// readGrants reads --env and --bind-secret. A bound secret is for every function, unless an --env says which.
+// readGrants reads --env and --bind-secret. A bound secret is for the PATHs, unless an --env says whom it is for.
 func readGrants(c *cli.Context, options *gateway.Options) error {
 	secrets, err := boundSecrets(c)
 	if err != nil {
@@ -136,8 +136,12 @@ func readGrants(c *cli.Context, options *gateway.Options) error {
 		options.Grants = append(options.Grants, grant)
 	}
 	for _, secret := range secrets {
-		if !slices.ContainsFunc(options.Grants, func(g gateway.Grant) bool { return g.Name == secret.Name }) {
-			options.Grants = append(options.Grants, gateway.Grant{Name: secret.Name, Secret: &secret})
+		if slices.ContainsFunc(options.Grants, func(g gateway.Grant) bool { return g.Name == secret.Name }) {
+			continue
+		}
+		options.Grants = append(options.Grants, gateway.Grant{Name: secret.Name, Secret: &secret, PathsOnly: true})
+		if c.NArg() == 0 {
+			options.Log.Warn("no function gets this secret; grant it with --env FUNCTION:NAME", "name", secret.Name)
 		}
 	}
 	return nil

@@ -47,6 +47,11 @@ type Outcome struct {
 	Error   string
 }
 
+// StartError says that the helper could not be started, which is no fault of the sources.
+type StartError struct{ error }
+
+func (e StartError) Unwrap() error { return e.error }
+
 // InProcess, if it is set, does jobs in place of the helper, without its limits. Only package bundletest sets it.
 var InProcess func(Job) Outcome
 
@@ -72,7 +77,7 @@ func (job Job) run(options Options) (*Program, error) {
 func (job Job) inHelper(dir string, outcome *Outcome) error {
 	path, err := libexec.Find(dir, Helper)
 	if err != nil {
-		return err
+		return StartError{err}
 	}
 	var request bytes.Buffer
 	if err := gob.NewEncoder(&request).Encode(job); err != nil {
@@ -84,7 +89,7 @@ func (job Job) inHelper(dir string, outcome *Outcome) error {
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		return fmt.Errorf("%s: %s", job.Entry, whyHelperEnded(exit))
 	} else if err != nil {
-		return fmt.Errorf("starting %s: %w", path, err)
+		return StartError{fmt.Errorf("starting %s: %w", path, err)}
 	}
 	return gob.NewDecoder(bytes.NewReader(reply)).Decode(outcome)
 }

@@ -3,9 +3,11 @@
 package function
 
 import (
+	"cmp"
 	"net/http"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/nativesandbox/nativesandbox/internal/bundle"
 	"github.com/nativesandbox/nativesandbox/internal/manifest"
@@ -22,6 +24,8 @@ type Options struct {
 	ManifestPath string
 	// Manifest does the same with the manifest's text.
 	Manifest []byte
+	// Name is for a function with no manifest, in place of its file's. Read ignores it.
+	Name string
 	// Profile names one of the manifest's profiles.
 	Profile string
 	// FallbackManifest is for a bundle that has no manifest and is given none.
@@ -44,6 +48,9 @@ type Function struct {
 	V8Version  string
 	ESZIPBytes int
 
+	// OwnManifestJSON is the manifest inside the bundle that it came from, if any, whether or not that is in force.
+	OwnManifestJSON []byte
+
 	layout layout
 }
 
@@ -55,7 +62,17 @@ type layout struct {
 	ManifestDir string `json:"manifestDir"`
 	// Entrypoints are as in bundle.Options.
 	Entrypoints []string `json:"entrypoints,omitempty"`
+	// Name is that of a function with no manifest, unless it is named after Entry.
+	Name string `json:"name,omitempty"`
 }
+
+// nameOfFile names a function after a file. The result may not be a valid name.
+func nameOfFile(file string) string {
+	return manifest.Slug(strings.TrimSuffix(path.Base(file), path.Ext(file)))
+}
+
+// PackedName is the name that a bundle with no manifest was made for. It follows from the bundle's bytes alone.
+func (f *Function) PackedName() string { return cmp.Or(f.layout.Name, nameOfFile(f.layout.Entry)) }
 
 func (l *layout) name(manifestPath string) string { return path.Join(l.ManifestDir, manifestPath) }
 
@@ -115,6 +132,15 @@ func (f *Function) Route(method, escapedPath string) Destination {
 		}
 	}
 	return Destination{Status: http.StatusNotFound, Message: "asset route not found"}
+}
+
+// EntryIsUnrouted says whether the function has routes, of which none leads to its main module.
+func (f *Function) EntryIsUnrouted() bool {
+	leadsToEntry := func(route manifest.Route) bool {
+		module := f.layout.name(route.Entrypoint)
+		return route.Kind == manifest.KindFunction && !slices.Contains(f.layout.Entrypoints, module)
+	}
+	return f.routes() != nil && !slices.ContainsFunc(f.routes(), leadsToEntry)
 }
 
 // toModule leaves a module that the bundle lacks to the root module, as Thunder's bundles expect.

@@ -45,7 +45,7 @@ func Load(file string, options Options) (*Function, error) {
 	if err != nil {
 		return nil, err
 	}
-	f.Name = cmp.Or(f.Name, manifest.Slug(strings.TrimSuffix(filepath.Base(file), filepath.Ext(file))))
+	f.Name = cmp.Or(f.Name, options.Name, nameOfFile(file))
 	if !manifest.ValidName(f.Name) {
 		return nil, fmt.Errorf("the name of %s makes no function name, which is up to 63 of a-z, 0-9 and -; rename it, or give it a manifest", file)
 	}

@@ -26,7 +26,10 @@ const (
 // Pack returns the function as a bundle. The same sources give the same bytes.
 func (f *Function) Pack() ([]byte, error) {
 	stored := f.layout
-	stored.Version = layoutVersion
+	stored.Version, stored.Name = layoutVersion, ""
+	if f.Manifest == nil && f.Name != nameOfFile(stored.Entry) {
+		stored.Name = f.Name
+	}
 	encoded, err := json.Marshal(stored)
 	if err != nil {
 		return nil, err
@@ -71,6 +74,9 @@ func read(file string, data []byte, options Options) (*Function, error) {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 	f := &Function{Format: "eszip", V8Version: container.V8Version, ESZIPBytes: container.ESZIPSize}
+	if container.Manifest != nil {
+		f.OwnManifestJSON = bundle.DecodeText(container.Manifest)
+	}
 	if container.Snapshot {
 		f.Format = "snapshot"
 	}

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"crypto/ed25519"
 	"encoding/base64"
 	"fmt"
 	"io"
@@ -84,23 +83,11 @@ func (g *Gateway) readUpload(r *http.Request) (*record, error) {
 	if upload.Manifest, err = base64.StdEncoding.DecodeString(r.Header.Get("X-Function-Manifest-B64")); err != nil {
 		return nil, failf(400, "invalid x-function-manifest-b64: expected base64")
 	}
-	signature := r.Header.Get("X-Bundle-Signature-Ed25519")
-	upload.Signature, err = base64.StdEncoding.DecodeString(signature)
-	switch {
-	case g.options.BundleKey == nil:
-	case signature == "":
-		return nil, failf(401, "missing x-bundle-signature-ed25519 header")
-	case err != nil || len(upload.Signature) != ed25519.SignatureSize:
-		return nil, failf(401, "invalid x-bundle-signature-ed25519 encoding")
+	upload.Signature, err = g.readSignature(r)
+	if err != nil {
+		return nil, err
 	}
 	return upload, g.verify(upload)
-}
-
-func (g *Gateway) verify(r *record) error {
-	if key := g.options.BundleKey; key != nil && !ed25519.Verify(key, r.Bundle, r.Signature) {
-		return failf(401, "bundle signature verification failed")
-	}
-	return nil
 }
 
 func (g *Gateway) deployUpload(name string, upload *record, namedBy string) (functionInfo, error) {
@@ -108,11 +95,22 @@ func (g *Gateway) deployUpload(name string, upload *record, namedBy string) (fun
 	if err != nil {
 		return functionInfo{}, explainRecord(err, namedBy)
 	}
-	return g.deploy(d)
+	if err := checkSignedFor(d); err != nil {
+		if g.options.BundleKey != nil {
+			return functionInfo{}, &adminError{status: 401, Text: signatureFailed, Details: err.Error()}
+		}
+		upload.Signature = nil // or it would count once the gateway is started with a key
+	}
+	info, err := g.deploy(d)
+	return info, explainLoad(err)
 }
 
 func (g *Gateway) deleteFunction(r *http.Request) (any, error) {
 	return g.with(r, func(v *version) (any, error) {
+		// First, so that a gateway that is killed here leaves no name both free and with its grants.
+		if err := g.revokeGrants(v.name); err != nil {
+			return nil, err
+		}
 		if err := g.store.remove(v.name); err != nil {
 			return nil, err
 		}

@@ -27,7 +27,18 @@ const (
 
 func pack(t *testing.T, code string) string {
 	t.Helper()
-	loaded, err := functionfile.Load(filepath.Join(writeFiles(t, "index.ts", code), "index.ts"), functionfile.Options{})
+	return packPath(t, filepath.Join(writeFiles(t, "index.ts", code), "index.ts"))
+}
+
+// packFolder packs pairs of names and contents, one of which is a manifest.
+func packFolder(t *testing.T, pairs ...string) string {
+	t.Helper()
+	return packPath(t, writeFiles(t, pairs...))
+}
+
+func packPath(t *testing.T, path string) string {
+	t.Helper()
+	loaded, err := functionfile.Load(path, functionfile.Options{})
 	must(t, err)
 	data, err := loaded.Pack()
 	must(t, err)
@@ -91,11 +102,11 @@ func TestABrokenDeployLeavesTheOldVersionServing(t *testing.T) {
 	r.api("PUT", "/functions/f", good).has(200)
 	put := func(bundle string, headers ...string) reply { return r.api("PUT", "/functions/f", bundle, headers...) }
 	put("").is(400, `{"error":"empty eszip bundle"}`)
-	put(good[:len(good)/2]).has(500, "internal_error", "byte")
+	put(good[:len(good)/2]).has(400, "invalid bundle", "byte")
 	put(strings.Repeat("x", 1<<20+1)).has(413, `"max_size_bytes":1048576`)
-	put(pack(t, "\n\nthrow new Error('at load')")).has(500, "at load", "index.ts:3")
-	put(pack(t, "for (;;);")).has(500, "CPU time limit")
-	put(pack(t, "export const nothing = 1")).has(500, "no handler registered")
+	put(pack(t, "\n\nthrow new Error('at load')")).has(400, "at load", "index.ts:3")
+	put(pack(t, "for (;;);")).has(400, "CPU time limit")
+	put(pack(t, "export const nothing = 1")).has(400, "no handler registered")
 	put(good, manifestHeader, "!").is(400, `{"error":"invalid x-function-manifest-b64: expected base64"}`)
 	put(good, manifestHeader, b64(manifestWith("f", `"colour":1`))).has(400, "invalid function manifest", "colour")
 	put(good, manifestHeader, b64(manifestWith("other", ""))).is(400, `{"error":"manifest name must match function route name"}`)
@@ -167,9 +178,9 @@ func TestSignedBundles(t *testing.T) {
 	r.api("PUT", "/functions/f", bundle).is(401, `{"error":"missing x-bundle-signature-ed25519 header"}`)
 	r.api("PUT", "/functions/f", bundle, signatureHeader, "AAAA").is(401, `{"error":"invalid x-bundle-signature-ed25519 encoding"}`)
 	r.api("PUT", "/functions/f", pack(t, says("no")), signatureHeader, signature).is(401, `{"error":"bundle signature verification failed"}`)
-	r.api("PUT", "/functions/f", bundle, signatureHeader, signature).has(200)
-	r.api("POST", "/functions/f/reload", "").has(200)
-	r.get("/f").is(200, "ok")
+	r.api("PUT", "/functions/index", bundle, signatureHeader, signature).has(200)
+	r.api("POST", "/functions/index/reload", "").has(200)
+	r.get("/index").is(200, "ok")
 }
 
 func TestTheHostTableComesFirst(t *testing.T) {
@@ -182,7 +193,7 @@ func TestTheHostTableComesFirst(t *testing.T) {
 	r.api("PUT", "/routing", `{"routes":[]}`).has(400, "invalid routing manifest", `"valid":false`)
 	r.api("PUT", "/routing", table).is(200, `{"enabled":true,"routeCount":1,"source":"admin-api"}`)
 	r.get("/api/x", "Host", "EU.shop.test:81").is(200, "GET http://eu.shop.test:81/api/x")
-	r.get("/echo/x", "Host", "shop.test").is(200, "GET http://shop.test/x")
+	r.get("/echo/x", "Host", "other.test").is(200, "GET http://other.test/x")
 }
 
 func TestAFunctionGetsOnlyWhatWasGranted(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 //
 // A response's first message is its status, a body mark and any length on one line; a line
 // for the status text; lines for each header's name and value; an empty line; and a whole body.
+// If the handler threw, that message is thrownMark and the error's text instead.
 //
 // A streamed body follows as one message for each chunk. An empty message ends a
 // response's body, which the task may outlast; in a request's, it says that the rest is lost.
@@ -24,6 +25,7 @@ const (
 	bodyNone     = '-'
 	bodyWhole    = '='
 	bodyStreamed = '~'
+	thrownMark   = "!"
 
 	maxResponseHead    = 64 << 10
 	maxResponseMessage = maxResponseHead + 192<<10 // a whole body is at most 64 Ki characters
@@ -97,12 +99,18 @@ type response struct {
 	streamed bool
 	length   int // of a streamed body, or unknownLength
 	body     []byte
-	declared int // the function's own Content-Length, which only a reply to HEAD can use
+	declared int    // the function's own Content-Length, or unknownLength
+	thrown   []byte // if it is not nil, there is no response but this text of an error
 }
 
 // parseResponse copies a response's status and headers into header. It writes over message.
 func parseResponse(message []byte, header *fasthttp.ResponseHeader) (response, error) {
 	r := response{length: unknownLength, declared: unknownLength}
+	if text, threw := bytes.CutPrefix(message, []byte(thrownMark)); threw {
+		r.thrown = text
+		return r, nil
+	}
+	var hopByHop connectionOptions
 	rest, ok := message, true
 	line := func() (text []byte) {
 		if ok {
@@ -136,7 +144,9 @@ func parseResponse(message []byte, header *fasthttp.ResponseHeader) (response, e
 			if length, err := strconv.ParseUint(string(value), 10, 62); err == nil {
 				r.declared = int(length)
 			}
-		case "connection", "keep-alive", "proxy-connection", "te", "trailer", "transfer-encoding", "upgrade", correlationHeader:
+		case "connection":
+			hopByHop.add(value)
+		case "keep-alive", "proxy-connection", "te", "trailer", "transfer-encoding", "upgrade", correlationHeader:
 			// The connection is the gateway's.
 		default:
 			header.AddBytesKV(name, value)
@@ -144,6 +154,13 @@ func parseResponse(message []byte, header *fasthttp.ResponseHeader) (response, e
 	}
 	if r.body = rest; !ok || r.streamed && len(rest) > 0 {
 		return r, errBadResponse
+	}
+	for name := range hopByHop {
+		header.Del(name)
+	}
+	// A length of 0 would leave no way to tell the client that the stream broke it.
+	if r.streamed && r.length == unknownLength && r.declared > 0 {
+		r.length = r.declared
 	}
 	return r, nil
 }

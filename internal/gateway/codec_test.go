@@ -30,7 +30,7 @@ func FuzzParseResponse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, message []byte) {
 		var out fasthttp.Response
 		r, err := parseResponse(message, &out.Header)
-		if err != nil || out.StatusCode() == 204 || out.StatusCode() == 304 {
+		if err != nil || r.thrown != nil || out.StatusCode() == 204 || out.StatusCode() == 304 {
 			return
 		}
 		out.SetBodyRaw(r.body)

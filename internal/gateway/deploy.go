@@ -46,21 +46,11 @@ func (g *Gateway) newVersion(f *function, d *deployment) *version {
 		return v
 	}
 	m, size := d.loaded.Manifest, g.poolOf(d)
-	limits, grants := m.Limits(g.options.Limits), grantsFor(d.name, m, g.options.Grants)
-	policy := egress.Policy{Allow: m.Allowlist(), MaxCalls: g.options.MaxOutboundCalls, Secrets: grants.secrets}
-	if m != nil {
-		if calls := m.Resources.EgressMaxRequestsPerExecution; calls != nil {
-			policy.MaxCalls = int(*calls)
-		}
-		if level := m.Observability.LogLevel; level != nil {
-			v.logLevel = levelNamed(*level)
-		}
-		if verify := m.Auth.VerifyJWT; verify != nil && *verify {
-			f.log.Warn("the gateway does not act on auth.verifyJwt; the function must check tokens itself")
-		}
-	}
-	if len(grants.missing) > 0 {
-		f.log.Warn("the manifest asks for variables that were not granted; grant them with --env", "names", grants.missing)
+	limits, calls := g.limitsFor(m, f.log)
+	grants := g.grantsFor(d, f.log)
+	policy := egress.Policy{Allow: m.Allowlist(), MaxCalls: calls, Secrets: grants.secrets}
+	if m != nil && m.Observability.LogLevel != nil {
+		v.logLevel = levelNamed(*m.Observability.LogLevel)
 	}
 	pool := jsproto.Pool{TasksPerIsolate: g.options.Pool.RequestsPerIsolate, IdleTimeout: g.options.Pool.IdleTimeout}
 	v.shape, pool.Max = g.shapeFor(limits, size.Max)
@@ -73,11 +63,15 @@ func (g *Gateway) newVersion(f *function, d *deployment) *version {
 			Options: g.options.Zlib.forPrelude(),
 		},
 	}
+	v.config.Settings.Options["entryIsUnrouted"] = d.loaded.EntryIsUnrouted()
 	return v
 }
 
 // deploy switches a name to a new version, once that has loaded and is on disk. Hold the name's lock.
 func (g *Gateway) deploy(d *deployment) (functionInfo, error) {
+	if err := g.checkProtection(d); err != nil {
+		return functionInfo{}, err
+	}
 	began, f, before := time.Now(), g.newFunction(d.name), g.version(d.name)
 	d.created, d.updated = began, began
 	if before != nil {
@@ -87,8 +81,9 @@ func (g *Gateway) deploy(d *deployment) (functionInfo, error) {
 		f, d.created, d.pool = before.function, before.created, cmp.Or(d.pool, before.pool)
 	}
 	v := g.newVersion(f, d)
-	// A module with no handler answers 503, which must not take the place of one that works.
-	v.config.Settings.Options["requireHandler"] = before != nil && d.loaded != before.loaded
+	// A module with no handler can only answer 503. It is let in as a PATH at start, which a wildcard may have matched.
+	isNewCode := before == nil || d.loaded != before.loaded
+	v.config.Settings.Options["requireHandler"] = isNewCode && (before != nil || d.source == nil)
 	v.enter()
 	defer v.leave()
 	err := g.loadAndStore(v)

@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nativesandbox/nativesandbox/internal/bundle"
 	functionfile "github.com/nativesandbox/nativesandbox/internal/function"
+	"github.com/nativesandbox/nativesandbox/internal/jshost"
+	"github.com/nativesandbox/nativesandbox/internal/jsproto"
 	"github.com/nativesandbox/nativesandbox/internal/manifest"
 )
 
@@ -68,6 +71,22 @@ func explainRecord(err error, namedBy string) error {
 	if _, ok := errors.AsType[*manifest.Error](err); ok {
 		return &adminError{status: 400, Text: "invalid function manifest", Details: err.Error()}
 	}
+	if _, ok := errors.AsType[bundle.StartError](err); ok {
+		return err
+	}
+	return &adminError{status: 400, Text: "invalid bundle", Details: err.Error()}
+}
+
+// explainLoad lays a failed deploy at the caller's door if the function's own code caused it.
+func explainLoad(err error) error {
+	failure, ok := errors.AsType[*jshost.Failure](err)
+	if !ok {
+		return err
+	}
+	switch failure.Code {
+	case jsproto.CodeException, jsproto.CodeTimeout, jsproto.CodeCPULimit, jsproto.CodeHeapLimit, jsproto.CodeOOM:
+		return &adminError{status: 400, Text: "the function does not load", Details: err.Error()}
+	}
 	return err
 }
 
@@ -129,9 +148,22 @@ func (g *Gateway) restore(name string) error {
 	d, err := g.readStored(name)
 	if err != nil {
 		d = &deployment{name: name, broken: err, created: time.Now(), updated: time.Now()}
-		f.log.Error("cannot be served", "error", err)
 	} else {
-		f.log.Info("restored")
+		// It stays loaded, so that a new version with no manifest still takes over this one's.
+		d.broken = g.checkProtection(d)
 	}
+	g.logRestored(d, f.log)
 	return g.publish(name, g.newVersion(f, d))
+}
+
+func (g *Gateway) logRestored(d *deployment, log *functionLog) {
+	if d.broken != nil {
+		log.Error("cannot be served", "error", d.broken)
+		return
+	}
+	log.Info("restored")
+	// The store is the operator's own, so a record that an earlier release accepted keeps serving.
+	if err := checkSignedFor(d); err != nil && g.options.BundleKey != nil {
+		log.Warn("its signature does not cover its name or manifest, and would be refused in a deploy", "error", err)
+	}
 }

@@ -23,7 +23,8 @@ func (x *exchange) stream(length int) {
 	x.length = length
 	response := &x.ctx.Response
 	if length != unknownLength || x.ctx.Request.Header.IsHTTP11() {
-		response.ImmediateHeaderFlush = !x.task.Ready()
+		// A body of known length goes past the server's buffer, so the head must not wait there.
+		response.ImmediateHeaderFlush = length != unknownLength || !x.task.Ready()
 		response.SetBodyStream(x, length)
 		return
 	}
@@ -33,8 +34,11 @@ func (x *exchange) stream(length int) {
 	x.ctx.Hijack(func(net.Conn) {})
 	response.SetConnectionClose()
 	response.Header.SetBytesV(correlationHeader, x.id[:])
-	if x.write(x.ctx.Conn(), response.Header.Header()) == nil && !x.ctx.IsHead() {
-		_, _ = x.WriteTo(x.ctx.Conn())
+	if x.write(x.ctx.Conn(), response.Header.Header()) != nil || x.ctx.IsHead() {
+		return
+	}
+	if _, err := x.WriteTo(x.ctx.Conn()); err != nil {
+		x.conn.reset()
 	}
 }
 
@@ -45,6 +49,9 @@ func (x *exchange) Read([]byte) (int, error) { return 0, errors.ErrUnsupported }
 
 // WriteTo sends the body. After an error the server closes the connection, which tells the client that the body is incomplete.
 func (x *exchange) WriteTo(w io.Writer) (int64, error) {
+	if x.length != unknownLength {
+		w = x.ctx.Conn() // the server's writer would hold a chunk back until its buffer is full
+	}
 	for {
 		batch, ended, r := x.nextBatch()
 		if len(batch) > 0 && x.writeBatch(w, batch) != nil {
@@ -65,22 +72,39 @@ func (x *exchange) WriteTo(w io.Writer) (int64, error) {
 	}
 }
 
-// nextBatch waits for one chunk, and adds those that have arrived behind it.
+// nextBatch waits for one chunk, and adds those that have arrived behind it. The chunk that completes
+// a declared length waits for the stream's end, or a body that goes on would pass for a whole one.
 func (x *exchange) nextBatch() (batch [][]byte, ended bool, r *refusal) {
 	limit := x.version.gateway.options.MaxResponseBody
-	for size := 0; size == 0 || size < batchBytes && len(batch) < batchChunks && x.task.Ready(); {
+	for size := 0; ; {
 		chunk, err := x.task.Receive()
-		switch size += len(chunk); {
+		size += len(chunk)
+		total := x.sent + size
+		switch {
+		case err != nil && total == x.length:
+			return nil, false, x.explain(err)
 		case err != nil:
 			return batch, false, x.explain(err)
+		case x.length != unknownLength && total > x.length:
+			return nil, false, wrongLength("longer", x.length)
+		case len(chunk) == 0 && total < x.length:
+			return batch, false, wrongLength("shorter", x.length)
 		case len(chunk) == 0:
 			return batch, true, nil
-		case limit > 0 && int64(x.sent+size) > limit:
+		case limit > 0 && int64(total) > limit:
 			return batch, false, tooLarge(500, "response", limit)
 		}
 		batch = append(batch, chunk)
+		full := size >= batchBytes || len(batch) >= batchChunks
+		if total != x.length && (full || !x.task.Ready()) {
+			return batch, false, nil
+		}
 	}
-	return batch, false, nil
+}
+
+func wrongLength(how string, declared int) *refusal {
+	const cause = "its body is %s than its Content-Length of %d; delete that header when you change a body"
+	return refuse(500, fmt.Sprintf(cause, how, declared))
 }
 
 // writeBatch sends chunks as one. The server's writer takes up to three system calls for that, and needs them joined.

@@ -17,6 +17,7 @@ type exchange struct {
 	conn    *conn
 	id      requestID
 	traced  bool // the id is from the client's traceparent
+	origin  origin
 	version *version
 	path    string // as the function sees it
 	query   []byte
@@ -41,7 +42,10 @@ func (x *exchange) invoke(entry string) {
 	switch limit := v.gateway.options.MaxResponseBody; {
 	case err != nil:
 		x.refuse(x.explain(err))
-	case limit > 0 && int64(max(r.length, len(r.body))) > limit:
+	case r.thrown != nil:
+		x.whole = true // the task goes on with what it gave to waitUntil
+		x.refuse(internalError(500, x.id, string(r.thrown)))
+	case limit > 0 && int64(max(r.length, len(r.body))) > limit && !x.ctx.IsHead():
 		x.refuse(tooLarge(500, "response", limit))
 	case r.streamed:
 		x.stream(r.length)
@@ -92,17 +96,22 @@ func (x *exchange) ask(entry string) (r response, err error) {
 func (x *exchange) appendHead(out []byte, entry string) []byte {
 	header := &x.ctx.Request.Header
 	out = append(append(append(out, x.id[:]...), header.Method()...), "\nhttp"...)
-	if x.ctx.IsTLS() {
+	if x.origin.secure {
 		out = append(out, 's')
 	}
-	out = append(append(out, "://"...), hostOf(header)...)
+	out = append(append(out, "://"...), x.origin.host...)
 	out = append(appendQuery(append(out, x.path...), x.query), '\n')
-	out = append(append(out, x.conn.client...), '\n')
+	out = append(append(out, x.origin.client...), '\n')
 	out = append(out, entry...)
+	var hopByHop connectionOptions
+	for _, value := range header.PeekAll(fasthttp.HeaderConnection) {
+		hopByHop.add(value)
+	}
 	for name, value := range header.AllInOrder() {
-		if x.traced || !isTraceparent(name) {
-			out = appendByteString(append(appendByteString(append(out, '\n'), name), '\n'), value)
+		if hopByHop.hides(name) || !x.traced && isNamed(name, "traceparent") {
+			continue
 		}
+		out = appendByteString(append(appendByteString(append(out, '\n'), name), '\n'), value)
 	}
 	if !x.traced {
 		out = append(append(append(out, "\ntraceparent\n00-"...), x.id[:]...), '-')

@@ -92,7 +92,7 @@ func New(options Options) (*Gateway, error) {
 func (g *Gateway) Serve(plain net.Listener, secure *tls.Config) error {
 	var l net.Listener = &listener{
 		Listener: plain, limit: int64(g.options.MaxConnections),
-		open: &g.connections, refusing: &g.refusing, hangups: g.hangups, log: g.log,
+		open: &g.connections, refusing: &g.refusing, hangups: g.hangups, proxies: g.options.TrustedProxies, log: g.log,
 	}
 	if secure != nil {
 		l = tls.NewListener(l, secure)

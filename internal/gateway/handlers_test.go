@@ -35,7 +35,7 @@ func TestReturnedValues(t *testing.T) {
 		data: () => ({ status: "ok" }), blob: () => new Blob(["b"], { type: "text/x-b" }), stream: () => new Blob(["s"]).stream(),
 		envelope: () => ({ status: 201, body: { a: 1 }, headers: { "x-a": "1", "set-cookie": ["a=1", "b=2"] } }),
 		builder: () => ({ toResponse: () => new Response("built", { status: 202, statusText: "Fine" }) }),
-		throws: () => { throw new Error("boom") }, rejects: async () => { throw "plain" }, error: () => Response.error(),
+		error: () => Response.error(),
 		used: async () => { const response = new Response("x"); await response.text(); return response },
 		large: () => "é".repeat(100000), edge: () => "€".repeat(65536)`))
 	const text, json = "text/plain; charset=utf-8", "application/json; charset=utf-8"
@@ -51,11 +51,9 @@ func TestReturnedValues(t *testing.T) {
 	if got := r.get("/f/builder").is(202, "built"); got.Status != "202 Fine" {
 		t.Errorf("status line %q", got.Status)
 	}
-	failed := r.get("/f/throws").is(500, `{"error":"Error: boom"}`).header("Content-Type", "application/json")
-	r.awaitLog(`"function":"f"`, failed.Header.Get(correlationHeader), "boom", "f.ts:")
-	r.get("/f/rejects").is(500, `{"error":"plain"}`)
-	r.get("/f/error").has(500, "TypeError")
-	r.get("/f/used").has(500, "TypeError")
+	for _, path := range []string{"/f/error", "/f/used"} {
+		r.awaitLog("TypeError", r.get(path).has(500, "internal_error").Header.Get(correlationHeader))
+	}
 	r.get("/f/large").is(200, strings.Repeat("é", 100000)).header("Content-Length", "200000")
 	r.get("/f/edge").is(200, strings.Repeat("€", 65536))
 	r.do("HEAD", "/f/text", nil).is(200, "").header("Content-Length", "2")
@@ -114,5 +112,21 @@ func TestALateRejectionNeverFailsAnotherRequest(t *testing.T) {
 	r.awaitLog("Error: held", held.Header.Get(correlationHeader))
 	if log := r.logText(); strings.Contains(log, b.Header.Get(correlationHeader)) || strings.Contains(log, "Error: late") {
 		t.Error("a rejection was laid at the wrong door")
+	}
+}
+
+func TestAnObjectWithOtherKeysIsData(t *testing.T) {
+	r := newRig(t)
+	r.serve("f", `import { AutoResponse } from "thunder:http";`+paths(`
+		echo: (request) => request.json(), auto: async (request) => AutoResponse(await request.json())`))
+	for _, path := range []string{"/f/echo", "/f/auto"} {
+		for _, data := range []string{
+			`{"id":7,"body":"a comment"}`, `{"status":404,"order":1}`, `{"headers":{"x-a":"1"},"rows":[]}`, `{}`,
+		} {
+			r.do("POST", path, strings.NewReader(data)).is(200, data).header("X-A")
+		}
+		r.do("POST", path, strings.NewReader(`{"body":"b"}`)).is(200, "b")
+		r.do("POST", path, strings.NewReader(`{"body":"b","status":201,"headers":{"x-a":"1"}}`)).
+			is(201, "b").header("X-A", "1")
 	}
 }

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"net"
@@ -109,14 +108,19 @@ func (g *Gateway) admit(x *exchange) *refusal {
 	if limit := g.options.RateLimit; limit > 0 && !g.window.admit(x.ctx.Time(), limit) {
 		return overloaded(429, "rate limit exceeded", limitRate)
 	}
+	x.origin = g.originOf(x)
 	var ok bool
-	if x.path, x.query, ok = splitTarget(header.RequestURI()); !ok || !hostChars.holds(header.Host()) {
+	if x.path, x.query, ok = splitTarget(header.RequestURI()); !ok || !hostChars.holds(x.origin.host) {
 		return refuse(400, "malformed request")
 	}
 	if strings.HasPrefix(x.path, "/_internal") {
 		return refuse(404, "not found")
 	}
-	name, routed := g.routing.Load().target(header.Host(), x.path)
+	table := g.routing.Load()
+	name, routed := table.target(x.origin.host, x.path)
+	if !routed && table.hasHost(x.origin.host) {
+		return refuse(404, "route not found")
+	}
 	if !routed {
 		name, _, _ = strings.Cut(x.path[1:], "/")
 		if x.path = x.path[1+len(name):]; x.path == "" {
@@ -134,17 +138,6 @@ func (g *Gateway) admit(x *exchange) *refusal {
 	default:
 		return refuse(404, fmt.Sprintf("function '%s' not found or not running", name))
 	}
-}
-
-func isTraceparent(name []byte) bool {
-	return len(name) == len("traceparent") && bytes.EqualFold(name, []byte("traceparent"))
-}
-
-func hostOf(header *fasthttp.RequestHeader) []byte {
-	if host := header.Host(); len(host) > 0 {
-		return host
-	}
-	return []byte("localhost") // HTTP/1.0 needs none
 }
 
 // rateWindow counts requests in windows of one second.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,6 +29,7 @@ type listener struct {
 	limit          int64 // 0 means none
 	open, refusing *atomic.Int64
 	hangups        *hangups
+	proxies        proxies
 	log            *slog.Logger
 }
 
@@ -42,7 +44,9 @@ func (l *listener) Accept() (net.Conn, error) {
 			time.Sleep(250 * time.Millisecond)
 			continue
 		}
-		c := &conn{Conn: socket, count: l.open, hangups: l.hangups, client: clientAddress(socket)}
+		peer := peerOf(socket)
+		c := &conn{Conn: socket, count: l.open, hangups: l.hangups, client: peer.String()}
+		c.fromProxy = l.proxies.has(peer.Addr())
 		if l.limit > 0 && l.open.Load() >= l.limit {
 			c.count, c.refused = l.refusing, true
 			time.AfterFunc(refusalTime, c.hurry)
@@ -55,23 +59,26 @@ func (l *listener) Accept() (net.Conn, error) {
 	}
 }
 
-func clientAddress(socket net.Conn) string {
+// peerOf takes a client on a Unix socket for one on the loopback.
+func peerOf(socket net.Conn) netip.AddrPort {
 	if address, ok := socket.RemoteAddr().(*net.TCPAddr); ok {
-		return address.String()
+		peer := address.AddrPort()
+		return netip.AddrPortFrom(peer.Addr().Unmap(), peer.Port())
 	}
-	return "127.0.0.1:0"
+	return netip.MustParseAddrPort("127.0.0.1:0")
 }
 
 // conn is a client's connection, beneath any TLS.
 type conn struct {
 	net.Conn
-	client  string
-	refused bool // it is over the connection limit
-	count   *atomic.Int64
-	hangups *hangups
-	id      int32 // among hangups
-	linger  atomic.Bool
-	closed  atomic.Bool
+	client    string
+	fromProxy bool // the client is a proxy that the operator trusts
+	refused   bool // it is over the connection limit
+	count     *atomic.Int64
+	hangups   *hangups
+	id        int32 // among hangups
+	linger    atomic.Bool
+	closed    atomic.Bool
 
 	head []byte // scratch for the request in hand
 
@@ -116,6 +123,15 @@ func (c *conn) hurry() {
 		_ = c.SetReadDeadline(time.Now())
 		time.AfterFunc(lingerTime, func() { c.Conn.Close() })
 	}
+}
+
+// reset ends the connection with an error, which is all that can tell a client of a cut in a body with no framing.
+func (c *conn) reset() {
+	if tcp, ok := c.Conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0) // if this fails, the client has gone
+	}
+	c.linger.Store(false)
+	c.Close()
 }
 
 func (c *conn) Close() error {

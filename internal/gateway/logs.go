@@ -61,17 +61,24 @@ func levelNamed(name string) slog.Level {
 
 // console logs a report's entries, and says whether they come too fast.
 func (l *functionLog) console(report jsproto.Report, least slog.Level) (flooding bool) {
-	if !l.showConsole {
-		return len(report.Logs) > 0
+	now, dropped := time.Now(), 0
+	if l.showConsole {
+		dropped = max(report.Dropped, 0)
 	}
-	now, dropped := time.Now(), max(report.Dropped, 0)
 	for _, entry := range report.Logs {
+		// The text is a value, so that it can never pass for a message of ours.
 		level, text := levelNamed(entry.Level), clip(entry.Text)
-		if !l.output.AllowN(now, len(text)+entryCost) {
+		request := entry.Label[:min(len(entry.Label), len(requestID{}))]
+		switch {
+		case !l.showConsole && entry.Level != jsproto.LevelDropped:
+			flooding = true
+		case !l.output.AllowN(now, len(text)+entryCost):
 			dropped, flooding = dropped+1, true
-		} else if level >= least {
-			// The text is a value, so that it can never pass for a message of ours.
-			l.Log(context.Background(), level, "console", "request", entry.Label[:min(len(entry.Label), len(requestID{}))], "text", text)
+		case entry.Level == jsproto.LevelDropped:
+			l.Warn("work was dropped at the request's end; await it, or give it to waitUntil",
+				"request", request, "text", text)
+		case level >= least:
+			l.Log(context.Background(), level, "console", "request", request, "text", text)
 		}
 	}
 	if l.dropped.Add(int64(dropped)) > 0 {
@@ -95,7 +102,7 @@ func (l *functionLog) failure(id requestID, r *refusal) {
 	if r.limit != "" {
 		fields = append(fields, "limit", r.limit)
 	}
-	if r.status == 502 {
+	if r.showsID {
 		fields = append(fields, "request_id", id.uuid())
 	}
 	if unlogged := l.unlogged.Swap(0); unlogged > 0 {

@@ -3,11 +3,13 @@ package gateway
 import (
 	"crypto/ed25519"
 	"log/slog"
+	"net/netip"
 	"runtime"
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/egress"
 	"github.com/nativesandbox/nativesandbox/internal/jsproto"
+	"github.com/nativesandbox/nativesandbox/internal/jwtauth"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
 )
 
@@ -29,6 +31,7 @@ type Options struct {
 	// FunctionMemory and FunctionCPUs are the ceiling of each function's cgroup, whatever its manifest asks for.
 	FunctionMemory   units.Size
 	FunctionCPUs     float64
+	Ceilings         Ceilings
 	Grants           []Grant
 	Guard            *egress.Guard
 	MaxOutboundCalls int // for each request; 0 means no limit
@@ -39,6 +42,11 @@ type Options struct {
 	RateLimit                       int // requests a second
 	// ClientTimeout is how long a client may take over a request's head, or stall in a body.
 	ClientTimeout time.Duration
+
+	// TrustedProxies are believed about a request's client, scheme and host.
+	TrustedProxies []netip.Prefix
+	// JWT checks tokens for the functions that ask for it. Without it they are not served.
+	JWT *jwtauth.Verifier
 
 	APIKey string
 	// BundleKey, if set, must have signed each bundle that the admin API deploys.
@@ -79,6 +87,9 @@ func DefaultOptions() Options {
 		Zlib:           ZlibLimits{InputBytes: 8 << 20, OutputBytes: 16 << 20},
 		FunctionMemory: units.GiB(4),
 		FunctionCPUs:   max(1, float64(runtime.NumCPU()/2)),
+		Ceilings: Ceilings{
+			CPUTime: 5 * time.Minute, WallClock: 15 * time.Minute, VFSBytes: 256 << 20, OutboundCalls: 10000,
+		},
 		MaxRequestBody: 5 << 20, MaxResponseBody: 10 << 20, MaxConnections: 50000,
 		ClientTimeout: 30 * time.Second,
 	}

@@ -20,12 +20,14 @@ const (
 
 // refusal is an answer of the gateway's own.
 type refusal struct {
-	status int
-	body   []byte
-	limit  string // the one that fired, if any
-	retry  bool   // a second later may do
-	allow  string
-	cause  string // for the log; the client never sees it
+	status    int
+	body      []byte
+	limit     string // the one that fired, if any
+	retry     bool   // a second later may do
+	allow     string
+	challenge string // for WWW-Authenticate
+	showsID   bool   // the body has the request's id
+	cause     string // for the log; the client never sees it
 }
 
 func refuse(status int, text string) *refusal {
@@ -49,6 +51,12 @@ func tooLarge(status int, side string, limit int64) *refusal {
 
 func noCapacity() *refusal { return overloaded(503, "capacity exhausted", jsproto.CodeCapacity) }
 
+// internalError tells the client nothing but the id by which the cause is found in the log.
+func internalError(status int, id requestID, cause string) *refusal {
+	body := fmt.Appendf(nil, `{"error":"internal_error","request_id":"%s"}`, id.uuid())
+	return &refusal{status: status, body: body, cause: cause, showsID: true}
+}
+
 // refusalFor answers for a task or a worker that failed.
 func refusalFor(err error, id requestID) *refusal {
 	var code string
@@ -70,7 +78,7 @@ func refusalFor(err error, id requestID) *refusal {
 	case jsproto.CodeCapacity:
 		r = noCapacity()
 	default:
-		return &refusal{status: 502, body: fmt.Appendf(nil, `{"error":"internal_error","request_id":"%s"}`, id.uuid()), cause: err.Error()}
+		return internalError(502, id, err.Error())
 	}
 	r.limit, r.cause = code, err.Error()
 	return r
@@ -84,6 +92,9 @@ func (r *refusal) write(ctx *fasthttp.RequestCtx) {
 	}
 	if r.allow != "" {
 		ctx.Response.Header.Set("allow", r.allow)
+	}
+	if r.challenge != "" {
+		ctx.Response.Header.Set("www-authenticate", r.challenge)
 	}
 	ctx.SetBody(r.body)
 }

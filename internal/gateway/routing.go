@@ -11,7 +11,7 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/manifest"
 )
 
-// routing is the table of hosts, which is tried before a path's first segment.
+// routing is the table of hosts. Only for a host that it lacks does a path's first segment name the function.
 type routing struct {
 	*manifest.Routing
 	source string
@@ -23,6 +23,8 @@ func (r *routing) target(host []byte, path string) (name string, ok bool) {
 	}
 	return r.Match(string(host), path)
 }
+
+func (r *routing) hasHost(host []byte) bool { return r != nil && r.HasHost(string(host)) }
 
 // SetRouting installs a table of hosts in place of the stored one, until the gateway ends. Call it before Restore.
 func (g *Gateway) SetRouting(source string, table []byte) error {
@@ -87,6 +89,11 @@ func (g *Gateway) validateRouting(r *http.Request) (any, error) {
 
 // route answers by the function's own routes: with a module, a file or a refusal.
 func (x *exchange) route() {
+	if r := x.authenticate(); r != nil {
+		x.refuse(r)
+		x.end()
+		return
+	}
 	program := x.version.loaded
 	to := program.Route(string(x.ctx.Method()), x.path)
 	switch {

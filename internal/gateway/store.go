@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -37,7 +38,7 @@ type record struct {
 	Bundle    []byte    `json:"bundle"`
 }
 
-// store keeps what the admin API deployed: functions/NAME.json and routing.json. Each
+// store keeps what the admin API did: functions/NAME.json, revoked/NAME and routing.json. Each
 // is replaced in one rename, so a gateway that is killed leaves the old or the new.
 type store struct{ dir string }
 
@@ -121,6 +122,37 @@ func (s store) remove(name string) error {
 		return err
 	}
 	return stateroot.SyncFolder(filepath.Dir(s.path(name)))
+}
+
+func (s store) revokedPath(name string) string { return filepath.Join(s.dir, "revoked", name) }
+
+// revoked returns the variables that deleted functions of that name had been granted. The file has one on each line.
+func (s store) revoked(name string) ([]string, error) {
+	text, err := os.ReadFile(s.revokedPath(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return strings.Fields(string(trimText(text))), err
+}
+
+func (s store) revoke(name string, variables []string) error {
+	earlier, err := s.revoked(name)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(s.revokedPath(name)), 0o700); err != nil {
+		return err
+	}
+	if err := stateroot.SyncFolder(s.dir); err != nil {
+		return err
+	}
+	all := slices.Concat(earlier, variables)
+	slices.Sort(all)
+	draft, err := s.draftBytes([]byte(strings.Join(slices.Compact(all), "\n") + "\n"))
+	if err != nil {
+		return err
+	}
+	return commit(draft, s.revokedPath(name))
 }
 
 func (s store) routingPath() string { return filepath.Join(s.dir, routingFile) }

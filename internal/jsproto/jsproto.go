@@ -104,9 +104,12 @@ type Report struct {
 	Stats   *Stats `json:"stats,omitempty"`
 }
 
+// LevelDropped marks a Log that is no console call: it tells of work that a task left unfinished.
+const LevelDropped = "dropped"
+
 // Log is one console call.
 type Log struct {
-	Level string `json:"level"` // debug, log, info, warn or error
+	Level string `json:"level"` // debug, log, info, warn or error; or LevelDropped
 	Label string `json:"label"` // of its task, such as a request's id
 	Text  string `json:"text"`
 }

@@ -240,6 +240,11 @@ func (m *Manifest) Allowlist() egress.Allowlist {
 	return list
 }
 
+// VerifiesJWT says whether there is a manifest, and it asks that each request have a valid token.
+func (m *Manifest) VerifiesJWT() bool {
+	return m != nil && m.Auth.VerifyJWT != nil && *m.Auth.VerifyJWT
+}
+
 // Limits returns the operator's limits with those that the manifest, if there is one, sets.
 func (m *Manifest) Limits(limits jsproto.Limits) jsproto.Limits {
 	if m != nil {

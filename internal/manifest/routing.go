@@ -88,6 +88,17 @@ func hostName(host string) string {
 	return strings.TrimSuffix(strings.ToLower(strings.Trim(host, "[]")), ".")
 }
 
+func (r *HostRoute) covers(name string) bool {
+	subdomain, within := strings.CutSuffix(name, r.domain)
+	return within && (subdomain == "" || r.wildcard && strings.HasSuffix(subdomain, "."))
+}
+
+// HasHost says whether any route is for a request's Host header.
+func (r *Routing) HasHost(host string) bool {
+	name := hostName(host)
+	return slices.ContainsFunc(r.Routes, func(route HostRoute) bool { return route.covers(name) })
+}
+
 // Match returns the function for a request's Host header and path. A nil table matches nothing.
 func (r *Routing) Match(host, escapedPath string) (function string, ok bool) {
 	if r == nil || len(r.Routes) == 0 {
@@ -96,8 +107,7 @@ func (r *Routing) Match(host, escapedPath string) (function string, ok bool) {
 	host, segments := hostName(host), splitPath(escapedPath)
 	for i := range r.Routes {
 		route := &r.Routes[i]
-		subdomain, within := strings.CutSuffix(host, route.domain)
-		if within && (subdomain == "" || route.wildcard && strings.HasSuffix(subdomain, ".")) && route.pattern.matches(segments) {
+		if route.covers(host) && route.pattern.matches(segments) {
 			return route.TargetFunction, true
 		}
 	}

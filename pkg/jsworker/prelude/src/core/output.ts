@@ -2,7 +2,8 @@
 import { op } from "./ops";
 import { currentTask } from "./task";
 
-export type Level = "debug" | "log" | "info" | "warn" | "error";
+/** "dropped" is not the console's: it tells the gateway of work that a request left unfinished. */
+export type Level = "debug" | "log" | "info" | "warn" | "error" | "dropped";
 
 const write = op<(level: Level, label: string, data: string | Uint8Array, line: boolean) => void>("output.write");
 

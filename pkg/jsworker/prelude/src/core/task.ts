@@ -31,6 +31,8 @@ export class Task {
   /** How many held waiters it has. With none, nothing more of its own will happen. */
   holds = 0;
   onturn: (() => void) | undefined = undefined;
+  /** Told of held waiters that are left when it finishes, and of each timer or op that is started after its end. */
+  ondropped: ((task: Task, count: number) => void) | undefined = undefined;
   private waiters: Map<number, Waiter> | undefined = undefined;
   private cleanups: (() => void)[] | undefined = undefined;
 
@@ -41,6 +43,7 @@ export class Task {
   /** Ends the task, after what it has written. A last message may go with it: `message` then `more`, joined. */
   finish(message?: OpArgument, more?: OpArgument): void {
     if (this.ended) return;
+    if (this.holds > 0) this.ondropped?.(this, this.holds);
     finishTask(this.id, message, more);
     this.release();
   }
@@ -133,7 +136,7 @@ export function asyncOp<Signature extends (...args: never[]) => Promise<unknown>
     const task = currentTask();
     let id = 0;
     const promise = new Promise((resolve, reject) => {
-      if (task.ended) return;
+      if (task.ended) return task.ondropped?.(task, 1);
       id = task.addWaiter({ held: true, settle: (ok, value) => (ok ? resolve(value) : reject(value)) });
       try {
         start(id, ...args);

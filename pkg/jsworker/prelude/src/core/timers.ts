@@ -66,7 +66,10 @@ function schedule(callback: unknown, delayMs: number, args: unknown[], repeats: 
   if (typeof callback !== "function") throw new TypeError("The callback of a timer must be a function");
   const task = currentTask();
   const number = ++lastNumber;
-  if (task.ended) return number;
+  if (task.ended) {
+    task.ondropped?.(task, 1);
+    return number;
+  }
   const owned = ownedNumbers(task).add(number);
   const fire = (): void => {
     if (!repeats) {

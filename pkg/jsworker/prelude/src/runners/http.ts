@@ -16,20 +16,24 @@ export async function prepare(): Promise<void> {
   const entryPoints = namespace.$entrypoints as Record<string, () => Promise<Namespace>> | undefined;
   if (entryPoints) return prepareRoutes(entryPoints);
   handlers.set("", handlerOf(namespace.default));
-  if (handlers.get("") || (await awaitRegistration())) return;
+  if (handlers.get("") || !needsHandler(settings().entry) || (await awaitRegistration())) return;
   reportNoHandler(settings().entry);
 }
 
 async function prepareRoutes(entryPoints: Record<string, () => Promise<Namespace>>): Promise<void> {
-  const { entry } = settings();
   for (const [name, importModule] of Object.entries(entryPoints)) {
     const before = registeredHandler();
     const exported = handlerOf((await importModule()).default);
     const registered = registeredHandler();
     handlers.set(name, exported ?? (registered === before ? undefined : registered));
-    // The main module may only set things up for the others.
-    if (!handlers.get(name) && name !== entry) reportNoHandler(name);
+    if (!handlers.get(name) && needsHandler(name)) reportNoHandler(name);
   }
+}
+
+/** A main module that no route leads to may only set things up for the others. */
+function needsHandler(module: string): boolean {
+  const { entry, options } = settings();
+  return module !== entry || !options?.entryIsUnrouted;
 }
 
 function reportNoHandler(module: string): void {

@@ -7,6 +7,7 @@ import { Timer } from "../core/timers";
 import type { ByteSource } from "../web/body";
 import { abortRequest, incomingRequest, type Request } from "../web/request";
 import { isResponse, type Response, takeResponse } from "../web/response";
+import { logDroppedWork } from "./dropped";
 import type { Handler } from "./handlers";
 import { toResponse } from "./values";
 import { web } from "./web";
@@ -15,6 +16,9 @@ import { web } from "./web";
 const WHOLE_LIMIT = 64 << 10;
 const CHUNK_LIMIT = 64 << 10;
 const END_OF_BODY = "";
+/** In place of a response, this and an error's text, which the gateway logs and keeps from the client. */
+const THROWN = "!";
+const THROWN_LIMIT = 16 << 10;
 
 function incomingBody(stream: HostStream): ByteSource {
   return {
@@ -37,14 +41,6 @@ function sourceOf(bytes: Uint8Array): ByteSource {
     },
     close() {},
   };
-}
-
-function textOf(error: unknown): string {
-  try {
-    return String(error).slice(0, 4096);
-  } catch {
-    return "a value that cannot be printed";
-  }
 }
 
 export class Exchange {
@@ -76,6 +72,7 @@ export class Exchange {
     const content = head[0] === "~" ? incomingBody(taskStream(task)) : head[0] === "=" ? (body ?? new Uint8Array()) : null;
     this.request = incomingRequest(this.method, head.slice(afterMethod + 1, afterURL), head.slice(afterEntry + 1), content);
     task.oncancel = () => this.leave();
+    task.ondropped = logDroppedWork;
   }
 
   run(handler: Handler): void {
@@ -115,8 +112,7 @@ export class Exchange {
   }
 
   private sendThrown(error: unknown): void {
-    if (!this.left) writeLine("error", `Uncaught ${describeThrown(error)}`, this.task);
-    this.sendError(500, textOf(error));
+    this.sendLast(THROWN, `Uncaught ${describeThrown(error).slice(0, THROWN_LIMIT)}`);
   }
 
   private send(response: Response): void {

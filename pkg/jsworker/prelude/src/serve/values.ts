@@ -13,12 +13,17 @@ interface Envelope {
   headers?: unknown;
 }
 
-/** A `status` that is no number, as in `{ status: "ok" }`, marks data rather than an envelope. */
+const ENVELOPE_KEYS = new Set(["body", "headers", "status"]);
+
+/** Any other key marks data rather than an envelope. So does a `status` that is no number, as in `{ status: "ok" }`. */
 function isEnvelope(value: unknown): value is Envelope {
   if (typeof value !== "object" || value === null) return false;
   const { status } = value as Envelope;
-  if (Object.hasOwn(value, "status") && status !== undefined) return typeof status === "number";
-  return Object.hasOwn(value, "body") || Object.hasOwn(value, "headers");
+  const hasStatus = Object.hasOwn(value, "status") && status !== undefined;
+  const hasContent = Object.hasOwn(value, "body") || Object.hasOwn(value, "headers");
+  const resembles = hasStatus ? typeof status === "number" : hasContent;
+  // The keys are listed last, because a large array has one for each element.
+  return resembles && Object.keys(value).every((key) => ENVELOPE_KEYS.has(key));
 }
 
 /** Returns a body for a value, and the content type that it has unless one is given. */
