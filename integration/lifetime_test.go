@@ -119,7 +119,8 @@ func TestEveryCallRestartsTheIdleClock(t *testing.T) {
 	h := newHost(t)
 	sb := h.offlineHandle(sandbox.Spec{})
 	for _, call := range [][]string{
-		{"create", "box"}, {"cp", "box:/etc/hostname", t.TempDir()}, {"update", "box", "--pids", "99"}, {"resume", "box"},
+		{"create", "box"}, {"cp", "box:/etc/hostname", t.TempDir()},
+		{"update", "box", "--pids", "99"}, {"resume", "box"},
 	} {
 		if call[0] == "resume" {
 			h.ok("pause", "box")

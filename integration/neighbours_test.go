@@ -33,7 +33,8 @@ func TestKernelGivesASandboxOnlyAShareOfTheCallersQuotas(t *testing.T) {
 	instances := shareOf("/proc/sys/user/max_inotify_instances")
 
 	// Each tail takes one, or says that it could not.
-	h.sh("box", fmt.Sprintf("touch file; for i in $(seq %d); do tail -f file >/dev/null 2>>refused & done", instances+1))
+	const tails = "touch file refused; for i in $(seq %d); do tail -f file >/dev/null 2>>refused & done"
+	h.sh("box", fmt.Sprintf(tails, instances+1))
 	eventually(t, "one is refused", func() bool { return strings.Contains(h.sh("box", "cat refused"), "inotify") })
 	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC)
 	succeed(t, err)

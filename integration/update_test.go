@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -209,19 +210,47 @@ func TestKilledUpdateIsRepairedWithoutEndingAProcess(t *testing.T) {
 }
 
 func TestKilledUpdateKeepsMemoryThatProcessesGrewInto(t *testing.T) {
+	const grow = `head -c 2M /dev/zero >/dev/shm/file; echo ready; until test -e go; do sleep 0.02; done
+		dd if=/dev/zero bs=80M count=1 | { head -c 1 >/dev/null; echo grown; sleep 300; }`
+	for name, c := range map[string]struct{ shm, want string }{
+		"one that can be finished": {"8MiB", "268435456 100000 100000 99 8192"},
+		"one that must be undone":  {"1MiB", "268435456 100000 100000 512 65536"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := newHost(t)
+			h.limited("box", "memory.max", "33554432", "--memory", "32MiB")
+			grower := h.background("exec", "box", "sh", "-c", grow)
+			workspace := h.inspect("box").Workspace
+			afterMemory := func(step string) bool { return strings.HasSuffix(step, "/pids.max") }
+			killed := h.killAt(afterMemory, "update", "box", "--memory", "256MiB", "--pids", "99", "--shm-size", c.shm)
+			expect(t, "killed", killed, true)
+			succeed(t, os.WriteFile(workspace+"/go", nil, 0o644))
+			line, _ := grower.stdout.ReadString('\n')
+			expect(t, "output", line, "grown\n")
+
+			again := h.create("box")
+			expect(t, "create", again.Action+" "+spellLimits(again.Limits), "reused "+c.want)
+			expect(t, "limits inside", h.limitsInside("box"), c.want)
+			expect(t, "the grower", h.sh("box", "grep -lx dd /proc/[0-9]*/comm | wc -l"), "1")
+		})
+	}
+}
+
+func TestKilledChangeOfNetworkLeavesTheOneOnRecord(t *testing.T) {
+	t.Parallel()
 	h := newHost(t)
-	h.limited("box", "memory.max", "33554432", "--memory", "32MiB")
-	grower := h.background("exec", "box", "sh", "-c", `echo ready; until test -e go; do sleep 0.02; done
-		dd if=/dev/zero bs=80M count=1 | { head -c 1 >/dev/null; echo grown; sleep 300; }`)
-	workspace := h.inspect("box").Workspace
-	afterMemory := func(step string) bool { return strings.HasSuffix(step, "/pids.max") }
-	expect(t, "killed", h.killAt(afterMemory, "update", "box", "--memory", "256MiB"), true)
-	succeed(t, os.WriteFile(workspace+"/go", nil, 0o644))
-	line, _ := grower.stdout.ReadString('\n')
-	expect(t, "output", line, "grown\n")
-	again := h.create("box")
-	expect(t, "create", fmt.Sprint(again.Action, " ", again.Limits.MemoryBytes>>20), "reused 256")
-	expect(t, "the grower", h.sh("box", "grep -lx dd /proc/[0-9]*/comm | wc -l"), "1")
+	h.create("box", "--network", "none")
+	checkAlive := h.startJob("box")
+	links := map[sandbox.Network]string{sandbox.NetworkNone: "lo", sandbox.NetworkBridge: "eth0\nlo"}
+	for from, to := range map[string]string{"none": "bridge", "bridge": "none"} {
+		h.killAtEachStep(t, []string{"update", "box", "--network", to}, func([]string) {
+			h.ok("update", "box", "--network", from)
+		}, func(bool) {
+			checkAlive()
+			expect(t, "links", h.sh("box", "ls /sys/class/net"), links[h.inspect("box").Limits.Network])
+		})
+		expect(t, "network after a whole update", string(h.inspect("box").Limits.Network), to)
+	}
 }
 
 func TestAnAgentWithoutFeaturesKeepsDoingWhatItCan(t *testing.T) {
@@ -254,8 +283,8 @@ func TestReuseSaysThatItsLimitCheckFailed(t *testing.T) {
 		}
 	}
 	again := h.create("box")
-	named := strings.Contains(again.Reason, "limit check failed") && strings.Contains(again.Reason, "pids.max reads max")
-	if again.Action != "rebuilt" || !named || strings.Contains(again.Reason, "dead") {
+	named := regexp.MustCompile(`^its limit check failed .*pids.max reads max`)
+	if again.Action != "rebuilt" || !named.MatchString(again.Reason) {
 		t.Errorf("%+v", again)
 	}
 }

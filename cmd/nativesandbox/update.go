@@ -18,8 +18,8 @@ func init() {
 		Name:      "update",
 		Usage:     "change a sandbox's limits, variables, lifetimes or network while its processes run on",
 		ArgsUsage: "NAME",
-		Description: "A limit may go up or down, but memory not beneath what is in use. An omitted setting stays, and a\n" +
-			"lifetime of 0 lifts it. Variables are for the commands that start afterwards.",
+		Description: "A limit may go up or down, but memory not beneath what is in use. An omitted setting stays,\n" +
+			"and a lifetime of 0 lifts it. Variables are for the commands that start afterwards.",
 		Flags:  append(changeFlags(), jsonFlag()),
 		Action: runUpdate,
 	})
@@ -34,7 +34,8 @@ func changeFlags() (flags []cli.Flag) {
 		}
 		flags = append(flags, flag)
 	}
-	return append(flags, &cli.StringSliceFlag{Name: "unset-env", Usage: "take away the variable `KEY`; may be repeated"})
+	unset := &cli.StringSliceFlag{Name: "unset-env", Usage: "take away the variable `KEY`; may be repeated"}
+	return append(flags, unset)
 }
 
 func readChanges(c *cli.Context) (sandbox.Changes, error) {

@@ -94,7 +94,8 @@ func (g Group) updateMemoryV1(limit int64) error {
 	return nil
 }
 
-// updateMemoryV2 tries the limit as memory.high, which frees what it can. A write to memory.max would kill for the rest.
+// updateMemoryV2 tries the limit as memory.high, which frees what it can.
+// A write to memory.max would kill for the rest.
 func (g Group) updateMemoryV2(limit int64) (err error) {
 	value := strconv.FormatInt(limit, 10)
 	defer func() { err = errors.Join(err, write(g.workFile("memory.high"), "max")) }()

@@ -79,7 +79,8 @@ func (s *Sandbox) callLocked(ctx context.Context, held lock, request agentproto.
 			return nil, errors.Join(err, s.build.halt(context.WithoutCancel(ctx), agentproto.StatusStopped))
 		}
 	}
-	return nil, fmt.Errorf("sandbox %q stops as soon as it starts; give it a longer idle timeout with `nativesandbox update`", s.Name())
+	return nil, fmt.Errorf("sandbox %q stops as soon as it starts; "+
+		"give it a longer idle timeout with `nativesandbox update`", s.Name())
 }
 
 func (s *Sandbox) tryCall(ctx context.Context, request agentproto.Request, files []*os.File) (*call, error) {

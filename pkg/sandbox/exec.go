@@ -141,7 +141,9 @@ func (s *Sandbox) refusal(c *call, request agentproto.Request) error {
 		if status := readStatus(c.status); status != agentproto.StatusRunning {
 			return cutOff{status} // a sandbox that is being ended may have no room
 		}
-		return errorOf(ErrPidsLimit, "sandbox %q is at its pids limit of %d; wait for a process to end, run `nativesandbox stop %[1]s`, or raise it with `nativesandbox update %[1]s --pids N`", s.Name(), s.record.Settings.Pids)
+		return errorOf(ErrPidsLimit, "sandbox %q is at its pids limit of %d; wait for a process to end, "+
+			"run `nativesandbox stop %[1]s`, or raise it with `nativesandbox update %[1]s --pids N`",
+			s.Name(), s.record.Settings.Pids)
 	case agentproto.FailedDir:
 		return errorOf(ErrInvalid, "cannot work in %q: %w; make that folder first, or choose another", request.Dir, c.reply.Errno)
 	case agentproto.FailedExec:

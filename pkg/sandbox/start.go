@@ -192,7 +192,8 @@ func (a *agentSetup) addHierarchy(group cgroup.Group, folder string, root *rootf
 		delegated = append(delegated, filepath.Join(folder, "cgroup.procs")) // a move needs the common ancestor's
 	} else {
 		hierarchy.Controllers = slices.DeleteFunc(slices.Sorted(maps.Keys(group.Dirs)), func(name string) bool { return group.Dirs[name] != folder })
-		hierarchy.Shared = slices.Equal(hierarchy.Controllers, []string{"cpu"}) // the others count or freeze each command
+		// The others count or freeze each command.
+		hierarchy.Shared = slices.Equal(hierarchy.Controllers, []string{"cpu"})
 	}
 	if hierarchy.Shared {
 		path, flags, delegated = filepath.Join(work, "tasks"), os.O_WRONLY, nil

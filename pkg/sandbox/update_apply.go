@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/agentproto"
@@ -86,8 +87,7 @@ func (u update) undo(ctx context.Context, steps int) error {
 	var note error
 	if errors.Is(err, ErrInUse) {
 		// Processes have grown into the new room, and taking it back would kill them.
-		kept, raised := u.from.record.Settings, u.to.record.Settings
-		kept.MemoryBytes, kept.ShmBytes = raised.MemoryBytes, raised.ShmBytes
+		kept := withRoomOf(u.from.record.Settings, u.to.record.Settings)
 		back.to = u.from.withSettings(kept)
 		note = fmt.Errorf("the memory limit of %v stays, since it is in use", units.Bytes(kept.MemoryBytes))
 		_, err = back.apply(ctx, steps)
@@ -96,6 +96,15 @@ func (u update) undo(ctx context.Context, steps int) error {
 		return fmt.Errorf("undo the update: %w", err)
 	}
 	return errors.Join(note, back.to.recordUpdate())
+}
+
+// withRoomOf raises the memory and the /dev/shm of s to those of other, where they are larger.
+func withRoomOf(s, other settings) settings {
+	s.MemoryBytes = max(s.MemoryBytes, other.MemoryBytes)
+	if s.shm() < other.shm() {
+		s.ShmBytes = other.shm()
+	}
+	return s
 }
 
 func (u update) setLimits(context.Context) error {
@@ -115,7 +124,11 @@ func (u update) setLimits(context.Context) error {
 var errNoCgroup = errors.New("the file that names its cgroup is lost")
 
 func (u update) setNetwork(ctx context.Context) error {
-	return u.to.changeNetwork(ctx, u.from.record.Settings)
+	old, wanted := u.from.record.Settings, u.to.record.Settings
+	if old.Network == wanted.Network && slices.Equal(old.AllowPrivateNet, wanted.AllowPrivateNet) {
+		return nil
+	}
+	return u.to.changeNetwork(ctx, old)
 }
 
 func (u update) tellAgent(ctx context.Context) error {

@@ -35,9 +35,9 @@ func (s settings) tmpfsFolders() []tmpfs {
 
 func (u update) resizeTmpfs(ctx context.Context) error {
 	for _, folder := range u.to.record.Settings.tmpfsFolders() {
-		err := u.resize(ctx, folder)
-		if err != nil {
-			return fmt.Errorf("resize /%s of sandbox %q to %v: %w", folder.path, u.to.Name(), units.Bytes(folder.bytes), err)
+		if err := u.resize(ctx, folder); err != nil {
+			size := units.Bytes(folder.bytes)
+			return fmt.Errorf("resize /%s of sandbox %q to %v: %w", folder.path, u.to.Name(), size, err)
 		}
 	}
 	return nil
