@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -31,41 +30,6 @@ func (r Root) Open(name string) (file *os.File, err error) {
 		return err
 	})
 	return file, err
-}
-
-// Write replaces what a plain file holds, making the file and the folders above it if need be.
-func (r Root) Write(ctx context.Context, name string, content io.Reader) error {
-	var file *os.File
-	err := r.act(func() error {
-		if strings.HasSuffix(name, "/") {
-			return &fs.PathError{Op: "write", Path: name, Err: unix.EISDIR}
-		}
-		handle, err := ensure(r, name, false)
-		if err != nil {
-			return err
-		}
-		defer handle.Close()
-		file, err = openPlain(handle, unix.O_WRONLY|unix.O_TRUNC)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	// The caller's reader needs the caller's rights, so it runs here. Only the writes are the sandbox's.
-	reader, writer := io.Pipe()
-	written := make(chan error, 1)
-	go func() {
-		err := r.act(func() error {
-			_, err := io.Copy(file, reader)
-			return err
-		})
-		reader.CloseWithError(err)
-		written <- errors.Join(err, file.Close())
-	}()
-	defer context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })()
-	_, err = io.Copy(writer, content)
-	writer.CloseWithError(err)
-	return <-written
 }
 
 // Mkdir makes a folder and those above it, unless it exists.
