@@ -24,6 +24,7 @@ type agent struct {
 	setup          agentproto.Setup
 	files          []*os.File
 	cgroups        *cgroups
+	diskGuard      *diskGuard
 	workloadFilter *unix.SockFprog
 
 	mutex         sync.Mutex
@@ -62,6 +63,12 @@ func Run() error {
 		return errors.Join(hardenErr, control.Send(replyTo(hardenErr)))
 	}
 	a.cgroups = newCgroups(a.setup.Cgroups, a.files[agentproto.SetupCgroups:], a.files[agentproto.SetupFreezer])
+	if a.setup.GuardDisk {
+		disk := agentproto.Descriptor(a.files[agentproto.SetupStatus])
+		if a.diskGuard, err = newDiskGuard(disk, a.cgroups, a.hasProcesses); err != nil {
+			return errors.Join(err, control.Send(replyTo(err)))
+		}
+	}
 	if err := a.setStatus(agentproto.StatusRunning); err != nil {
 		return errors.Join(err, control.Send(replyTo(err)))
 	}
@@ -139,6 +146,12 @@ func hold(conn *agentproto.Conn) error {
 		_, _ = conn.Read(make([]byte, 1))
 	}
 	return nil
+}
+
+func (a *agent) hasProcesses() bool {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	return a.hasChildren
 }
 
 // reap collects every process that ends, orphans included.

@@ -18,6 +18,7 @@ type command struct {
 	exited  chan exit
 	started time.Time
 	refused int64 // forks, before it started
+	disk    diskState
 }
 
 // exec runs a command to its end. It returns an error only if the command never started.
@@ -34,7 +35,7 @@ func (a *agent) exec(conn *agentproto.Conn, request *agentproto.Request, files [
 		forHost, files = []*os.File{master}, append([]*os.File{terminal, terminal, terminal}, files...)
 	}
 	group, err := a.cgroups.take()
-	c := &command{group: group, exited: make(chan exit, 1), started: time.Now()}
+	c := &command{group: group, exited: make(chan exit, 1), started: time.Now(), disk: a.diskGuard.beforeCommand()}
 	if err == nil {
 		c.refused = group.refusedForks()
 		err = a.spawn(c, request, files)
@@ -53,7 +54,12 @@ func (a *agent) exec(conn *agentproto.Conn, request *agentproto.Request, files [
 
 	controls := make(chan agentproto.Control)
 	go receiveControls(conn, controls)
-	_ = conn.Send(c.supervise(controls, request.Timeout))
+	ending := c.supervise(controls, request.Timeout)
+	ending.DiskFull = a.diskGuard.ended(c.disk, ending.Status)
+	if ending.DiskFull {
+		c.group.awaitEmpty() // a deleted file holds its space until the last process has let go of it
+	}
+	_ = conn.Send(ending)
 	for range controls {
 	}
 	group.release()

@@ -25,6 +25,7 @@ type forkPlan struct {
 	report           uintptr // the index of the report pipe
 	pidsMax          int64
 	terminal         bool
+	noGrowth         bool // no file may grow
 	capHeader        unix.CapUserHeader
 	capData          [2]unix.CapUserData
 	filter           *unix.SockFprog
@@ -34,6 +35,7 @@ type forkPlan struct {
 	// Room for the child to work in.
 	reportAt  uintptr
 	buffer    [24]byte
+	noBytes   unix.Rlimit
 	noSignal  uint64
 	byDefault [4]uint64 // struct sigaction, with SIG_DFL
 	failure   forkFailure
@@ -139,6 +141,9 @@ func (p *forkPlan) startSession() {
 //go:nosplit
 //go:norace
 func (p *forkPlan) dropPrivileges() {
+	if p.noGrowth {
+		p.call(stepPrivileges, unix.SYS_PRLIMIT64, 0, unix.RLIMIT_FSIZE, uintptr(unsafe.Pointer(&p.noBytes)))
+	}
 	// All that the launcher leaves in the agent's bounding set are among the first 32.
 	for capability := range uintptr(32) {
 		if p.capData[0].Permitted&(1<<capability) == 0 && p.call(stepPrivileges, unix.SYS_PRCTL, unix.PR_CAPBSET_READ, capability, 0) == 1 {

@@ -23,6 +23,15 @@ func (g *child) killAll() {
 	}
 }
 
+// awaitEmpty waits, for a while, until processes that are ending have been reaped.
+func (g *child) awaitEmpty() {
+	const patience = 10 * time.Second
+	deadline := time.Now().Add(patience)
+	for counter(g.pids, g.name+"/pids.current", "") > 0 && time.Now().Before(deadline) {
+		time.Sleep(time.Millisecond)
+	}
+}
+
 // kill sends SIGKILL to every process, and reports whether there was one.
 func (g *child) kill() (found bool) {
 	if len(g.processes()) == 0 {

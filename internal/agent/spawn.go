@@ -20,6 +20,7 @@ func (a *agent) spawn(c *command, request *agentproto.Request, files []*os.File)
 	if err != nil {
 		return err
 	}
+	plan.noGrowth = c.disk.noGrowth
 	report, reportWriter, err := os.Pipe()
 	if err != nil {
 		return err
@@ -59,6 +60,7 @@ func (a *agent) spawn(c *command, request *agentproto.Request, files []*os.File)
 		return fmt.Errorf("fork: %w", errno)
 	}
 	reportWriter.Close()
+	a.diskGuard.afterFork()
 
 	var failed forkFailure
 	if _, err := io.ReadFull(report, unsafe.Slice((*byte)(unsafe.Pointer(&failed)), unsafe.Sizeof(failed))); err != nil {

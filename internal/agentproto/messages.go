@@ -21,10 +21,11 @@ type Feature string
 const (
 	FeatureStopIfIdle Feature = "stop-if-idle" // OpStopIfIdle
 	FeatureUpdate     Feature = "update"       // OpUpdate
+	FeatureGuardDisk  Feature = "guard-disk"   // Setup.GuardDisk
 )
 
 // Features returns those of this release's agent.
-func Features() []Feature { return []Feature{FeatureStopIfIdle, FeatureUpdate} }
+func Features() []Feature { return []Feature{FeatureStopIfIdle, FeatureUpdate, FeatureGuardDisk} }
 
 // The descriptors that the agent starts with.
 const (
@@ -41,6 +42,7 @@ type Setup struct {
 	Cgroups      []Cgroup
 	Capabilities uint32 // the bits that workloads keep
 	DenySetID    bool   // keep workloads from making set-id files, which a mount would leave on the host
+	GuardDisk    bool   // keep workloads from filling the disk that holds the status file
 	IdleTimeout  time.Duration
 	Lifetime     time.Duration // what is left of it
 	Owned        bool          // exit when the control socket closes
@@ -152,6 +154,7 @@ type Ending struct {
 	TimedOut     bool
 	Killed       bool // by a Control
 	OOMKilled    bool
+	DiskFull     bool // it was ended before it could fill the host's disk
 	PidsLimitHit bool
 	Lingering    bool // some of its processes still run
 	Duration     time.Duration

@@ -35,9 +35,16 @@ func load(name string) (*unix.SockFprog, error) {
 
 // Install puts a filter on every thread of this process, for good.
 func Install(filter *unix.SockFprog) error {
-	const flags = unix.SECCOMP_FILTER_FLAG_TSYNC | unix.SECCOMP_FILTER_FLAG_TSYNC_ESRCH
-	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(filter))); errno != 0 {
-		return fmt.Errorf("install the seccomp filter: %w", errno)
+	_, err := install(filter, 0)
+	return err
+}
+
+// install returns the listener's descriptor, if the flags ask for one.
+func install(filter *unix.SockFprog, flags uintptr) (int, error) {
+	flags |= unix.SECCOMP_FILTER_FLAG_TSYNC | unix.SECCOMP_FILTER_FLAG_TSYNC_ESRCH
+	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(filter)))
+	if errno != 0 {
+		return -1, fmt.Errorf("install the seccomp filter: %w", errno)
 	}
-	return nil
+	return int(fd), nil
 }

@@ -37,7 +37,14 @@ func generate() (map[string][]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		for name, program := range map[string][]bpf.Instruction{"sandbox": sandboxFilter(auditArch, numbers), "workload": workloadFilter(numbers), "nosetid": noSetIDFilter(numbers)} {
+		programs := map[string][]bpf.Instruction{
+			"sandbox":     sandboxFilter(auditArch, numbers),
+			"workload":    workloadFilter(numbers),
+			"nosetid":     noSetIDFilter(numbers),
+			"reviewalloc": allocationFilter(numbers, unix.SECCOMP_RET_USER_NOTIF),
+			"noalloc":     allocationFilter(numbers, notSupported),
+		}
+		for name, program := range programs {
 			raw, err := bpf.Assemble(program)
 			if err != nil {
 				return nil, err
