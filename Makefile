@@ -58,8 +58,16 @@ test-unit test-integration test-race test-dist soak: export NATIVESANDBOX_ALLOW_
 
 NODE_PACKAGES := $(patsubst %/package-lock.json,%/node_modules/.package-lock.json,$(shell git ls-files '*/package-lock.json' | grep -v '^hack/'))
 
-test-needs: all $(NODE_PACKAGES)
-	hack/need iproute2:ip nftables:nft postgresql pgbouncer python3:python3 curl:curl ca-certificates busybox-static e2fsprogs openssl
+# The upgrade tests have the last release write a state folder, and leave sandboxes running.
+LAST_RELEASE := 080eb3b
+build/released/nativesandbox:
+	rm -rf build/released build/released-source && mkdir -p build/released-source
+	git archive $(LAST_RELEASE) | tar -x -C build/released-source
+	$(MAKE) -C build/released-source commands
+	mv build/released-source/bin build/released && rm -rf build/released-source
+
+test-needs: all build/released/nativesandbox $(NODE_PACKAGES)
+	hack/need iproute2:ip nftables:nft postgresql pgbouncer python3:python3 curl:curl ca-certificates busybox-static e2fsprogs openssl strace procps
 
 test-unit: test-needs
 	$(TEST) ./...

@@ -72,9 +72,17 @@ func (h *host) checkOnly(info sandbox.Info, processes int) {
 			h.t.Errorf("left behind: cgroup %s", dir)
 		}
 	}
-	for _, folder := range []string{"builds", "workspaces"} {
-		found, _ := filepath.Glob(filepath.Join(h.root, "sandboxes", "*", folder, "*"))
+	for _, pattern := range []string{"builds/*/status", "builds/*/overlay", "workspaces/*"} {
+		found, _ := filepath.Glob(filepath.Join(h.root, "sandboxes", "*", pattern))
 		expect(h.t, fmt.Sprint("the number of ", found), len(found), 1)
+	}
+	// An earlier build leaves nothing but the overlay that this one took over.
+	builds, _ := filepath.Glob(filepath.Join(h.root, "sandboxes", "*", "builds", "*"))
+	for _, dir := range builds {
+		files, _ := filepath.Glob(dir + "/*")
+		if filepath.Base(dir) != info.ID && !slices.Equal(files, []string{dir + "/overlay"}) {
+			h.t.Errorf("left behind: %s, with %q", dir, files)
+		}
 	}
 	eventually(h.t, "only its processes, its port, the bridge and its table are left", func() bool {
 		return len(h.processes()) == processes && len(h.links()) == 3
@@ -143,24 +151,24 @@ func TestKilledRebuildLosesNothing(t *testing.T) {
 	t.Parallel()
 	h := newHost(t)
 	h.create("box")
-	h.sh("box", "mkdir dir; echo kept >dir/file")
+	h.sh("box", "mkdir dir; echo kept >dir/file; echo too >/etc/note")
 	// Each rebuild changes the sandbox's STAGE from the caller's last to its present one.
 	rebuild, stage := []string{"create", "box", "--env", "STAGE"}, 0
-	var old string
+	var old, before string
 	h.killAtEachStep(t, rebuild, func([]string) {
 		stage++
 		h.env = []string{fmt.Sprint("STAGE=", stage)}
 		if id := h.list()[0].ID; id != old {
 			old = id
-			h.sh("box", "echo old >/etc/note; sleep 900 >/dev/null 2>&1 &")
+			before = h.sh("box", "echo $STAGE; sleep 900 >/dev/null 2>&1 &")
 		}
 	}, func(bySweep bool) {
-		const look = "cat dir/file; cat /etc/note 2>/dev/null || echo $STAGE"
+		const look = "cat dir/file /etc/note; echo stage $STAGE"
 		want := func(info sandbox.Info) (files string, processes int) {
 			if info.ID == old {
-				return "kept\nold", 2
+				return strings.TrimSpace("kept\ntoo\nstage " + before), 2
 			}
-			return fmt.Sprint("kept\n", stage), 1
+			return fmt.Sprint("kept\ntoo\nstage ", stage), 1
 		}
 		files, _ := want(h.list()[0])
 		expect(t, "files before any repair", h.sh("box", look), files)

@@ -19,22 +19,22 @@ func TestCreateMeetsOrExceeds(t *testing.T) {
 	h := newHost(t)
 	first := h.create("box", "--network", "none", "--memory", "256MiB", "--cpus", "2", "--env", "KEPT=a b,c")
 	expect(t, "action", first.Action, "created")
-	h.sh("box", "echo mine >file; echo lost >/etc/file")
+	h.sh("box", "echo mine >file; echo kept >/etc/file")
 
 	less := h.create("box", "--memory", "128MiB", "--cpus", "0.5", "--pids", "8")
 	expect(t, "asking for less", less, creation{"box", "reused", less.Reason, first.ID, first.Limits})
 
-	h.fails(0, "/workspace is kept", "create", "box", "--memory", "1GiB")
+	h.fails(0, "all its files are kept", "create", "box", "--memory", "1GiB")
 	rebuilt := h.inspect("box")
 	expect(t, "limits after a rebuild", rebuilt.Limits, sandbox.Limits{MemoryBytes: 1 << 30, CPUs: 2, Pids: 512, Network: "none", ShmBytes: 64 << 20})
 	expect(t, "a new id", rebuilt.ID != first.ID, true)
-	expect(t, "after a rebuild", h.sh("box", `cat file /sys/fs/cgroup/memory.max; echo "$KEPT"; test ! -e /etc/file && touch file`), "mine\n1073741824\na b,c")
+	expect(t, "after a rebuild", h.sh("box", `cat file /etc/file /sys/fs/cgroup/memory.max; echo "$KEPT"; touch file`), "mine\nkept\n1073741824\na b,c")
 	expect(t, "processes", len(h.processes()), 1)
 
 	expect(t, "another network", h.create("box", "--network", "bridge").Reason, "network none -> bridge")
 	replaced := h.create("box", "--replace", "--memory", "64MiB", "--network", "none")
 	expect(t, "limits after --replace", replaced.Limits, sandbox.Limits{MemoryBytes: 64 << 20, CPUs: 1, Pids: 512, Network: "none", ShmBytes: 32 << 20})
-	expect(t, "after --replace", h.sh("box", `ls -A; echo "$KEPT"`), "")
+	expect(t, "after --replace", h.sh("box", `ls -A; cat /etc/file 2>/dev/null; echo "$KEPT"`), "")
 	expect(t, "links after leaving the bridge", len(h.links()), 0)
 	if _, err := os.Stat(rebuilt.Workspace); err == nil {
 		t.Error("--replace left the old workspace")
@@ -130,7 +130,7 @@ func TestFailedRebuildLeavesTheOldSandboxRunning(t *testing.T) {
 	expect(t, "sweep", h.ok("sweep"), "nothing to reclaim")
 }
 
-func TestDeadSandboxIsRebuiltAroundItsWorkspace(t *testing.T) {
+func TestDeadSandboxIsRebuiltWithItsFiles(t *testing.T) {
 	h := newHost(t)
 	h.create("box")
 	h.sh("box", "echo mine >file")
@@ -184,23 +184,17 @@ func TestDamagedRecordHarmsNothing(t *testing.T) {
 }
 
 func TestFullDiskGivesAClearErrorAndLosesNothing(t *testing.T) {
-	require(t, os.Geteuid() == 0, "root, to mount a small disk")
-	disk := t.TempDir()
-	if err := syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=8m,mode=700"); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = syscall.Unmount(disk, syscall.MNT_DETACH) })
+	disk := mountSmallDisk(t, "tmpfs", 8)
 	h := newHostAt(t, filepath.Join(disk, "state"))
 	id := h.create("box", "--network", "none").ID
-	h.create("hog", "--network", "none")
 	h.sh("box", "echo mine >file")
-	h.sh("hog", "! dd if=/dev/zero of=fill bs=4k count=4096")
+	fill := fillFromHost(t, disk)
 
 	h.fails(1, "free some space", "create", "new", "--network", "none")
 	h.fails(1, "free some space", "create", "box", "--memory", "1g")
 	expect(t, "id", h.create("box").ID, id)
 	expect(t, "file", h.sh("box", "cat file"), "mine")
-	h.ok("rm", "hog")
+	succeed(t, os.Remove(fill))
 	expect(t, "with room again", h.create("box", "--memory", "1g").Action, "rebuilt")
 	expect(t, "sandboxes", len(jsonOf[[]sandbox.Info](h, "ls", "--json")), 1)
 }

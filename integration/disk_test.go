@@ -57,7 +57,7 @@ func TestAFullDiskStillStopsStartsAndRebuilds(t *testing.T) {
 	expect(t, "after a stop", h.sh("job", "cat file; ls /tmp"), "kept\na")
 	for _, memory := range []string{"600m", "700m", "800m"} {
 		expect(t, "action", h.create("job", "--memory", memory).Action, "rebuilt")
-		expect(t, "after a rebuild", h.sh("job", "cat file; ls /tmp; seq 5000 | (cd many; xargs touch) 2>/dev/null; ! head -c 32M /dev/zero >>many/1"), "kept")
+		expect(t, "after a rebuild", h.sh("job", "cat file; ls /tmp; seq 5000 | (cd many; xargs touch) 2>/dev/null; ! head -c 32M /dev/zero >>many/1"), "kept\na")
 	}
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -39,6 +40,7 @@ func runCreate(c *cli.Context) error {
 	}
 	ctx, stop := signalContext(c)
 	defer stop()
+	imageBefore := imageOf(ctx, m, spec)
 	sb, err := m.Create(ctx, spec)
 	if err != nil {
 		return asUsage(err)
@@ -49,7 +51,11 @@ func runCreate(c *cli.Context) error {
 	noteShorterLifetime(c, "idle-timeout", spec.IdleTimeout, info.IdleTimeoutMs)
 	noteShorterLifetime(c, "max-lifetime", spec.MaxLifetime, info.MaxLifetimeMs)
 	if action == sandbox.Rebuilt && !spec.Replace {
-		notef("rebuilt %s (%s): /workspace is kept; its other files and its processes are gone", sb.Name(), reason)
+		kept := "all its files are kept"
+		if imageBefore != "" && imageBefore != info.ImageDigest {
+			kept = "/workspace is kept, and the changes to the old image are gone"
+		}
+		notef("rebuilt %s (%s): its processes have ended; %s", sb.Name(), reason, kept)
 	}
 	if c.Bool("json") {
 		return printJSON(struct {
@@ -62,6 +68,18 @@ func runCreate(c *cli.Context) error {
 	}
 	_, err = fmt.Printf("%s %s: %s\n", action, sb.Name(), describeLimits(limits))
 	return err
+}
+
+// imageOf returns the digest of the sandbox that spec may move to another image, or nothing.
+func imageOf(ctx context.Context, m *sandbox.Manager, spec sandbox.Spec) string {
+	if spec.Image == "" {
+		return ""
+	}
+	sb, err := m.Get(ctx, spec.Name)
+	if err != nil {
+		return ""
+	}
+	return sb.Info().ImageDigest
 }
 
 // noteShorterLifetime keeps a sandbox from ending by surprise before the time that was asked.

@@ -74,6 +74,9 @@ func explainEnding(sb *sandbox.Sandbox, command sandbox.Command, result sandbox.
 		if result.Signal != syscall.SIGPIPE { // a reader that has seen enough is no news
 			notef("signal: the command was ended by signal %d (%v)", int(result.Signal), result.Signal)
 		}
+	case sandbox.ReasonDiskFull:
+		notef("disk-full: the sandbox's processes were ended before they could fill the state folder's disk; " +
+			"its files are kept, so remove some")
 	case sandbox.ReasonCancelled:
 		notef("cancelled: the command and all that it started were killed")
 	case sandbox.ReasonStopped, sandbox.ReasonRebuilt, sandbox.ReasonRemoved:

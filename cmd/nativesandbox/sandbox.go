@@ -57,7 +57,7 @@ func specFlags() []cli.Flag {
 		&cli.StringFlag{Name: "network", Usage: "`MODE` is bridge, or none for loopback only", DefaultText: "bridge"},
 		&cli.StringSliceFlag{Name: "allow-private-net", Usage: "let bridge reach the private ranges `CIDR,…`, or none"},
 		&cli.StringFlag{Name: "idle-timeout", Usage: "stop after `DURATION` with no process; the next command starts it again", DefaultText: "never"},
-		&cli.StringFlag{Name: "max-lifetime", Usage: "end the sandbox `DURATION` after it is built, keeping its workspace", DefaultText: "never"},
+		&cli.StringFlag{Name: "max-lifetime", Usage: "end the sandbox `DURATION` after it is built, keeping its files", DefaultText: "never"},
 		envFlag(),
 	)
 }

@@ -42,7 +42,7 @@ const (
 // ErrUnsupported means that this host cannot cap a disk.
 var ErrUnsupported = errors.New("cannot cap the disk")
 
-// Format makes an image, whose workspace belongs to uid and gid. It takes space on the host only as it fills.
+// Format makes an image, whose workspace belongs to uid and gid. It takes all its space on the host at once.
 func Format(ctx context.Context, path string, size int64, uid, gid int) error {
 	if os.Geteuid() != 0 {
 		return fmt.Errorf("%w: that needs root, to mount a loop device; run as root, or leave out --disk and put --root on a file system of limited size", ErrUnsupported)
@@ -51,7 +51,9 @@ func Format(ctx context.Context, path string, size int64, uid, gid int) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(file.Truncate(size/blockSize*blockSize), file.Close()); err != nil {
+	defer file.Close()
+	forbidCopyOnWrite(file)
+	if err := file.Truncate(size / blockSize * blockSize); err != nil {
 		return err
 	}
 	err = run(ctx, nil, "mkfs.ext4", "-q", "-F", "-m", "0", "-b", strconv.Itoa(blockSize), "-i", strconv.Itoa(bytesPerInode),
@@ -59,6 +61,10 @@ func Format(ctx context.Context, path string, size int64, uid, gid int) error {
 	if errors.Is(err, exec.ErrNotFound) {
 		return fmt.Errorf("%w: mkfs.ext4 is not on PATH; install e2fsprogs and add /usr/sbin to PATH, or leave out --disk", ErrUnsupported)
 	} else if err != nil {
+		return err
+	}
+	// This comes after mkfs, which punches holes.
+	if err := allocate(file); err != nil {
 		return err
 	}
 	return change(path, func(top string) error {
@@ -71,20 +77,32 @@ func Format(ctx context.Context, path string, size int64, uid, gid int) error {
 	})
 }
 
-// Import copies a folder, with its owners and modes, into an image's workspace. Nothing may be changing the folder.
-func Import(ctx context.Context, path string, from *os.File) error {
+// Import copies a workspace and the folders of an overlay into an image, the latter as those of build.
+// Owners, modes, links and extended attributes are kept. Nothing may be changing the originals.
+func Import(ctx context.Context, path string, workspace *os.File, build string, overlay []*os.File) error {
 	mount, err := Open(path)
 	if err != nil {
 		return err
 	}
 	defer mount.Close()
-	if err := run(ctx, []*os.File{from, mount}, "cp", "-a", "/proc/self/fd/3/.", "/proc/self/fd/4/"+Workspace); err != nil {
+	copies := map[string]*os.File{Workspace: workspace}
+	for _, folder := range overlay {
+		copies[filepath.Join(Builds, build, filepath.Base(folder.Name()))] = folder
+	}
+	if err := os.MkdirAll(filepath.Join(confined.FDPath(mount), Builds, build), 0o700); err != nil {
 		return err
+	}
+	for target, source := range copies {
+		// Naming xattr makes a failure to copy one an error. An overlay keeps its deleted folders in them.
+		err := run(ctx, []*os.File{source, mount}, "cp", "-aT", "--preserve=xattr", "/proc/self/fd/3/.", "/proc/self/fd/4/"+target)
+		if err != nil {
+			return err
+		}
 	}
 	return syncMount(mount)
 }
 
-// Trim removes the overlays of every build but keep, which may be empty.
+// Trim removes the overlays of every build but keep.
 func Trim(path, keep string) error {
 	return change(path, func(top string) error {
 		builds, err := os.Open(filepath.Join(top, Builds))

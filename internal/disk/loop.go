@@ -19,6 +19,8 @@ func Open(path string) (*os.File, error) {
 		return nil, fmt.Errorf("open the sandbox's disk: %w", err)
 	}
 	defer image.Close()
+	// Only an image that an earlier release left sparse can lack blocks.
+	sparse := allocate(image) != nil
 	device, err := findLoop(image)
 	if device == nil && err == nil {
 		device, err = attachLoop(image)
@@ -27,10 +29,11 @@ func Open(path string) (*os.File, error) {
 		return nil, fmt.Errorf("%w: %w; run `modprobe loop` (in a container, share the host's /dev), or leave out --disk", ErrUnsupported, err)
 	}
 	defer device.Close()
-	mount, err := mountDevice(device.Name())
+	mount, err := mountDevice(device.Name(), sparse)
 	if err != nil {
 		return nil, fmt.Errorf("mount %s: %w; stop the sandbox and check it with `e2fsck -f`", path, err)
 	}
+	keepBlocks(device.Name())
 	return mount, nil
 }
 
@@ -105,14 +108,26 @@ func lockImage(image *os.File) error {
 	}
 }
 
-func mountDevice(device string) (*os.File, error) {
+func mountDevice(device string, sparse bool) (*os.File, error) {
 	context, err := unix.Fsopen("ext4", unix.FSOPEN_CLOEXEC)
 	if err != nil {
 		return nil, err
 	}
 	defer unix.Close(context)
-	// discard gives freed blocks back to the host, and noinit_itable keeps the image sparse.
-	if err := errors.Join(unix.FsconfigSetString(context, "source", device), unix.FsconfigSetFlag(context, "discard"), unix.FsconfigSetFlag(context, "noinit_itable")); err != nil {
+	// Zeroing the inode tables would punch holes in the image, as discard would.
+	flags := []string{"nodiscard", "noinit_itable"}
+	if sparse {
+		// A full host fails the write to a hole. The writer hears of that only if it waits for each write.
+		flags = append(flags, "sync")
+	}
+	err = errors.Join(
+		unix.FsconfigSetString(context, "source", device),
+		unix.FsconfigSetString(context, "errors", "remount-ro"),
+	)
+	for _, flag := range flags {
+		err = errors.Join(err, unix.FsconfigSetFlag(context, flag))
+	}
+	if err != nil {
 		return nil, err
 	}
 	if err := unix.FsconfigCreate(context); err != nil {

@@ -89,6 +89,16 @@ func (p *Plan) attach(tree *os.File, mount Mount) error {
 	return nil
 }
 
+// locate opens a path of the sandbox, with links resolved as they will be there.
+func (p *Plan) locate(name string) (*os.File, error) {
+	dir, err := os.OpenFile(stageRoot, unix.O_PATH|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	return confined.Root{Dir: dir}.Locate(name)
+}
+
 // mountPoint opens name, making it if need be. The image and the overlay are
 // hostile, so links resolve as they will in the sandbox and never lead out.
 func (p *Plan) mountPoint(name string, isDir bool) (point *os.File, err error) {

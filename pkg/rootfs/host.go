@@ -11,12 +11,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
 // hostLayerVersion changes with what buildHostLayer writes.
-const hostLayerVersion = 1
+const hostLayerVersion = 2
 
 // publicEtc matches what is copied from the host's /etc: the files that programs in
 // /usr cannot work without, and none that holds a setting for a proxy, a registry or an account.
@@ -52,6 +53,22 @@ func (s *Store) claimHostLayer(build string) (string, error) {
 		err = s.claim(layer, build)
 	}
 	return layer, err
+}
+
+// upgradeSigns change whenever a package manager or `make install` changes the host's /usr.
+const upgradeSigns = `/usr /usr/bin /usr/sbin /usr/lib /usr/share /usr/local/bin /usr/local/lib /etc/ld.so.cache
+	/var/lib/dpkg/status /var/lib/rpm/rpmdb.sqlite /var/lib/pacman/local /lib/apk/db/installed`
+
+// HostChangedSince says whether software was installed, upgraded or removed on the host after a time.
+// A default root that was mounted before that shows a mix of the old and the new files.
+func HostChangedSince(mounted time.Time) bool {
+	for path := range strings.FieldsSeq(upgradeSigns) {
+		var stat unix.Stat_t
+		if unix.Stat(path, &stat) == nil && time.Unix(stat.Ctim.Unix()).After(mounted) {
+			return true
+		}
+	}
+	return false
 }
 
 // expand lists the paths beneath dir that match the patterns, reading dir only once.
@@ -118,17 +135,37 @@ func buildHostLayer(dir string, owner Owner, sources []string) error {
 	root.symlink("etc/mtab", "../proc/self/mounts")
 	root.symlink("etc/localtime", "/usr/share/zoneinfo/UTC")
 	for _, source := range sources {
-		copyPublic(root, source)
+		if isReachable(source) {
+			copyPublic(root, source)
+		}
 	}
 	usr := &tree{root: filepath.Join(dir, "usr"), owner: owner}
 	usr.dir(".", 0o755)
 	for _, path := range expand("/usr", installDirs) {
 		// A folder here would hide a link of the same name.
-		if real, _ := filepath.EvalSymlinks(path); real == path && isPublicDir(path) {
+		if real, _ := filepath.EvalSymlinks(path); real == path && isPublicDir(path) && isReachable(path) {
 			usr.dir(strings.TrimPrefix(path, "/usr/"), 0o755)
 		}
 	}
 	return errors.Join(root.err, usr.err)
+}
+
+// isReachable says whether every user of the host may pass through the folders that lead to path.
+func isReachable(path string) bool {
+	named := filepath.Dir(path)
+	resolved, err := filepath.EvalSymlinks(named)
+	if err != nil {
+		return false
+	}
+	for _, dir := range []string{named, resolved} {
+		for ; dir != "/"; dir = filepath.Dir(dir) {
+			info, err := os.Stat(dir)
+			if err != nil || info.Mode()&0o001 == 0 {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 func isPublicDir(path string) bool {

@@ -19,11 +19,13 @@ import (
 // into the state folder. It covers /dev/pts, which every host has, every user
 // can reach, and nothing that starts a container needs.
 const (
-	stage     = "/dev/pts"
-	stageRoot = stage + "/root"
-	stageTop  = stage + "/top"
-	stageUsr  = stage + "/usr"
-	stageDisk = stage + "/disk"
+	stage          = "/dev/pts"
+	stageRoot      = stage + "/root"
+	stageTop       = stage + "/top"
+	stageUsr       = stage + "/usr"
+	stagePublicUsr = stage + "/public-usr"
+	stageEmpty     = stage + "/empty"
+	stageDisk      = stage + "/disk"
 
 	safeFlags = unix.MS_NOSUID | unix.MS_NODEV
 )
@@ -38,7 +40,15 @@ func (p *Plan) Mount() (string, error) {
 	if err := unix.Mount("tmpfs", stage, "tmpfs", safeFlags, "mode=755,size=4m"); err != nil {
 		return "", fmt.Errorf("mount a tmpfs: %w", err)
 	}
-	for _, step := range []func() error{p.mountDisk, p.mountRoot, p.mountUsr, p.mountWorkspace, p.mountTmp, p.mountUsers, p.mountBinds, p.seal} {
+	defer func() {
+		for _, mount := range p.rootMounts {
+			mount.Close()
+		}
+	}()
+	steps := []func() error{
+		p.mountDisk, p.mountRoot, p.mountUsr, p.mountWorkspace, p.mountTmp, p.mountUsers, p.mountBinds, p.seal,
+	}
+	for _, step := range steps {
 		if err := step(); err != nil {
 			return "", err
 		}
@@ -114,6 +124,9 @@ func (p *Plan) mountDisk() error {
 		return fmt.Errorf("mount the disk: %w", err)
 	}
 	p.Config.Workspace = filepath.Join(stageDisk, disk.Workspace)
+	if p.Config.Rehearsal {
+		return nil
+	}
 	if p.Config.Dir, err = disk.MakeBuild(stageDisk, want.Build); err != nil {
 		return fmt.Errorf("make an overlay on the sandbox's disk: %w; remove some files, or pass a larger --disk", err)
 	}
@@ -121,117 +134,22 @@ func (p *Plan) mountDisk() error {
 }
 
 func (p *Plan) mountRoot() error {
-	if p.Layer == "" && p.Config.ReadOnly {
+	if p.Layer == "" && p.Config.ReadOnly && !p.hasChanges() {
 		if err := p.writeTop(stageRoot); err != nil {
 			return err
 		}
-		return unix.Mount(stageRoot, stageRoot, "", unix.MS_BIND, "")
+		if err := unix.Mount(stageRoot, stageRoot, "", unix.MS_BIND, ""); err != nil {
+			return err
+		}
+		return p.sealLater("/")
 	}
 	if err := errors.Join(p.writeTop(stageTop), os.Mkdir(stageRoot, 0o755)); err != nil {
 		return err
 	}
 	if p.Layer == "" {
-		return p.mountOverlay("root", stageRoot, stageTop)
+		return p.mountOverlay("root", "/", stageTop)
 	}
-	return p.mountOverlay("root", stageRoot, stageTop, filepath.Join(p.Layer, "root"))
-}
-
-// mountUsr gives the sandbox all of /usr where the kernel can shift its ids, and else the folders that installers use.
-func (p *Plan) mountUsr() error {
-	if p.Config.Image.Digest != Host {
-		return nil
-	}
-	target, err := p.mountPoint("/usr", true)
-	if err != nil {
-		return err
-	}
-	defer target.Close()
-	usr, err := cloneTree("/usr", 0)
-	if err != nil {
-		return err
-	}
-	defer usr.Close()
-	lower := []string{stageUsr}
-	if p.Rootless || shiftOwner(usr, Owner{}, p.Owner, idCount) != nil {
-		lower = []string{filepath.Join(p.Layer, "usr"), stageUsr}
-	}
-	if err := errors.Join(os.Mkdir(stageUsr, 0o755), restrict(usr, true)); err != nil {
-		return err
-	}
-	if err := unix.MoveMount(int(usr.Fd()), "", unix.AT_FDCWD, stageUsr, unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
-		return fmt.Errorf("mount /usr: %w", err)
-	}
-	if err = p.mountOverlay("usr", confined.FDPath(target), lower...); p.Rootless && errors.Is(err, unix.EINVAL) {
-		return p.mountUsrInParts()
-	}
-	return err
-}
-
-// mountUsrInParts is for a /usr with a mount beneath it, as under WSL. Only root may lay an overlay on such a
-// folder, since that would show what the mount covers. So it is read-only, with one on each child that allows it.
-func (p *Plan) mountUsrInParts() error {
-	if err := p.bind(Mount{Source: stageUsr, Target: "/usr", ReadOnly: true}); err != nil || p.Config.ReadOnly {
-		return err
-	}
-	children, err := os.ReadDir(filepath.Join(p.Layer, "usr"))
-	if err != nil {
-		return err
-	}
-	for _, child := range children {
-		name := child.Name()
-		target, err := p.mountPoint("/usr/"+name, true)
-		if err != nil {
-			return err
-		}
-		err = p.mountOverlay("usr-"+name, confined.FDPath(target), filepath.Join(p.Layer, "usr", name), filepath.Join(stageUsr, name))
-		if target.Close(); err != nil && !errors.Is(err, unix.EINVAL) {
-			return err
-		}
-	}
-	return nil
-}
-
-// mountOverlay keeps the changes in a folder called name: in Dir, or in memory if only we will make any.
-func (p *Plan) mountOverlay(name, target string, lower ...string) error {
-	dir := p.Config.Dir
-	if p.Config.ReadOnly {
-		dir = stage
-	}
-	upper, work := filepath.Join(dir, name+"-upper"), filepath.Join(dir, name+"-work")
-	if err := p.localOwner().ensureDir(upper); err != nil {
-		return err
-	}
-	// A volatile overlay leaves a mark that forbids the next mount.
-	if err := os.Mkdir(work, 0o700); errors.Is(err, fs.ErrExist) {
-		if err := RemoveAll(filepath.Join(work, "work", "incompat")); err != nil {
-			return err
-		}
-	} else if err != nil {
-		return err
-	}
-	// Descriptors stand in for paths, which may hold commas and colons and would show in the sandbox's mount table.
-	var paths []string
-	for _, path := range append([]string{upper, work}, lower...) {
-		file, err := os.OpenFile(path, unix.O_PATH|unix.O_DIRECTORY, 0)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		paths = append(paths, confined.FDPath(file))
-	}
-	// Without volatile, each unmount would sync the host's whole file system.
-	options := fmt.Sprintf("upperdir=%s,workdir=%s,lowerdir=%s,volatile,index=off,metacopy=off,xino=off", paths[0], paths[1], strings.Join(paths[2:], ":"))
-	if p.Rootless {
-		options += ",userxattr"
-	} else {
-		options += ",redirect_dir=on"
-	}
-	if err := unix.Mount("overlay", target, "overlay", safeFlags, options); errors.Is(err, unix.ENOSPC) {
-		return fmt.Errorf("mount an overlay: %w; free some space, or if the sandbox has a disk limit, raise it", err)
-	} else if err != nil {
-		return errorOf(ErrUnsupported, "mount an overlay in %s: %w; it needs Linux 5.12 with overlayfs, and a --root on a local file system that is not itself an overlay", dir, err)
-	}
-	return nil
+	return p.mountOverlay("root", "/", stageTop, filepath.Join(p.Layer, "root"))
 }
 
 func (p *Plan) mountWorkspace() error {
@@ -275,16 +193,24 @@ func (p *Plan) mountBinds() error {
 	return nil
 }
 
-func (p *Plan) seal() error {
+// sealLater notes the mount that is now at name, for seal. By then a user's mount may cover it.
+func (p *Plan) sealLater(name string) error {
 	if !p.Config.ReadOnly {
 		return nil
 	}
-	paths := []string{stageRoot}
-	if p.Config.Image.Digest == Host {
-		paths = append(paths, stageRoot+"/usr")
+	mount, err := p.locate(name)
+	if err != nil {
+		return err
 	}
-	for _, path := range paths {
-		if err := unix.MountSetattr(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil {
+	p.rootMounts = append(p.rootMounts, mount)
+	return nil
+}
+
+// seal makes the root read-only, once every mount point in it has been made.
+func (p *Plan) seal() error {
+	readOnly := &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}
+	for _, mount := range p.rootMounts {
+		if err := unix.MountSetattr(int(mount.Fd()), "", unix.AT_EMPTY_PATH, readOnly); err != nil {
 			return fmt.Errorf("make the root read-only: %w", err)
 		}
 	}

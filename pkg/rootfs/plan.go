@@ -36,6 +36,11 @@ type Config struct {
 	// ReadOnly leaves writable only /workspace, Mounts, and a /tmp of TmpBytes in memory.
 	ReadOnly bool  `json:"readOnly"`
 	TmpBytes int64 `json:"tmpBytes"`
+	// Throwaway says that the files need not survive a crash, so the overlay may ignore fsync.
+	Throwaway bool `json:"throwaway"`
+	// Rehearsal keeps the changes in a little memory and leaves those in Dir alone, which may be in use.
+	// It serves to prove that a Config can be mounted.
+	Rehearsal bool `json:"rehearsal"`
 	// Mounts are the user's. The owner of each source appears as the sandbox's
 	// root. A source must be an absolute path with no symbolic link in it. If one
 	// is writable, the caller must keep the sandbox from setting set-id bits.
@@ -51,6 +56,8 @@ type Plan struct {
 	Layer  string `json:"layer"` // empty for Scratch
 	// Rootless is recorded because the process that mounts is root in its own namespace either way.
 	Rootless bool `json:"rootless"`
+
+	rootMounts []*os.File // those that Mount makes read-only at its end
 }
 
 // Prepare does the part of the work that needs no mount. Call it before each start.
@@ -79,6 +86,9 @@ func (s *Store) Prepare(config Config) (*Plan, error) {
 		plan.Layer, err = s.claimHostLayer(config.Dir)
 	default:
 		plan.Layer, err = s.claimImage(config.Image, config.Dir)
+	}
+	if err == nil && !config.Rehearsal && !config.Throwaway {
+		err = releaseOtherLayers(plan.Layer, config.Dir)
 	}
 	if err != nil {
 		return nil, err

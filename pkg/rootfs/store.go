@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -59,6 +60,7 @@ func NewStore(dir string, owner Owner) *Store { return &Store{dir: dir, owner: o
 const (
 	imagePrefix = "sha256."
 	usersFile   = "users"
+	claimPrefix = "uses-"
 )
 
 func (s *Store) workDir() string { return filepath.Join(s.dir, "tmp") }
@@ -160,9 +162,21 @@ func (s *Store) claim(layer, build string) error {
 		return err
 	}
 	defer unlock()
-	err = os.Link(filepath.Join(layer, usersFile), filepath.Join(build, "uses-"+filepath.Base(layer)))
+	err = os.Link(filepath.Join(layer, usersFile), filepath.Join(build, claimPrefix+filepath.Base(layer)))
 	if errors.Is(err, fs.ErrExist) {
 		return nil
+	}
+	return err
+}
+
+// releaseOtherLayers drops the claims of earlier starts, such as on the default root as it was before an upgrade.
+func releaseOtherLayers(layer, build string) error {
+	paths, err := listDir(build)
+	for _, path := range paths {
+		claimed, isClaim := strings.CutPrefix(filepath.Base(path), claimPrefix)
+		if isClaim && claimed != filepath.Base(layer) {
+			err = errors.Join(err, os.Remove(path))
+		}
 	}
 	return err
 }

@@ -33,6 +33,19 @@ type build struct {
 
 func (m *Manager) build(e entry, id string) build { return build{m, id, e.path("builds", id)} }
 
+// overlayPath is in the folder of the build that began the overlay. With a disk, it holds only the claim on the image.
+func (s *Sandbox) overlayPath() string { return s.entry.path("builds", s.record.OverlayID, overlayDir) }
+
+// startFiles lists all that is in the build's folder but an overlay.
+func (b build) startFiles() (paths []string) {
+	for _, name := range namesIn(b.dir) {
+		if name != overlayDir {
+			paths = append(paths, b.path(name))
+		}
+	}
+	return paths
+}
+
 func (b build) path(name string) string { return filepath.Join(b.dir, name) }
 
 // resources are what a start takes from the kernel. They are written before they are taken.

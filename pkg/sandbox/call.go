@@ -72,11 +72,8 @@ func (s *Sandbox) callLocked(ctx context.Context, held lock, request agentproto.
 		if s.record.Temporary && s.m.ownershipOf(s.ID()) == nil {
 			return nil, errorOf(ErrNotRunning, "throwaway sandbox %q has stopped, and only the process that made it can start it", s.Name())
 		}
-		if err := s.build.halt(ctx, agentproto.StatusStopped); err != nil {
+		if err := s.wake(ctx, held); err != nil {
 			return nil, err
-		}
-		if err := s.start(ctx, held); err != nil {
-			return nil, errors.Join(err, s.build.halt(context.WithoutCancel(ctx), agentproto.StatusStopped))
 		}
 	}
 	return nil, fmt.Errorf("sandbox %q stops as soon as it starts; "+

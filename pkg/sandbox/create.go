@@ -3,16 +3,14 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
-	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/agentproto"
 )
 
 // Create returns a running sandbox that meets or exceeds spec: the one of that
-// name if it does, and otherwise a new build, which keeps the workspace unless
-// spec.Replace is set. If it fails, what had the name is as it was.
+// name if it does, and otherwise a new build. That keeps every file, or only the workspace
+// if the image is another, or none if spec.Replace is set. If it fails, no file is lost.
 func (m *Manager) Create(ctx context.Context, spec Spec) (*Sandbox, error) {
 	sb, err := m.create(ctx, spec, false)
 	return sb, classify(err)
@@ -29,6 +27,9 @@ func (m *Manager) create(ctx context.Context, spec Spec, temporary bool) (*Sandb
 		return nil, err
 	}
 	defer held.release()
+	if want.Replace && want.Network == "" && e.isDamaged() {
+		want.Network = NetworkNone // it may have been offline
+	}
 	old, err := m.currentForCreate(ctx, e, want.Replace, temporary)
 	if err != nil {
 		return nil, err
@@ -51,17 +52,13 @@ func (m *Manager) create(ctx context.Context, spec Spec, temporary bool) (*Sandb
 			decided.reason = lost.Error()
 		}
 	}
-	rec := &record{Version: recordVersion, Name: spec.Name, ID: newID(), CreatedAt: time.Now().UTC(), Temporary: temporary, Settings: decided.settings}
-	var copyFrom *Sandbox // a disk of another size is a new one
-	if rec.WorkspaceID = rec.ID; old != nil && !want.Replace {
-		if old.Settings.DiskBytes == rec.Settings.DiskBytes {
-			rec.WorkspaceID = old.WorkspaceID
-		} else {
-			copyFrom = m.handle(old)
-		}
+	var previous *Sandbox // whose files it keeps
+	if old != nil && !want.Replace {
+		previous = m.handle(old)
 	}
-	sb := m.handle(rec)
-	return sb.decided(decided, sb.switchTo(ctx, held, copyFrom))
+	sb := m.handle(newRecord(spec.Name, decided.settings, previous))
+	sb.record.Temporary = temporary
+	return sb.decided(decided, sb.switchTo(ctx, held, previous))
 }
 
 func (s *Sandbox) decided(d decision, err error) (*Sandbox, error) {
@@ -119,6 +116,7 @@ func (m *Manager) currentForCreate(ctx context.Context, e entry, replace, tempor
 
 // reuse wakes the sandbox, restarts its idle clock and proves its limits again.
 func (s *Sandbox) reuse(ctx context.Context, held lock) error {
+	s.stopIfOutdated(ctx)
 	call, err := s.callLocked(ctx, held, agentproto.Request{Op: agentproto.OpHold}, nil)
 	if err != nil {
 		return err
@@ -126,39 +124,4 @@ func (s *Sandbox) reuse(ctx context.Context, held lock) error {
 	defer call.close()
 	agentproto.CloseAll(call.files)
 	return s.verifyLimits()
-}
-
-// switchTo starts this build beside the recorded one, records it in one step,
-// and only then removes whichever of the two the record does not name.
-func (s *Sandbox) switchTo(ctx context.Context, held lock, copyFrom *Sandbox) error {
-	err := s.record.Settings.check()
-	if err == nil && s.record.Temporary {
-		err = s.own()
-	}
-	if err == nil {
-		var done func()
-		done, err = s.makeDisk(ctx, copyFrom)
-		defer done()
-	}
-	if err == nil {
-		err = s.start(ctx, held)
-	}
-	if err == nil {
-		err = s.entry.commit(s.record)
-	}
-	ctx = context.WithoutCancel(ctx)
-	if err == nil {
-		if _, err := s.m.tidy(ctx, s.entry, s.record, agentproto.StatusRebuilt); err != nil {
-			return fmt.Errorf("sandbox %q is rebuilt, but its old build remains: %w; `nativesandbox sweep` tries again", s.Name(), err)
-		}
-		return nil
-	}
-	s.m.letGo(s.ID())
-	standing, undoErr := s.entry.read()
-	if errors.Is(undoErr, ErrNotFound) {
-		undoErr = s.m.erase(ctx, s.entry)
-	} else if undoErr == nil {
-		_, undoErr = s.m.tidy(ctx, s.entry, standing, agentproto.StatusRebuilt)
-	}
-	return errors.Join(err, undoErr)
 }

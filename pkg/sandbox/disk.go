@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/nativesandbox/nativesandbox/internal/agentproto"
 	"github.com/nativesandbox/nativesandbox/internal/confined"
 	"github.com/nativesandbox/nativesandbox/internal/disk"
 	"github.com/nativesandbox/nativesandbox/pkg/rootfs"
@@ -16,7 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// heldFile, in a build's folder, says that the build was paused only so that its workspace could be copied.
+// heldFile, in a build's folder, says that the build was paused only so that its files could be copied.
 const heldFile = "held"
 
 func checkDisk(size units.Size) error {
@@ -36,7 +37,7 @@ func (s *Sandbox) disk() *rootfs.Disk {
 	if s.record.Settings.DiskBytes == 0 {
 		return nil
 	}
-	return &rootfs.Disk{Path: s.diskPath(), Bytes: s.record.Settings.DiskBytes, Build: s.ID()}
+	return &rootfs.Disk{Path: s.diskPath(), Bytes: s.record.Settings.DiskBytes, Build: s.record.OverlayID}
 }
 
 // openWorkspace needs the entry's lock.
@@ -53,7 +54,7 @@ func (s *Sandbox) openWorkspace() (*os.File, error) {
 }
 
 // makeDisk gives a build that begins a workspace its disk, if it asks for one, with a copy
-// of the workspace of from, if any. That sandbox stays still until done, so it loses no write.
+// of the files of from, if any. That sandbox stays still until done, so it loses no write.
 func (s *Sandbox) makeDisk(ctx context.Context, from *Sandbox) (done func(), err error) {
 	done = func() {}
 	if s.disk() == nil || s.record.WorkspaceID != s.ID() {
@@ -72,15 +73,53 @@ func (s *Sandbox) makeDisk(ctx context.Context, from *Sandbox) (done func(), err
 	if done, err = from.holdStill(ctx); err != nil {
 		return done, err
 	}
-	workspace, err := from.openWorkspace()
-	if err == nil {
-		defer workspace.Close()
-		err = disk.Import(ctx, s.diskPath(), workspace)
-	}
-	if err != nil {
-		return done, fmt.Errorf("copy the workspace to a disk of %v: %w; if it does not fit, remove some files or pass a larger --disk", units.Bytes(s.disk().Bytes), err)
+	if err := s.importFiles(ctx, from); err != nil {
+		return done, fmt.Errorf("copy the files to a disk of %v: %w; if they do not fit, remove some or pass a larger --disk",
+			units.Bytes(s.disk().Bytes), err)
 	}
 	return done, nil
+}
+
+func (s *Sandbox) importFiles(ctx context.Context, from *Sandbox) error {
+	workspace, err := from.openWorkspace()
+	if err != nil {
+		return err
+	}
+	defer workspace.Close()
+	var changes []*os.File
+	if s.record.hasImageOf(from.record) {
+		changes, err = from.openChanges()
+		defer agentproto.CloseAll(changes)
+	}
+	if err != nil {
+		return err
+	}
+	return disk.Import(ctx, s.diskPath(), workspace, s.record.OverlayID, changes)
+}
+
+// openChanges opens the folders that hold what the sandbox wrote outside its workspace. It needs the entry's lock.
+func (s *Sandbox) openChanges() (folders []*os.File, err error) {
+	overlay := s.overlayPath()
+	if s.disk() != nil {
+		mount, err := disk.Open(s.diskPath())
+		if err != nil {
+			return nil, err
+		}
+		defer mount.Close()
+		overlay = filepath.Join(confined.FDPath(mount), disk.Builds, s.record.OverlayID)
+	}
+	paths, err := rootfs.Changes(overlay)
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range paths {
+		folder, err := os.OpenFile(path, unix.O_PATH|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
+		if err != nil {
+			return folders, err
+		}
+		folders = append(folders, folder)
+	}
+	return folders, nil
 }
 
 // holdStill waits for the file calls that write, keeps new ones waiting, and pauses the sandbox.
@@ -147,10 +186,10 @@ func (b build) lockWrites(ctx context.Context, how int) (unlock func(), err erro
 	return nil, err
 }
 
-// trimDisk removes from the disk, if there is one, the overlays of all builds but keep.
-func (s *Sandbox) trimDisk(keep string) error {
+// trimDisk removes from the disk, if there is one, the overlays of other builds.
+func (s *Sandbox) trimDisk() error {
 	if s.disk() == nil {
 		return nil
 	}
-	return disk.Trim(s.diskPath(), keep)
+	return disk.Trim(s.diskPath(), s.record.OverlayID)
 }

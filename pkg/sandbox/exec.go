@@ -56,6 +56,7 @@ func (s *Sandbox) Start(ctx context.Context, command Command) (*Process, error) 
 	if err != nil {
 		return nil, err
 	}
+	s.followHost(ctx)
 	streams, err := openStreams(command)
 	if err != nil {
 		return nil, err
@@ -226,6 +227,8 @@ func resultOf(ending agentproto.Ending, status agentproto.Status) Result {
 		result.ExitCode, result.Reason = exitTimeout, ReasonTimeout
 	case ending.Killed:
 		result.Reason = ReasonCancelled
+	case ending.DiskFull:
+		result.Reason = ReasonDiskFull
 	case ending.OOMKilled && result.ExitCode == exitKilled: // a shell passes its child's status on
 		result.Reason = ReasonOOM
 	case reasonFor(status) != "" && (result.ExitCode != 0 || status == agentproto.StatusStopped):

@@ -23,7 +23,10 @@ func (s *Sandbox) StopIfIdle(ctx context.Context, idleFor time.Duration) (bool, 
 		return false, err
 	}
 	defer held.release()
-	s = s.refreshed()
+	return s.refreshed().stopIfIdleLocked(ctx, idleFor)
+}
+
+func (s *Sandbox) stopIfIdleLocked(ctx context.Context, idleFor time.Duration) (bool, error) {
 	if s.state() != StateRunning {
 		return false, nil
 	}

@@ -95,6 +95,7 @@ func newSettings(want request) settings {
 		MemoryBytes: cmp.Or(want.Memory.Bytes(), defaultMemory),
 		CPUs:        cmp.Or(want.CPUs, defaultCPUs),
 		Pids:        cmp.Or(want.Pids, defaultPids),
+		ShmBytes:    want.ShmSize.Bytes(),
 		Network:     NetworkBridge,
 		Image:       rootfs.Image{Ref: rootfs.Host, Digest: rootfs.Host},
 	}, want)

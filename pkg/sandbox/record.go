@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	recordVersion = 1
+	recordVersion = 2
 	recordFile    = "record.json"
 	// draftFile becomes the record in one rename, and the record becomes it when
 	// a sandbox is removed. So a folder with a draft and no record holds nothing to keep.
@@ -32,6 +32,7 @@ type record struct {
 	Name        string    `json:"name"`
 	ID          string    `json:"id"`
 	WorkspaceID string    `json:"workspaceId"` // the id of the build that began it
+	OverlayID   string    `json:"overlayId"`   // likewise
 	CreatedAt   time.Time `json:"createdAt"`
 	Temporary   bool      `json:"temporary,omitempty"`
 	Settings    settings  `json:"settings"`
@@ -51,12 +52,15 @@ func isID(text string) bool {
 func decodeRecord(encoded []byte) (*record, error) {
 	var rec record
 	err := json.Unmarshal(encoded, &rec) // fills in the version even if another field has changed its type
+	if rec.Version == 1 {                // each build had an overlay of its own
+		rec.Version, rec.OverlayID = recordVersion, rec.ID
+	}
 	switch {
 	case rec.Version > recordVersion:
 		return nil, ErrVersion
 	case err != nil:
 		return nil, err
-	case rec.Version < 1 || !isID(rec.ID) || !isID(rec.WorkspaceID):
+	case rec.Version < 1 || !isID(rec.ID) || !isID(rec.WorkspaceID) || !isID(rec.OverlayID):
 		return nil, errors.New("it lacks a version or an id")
 	}
 	return &rec, rec.Settings.check()
@@ -64,8 +68,8 @@ func decodeRecord(encoded []byte) (*record, error) {
 
 // entry is the folder of one name:
 //
-//	record.json     the current build and workspace
-//	builds/ID/      a build's overlay, socket and status
+//	record.json     the current build, overlay and workspace
+//	builds/ID/      a build's socket and status, and the overlay that it began, which later builds take over
 //	workspaces/ID/  a workspace
 //
 // Whatever the record does not name was left by an interrupted call.
@@ -100,10 +104,15 @@ func (e entry) read() (*record, error) {
 		return nil, errorOf(ErrVersion, "sandbox %q was made by a newer nativesandbox; use that one, or upgrade this one", e.name)
 	case err != nil:
 		return nil, errorOf(ErrDamaged, "the record of sandbox %q is damaged (%v); its files are safe in %s: copy out what you need, then run `nativesandbox rm %[1]s`",
-			e.name, err, e.path("workspaces"))
+			e.name, err, e.dir)
 	}
 	rec.Name = e.name
 	return rec, nil
+}
+
+func (e entry) isDamaged() bool {
+	_, err := e.read()
+	return errors.Is(err, ErrDamaged)
 }
 
 // commit makes rec the truth in one step.

@@ -53,41 +53,26 @@ func (m *Manager) erase(ctx context.Context, e entry) error {
 	return nil
 }
 
-// tidy removes the builds and workspaces that keep does not name, and reports
+// tidy removes the builds, overlays and workspaces that keep does not name, and reports
 // whether there were any. With no record to keep, it leaves only the draft.
 func (m *Manager) tidy(ctx context.Context, e entry, keep *record, why agentproto.Status) (found bool, err error) {
-	var garbage []string
-	for _, id := range namesIn(e.path("builds")) {
-		if keep == nil || id != keep.ID {
-			b := m.build(e, id)
-			if err := b.halt(ctx, why); err != nil {
-				return true, err
-			}
-			garbage = append(garbage, b.dir)
-		}
-	}
-	if keep != nil {
-		kept := m.handle(keep)
-		if err = kept.build.letRun(); err == nil && len(garbage) > 0 {
-			err = kept.trimDisk(keep.ID)
-		}
-		if err != nil {
-			return true, err
-		}
+	garbage, err := m.haltOtherBuilds(ctx, e, keep, why)
+	if err != nil {
+		return true, err
 	}
 	if keep == nil {
-		garbage = nil
-		for _, name := range namesIn(e.dir) {
-			if name != draftFile {
-				garbage = append(garbage, e.path(name))
+		garbage = e.allButDraft()
+	} else {
+		kept := m.handle(keep)
+		if err := kept.build.letRun(); err != nil {
+			return true, err
+		}
+		if len(garbage) > 0 {
+			if err := kept.trimDisk(); err != nil {
+				return true, err
 			}
 		}
-	} else if _, err := os.Lstat(e.workspace(keep.WorkspaceID)); err == nil { // or the record may be what is wrong
-		for _, id := range namesIn(e.path("workspaces")) {
-			if id != keep.WorkspaceID {
-				garbage = append(garbage, e.workspace(id))
-			}
-		}
+		garbage = append(garbage, e.otherWorkspaces(keep)...)
 	}
 	for _, path := range garbage {
 		if err := rootfs.RemoveAll(path); err != nil {
@@ -97,8 +82,53 @@ func (m *Manager) tidy(ctx context.Context, e entry, keep *record, why agentprot
 	return len(garbage) > 0, nil
 }
 
+// haltOtherBuilds ends every build but that of keep, and lists the files of theirs that keep does not use.
+func (m *Manager) haltOtherBuilds(
+	ctx context.Context, e entry, keep *record, why agentproto.Status,
+) (garbage []string, err error) {
+	for _, id := range namesIn(e.path("builds")) {
+		if keep != nil && id == keep.ID {
+			continue
+		}
+		other := m.build(e, id)
+		unused := []string{other.dir}
+		if keep != nil && id == keep.OverlayID {
+			unused = other.startFiles()
+		}
+		if len(unused) == 0 {
+			continue
+		}
+		if err := other.halt(ctx, why); err != nil {
+			return nil, err
+		}
+		garbage = append(garbage, unused...)
+	}
+	return garbage, nil
+}
+
+func (e entry) allButDraft() (paths []string) {
+	for _, name := range namesIn(e.dir) {
+		if name != draftFile {
+			paths = append(paths, e.path(name))
+		}
+	}
+	return paths
+}
+
+func (e entry) otherWorkspaces(keep *record) (paths []string) {
+	if _, err := os.Lstat(e.workspace(keep.WorkspaceID)); err != nil {
+		return nil // the record may be what is wrong
+	}
+	for _, id := range namesIn(e.path("workspaces")) {
+		if id != keep.WorkspaceID {
+			paths = append(paths, e.workspace(id))
+		}
+	}
+	return paths
+}
+
 // Sweep frees what stopped, dead and expired sandboxes still hold, and finishes
-// or undoes interrupted calls. It never deletes a named sandbox's workspace, and
+// or undoes interrupted calls. It never deletes a named sandbox's files, and
 // leaves damaged records alone. An error with one sandbox does not end it.
 func (m *Manager) Sweep(ctx context.Context) (SweepReport, error) {
 	report := SweepReport{Stopped: []string{}, Retired: []string{}, Cleaned: []string{}}
@@ -141,15 +171,19 @@ func (m *Manager) sweepEntry(ctx context.Context, e entry, held lock, report *Sw
 	}
 	sb := m.handle(m.settled(ctx, held, rec))
 	switch state := sb.state(); {
-	case state == StateExpired && exists(sb.build.dir):
-		return note(&report.Retired, sb.retire(ctx))
+	case state == StateExpired:
+		freed, err := sb.retire(ctx)
+		if !freed {
+			return err
+		}
+		return note(&report.Retired, err)
 	case (state == StateStopped || state == StateDead) && exists(sb.build.path(resourcesFile)):
 		return note(&report.Stopped, sb.build.halt(ctx, agentproto.StatusStopped))
 	}
 	return nil
 }
 
-// Retire ends the build now and frees all but its workspace, as Sweep does past its
+// Retire ends the build now and frees all but its files, as Sweep does past its
 // MaxLifetime. It reports whether there was anything to free. The next Create rebuilds it.
 func (s *Sandbox) Retire(ctx context.Context) (bool, error) {
 	held, err := s.lock(ctx)
@@ -157,20 +191,24 @@ func (s *Sandbox) Retire(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	defer held.release()
-	if !exists(s.build.dir) {
-		return false, nil
-	}
-	return true, s.retire(context.WithoutCancel(ctx))
+	return s.retire(ctx)
 }
 
-func (s *Sandbox) retire(ctx context.Context) error {
-	if err := s.build.halt(ctx, agentproto.StatusExpired); err != nil {
-		return err
+// retire needs the entry's lock.
+func (s *Sandbox) retire(ctx context.Context) (freed bool, err error) {
+	if len(s.build.startFiles()) == 0 {
+		return false, nil
 	}
-	if err := s.trimDisk(""); err != nil {
-		return err
+	if err := s.build.halt(context.WithoutCancel(ctx), agentproto.StatusExpired); err != nil {
+		return true, err
 	}
-	return rootfs.RemoveAll(s.build.dir)
+	// With no status it is not stopped, so no command starts it again.
+	for _, path := range s.build.startFiles() {
+		if err := rootfs.RemoveAll(path); err != nil {
+			return true, err
+		}
+	}
+	return true, nil
 }
 
 func exists(path string) bool {

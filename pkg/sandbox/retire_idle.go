@@ -17,8 +17,5 @@ func (s *Sandbox) RetireIfIdle(ctx context.Context) (bool, error) {
 	if state := s.refreshed().state(); state == StateRunning || state == StatePaused {
 		return false, nil
 	}
-	if !exists(s.build.dir) {
-		return false, nil
-	}
-	return true, s.retire(context.WithoutCancel(ctx))
+	return s.retire(ctx)
 }

@@ -95,9 +95,9 @@ func (s *Sandbox) notRunning(state State) error {
 	case StateStopped:
 		return errorOf(ErrNotRunning, "sandbox %q is stopped; the next `nativesandbox exec` or `create` starts it", s.Name())
 	case StateExpired:
-		return errorOf(ErrNotRunning, "sandbox %q is past its lifetime; `nativesandbox create %[1]s` rebuilds it around its workspace", s.Name())
+		return errorOf(ErrNotRunning, "sandbox %q is past its lifetime; `nativesandbox create %[1]s` rebuilds it with all its files", s.Name())
 	}
-	return errorOf(ErrNotRunning, "sandbox %q is dead, after a reboot or a killed agent; `nativesandbox create %[1]s` rebuilds it around its workspace", s.Name())
+	return errorOf(ErrNotRunning, "sandbox %q is dead, after a reboot or a killed agent; `nativesandbox create %[1]s` rebuilds it with all its files", s.Name())
 }
 
 // limitsLost means that a running sandbox failed the check of its limits. Only a new build will do.
@@ -154,6 +154,10 @@ func (s *Sandbox) StopWithin(ctx context.Context, wait time.Duration) error {
 		return err
 	}
 	defer held.release()
+	// A rebuild that was killed may have left the build before this one running.
+	if _, err := s.m.tidy(ctx, s.entry, s.record, agentproto.StatusRebuilt); err != nil {
+		return err
+	}
 	if err := s.build.mark(agentproto.StatusStopped); err != nil {
 		return classify(err)
 	}

@@ -21,9 +21,18 @@ import (
 // startTimeout is far above what a start takes, and frees the name if the kernel hangs one.
 const startTimeout = 3 * time.Minute
 
+// startMode says whether a start uses the sandbox's overlay.
+type startMode int
+
+const (
+	forReal startMode = iota
+	// rehearsal proves that a build can start while another still has its overlay. It must run no command.
+	rehearsal
+)
+
 // start runs the build's container. The agent serves only once it has been
 // committed, and exits if this process dies first. After an error, halt the build.
-func (s *Sandbox) start(ctx context.Context, held lock) error {
+func (s *Sandbox) start(ctx context.Context, held lock, mode startMode) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	want := s.record.Settings
@@ -45,7 +54,7 @@ func (s *Sandbox) start(ctx context.Context, held lock) error {
 	if err := group.Create(ctx, want.cgroupLimits(), launcher.process.Pid); err != nil {
 		return err
 	}
-	root, err := s.prepareRoot()
+	root, err := s.prepareRoot(mode)
 	if err != nil {
 		return err
 	}
@@ -92,7 +101,7 @@ func (s *Sandbox) start(ctx context.Context, held lock) error {
 	return nil
 }
 
-func (s *Sandbox) prepareRoot() (*rootfs.Plan, error) {
+func (s *Sandbox) prepareRoot(mode startMode) (*rootfs.Plan, error) {
 	want := s.record.Settings
 	agent, err := s.m.helper("nativesandbox-agent")
 	if err != nil {
@@ -102,15 +111,18 @@ func (s *Sandbox) prepareRoot() (*rootfs.Plan, error) {
 		return nil, errorOf(ErrUnsupported, "a sandbox runs the agent as another user, who may not; run `chmod 755 %s`", agent)
 	}
 	config := rootfs.Config{
-		Image: want.Image, Dir: s.build.path(overlayDir), Workspace: s.entry.workspace(s.record.WorkspaceID),
+		Image: want.Image, Dir: s.overlayPath(), Workspace: s.entry.workspace(s.record.WorkspaceID),
 		Disk: s.disk(), Hostname: s.Name(), ReadOnly: want.ReadOnly, TmpBytes: want.tmpBytes(),
+		Throwaway: s.record.Temporary, Rehearsal: mode == rehearsal,
 		Binds: []rootfs.Mount{{Source: agent, Target: launch.AgentPath}, {Source: s.m.runtimeDir(), Target: runtimePath}},
 	}
 	for _, mount := range want.Mounts {
 		config.Mounts = append(config.Mounts, rootfs.Mount(mount))
 	}
-	if want.Network == NetworkBridge {
-		if config.ResolvConf, err = netns.ResolvConf(); err != nil {
+	// An offline sandbox gets the name servers too, since an update may connect it. A worker's root stays empty.
+	if want.Network == NetworkBridge || want.Image.Digest != rootfs.Scratch {
+		config.ResolvConf, err = netns.ResolvConf()
+		if err != nil && want.Network == NetworkBridge {
 			return nil, err
 		}
 	}
@@ -159,6 +171,7 @@ func (a *agentSetup) close() { agentproto.CloseAll(append(a.files, a.lifeline)) 
 func (a *agentSetup) prepare(s *Sandbox, group cgroup.Group, root *rootfs.Plan) (err error) {
 	want := s.record.Settings
 	a.Setup = agentproto.Setup{Version: agentproto.Version, IdleTimeout: want.IdleTimeout, Owned: s.record.Temporary, DenySetID: want.writesToHost()}
+	a.GuardDisk = want.DiskBytes == 0
 	for _, name := range want.CapAdd {
 		a.Capabilities |= 1 << grantable[name]
 	}

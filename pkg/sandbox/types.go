@@ -50,7 +50,7 @@ type Spec struct {
 	AddEnv   []string // KEY=VALUE, laid over Env or, if that is unset, over the variables that the sandbox has
 	Mounts   []Mount
 	ShmSize  units.Size // of /dev/shm; default 64 MiB, or half of Memory if that is less
-	Disk     units.Size // caps the overlay and the workspace together; default no cap
+	Disk     units.Size // caps the overlay and the workspace together, and takes that space at once; default no cap
 	ReadOnly *bool      // makes the root read-only, but for /workspace and /tmp
 	CapAdd   []string   // any of CHOWN, DAC_OVERRIDE, FOWNER, FSETID, SETGID and SETUID
 
@@ -58,7 +58,7 @@ type Spec struct {
 	// The next command or Create starts it again. By default it never stops.
 	IdleTimeout time.Duration
 	// MaxLifetime ends the sandbox this long after it was built, whatever runs
-	// in it. Its workspace stays. By default it never ends.
+	// in it. Its files stay. By default it never ends.
 	MaxLifetime time.Duration
 
 	// Replace discards a sandbox of this name, workspace included. One that was offline stays so unless Network is set.
@@ -152,6 +152,7 @@ const (
 	ReasonExited    Reason = "exited"
 	ReasonSignal    Reason = "signal"
 	ReasonOOM       Reason = "oom"
+	ReasonDiskFull  Reason = "disk-full" // it was about to fill the disk that holds the state folder
 	ReasonTimeout   Reason = "timeout"
 	ReasonCPULimit  Reason = "cpu-limit"
 	ReasonHeapLimit Reason = "heap-limit"
@@ -193,6 +194,6 @@ type Stats struct {
 // SweepReport names what Sweep reclaimed.
 type SweepReport struct {
 	Stopped []string `json:"stopped"` // not running; their cgroups and addresses were freed
-	Retired []string `json:"retired"` // expired; their overlays went too, their workspaces stay
+	Retired []string `json:"retired"` // expired; their cgroups and addresses were freed, and their files stay
 	Cleaned []string `json:"cleaned"` // throwaway sandboxes without an owner, and interrupted calls
 }

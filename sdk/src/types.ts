@@ -130,6 +130,7 @@ export type Reason =
   | "exited"
   | "signal"
   | "oom"
+  | "disk-full"
   | "timeout"
   | "cpu-limit"
   | "heap-limit"
