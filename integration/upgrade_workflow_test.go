@@ -40,7 +40,8 @@ func TestUpgradeResumesSuspendedWorkflows(t *testing.T) {
 			} else {
 				h.restoreFolder(kind, "workflows")
 			}
-			expect(t, "the stored status", h.workflow("show", "typed", "--store", kind).Status, journal.StatusWaitingHuman)
+			stored := h.workflow("show", "typed", "--store", kind)
+			expect(t, "the stored status", stored.Status, journal.StatusWaitingHuman)
 
 			file := filepath.Join(workflows, "order/main.ts")
 			typed := h.workflow("resume", "typed", file, "--action", "approved", "--store", kind)

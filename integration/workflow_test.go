@@ -139,3 +139,19 @@ func TestWorkflowSaysWhatIsWrong(t *testing.T) {
 		h.fails(2, text, append([]string{"workflow", "run", refundExample}, flags...)...)
 	}
 }
+
+func TestWorkflowCommandsLoseNoDigitAndNoStepInSilence(t *testing.T) {
+	const id = "9007199254740993"
+	h := newHost(t)
+	file := writeModules(t, "main.ts", `export default async () => {
+		await hitl.wait({ title: "Go?" });
+		step("slow", () => sleep(1e9));
+	}`)
+	h.fails(2, "write it as a string", "workflow", "run", file, "--input", `{"id": `+id+`}`)
+	h.fails(2, "write it as a string", "workflow", "run", file, "--input-file", writeModules(t, "input.json", id))
+	h.ok("workflow", "run", file, "-i", "a")
+	h.fails(2, "write it as a string", "workflow", "resume", "a", "--action", "go", "--payload", id)
+
+	h.fails(0, `unfinished steps: ["slow"]`, "workflow", "resume", "a", "--action", "go")
+	expect(t, "the stored steps", strings.Join(h.workflow("show", "a").UnfinishedSteps, ","), "slow")
+}

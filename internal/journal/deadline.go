@@ -48,9 +48,13 @@ func (d deadline) runInParts(ctx context.Context, call func(ctx context.Context,
 	if err == nil || !errors.Is(context.Cause(ctx), errStalled) {
 		return err
 	}
+	d.dropIdleConnections()
+	return fmt.Errorf("%w within %v; check it, and any proxy in front of it", errStalled, d.timeout)
+}
+
+func (d deadline) dropIdleConnections() {
 	for _, pool := range d.pools {
 		pool.SetMaxIdleConns(0)
 		pool.SetMaxIdleConns(idleConnections)
 	}
-	return fmt.Errorf("%w within %v; check it, and any proxy in front of it", errStalled, d.timeout)
 }

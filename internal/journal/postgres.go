@@ -122,6 +122,8 @@ func (s *postgresSession) heartbeat() {
 			return
 		case <-ticker.C:
 			if _, err := s.ExecContext(context.Background(), `SELECT 1`); err != nil {
+				// The server may have noticed a stuck proxy, and hung up, before our own deadline came.
+				s.deadline.dropIdleConnections()
 				close(s.lost)
 				return
 			}

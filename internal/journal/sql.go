@@ -97,8 +97,9 @@ func (s *sqlStore) Create(ctx context.Context, invocation Invocation) error {
 	}
 	const insert = `INSERT INTO workflow_invocations (id, workflow, due_at, record) VALUES ($1, $2, $3, $4)
 		ON CONFLICT (id) DO NOTHING`
+	values := []any{invocation.ID, invocation.Workflow, dueAt(invocation), string(encoded)}
 	err = s.deadline.forBytes(len(encoded)).run(ctx, func(ctx context.Context) error {
-		result, err := s.db.ExecContext(ctx, insert, invocation.ID, invocation.Workflow, dueAt(invocation), string(encoded))
+		result, err := s.db.ExecContext(ctx, insert, values...)
 		if err != nil {
 			return err
 		}

@@ -27,6 +27,6 @@ func (r Runtime) checkV8() error {
 	if !r.Outdated() || os.Getenv(AllowOldV8Variable) == "1" {
 		return nil
 	}
-	return fmt.Errorf("JavaScript is off because V8 %s gets no security fixes; %s, or set %s=1 to run code that you trust",
-		r.V8, NewerV8Remedy, AllowOldV8Variable)
+	return fmt.Errorf("JavaScript is off because V8 %s gets no security fixes; "+
+		"%s, or set %s=1 to run code that you trust", r.V8, NewerV8Remedy, AllowOldV8Variable)
 }

@@ -65,7 +65,8 @@ func TestATestCaseIsNotRounded(t *testing.T) {
 		code := mainOf(``) + `export const tests = { only: { ` + fields + ` } };`
 		dir := writeFiles(t, t.TempDir(), map[string]string{"a.test.ts": code})
 		var got TestResult
-		must(t, runner.Test(t.Context(), store, filepath.Join(dir, "a.test.ts"), func(result TestResult) { got = result }))
+		keep := func(result TestResult) { got = result }
+		must(t, runner.Test(t.Context(), store, filepath.Join(dir, "a.test.ts"), keep))
 		if got.Passed != passes || !passes && !strings.Contains(got.Problem, "as a string") {
 			t.Errorf("%s: got %+v", fields, got)
 		}

@@ -49,7 +49,9 @@ func TestAStepThatNobodyAwaitedIsFinishedOrReported(t *testing.T) {
 		"after a file": {body: `writeFile("f", "x").then(() => step("a", () => log("a")))`, output: "a"},
 		"nested": {
 			body: `
-				await step("outer", () => { step("inner", async () => { await sleep(5); await writeFile("f", "x"); }); });
+				await step("outer", () => {
+					step("inner", async () => { await sleep(5); await writeFile("f", "x"); });
+				});
 				log(await readFile("f"));`,
 			output: "x",
 		},
@@ -67,7 +69,9 @@ func TestAStepThatNobodyAwaitedIsFinishedOrReported(t *testing.T) {
 			unfinished: []string{"slow"},
 		},
 		"an endless chain": {
-			body:       `(async () => { for (;;) await Promise.all(Array.from("0123456789", () => step("again", () => {}))); })()`,
+			body: `
+				const ten = () => Promise.all(Array.from({ length: 10 }, () => step("again", () => {})));
+				(async () => { for (;;) await ten(); })()`,
 			unfinished: []string{"again"},
 		},
 		"an endless nested chain": {
@@ -98,7 +102,8 @@ func TestEndlessRetriesDoNotHoldUpTheEnd(t *testing.T) {
 func TestTheFailureOfAStepThatNobodyAwaitedFailsTheWorkflow(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	r.run(mainOf(`step("pay", () => { throw new Error("declined"); }); return 1;`)).wantFailure(t, "exception", "declined")
+	got := r.run(mainOf(`step("pay", () => { throw new Error("declined"); }); return 1;`))
+	got.wantFailure(t, "exception", "declined")
 	wantEqual(t, r.complete(mainOf(`step("pay", () => log("paid")); return 1;`)).output, "paid")
 }
 

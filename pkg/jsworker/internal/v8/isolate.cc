@@ -60,7 +60,8 @@ static void OnRejection(PromiseRejectMessage message) {
   if (caught.HasTerminated()) isolate->TerminateExecution();  // V8 expects no exception here, so ask again
 }
 
-static MaybeLocal<Promise> OnImport(Local<Context>, Local<Data>, Local<Value>, Local<String> specifier, Local<FixedArray>) {
+static MaybeLocal<Promise> OnImport(Local<Context>, Local<Data>, Local<Value>, Local<String> specifier,
+                                    Local<FixedArray>) {
   Local<Value> promise, argument = specifier;
   if (!CallHook(State::Of(Isolate::GetCurrent()), kImport, 1, &argument).ToLocal(&promise)) return {};
   return promise.As<Promise>();

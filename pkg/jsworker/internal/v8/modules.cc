@@ -49,7 +49,8 @@ static MaybeLocal<Module> FindBuiltIn(Local<Context>, Local<String> specifier, L
 
 static MaybeLocal<Value> Evaluated(Local<Context> context, Local<Module>) {
   Local<Promise::Resolver> resolver;
-  if (!Promise::Resolver::New(context).ToLocal(&resolver) || resolver->Resolve(context, Undefined(Isolate::GetCurrent())).IsNothing()) return {};
+  if (!Promise::Resolver::New(context).ToLocal(&resolver)) return {};
+  if (resolver->Resolve(context, Undefined(Isolate::GetCurrent())).IsNothing()) return {};
   return resolver->GetPromise();
 }
 
