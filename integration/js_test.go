@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
@@ -148,4 +149,21 @@ func TestJSFetchGoesThroughTheGuard(t *testing.T) {
 	expect(t, "by default", h.js(code).stdout, "refused\n")
 	expect(t, "allowed", h.js(code, "--allow-private-net", "127.0.0.0/8").stdout, "reached\n")
 	expect(t, "in a sandbox with no network", h.js(code, "--sandbox", "offline", "--disable-ssrf-protection").stdout, "refused\n")
+}
+
+func TestARunningScriptLosesItsNetworkWithItsSandbox(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	h.create("box")
+	var requests atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		requests.Add(1)
+		fmt.Fprint(w, "reached ", h.run("update", "box", "--network", "none").code)
+	}))
+	defer server.Close()
+	// The second call would take the first one's connection from the pool.
+	code := fmt.Sprintf("for (const _ of [1, 2]) console.log(await fetch(%q).then((r) => r.text(), () => 'refused'))", server.URL)
+	got := h.js(code, "--sandbox", "box", "--allow-private-net", "127.0.0.0/8")
+	expect(t, "the calls", got.stdout, "reached 0\nrefused\n")
+	expect(t, "requests", requests.Load(), 1)
 }

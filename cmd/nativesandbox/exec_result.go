@@ -55,7 +55,7 @@ func explainEnding(sb *sandbox.Sandbox, command sandbox.Command, result sandbox.
 		if sb.Info().Temporary {
 			return "raise it with " + flag
 		}
-		return "raise it with `nativesandbox create " + sb.Name() + " " + flag + " ...`"
+		return "raise it with `nativesandbox update " + sb.Name() + " " + flag + " ...`"
 	}
 	if result.OOMKilled {
 		victim := "a process of the command"

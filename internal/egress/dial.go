@@ -41,13 +41,17 @@ func (g *Guard) dial(ctx context.Context, network, address string, proxy Proxy) 
 	if err != nil {
 		return nil, err
 	}
-	return firstToConnect(ctx, addresses, func(ctx context.Context, address netip.Addr) (net.Conn, error) {
+	conn, err := firstToConnect(ctx, addresses, func(ctx context.Context, address netip.Addr) (net.Conn, error) {
 		target := netip.AddrPortFrom(address, uint16(port))
 		if proxy.serves(host, target) {
 			return g.tunnel(ctx, proxy.URL, target)
 		}
 		return g.config.Dialer.DialContext(ctx, "tcp", target.String())
 	})
+	if err != nil || g.config.WentOffline == nil {
+		return conn, err
+	}
+	return revocableConn{conn, g.config.WentOffline}, nil
 }
 
 // firstToConnect tries the addresses in turn, without waiting long for one that is silent.

@@ -40,6 +40,8 @@ type Config struct {
 	DisableProtection bool
 	// NoNetwork refuses everything, whatever else is set.
 	NoNetwork bool
+	// WentOffline, if set, is asked before each look-up, connection and write. While it says true, it is as NoNetwork.
+	WentOffline func() bool
 
 	HTTPProxy, HTTPSProxy, TCPProxy Proxy
 
@@ -129,8 +131,8 @@ const anyPort = 0
 func (g *Guard) CheckName(host string) error { return g.checkName(host, anyPort) }
 
 func (g *Guard) checkName(host string, port uint16) error {
-	if g.config.NoNetwork {
-		return blocked(host, port, "the sandbox's network is none; create it with --network bridge")
+	if g.config.isOffline() {
+		return blocked(host, port, offlineReason)
 	}
 	if g.policy.Allow != nil && !g.policy.Allow.has(host, port) {
 		return blocked(host, port, "it is not in the manifest's network.allow")

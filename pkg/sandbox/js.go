@@ -26,7 +26,7 @@ const (
 )
 
 // RunJS runs a script to its end in this sandbox, whose limits hold besides the script's own.
-// The host makes the script's connections, through the address guard; if the sandbox's network is none, it makes none.
+// The host makes the script's connections, through the address guard; while the sandbox's network is none, it makes none.
 func (sb *Sandbox) RunJS(ctx context.Context, script Script) (ScriptResult, error) {
 	run, err := prepareScript(sb.m, script)
 	if err != nil {
@@ -35,11 +35,12 @@ func (sb *Sandbox) RunJS(ctx context.Context, script Script) (ScriptResult, erro
 	info := sb.Info()
 	// Go answers a refused thread with a crash dump, so look first. Exec explains a sandbox that has no figures.
 	if stats, _ := sb.Stats(ctx); int64(info.Limits.Pids)-stats.Pids < workerThreads {
-		return ScriptResult{}, errorOf(ErrPidsLimit, "JavaScript needs room for %d threads, and sandbox %q uses %d of its %d pids; create it with a larger --pids",
+		return ScriptResult{}, errorOf(ErrPidsLimit, "JavaScript needs room for %d threads, and sandbox %q uses %d of its %d pids; raise it with `nativesandbox update --pids`",
 			workerThreads, sb.Name(), stats.Pids, info.Limits.Pids)
 	}
 	run.Env = slices.Concat(info.Env, script.Env)
-	return run.in(ctx, sb, info.Limits.Network != NetworkBridge)
+	offline := func() bool { return sb.refreshed().record.Settings.Network != NetworkBridge }
+	return run.in(ctx, sb, offline)
 }
 
 // RunJS runs a script in a throwaway sandbox that holds only the worker and has no
@@ -53,7 +54,7 @@ func (m *Manager) RunJS(ctx context.Context, script Script) (ScriptResult, error
 	if err != nil {
 		return ScriptResult{}, err
 	}
-	result, err := run.in(ctx, sb, false)
+	result, err := run.in(ctx, sb, nil)
 	return result, errors.Join(err, sb.Remove(context.WithoutCancel(ctx)))
 }
 
@@ -116,7 +117,7 @@ func (s Script) limits() (jsproto.Limits, error) {
 	return limits, limits.Check()
 }
 
-func (run *scriptRun) in(ctx context.Context, sb *Sandbox, offline bool) (ScriptResult, error) {
+func (run *scriptRun) in(ctx context.Context, sb *Sandbox, offline func() bool) (ScriptResult, error) {
 	var process Result
 	var launchErr error
 	worker, err := jshost.Start(run.runtime, func(ctx context.Context, args []string, socket *os.File) (jshost.Exit, error) {
@@ -131,7 +132,7 @@ func (run *scriptRun) in(ctx context.Context, sb *Sandbox, offline bool) (Script
 		worker.Kill()
 		return run.sourceError(err), nil
 	}
-	guard := egress.New(egress.Config{NoNetwork: offline, AllowPrivate: run.AllowPrivateNet, DisableProtection: run.DisableSSRFProtection})
+	guard := egress.New(egress.Config{WentOffline: offline, AllowPrivate: run.AllowPrivateNet, DisableProtection: run.DisableSSRFProtection})
 	defer guard.CloseIdleConnections()
 	env := map[string]string{}
 	for _, pair := range run.Env {
