@@ -3,6 +3,8 @@
 package integration
 
 import (
+	"fmt"
+	"io"
 	"os"
 	"strings"
 	"sync"
@@ -77,4 +79,25 @@ func TestTerminalOutputArrivesWhole(t *testing.T) {
 	if r := h.runWithInput("piped\n", "exec", "-it", "box", "wc", "-c"); r.code != 0 || !strings.HasSuffix(r.stdout, "6\r\n") {
 		t.Error(r)
 	}
+}
+
+func TestOutputCannotCommandTheCallersTerminal(t *testing.T) {
+	h := newHost(t)
+	const output = "\x1b[31mred\x1b]52;c;ZXZpbA==\x07"
+	script := t.TempDir() + "/main.js"
+	succeed(t, os.WriteFile(script, fmt.Appendf(nil, "console.log(%q)", output), 0o644))
+	for _, call := range [][]string{
+		{"run", "--network", "none", "printf", output},
+		{"js", script},
+	} {
+		cmd := h.command(call...)
+		terminal, err := pty.Start(cmd)
+		succeed(t, err)
+		shown, _ := io.ReadAll(terminal) // a terminal ends with EIO
+		succeed(t, cmd.Wait(), terminal.Close())
+		if !strings.HasPrefix(string(shown), "\x1b[31mred\\x1b]52;") {
+			t.Errorf("%s showed %q", call[0], shown)
+		}
+	}
+	expect(t, "in a pipe", h.ok("run", "--network", "none", "printf", output), output)
 }

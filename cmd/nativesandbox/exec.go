@@ -145,10 +145,13 @@ func outputsFor(c *cli.Context, stdout, stderr *cappedBuffer) (io.Writer, io.Wri
 	switch {
 	case c.Bool("json"):
 		return stdout, stderr
+	case c.Bool("tty"): // an editor or a shell needs all that a terminal can do
+		return os.Stdout, os.Stderr
 	case sameFile(os.Stdout, os.Stderr):
-		return os.Stdout, os.Stdout // one pipe keeps their order
+		both := forHostileOutput(os.Stdout)
+		return both, both // one pipe keeps their order
 	}
-	return os.Stdout, os.Stderr
+	return forHostileOutput(os.Stdout), forHostileOutput(os.Stderr)
 }
 
 func sameFile(a, b *os.File) bool {

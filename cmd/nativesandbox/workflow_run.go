@@ -237,7 +237,7 @@ func printWorkflowLine(line workflow.Line) {
 	if line.Level == "warn" || line.Level == "error" {
 		out = os.Stderr
 	}
-	fmt.Fprintln(out, line.Message)
+	fmt.Fprintln(forHostileOutput(out), line.Message)
 }
 
 func (r *workflowRun) report(state journal.State) error {
