@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/nativesandbox/nativesandbox/internal/ipranges"
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 )
 
 // The subnet of newGuardedHost, and the host's address in it.
@@ -50,6 +51,11 @@ func (h *host) expectReached(name string, port int, addresses ...string) {
 	}
 }
 
+func (h *host) blocked(name string) int64 {
+	h.t.Helper()
+	return jsonOf[[]sandbox.Stats](h, "stats", "--json", name)[0].BlockedConnections
+}
+
 // inNetworkOf runs a script of the host's in a sandbox's network namespace.
 func (h *host) inNetworkOf(name, script string) string {
 	h.t.Helper()
@@ -83,15 +89,20 @@ func TestKernelNetworkReachesOnlyThePublicInternetAndItsNameServers(t *testing.T
 	h.create("job")
 	h.expectReached("job", port, "outside.test")
 	h.expectReached("job", 53, privateAddress)
+	expect(t, "blocked so far", h.blocked("job"), 0)
 
 	h.expectRefused("job", port, privateAddress, "::ffff:"+privateAddress, hostAddress, testGateway)
 	h.expectRefused("job", 53, otherPrivateAddress)
 	h.fails(1, "not permitted", "exec", "job", "bash", "-c", "echo >/dev/udp/"+privateAddress+"/54")
+	expect(t, "blocked", h.blocked("job"), 6)
+	table := strings.Fields(h.ok("stats", "job"))
+	expect(t, "the last column of stats", table[len(table)-1], "6")
 
 	h.create("granted", "--allow-private-net", "198.18.0.0/15,"+hostAddress)
 	h.expectReached("granted", port, otherPrivateAddress, hostAddress)
 	h.expectRefused("granted", port, privateAddress)
 	h.expectRefused("job", port, otherPrivateAddress, hostAddress)
+	expect(t, "blocked in the other sandbox", h.blocked("granted"), 1)
 }
 
 // Nothing is dialled here: the kernel is asked about the ends of each range.
@@ -196,4 +207,22 @@ func TestASandboxFromBeforeTheGuardGetsItAtTheNextStartOfAny(t *testing.T) {
 	h.expectReached("old", port, outsideAddress)
 	hostShell(t, "timeout 20 "+fetch(server, 80))
 	hostShell(t, "nft list ruleset | grep -q 'chain host'")
+}
+
+func TestKernelNetworkGuardIsBroughtUpToDateBeforeACommand(t *testing.T) {
+	t.Parallel()
+	if ranInUserNamespace(t) {
+		return
+	}
+	n := newTestNetwork(t)
+	h, port := newGuardedHost(n)
+	h.create("job")
+	const gained = "192.31.196.3"
+	n.configure("ip addr add $1/24 dev up0", gained)
+	h.expectRefused("job", port, gained)
+	expect(t, "blocked", h.blocked("job"), 1)
+	if os.Geteuid() == 0 {
+		h.inNetworkOf("job", "nft delete table ip nativesandbox") // as an earlier release would have started it
+		h.expectRefused("job", port, privateAddress)
+	}
 }

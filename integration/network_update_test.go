@@ -57,12 +57,13 @@ func TestKernelNetworkChangesWhileProcessesRun(t *testing.T) {
 		return
 	}
 	n := newTestNetwork(t)
+	n.fromOutside(func() { serveDNS(t, privateAddress) })
 	h, port := newGuardedHost(n)
 	h.create("job", "--network", "none")
 	sleeper := h.sh("job", "sleep 900 >/dev/null 2>&1 & echo $!")
 
 	h.ok("update", "job", "--network", "bridge", "--allow-private-net", otherPrivateAddress)
-	h.expectReached("job", port, outsideAddress)
+	h.expectReached("job", port, "outside.test")
 	h.expectRefused("job", port, privateAddress)
 	public, private := holdConnection(n, h, "job", outsideAddress), holdConnection(n, h, "job", otherPrivateAddress)
 
@@ -83,6 +84,7 @@ func TestKernelNetworkChangesWhileProcessesRun(t *testing.T) {
 
 	h.ok("update", "job", "--network", "bridge")
 	h.expectReached("job", port, outsideAddress)
+	expect(t, "both refusals are still counted", h.blocked("job") >= 2, true)
 	h.sh("job", "kill -0 "+sleeper)
 }
 

@@ -57,6 +57,9 @@ func (s *Sandbox) Start(ctx context.Context, command Command) (*Process, error) 
 		return nil, err
 	}
 	s.followHost(ctx)
+	if err := s.refreshGuard(ctx); err != nil {
+		return nil, err
+	}
 	streams, err := openStreams(command)
 	if err != nil {
 		return nil, err

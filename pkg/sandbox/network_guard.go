@@ -1,7 +1,9 @@
 package sandbox
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -75,4 +77,21 @@ func (s *Sandbox) guardIsCurrent() bool {
 	}
 	current, _ := s.m.bridge.Guarded(guest, address)
 	return current
+}
+
+// refreshGuard is for before a command. It writes the guard of a running sandbox again if the host has gained an
+// address, or if it has none. Only then does it take the name's lock, which the caller must not hold.
+func (s *Sandbox) refreshGuard(ctx context.Context) error {
+	if s.guardIsCurrent() {
+		return nil
+	}
+	held, err := s.entry.lock(ctx, false)
+	if err != nil {
+		return err
+	}
+	defer held.release()
+	if err := s.m.guardRecorded(s.entry); err != nil {
+		return classify(fmt.Errorf("guard the network of sandbox %q: %w", s.Name(), err))
+	}
+	return nil
 }

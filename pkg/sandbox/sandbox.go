@@ -210,6 +210,9 @@ func (s *Sandbox) Stats(context.Context) (Stats, error) {
 	}
 	stats.MemoryBytes, stats.Pids, stats.CPUTimeMs = usage.Memory.Bytes(), usage.Pids, usage.CPUTime.Milliseconds()
 	stats.Periods, stats.ThrottledPeriods, stats.ThrottledMs = usage.Periods, usage.ThrottledPeriods, usage.Throttled.Milliseconds()
+	if stats.BlockedConnections, err = s.blockedConnections(); err != nil {
+		return stats, fmt.Errorf("read the counters of sandbox %q: %w", s.Name(), err)
+	}
 	return stats, nil
 }
 
