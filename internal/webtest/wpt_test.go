@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -24,8 +25,10 @@ func TestWebPlatformTests(t *testing.T) {
 				t.Fatal(err)
 			}
 			known, passed := knownFailures(t, file), 0
-			// The URL parser comes with V8. Debian 12's follows an earlier standard, so only its total is checked.
-			older := strings.HasPrefix(jstest.Runtime(t).V8, "10.") && file != "urlpatterntestdata.json"
+			// The URL parser comes with V8. Before V8 14 it follows an earlier standard, so only its total is checked.
+			majorText, _, _ := strings.Cut(jstest.Runtime(t).V8, ".")
+			major, _ := strconv.Atoi(majorText)
+			older := major < 14 && file != "urlpatterntestdata.json"
 			if older {
 				leastPercent = 94
 			}
