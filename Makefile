@@ -81,7 +81,7 @@ test-cgroup2: test-needs
 
 # The packages that share state between goroutines. The detector compiles all that they import anew.
 test-race: test-needs
-	$(TEST) -race $(addprefix ./internal/,agentproto egress gateway netservice rpc wire workflow/...) ./pkg/sandbox
+	$(TEST) -race $(addprefix ./internal/,api/... container/agentproto edge/... egress js/netservice js/wire workerpool/... workflow/...) ./pkg/sandbox/...
 
 soak: test-needs
 	SOAK_DURATION=$${SOAK_DURATION:-200s} $(TEST) -tags $(TAGS),integration -count=1 -timeout=1h -run TestSoak -v ./integration/

@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/nativesandbox/nativesandbox/internal/imagetest"
+	"github.com/nativesandbox/nativesandbox/internal/storage/imagetest"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 )
 

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nativesandbox/nativesandbox/internal/jshost"
-	"github.com/nativesandbox/nativesandbox/internal/jsproto"
+	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
+	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 )
 

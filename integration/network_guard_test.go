@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nativesandbox/nativesandbox/internal/ipranges"
+	"github.com/nativesandbox/nativesandbox/internal/egress/ipranges"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 )
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nativesandbox/nativesandbox/internal/imagetest"
+	"github.com/nativesandbox/nativesandbox/internal/storage/imagetest"
 )
 
 // sdkFolder returns the SDK's source, whose dependencies are installed.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nativesandbox/nativesandbox/internal/imagetest"
+	"github.com/nativesandbox/nativesandbox/internal/storage/imagetest"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 )
 

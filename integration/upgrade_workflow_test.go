@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/nativesandbox/nativesandbox/internal/journal"
-	"github.com/nativesandbox/nativesandbox/internal/journal/journaltest"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal/journaltest"
 )
 
 // oldServices holds what the first release stored. Its README says how.

@@ -17,8 +17,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/journal"
-	"github.com/nativesandbox/nativesandbox/internal/journal/journaltest"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal/journaltest"
 )
 
 const (

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/nativesandbox/nativesandbox/internal/journal"
-	"github.com/nativesandbox/nativesandbox/internal/journal/journaltest"
 	"github.com/nativesandbox/nativesandbox/internal/workflow"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal/journaltest"
 )
 
 const testWorkflows = "testdata/workflows"

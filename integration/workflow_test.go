@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/nativesandbox/nativesandbox/internal/journal"
 	"github.com/nativesandbox/nativesandbox/internal/workflow"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/nativesandbox/nativesandbox/internal/agent"
+	"github.com/nativesandbox/nativesandbox/internal/container/agent"
 )
 
 func main() {

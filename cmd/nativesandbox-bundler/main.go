@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/bundle"
-	"github.com/nativesandbox/nativesandbox/internal/bundle/compiler"
+	"github.com/nativesandbox/nativesandbox/internal/js/bundle"
+	"github.com/nativesandbox/nativesandbox/internal/js/bundle/compiler"
 )
 
 func main() {

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/nativesandbox/nativesandbox/internal/launch"
+	"github.com/nativesandbox/nativesandbox/internal/container/launch"
 	"golang.org/x/sys/unix"
 )
 

@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/nativesandbox/nativesandbox/internal/launch"
+	"github.com/nativesandbox/nativesandbox/internal/container/launch"
 	"golang.org/x/sys/unix"
 )
 

@@ -3,8 +3,8 @@ package main
 import (
 	"os"
 
-	"github.com/nativesandbox/nativesandbox/internal/agentproto"
-	"github.com/nativesandbox/nativesandbox/internal/launch"
+	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
+	"github.com/nativesandbox/nativesandbox/internal/container/launch"
 	"golang.org/x/sys/unix"
 )
 

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/nativesandbox/nativesandbox/internal/mcpconfig"
-	"github.com/nativesandbox/nativesandbox/internal/mcpserver"
+	"github.com/nativesandbox/nativesandbox/internal/api/mcpconfig"
+	"github.com/nativesandbox/nativesandbox/internal/api/mcpserver"
 )
 
 func main() {

@@ -8,7 +8,7 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/nativesandbox/nativesandbox/internal/imagepull"
+	"github.com/nativesandbox/nativesandbox/internal/storage/imagepull"
 )
 
 func main() {

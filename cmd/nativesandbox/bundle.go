@@ -11,8 +11,8 @@ import (
 	"slices"
 
 	"github.com/google/renameio/v2"
-	"github.com/nativesandbox/nativesandbox/internal/function"
-	"github.com/nativesandbox/nativesandbox/internal/manifest"
+	"github.com/nativesandbox/nativesandbox/internal/edge/function"
+	"github.com/nativesandbox/nativesandbox/internal/edge/manifest"
 	"github.com/urfave/cli/v2"
 )
 

@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/nativesandbox/nativesandbox/internal/libexec"
+	"github.com/nativesandbox/nativesandbox/internal/host/libexec"
 )
 
 const appArmorFile = "/etc/apparmor.d/nativesandbox"

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/jshost"
+	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
 )

@@ -3,7 +3,7 @@ package main
 import (
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/jsproto"
+	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
 	"github.com/urfave/cli/v2"
 )
 

@@ -7,7 +7,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/nativesandbox/nativesandbox/internal/bundle"
+	"github.com/nativesandbox/nativesandbox/internal/js/bundle"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
 	"github.com/urfave/cli/v2"

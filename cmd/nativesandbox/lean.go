@@ -7,7 +7,7 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/nativesandbox/nativesandbox/internal/libexec"
+	"github.com/nativesandbox/nativesandbox/internal/host/libexec"
 )
 
 // `make` builds this package twice. The tag lean leaves out serve, workflow and bundle, whose libraries

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/nativesandbox/nativesandbox/internal/stateroot"
+	"github.com/nativesandbox/nativesandbox/internal/host/stateroot"
 	"github.com/urfave/cli/v2"
 )
 

@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/libexec"
-	"github.com/nativesandbox/nativesandbox/internal/mcpconfig"
+	"github.com/nativesandbox/nativesandbox/internal/api/mcpconfig"
+	"github.com/nativesandbox/nativesandbox/internal/host/libexec"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
 	"github.com/urfave/cli/v2"

@@ -5,7 +5,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/nativesandbox/nativesandbox/internal/rpc"
+	"github.com/nativesandbox/nativesandbox/internal/api/rpc"
 	"github.com/urfave/cli/v2"
 )
 

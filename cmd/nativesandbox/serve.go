@@ -13,10 +13,10 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/gateway"
-	"github.com/nativesandbox/nativesandbox/internal/jsbox"
-	"github.com/nativesandbox/nativesandbox/internal/jshost"
-	"github.com/nativesandbox/nativesandbox/internal/jsproto"
+	"github.com/nativesandbox/nativesandbox/internal/edge/gateway"
+	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
+	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
+	"github.com/nativesandbox/nativesandbox/internal/workerpool/jsbox"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"github.com/urfave/cli/v2"
 )

@@ -5,7 +5,7 @@ package main
 import (
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/gateway"
+	"github.com/nativesandbox/nativesandbox/internal/edge/gateway"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
 	"github.com/urfave/cli/v2"
 )

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nativesandbox/nativesandbox/internal/gateway"
+	"github.com/nativesandbox/nativesandbox/internal/edge/gateway"
 	"github.com/urfave/cli/v2"
 )
 

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/nativesandbox/nativesandbox/internal/edge/gateway"
+	"github.com/nativesandbox/nativesandbox/internal/edge/jwtauth"
 	"github.com/nativesandbox/nativesandbox/internal/egress"
-	"github.com/nativesandbox/nativesandbox/internal/gateway"
-	"github.com/nativesandbox/nativesandbox/internal/jwtauth"
 	"github.com/urfave/cli/v2"
 )
 

@@ -16,7 +16,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/gateway"
+	"github.com/nativesandbox/nativesandbox/internal/edge/gateway"
 	"github.com/urfave/cli/v2"
 )
 

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nativesandbox/nativesandbox/internal/edge/gateway"
+	"github.com/nativesandbox/nativesandbox/internal/edge/manifest"
 	"github.com/nativesandbox/nativesandbox/internal/egress"
-	"github.com/nativesandbox/nativesandbox/internal/gateway"
-	"github.com/nativesandbox/nativesandbox/internal/manifest"
 	"github.com/urfave/cli/v2"
 )
 

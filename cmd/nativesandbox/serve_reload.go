@@ -10,7 +10,7 @@ import (
 	"os"
 	"sync/atomic"
 
-	"github.com/nativesandbox/nativesandbox/internal/gateway"
+	"github.com/nativesandbox/nativesandbox/internal/edge/gateway"
 	"github.com/urfave/cli/v2"
 )
 

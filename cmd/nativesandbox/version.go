@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"runtime"
 
-	"github.com/nativesandbox/nativesandbox/internal/jshost"
-	"github.com/nativesandbox/nativesandbox/internal/version"
+	"github.com/nativesandbox/nativesandbox/internal/host/version"
+	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
 	"github.com/urfave/cli/v2"
 )
 

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/journal"
 	"github.com/nativesandbox/nativesandbox/internal/workflow"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 	"github.com/urfave/cli/v2"
 )
 

@@ -15,10 +15,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/journal"
-	"github.com/nativesandbox/nativesandbox/internal/jshost"
-	"github.com/nativesandbox/nativesandbox/internal/stateroot"
+	"github.com/nativesandbox/nativesandbox/internal/host/stateroot"
+	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
 	"github.com/nativesandbox/nativesandbox/internal/workflow"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 	"github.com/urfave/cli/v2"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/nativesandbox/nativesandbox/internal/ipranges"
+	"github.com/nativesandbox/nativesandbox/internal/egress/ipranges"
 )
 
 // specialKind names the kind of an address that is not public, and is "" for one that is.

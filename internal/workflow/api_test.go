@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/journal"
-	"github.com/nativesandbox/nativesandbox/internal/jsproto"
+	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 )
 
 const helpers = `

@@ -14,8 +14,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nativesandbox/nativesandbox/internal/journal"
-	"github.com/nativesandbox/nativesandbox/internal/jshost"
+	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 )
 
 // testCase is a value of the `tests` that a test file exports.

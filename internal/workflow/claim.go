@@ -16,7 +16,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/google/uuid"
-	"github.com/nativesandbox/nativesandbox/internal/journal"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 )
 
 // Limits on the JSON that callers give.

@@ -11,9 +11,9 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/nativesandbox/nativesandbox/internal/journal"
-	"github.com/nativesandbox/nativesandbox/internal/jshost"
-	"github.com/nativesandbox/nativesandbox/internal/jsproto"
+	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
+	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 )
 
 const (

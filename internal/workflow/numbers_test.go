@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nativesandbox/nativesandbox/internal/journal"
-	"github.com/nativesandbox/nativesandbox/internal/journal/journaltest"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal/journaltest"
 )
 
 const pastSafe = "9007199254740993"

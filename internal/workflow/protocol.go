@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/nativesandbox/nativesandbox/internal/journal"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 )
 
 // What the host and the prelude's workflow/host.ts say on a task's stream, as JSON. The host

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/journal"
-	"github.com/nativesandbox/nativesandbox/internal/journal/journaltest"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal/journaltest"
 )
 
 func TestN9ConcurrentChainsReplayInTheirLiveOrder(t *testing.T) {

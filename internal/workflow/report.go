@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/journal"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 )
 
 // Report is what users see of a run, on the command line and over HTTP.

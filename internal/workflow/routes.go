@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/journal"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 )
 
 // resumePatience lets a run that is about to suspend do so.

@@ -21,10 +21,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/bundle"
-	"github.com/nativesandbox/nativesandbox/internal/journal"
-	"github.com/nativesandbox/nativesandbox/internal/jshost"
-	"github.com/nativesandbox/nativesandbox/internal/jsproto"
+	"github.com/nativesandbox/nativesandbox/internal/js/bundle"
+	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
+	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 )
 
 // Types declares the workflow API for TypeScript.

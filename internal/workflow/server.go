@@ -13,8 +13,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/nativesandbox/nativesandbox/internal/journal"
-	"github.com/nativesandbox/nativesandbox/internal/jshost"
+	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 )
 
 const (

@@ -16,9 +16,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/journal"
-	"github.com/nativesandbox/nativesandbox/internal/journal/journaltest"
-	"github.com/nativesandbox/nativesandbox/internal/jshost"
+	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal/journaltest"
 )
 
 func writeFiles(t *testing.T, dir string, files map[string]string) string {

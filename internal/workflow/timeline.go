@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/journal"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 )
 
 const maxDetail = 100

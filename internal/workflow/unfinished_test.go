@@ -4,8 +4,8 @@ import (
 	"os"
 	"testing"
 
-	"github.com/nativesandbox/nativesandbox/internal/journal"
-	"github.com/nativesandbox/nativesandbox/internal/journal/journaltest"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal/journaltest"
 )
 
 func TestAnUnknownStepOptionIsAnError(t *testing.T) {

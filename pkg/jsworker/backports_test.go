@@ -3,7 +3,7 @@ package jsworker_test
 import (
 	"testing"
 
-	"github.com/nativesandbox/nativesandbox/internal/jstest"
+	"github.com/nativesandbox/nativesandbox/internal/js/jstest"
 )
 
 // On a new V8 these are its own, so the same answers check the prelude's stand-ins on an old one.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nativesandbox/nativesandbox/internal/jstest"
+	"github.com/nativesandbox/nativesandbox/internal/js/jstest"
 )
 
 func expectOutput(t *testing.T, code, want string) {

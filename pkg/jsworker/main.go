@@ -9,7 +9,7 @@ import (
 	"runtime"
 	"strconv"
 
-	"github.com/nativesandbox/nativesandbox/internal/jsproto"
+	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
 	"github.com/nativesandbox/nativesandbox/pkg/jsworker/internal/engine"
 )
 

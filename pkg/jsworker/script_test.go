@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/jshost"
-	"github.com/nativesandbox/nativesandbox/internal/jsproto"
-	"github.com/nativesandbox/nativesandbox/internal/jstest"
+	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
+	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
+	"github.com/nativesandbox/nativesandbox/internal/js/jstest"
 )
 
 func runWith(t *testing.T, code string, adjust func(*jsproto.Limits)) jstest.Result {

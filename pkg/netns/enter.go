@@ -8,7 +8,7 @@ import (
 	"syscall"
 
 	"github.com/mdlayher/netlink"
-	"github.com/nativesandbox/nativesandbox/internal/osthread"
+	"github.com/nativesandbox/nativesandbox/internal/host/osthread"
 	"golang.org/x/sys/unix"
 )
 

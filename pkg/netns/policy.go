@@ -3,7 +3,7 @@ package netns
 import (
 	"net/netip"
 
-	"github.com/nativesandbox/nativesandbox/internal/ipranges"
+	"github.com/nativesandbox/nativesandbox/internal/egress/ipranges"
 	"go4.org/netipx"
 	"golang.org/x/sys/unix"
 )

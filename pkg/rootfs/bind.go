@@ -6,7 +6,7 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/nativesandbox/nativesandbox/internal/confined"
+	"github.com/nativesandbox/nativesandbox/internal/storage/confined"
 	"golang.org/x/sys/unix"
 )
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/nativesandbox/nativesandbox/internal/imagetest"
+	"github.com/nativesandbox/nativesandbox/internal/storage/imagetest"
 	"golang.org/x/sys/unix"
 )
 

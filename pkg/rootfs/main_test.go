@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nativesandbox/nativesandbox/internal/imagepull"
+	"github.com/nativesandbox/nativesandbox/internal/storage/imagepull"
 )
 
 // TestMain lets the test binary stand in for nativesandbox-pull.

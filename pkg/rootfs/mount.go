@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nativesandbox/nativesandbox/internal/confined"
-	"github.com/nativesandbox/nativesandbox/internal/disk"
+	"github.com/nativesandbox/nativesandbox/internal/storage/confined"
+	"github.com/nativesandbox/nativesandbox/internal/storage/disk"
 	"golang.org/x/sys/unix"
 )
 

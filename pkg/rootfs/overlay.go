@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/nativesandbox/nativesandbox/internal/confined"
+	"github.com/nativesandbox/nativesandbox/internal/storage/confined"
 	"golang.org/x/sys/unix"
 )
 

@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/libexec"
-	"github.com/nativesandbox/nativesandbox/internal/pullproto"
+	"github.com/nativesandbox/nativesandbox/internal/host/libexec"
+	"github.com/nativesandbox/nativesandbox/internal/storage/pullproto"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
 	"golang.org/x/sys/unix"
 )

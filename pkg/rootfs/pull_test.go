@@ -25,7 +25,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
-	"github.com/nativesandbox/nativesandbox/internal/imagetest"
+	"github.com/nativesandbox/nativesandbox/internal/storage/imagetest"
 )
 
 func oneFile(t *testing.T, content string) v1.Image {

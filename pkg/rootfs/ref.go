@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/nativesandbox/nativesandbox/internal/pullproto"
+	"github.com/nativesandbox/nativesandbox/internal/storage/pullproto"
 )
 
 const maxRefBytes = 4096

@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/nativesandbox/nativesandbox/internal/osthread"
+	"github.com/nativesandbox/nativesandbox/internal/host/osthread"
 	"golang.org/x/sys/unix"
 )
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/nativesandbox/nativesandbox/internal/agentproto"
+	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
 	"github.com/nativesandbox/nativesandbox/pkg/cgroup"
 	"golang.org/x/sys/unix"
 )

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"os"
 
-	"github.com/nativesandbox/nativesandbox/internal/agentproto"
+	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
 )
 
 // Create returns a running sandbox that meets or exceeds spec: the one of that

@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/agentproto"
-	"github.com/nativesandbox/nativesandbox/internal/confined"
-	"github.com/nativesandbox/nativesandbox/internal/disk"
+	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
+	"github.com/nativesandbox/nativesandbox/internal/storage/confined"
+	"github.com/nativesandbox/nativesandbox/internal/storage/disk"
 	"github.com/nativesandbox/nativesandbox/pkg/rootfs"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
 	"golang.org/x/sys/unix"

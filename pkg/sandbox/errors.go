@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"syscall"
 
-	"github.com/nativesandbox/nativesandbox/internal/disk"
+	"github.com/nativesandbox/nativesandbox/internal/storage/disk"
 	"github.com/nativesandbox/nativesandbox/pkg/cgroup"
 	"github.com/nativesandbox/nativesandbox/pkg/netns"
 	"github.com/nativesandbox/nativesandbox/pkg/rootfs"

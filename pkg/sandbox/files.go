@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/confined"
+	"github.com/nativesandbox/nativesandbox/internal/storage/confined"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
 )
 

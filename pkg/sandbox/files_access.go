@@ -11,7 +11,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/nativesandbox/nativesandbox/internal/confined"
+	"github.com/nativesandbox/nativesandbox/internal/storage/confined"
 )
 
 type access bool

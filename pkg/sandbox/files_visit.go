@@ -3,7 +3,7 @@ package sandbox
 import (
 	"context"
 
-	"github.com/nativesandbox/nativesandbox/internal/confined"
+	"github.com/nativesandbox/nativesandbox/internal/storage/confined"
 )
 
 // VisitDir is ReadDir for a part of a large folder, whose links alone can take hundreds of MiB to describe.

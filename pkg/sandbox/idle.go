@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/agentproto"
+	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
 )
 
 // StopIfIdle stops the sandbox only if it has had no process, in the background or not, and no call from

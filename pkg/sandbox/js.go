@@ -11,11 +11,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/bundle"
 	"github.com/nativesandbox/nativesandbox/internal/egress"
-	"github.com/nativesandbox/nativesandbox/internal/jshost"
-	"github.com/nativesandbox/nativesandbox/internal/jsproto"
-	"github.com/nativesandbox/nativesandbox/internal/netservice"
+	"github.com/nativesandbox/nativesandbox/internal/js/bundle"
+	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
+	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
+	"github.com/nativesandbox/nativesandbox/internal/js/netservice"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
 )
 

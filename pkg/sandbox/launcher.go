@@ -12,9 +12,9 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/nativesandbox/nativesandbox/internal/agentproto"
-	"github.com/nativesandbox/nativesandbox/internal/launch"
-	"github.com/nativesandbox/nativesandbox/internal/quota"
+	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
+	"github.com/nativesandbox/nativesandbox/internal/container/launch"
+	"github.com/nativesandbox/nativesandbox/internal/container/quota"
 	"golang.org/x/sys/unix"
 )
 

@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/nativesandbox/nativesandbox/internal/stateroot"
+	"github.com/nativesandbox/nativesandbox/internal/host/stateroot"
 	"github.com/nativesandbox/nativesandbox/pkg/netns"
 	"github.com/nativesandbox/nativesandbox/pkg/rootfs"
 )

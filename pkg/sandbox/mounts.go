@@ -10,9 +10,9 @@ import (
 	"sync"
 	"unicode/utf8"
 
-	"github.com/nativesandbox/nativesandbox/internal/confined"
-	"github.com/nativesandbox/nativesandbox/internal/launch"
-	"github.com/nativesandbox/nativesandbox/internal/libexec"
+	"github.com/nativesandbox/nativesandbox/internal/container/launch"
+	"github.com/nativesandbox/nativesandbox/internal/host/libexec"
+	"github.com/nativesandbox/nativesandbox/internal/storage/confined"
 )
 
 const maxMounts = 64

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/agentproto"
+	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
 )
 
 // newRecord describes a new build. It takes over the files of the previous one, if any,

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/stateroot"
+	"github.com/nativesandbox/nativesandbox/internal/host/atomicfile"
 	"golang.org/x/sys/unix"
 )
 
@@ -154,7 +154,7 @@ func writeJSON(draft, path string, value any, durable bool) error {
 	if err := os.Rename(draft, path); err != nil || !durable {
 		return err
 	}
-	return stateroot.SyncFolder(filepath.Dir(path))
+	return atomicfile.SyncFolder(filepath.Dir(path))
 }
 
 // lock is a flock on an entry's folder. The launcher inherits it, so the call

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/agentproto"
+	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
 )
 
 // stopGrace is how long Stop waits between SIGTERM and SIGKILL.

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"github.com/nativesandbox/nativesandbox/internal/headroom"
+	"github.com/nativesandbox/nativesandbox/internal/storage/headroom"
 	"golang.org/x/sys/unix"
 )
 

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/agentproto"
-	"github.com/nativesandbox/nativesandbox/internal/launch"
-	"github.com/nativesandbox/nativesandbox/internal/libexec"
+	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
+	"github.com/nativesandbox/nativesandbox/internal/container/launch"
+	"github.com/nativesandbox/nativesandbox/internal/host/libexec"
 	"github.com/nativesandbox/nativesandbox/pkg/cgroup"
 	"github.com/nativesandbox/nativesandbox/pkg/netns"
 	"github.com/nativesandbox/nativesandbox/pkg/rootfs"

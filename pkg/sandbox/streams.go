@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/agentproto"
+	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
 	"golang.org/x/sys/unix"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/nativesandbox/nativesandbox/internal/agentproto"
+	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
 )
 
 const (

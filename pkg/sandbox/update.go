@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/agentproto"
+	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
 )
 

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/agentproto"
+	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
 	"github.com/nativesandbox/nativesandbox/pkg/cgroup"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
 )

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/nativesandbox/nativesandbox/internal/agentproto"
-	"github.com/nativesandbox/nativesandbox/internal/confined"
-	"github.com/nativesandbox/nativesandbox/internal/launch"
+	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
+	"github.com/nativesandbox/nativesandbox/internal/container/launch"
+	"github.com/nativesandbox/nativesandbox/internal/storage/confined"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
 	"golang.org/x/sys/unix"
 )

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"syscall"
 
-	"github.com/nativesandbox/nativesandbox/internal/agentproto"
-	"github.com/nativesandbox/nativesandbox/internal/confined"
+	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
+	"github.com/nativesandbox/nativesandbox/internal/storage/confined"
 	"github.com/nativesandbox/nativesandbox/pkg/rootfs"
 	"golang.org/x/sys/unix"
 )

@@ -1,4 +1,4 @@
-// The client's side of internal/rpc: one JSON object a line, on the child's standard input and output.
+// The client's side of internal/api/rpc: one JSON object a line, on the child's standard input and output.
 import { spawn, type ChildProcessWithoutNullStreams } from "node:child_process";
 import type { Socket } from "node:net";
 import { constants } from "node:os";

@@ -1,4 +1,4 @@
-// The client's side of internal/rpc/claims.go, which says why a sandbox has an owner and a spare name.
+// The client's side of internal/api/rpc/claims.go, which says why a sandbox has an owner and a spare name.
 import { createHash } from "node:crypto";
 import { readFileSync, readlinkSync } from "node:fs";
 import { join } from "node:path";

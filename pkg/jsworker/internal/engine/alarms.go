@@ -7,7 +7,7 @@ import (
 	"container/heap"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/jsproto"
+	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
 	"github.com/nativesandbox/nativesandbox/pkg/jsworker/internal/op"
 )
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/nativesandbox/nativesandbox/internal/jsproto"
+	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
 	"github.com/nativesandbox/nativesandbox/pkg/jsworker/internal/op"
 	"github.com/nativesandbox/nativesandbox/pkg/jsworker/internal/v8"
 )

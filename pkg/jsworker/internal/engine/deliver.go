@@ -5,7 +5,7 @@ package engine
 import (
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/jsproto"
+	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
 	"github.com/nativesandbox/nativesandbox/pkg/jsworker/internal/op"
 	"github.com/nativesandbox/nativesandbox/pkg/jsworker/internal/v8"
 )

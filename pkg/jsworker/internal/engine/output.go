@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/jsproto"
+	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
 	"github.com/nativesandbox/nativesandbox/pkg/jsworker/internal/op"
 )
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/jsproto"
-	"github.com/nativesandbox/nativesandbox/internal/wire"
+	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
+	"github.com/nativesandbox/nativesandbox/internal/js/wire"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/go-sourcemap/sourcemap"
-	"github.com/nativesandbox/nativesandbox/internal/jsproto"
-	"github.com/nativesandbox/nativesandbox/internal/wire"
+	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
+	"github.com/nativesandbox/nativesandbox/internal/js/wire"
 	"github.com/nativesandbox/nativesandbox/pkg/jsworker/internal/op"
 )
 

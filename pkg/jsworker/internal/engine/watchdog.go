@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/jsproto"
+	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
 )
 
 const (

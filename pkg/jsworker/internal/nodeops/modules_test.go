@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nativesandbox/nativesandbox/internal/bundle"
-	"github.com/nativesandbox/nativesandbox/internal/jshost"
-	"github.com/nativesandbox/nativesandbox/internal/jstest"
+	"github.com/nativesandbox/nativesandbox/internal/js/bundle"
+	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
+	"github.com/nativesandbox/nativesandbox/internal/js/jstest"
 )
 
 func TestModulesBehaveAsNodesDo(t *testing.T) {

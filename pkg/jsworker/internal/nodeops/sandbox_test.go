@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nativesandbox/nativesandbox/internal/jshost"
-	"github.com/nativesandbox/nativesandbox/internal/jsproto"
-	"github.com/nativesandbox/nativesandbox/internal/jstest"
+	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
+	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
+	"github.com/nativesandbox/nativesandbox/internal/js/jstest"
 )
 
 // preamble defines `codes`, which prints how a call ends in each of its three forms, if those differ, or else once.

@@ -18,7 +18,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/nativesandbox/nativesandbox/internal/jsproto"
+	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
 )
 
 // Func runs on the isolate's thread, and its time is charged to the calling task.

@@ -14,7 +14,7 @@ import (
 	"github.com/nativesandbox/nativesandbox/pkg/jsworker/internal/op"
 )
 
-// What these ops return is tested from JavaScript, in internal/webtest.
+// What these ops return is tested from JavaScript, in internal/js/webtest.
 
 type task struct{ cleanups []func() }
 

@@ -1,4 +1,4 @@
-// A TCP connection that the host holds. The other side is internal/netservice/tcp.go.
+// A TCP connection that the host holds. The other side is internal/js/netservice/tcp.go.
 import { type HostStream, openStream } from "../core/stream";
 import { currentTask, setHeld } from "../core/task";
 import { decodeUtf8 } from "../web/encoding";

@@ -1,4 +1,4 @@
-// node:dns and node:dns/promises. The other side is internal/netservice/dns.go.
+// node:dns and node:dns/promises. The other side is internal/js/netservice/dns.go.
 import { openStream } from "../core/stream";
 import { checkFunction, invalidType, notImplemented, unsupported } from "./errors";
 import { isIP } from "./ip";

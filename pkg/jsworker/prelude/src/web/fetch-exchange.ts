@@ -1,4 +1,4 @@
-// One HTTP request and its response, made by the host. The other side is internal/netservice/fetch.go.
+// One HTTP request and its response, made by the host. The other side is internal/js/netservice/fetch.go.
 import { load } from "../core/native";
 import { type HostError, type HostStream, openStream } from "../core/stream";
 import { currentTask, type Task } from "../core/task";

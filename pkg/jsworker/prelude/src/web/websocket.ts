@@ -1,4 +1,4 @@
-// The WebSocket client. The host holds the connection: see internal/netservice/websocket.go.
+// The WebSocket client. The host holds the connection: see internal/js/netservice/websocket.go.
 import type { HostStream } from "../core/stream";
 import { currentTask, type Task } from "../core/task";
 import { blobBytes, blobOf, isBlob } from "./blob";

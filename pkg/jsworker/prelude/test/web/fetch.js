@@ -1,4 +1,4 @@
-// The servers are in internal/webtest/fetch_test.go.
+// The servers are in internal/js/webtest/fetch_test.go.
 import { equal, next, ok, rejects, streamOf, test, text, utf8 } from "./harness.js";
 
 const { base, other, secure, closed } = input;

@@ -1,4 +1,4 @@
-// The guard has a stub resolver and a recording dialer: see internal/webtest/guard_test.go.
+// The guard has a stub resolver and a recording dialer: see internal/js/webtest/guard_test.go.
 import { equal, next, rejects, test } from "./harness.js";
 
 for (const url of input.blocked ?? []) {

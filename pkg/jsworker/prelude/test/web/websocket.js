@@ -1,4 +1,4 @@
-// The server is in internal/webtest/websocket_test.go.
+// The server is in internal/js/webtest/websocket_test.go.
 import { equal, next, ok, test, throws, utf8 } from "./harness.js";
 
 async function connect(options, base = input.base) {

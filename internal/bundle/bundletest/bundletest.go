@@ -1,9 +1,0 @@
-// Package bundletest, once a test imports it, has programs bundled in the test's own process, so that no helper need be built.
-package bundletest
-
-import (
-	"github.com/nativesandbox/nativesandbox/internal/bundle"
-	"github.com/nativesandbox/nativesandbox/internal/bundle/compiler"
-)
-
-func init() { bundle.InProcess = compiler.Do }

@@ -1,0 +1,198 @@
+// Package agent is PID 1 of a sandbox. It starts commands for the host, reaps
+// what they leave, and keeps the sandbox's deadlines.
+//
+// It holds descriptors of the host's cgroup folders, so it never resolves a path
+// that a workload can influence. Its children do, once they have closed those.
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
+	"github.com/nativesandbox/nativesandbox/internal/container/seccomp"
+	"golang.org/x/sys/unix"
+)
+
+type agent struct {
+	setup          agentproto.Setup
+	files          []*os.File
+	cgroups        *cgroups
+	diskGuard      *diskGuard
+	workloadFilter *unix.SockFprog
+
+	mutex         sync.Mutex
+	waiting       map[int]chan<- exit // by pid
+	connections   map[*agentproto.Conn]bool
+	hasChildren   bool
+	idleSince     time.Time
+	idleTimeout   time.Duration
+	idleTimer     *time.Timer
+	lifetimeTimer *time.Timer
+}
+
+type exit struct {
+	status syscall.WaitStatus
+	usage  syscall.Rusage
+}
+
+// Run serves the sandbox until it ends. It returns only if it could not begin.
+func Run() error {
+	a := &agent{waiting: map[int]chan<- exit{}, connections: map[*agentproto.Conn]bool{}}
+	children := make(chan os.Signal, 1)
+	signal.Notify(children, syscall.SIGCHLD)
+	control := agentproto.NewConn(agentproto.ControlFD)
+	hardenErr := a.harden()
+	var err error
+	if a.files, err = control.Receive(&a.setup); err != nil {
+		return err
+	}
+	if a.setup.Version != agentproto.Version {
+		hardenErr = failure{kind: agentproto.FailedVersion}
+	}
+	if hardenErr == nil && a.setup.DenySetID {
+		a.workloadFilter, hardenErr = seccomp.WorkloadWithoutSetID()
+	}
+	if hardenErr != nil {
+		return errors.Join(hardenErr, control.Send(replyTo(hardenErr)))
+	}
+	a.cgroups = newCgroups(a.setup.Cgroups, a.files[agentproto.SetupCgroups:], a.files[agentproto.SetupFreezer])
+	if a.setup.GuardDisk {
+		disk := agentproto.Descriptor(a.files[agentproto.SetupStatus])
+		if a.diskGuard, err = newDiskGuard(disk, a.cgroups, a.hasProcesses); err != nil {
+			return errors.Join(err, control.Send(replyTo(err)))
+		}
+	}
+	if err := a.setStatus(agentproto.StatusRunning); err != nil {
+		return errors.Join(err, control.Send(replyTo(err)))
+	}
+	ready := agentproto.Reply{Version: agentproto.Version, Features: agentproto.Features()}
+	_ = control.Send(ready) // a host that died since it committed us changes nothing
+
+	a.setDeadlines(a.setup.IdleTimeout, a.setup.Lifetime)
+	go a.reap(children)
+	go func() {
+		_, _ = io.Copy(io.Discard, control)
+		if a.setup.Owned {
+			a.end(agentproto.StatusRemoved)
+		}
+		control.Close()
+	}()
+	return a.accept(a.files[agentproto.SetupListener])
+}
+
+func (a *agent) accept(listener *os.File) error {
+	raw, err := listener.SyscallConn()
+	if err != nil {
+		return err
+	}
+	return raw.Read(func(listening uintptr) bool {
+		for {
+			fd, _, err := syscall.Accept4(int(listening), syscall.SOCK_CLOEXEC)
+			switch {
+			case errors.Is(err, syscall.EAGAIN):
+				return false
+			case err != nil:
+				time.Sleep(10 * time.Millisecond) // out of descriptors or memory, for now
+			default:
+				conn := agentproto.NewConn(fd)
+				a.beginCall(conn)
+				go a.serve(conn)
+			}
+		}
+	})
+}
+
+func (a *agent) serve(conn *agentproto.Conn) {
+	defer conn.Close()
+	defer a.endCall(conn)
+	var request agentproto.Request
+	files, err := conn.Receive(&request)
+	switch {
+	case request.Version != agentproto.Version:
+		err = failure{kind: agentproto.FailedVersion}
+	case err != nil:
+	case request.Op == agentproto.OpExec:
+		err = a.exec(conn, &request, files)
+	case request.Op == agentproto.OpHold:
+		err = hold(conn)
+	case request.Op == agentproto.OpStopIfIdle:
+		a.stopIfIdle(conn, request.IdleFor)
+		err = conn.Send(replyTo(nil))
+	case request.Op == agentproto.OpUpdate && request.Update != nil:
+		err = conn.Send(replyTo(a.update(request.Update)))
+	default:
+		err = fmt.Errorf("unknown request %q", request.Op)
+	}
+	agentproto.CloseAll(files)
+	if err != nil {
+		_ = conn.Send(replyTo(err))
+	}
+}
+
+func hold(conn *agentproto.Conn) error {
+	root, err := os.OpenFile("/", unix.O_PATH|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	if conn.Send(replyTo(nil), root) == nil {
+		_, _ = conn.Read(make([]byte, 1))
+	}
+	return nil
+}
+
+func (a *agent) hasProcesses() bool {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	return a.hasChildren
+}
+
+// reap collects every process that ends, orphans included.
+func (a *agent) reap(children <-chan os.Signal) {
+	for range children {
+		for a.reapOne() {
+		}
+		a.cgroups.removeEmptied()
+	}
+}
+
+func (a *agent) reapOne() bool {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	var ended exit
+	pid, err := syscall.Wait4(-1, &ended.status, syscall.WNOHANG|syscall.WALL, &ended.usage)
+	if errors.Is(err, syscall.ECHILD) && a.hasChildren {
+		a.hasChildren = false
+		a.restartIdleClock()
+	}
+	if waiter, ok := a.waiting[pid]; ok {
+		delete(a.waiting, pid)
+		waiter <- ended
+	}
+	return pid > 0
+}
+
+// failure is an error that the host tells apart.
+type failure struct {
+	kind  agentproto.Failure
+	errno syscall.Errno
+}
+
+func (f failure) Error() string { return string(f.kind) + ": " + f.errno.Error() }
+
+func replyTo(err error) agentproto.Reply {
+	reply := agentproto.Reply{Version: agentproto.Version}
+	if known, ok := errors.AsType[failure](err); ok {
+		reply.Failure, reply.Errno = known.kind, known.errno
+	} else if err != nil {
+		reply.Failure, reply.Message = agentproto.FailedInternal, err.Error()
+	}
+	return reply
+}

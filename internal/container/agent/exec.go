@@ -1,0 +1,157 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
+	"golang.org/x/sys/unix"
+)
+
+// command is a process that the host asked for, and all that it starts.
+type command struct {
+	pid     int
+	group   *child
+	exited  chan exit
+	started time.Time
+	refused int64 // forks, before it started
+	disk    diskState
+}
+
+// exec runs a command to its end. It returns an error only if the command never started.
+func (a *agent) exec(conn *agentproto.Conn, request *agentproto.Request, files []*os.File) error {
+	if a.cgroups.frozen() {
+		return failure{kind: agentproto.FailedPaused}
+	}
+	var forHost []*os.File
+	if request.Terminal {
+		master, terminal, err := openTerminal(request.Rows, request.Columns)
+		if err != nil {
+			return fmt.Errorf("open a terminal: %w", err)
+		}
+		forHost, files = []*os.File{master}, append([]*os.File{terminal, terminal, terminal}, files...)
+	}
+	group, err := a.cgroups.take()
+	c := &command{group: group, exited: make(chan exit, 1), started: time.Now(), disk: a.diskGuard.beforeCommand()}
+	if err == nil {
+		c.refused = group.refusedForks()
+		err = a.spawn(c, request, files)
+	}
+	agentproto.CloseAll(files)
+	if err == nil {
+		_ = conn.Send(replyTo(nil), forHost...) // a host that has left shows as the end of its controls
+	}
+	agentproto.CloseAll(forHost)
+	if err != nil {
+		if group != nil {
+			group.release()
+		}
+		return err
+	}
+
+	controls := make(chan agentproto.Control)
+	go receiveControls(conn, controls)
+	ending := c.supervise(controls, request.Timeout)
+	ending.DiskFull = a.diskGuard.ended(c.disk, ending.Status)
+	if ending.DiskFull {
+		c.group.awaitEmpty() // a deleted file holds its space until the last process has let go of it
+	}
+	_ = conn.Send(ending)
+	for range controls {
+	}
+	group.release()
+	return nil
+}
+
+func receiveControls(conn *agentproto.Conn, controls chan<- agentproto.Control) {
+	defer close(controls)
+	for {
+		var control agentproto.Control
+		files, err := conn.Receive(&control)
+		if err != nil {
+			return
+		}
+		for _, file := range files {
+			go discard(file)
+		}
+		controls <- control
+	}
+}
+
+// discard keeps a background process from dying of SIGPIPE. It is slow on
+// purpose, since this CPU time is outside the workloads' limit.
+func discard(output *os.File) {
+	defer output.Close()
+	for buffer := make([]byte, 16<<10); ; time.Sleep(2 * time.Millisecond) {
+		if _, err := output.Read(buffer); err != nil {
+			return
+		}
+	}
+}
+
+func (c *command) supervise(controls <-chan agentproto.Control, timeout time.Duration) (ending agentproto.Ending) {
+	var deadline <-chan time.Time
+	if timeout > 0 {
+		deadline = time.After(timeout - time.Since(c.started))
+	}
+	var ended exit
+	var interrupted, reaped bool
+	for !reaped && !ending.TimedOut && !ending.Killed {
+		select {
+		case ended = <-c.exited:
+			reaped = true
+		case <-deadline:
+			ending.TimedOut = true
+		case control, connected := <-controls:
+			ending.Killed = control.Kill || !connected
+			if control.Signal != 0 {
+				interrupted = interrupted || endsWork(control.Signal)
+				_ = syscall.Kill(-c.pid, control.Signal)
+			}
+		}
+	}
+	ending.PidsLimitHit = c.group.refusedForks() > c.refused
+	// The last case is Ctrl-C on a terminal, which the agent never sees.
+	if !reaped || interrupted || ended.status.Signal() == syscall.SIGINT {
+		c.group.killAll()
+	}
+	if !reaped {
+		ended = <-c.exited
+	}
+	ending.Status, ending.Duration = ended.status, time.Since(c.started)
+	c.group.measure(&ending)
+	if ending.PeakMemory == 0 { // v2 has no memory.peak before Linux 5.19
+		ending.PeakMemory = ended.usage.Maxrss << 10
+	}
+	return ending
+}
+
+func endsWork(signal syscall.Signal) bool {
+	return signal == syscall.SIGINT || signal == syscall.SIGTERM || signal == syscall.SIGHUP || signal == syscall.SIGQUIT || signal == syscall.SIGKILL
+}
+
+// openTerminal trusts its path because /dev is read-only and /dev/pts is a mount.
+func openTerminal(rows, columns uint16) (master, terminal *os.File, err error) {
+	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
+	fd, err := unix.Open("/dev/pts/ptmx", flags|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	master = os.NewFile(uintptr(fd), "terminal master")
+	err = errors.Join(
+		unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0),
+		unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: rows, Col: columns}),
+	)
+	if err == nil {
+		peer, _, errno := syscall.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.TIOCGPTPEER, flags)
+		if errno == 0 {
+			return master, os.NewFile(peer, "terminal"), nil
+		}
+		err = errno
+	}
+	master.Close()
+	return nil, nil, err
+}

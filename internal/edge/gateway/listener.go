@@ -1,0 +1,148 @@
+package gateway
+
+import (
+	"crypto/tls"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
+)
+
+const (
+	// Past the connection limit, this many more are let in for refusalTime, to be told so.
+	maxRefusing = 256
+	refusalTime = 2 * time.Second
+	// Closing a socket with unread input resets it, which can destroy a reply on its way.
+	lingerTime  = time.Second
+	lingerBytes = 64 << 20
+)
+
+// listener counts connections, and has each one watched for its client's leaving.
+type listener struct {
+	net.Listener
+	limit          int64 // 0 means none
+	open, refusing *atomic.Int64
+	hangups        *hangups
+	proxies        proxies
+	log            *slog.Logger
+}
+
+func (l *listener) Accept() (net.Conn, error) {
+	for {
+		socket, err := l.Listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return nil, err
+		}
+		if err != nil { // out of descriptors or memory, which passes
+			l.log.Warn("cannot accept a connection", "error", err)
+			time.Sleep(250 * time.Millisecond)
+			continue
+		}
+		peer := peerOf(socket)
+		c := &conn{Conn: socket, count: l.open, hangups: l.hangups, client: peer.String()}
+		c.fromProxy = l.proxies.has(peer.Addr())
+		if l.limit > 0 && l.open.Load() >= l.limit {
+			c.count, c.refused = l.refusing, true
+			time.AfterFunc(refusalTime, c.hurry)
+		}
+		if c.count.Add(1) > maxRefusing && c.refused || l.hangups.add(c) != nil {
+			c.Close()
+			continue
+		}
+		return c, nil
+	}
+}
+
+// peerOf takes a client on a Unix socket for one on the loopback.
+func peerOf(socket net.Conn) netip.AddrPort {
+	if address, ok := socket.RemoteAddr().(*net.TCPAddr); ok {
+		peer := address.AddrPort()
+		return netip.AddrPortFrom(peer.Addr().Unmap(), peer.Port())
+	}
+	return netip.MustParseAddrPort("127.0.0.1:0")
+}
+
+// conn is a client's connection, beneath any TLS.
+type conn struct {
+	net.Conn
+	client    string
+	fromProxy bool // the client is a proxy that the operator trusts
+	refused   bool // it is over the connection limit
+	count     *atomic.Int64
+	hangups   *hangups
+	id        int32 // among hangups
+	linger    atomic.Bool
+	closed    atomic.Bool
+
+	head []byte // scratch for the request in hand
+
+	mu   sync.Mutex
+	gone bool
+	task *jshost.Task
+}
+
+func connOf(socket net.Conn) *conn {
+	if secure, ok := socket.(*tls.Conn); ok {
+		socket = secure.NetConn()
+	}
+	return socket.(*conn)
+}
+
+// serve names the task to cancel if the client leaves, or with nil, none.
+func (c *conn) serve(task *jshost.Task) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.task = task; c.gone && task != nil {
+		task.Close()
+	}
+}
+
+func (c *conn) hangUp() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.gone = true; c.task != nil {
+		c.task.Close()
+	}
+}
+
+func (c *conn) isGone() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.gone
+}
+
+// hurry fails the read in progress, so that a silent client gets its answer, and then closes.
+func (c *conn) hurry() {
+	if !c.closed.Load() {
+		_ = c.SetReadDeadline(time.Now())
+		time.AfterFunc(lingerTime, func() { c.Conn.Close() })
+	}
+}
+
+// reset ends the connection with an error, which is all that can tell a client of a cut in a body with no framing.
+func (c *conn) reset() {
+	if tcp, ok := c.Conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0) // if this fails, the client has gone
+	}
+	c.linger.Store(false)
+	c.Close()
+}
+
+func (c *conn) Close() error {
+	if c.closed.Swap(true) {
+		return nil
+	}
+	defer c.count.Add(-1)
+	c.hangups.remove(c)
+	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok && c.linger.Load() && half.CloseWrite() == nil {
+		_ = c.SetReadDeadline(time.Now().Add(lingerTime))
+		_, _ = io.CopyN(io.Discard, c.Conn, lingerBytes)
+	}
+	return c.Conn.Close()
+}

@@ -1,0 +1,46 @@
+package jshost
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
+	"github.com/nativesandbox/nativesandbox/internal/js/wire"
+)
+
+// Task is a script run, a request or an invocation. Its messages are with the
+// program's runner. Closing it before it has finished cancels it.
+type Task struct {
+	*wire.Stream
+	program  *Program
+	value    any
+	deadline time.Time
+	calls    atomic.Int64
+}
+
+// Start begins a task: the runner's start gets head, as a string, and body, which
+// together may be wire.MaxHeader long. With end, the host will send nothing more.
+// Services see value as Call.Value.
+func (p *Program) Start(head, body []byte, end bool, value any) (*Task, error) {
+	task := &Task{program: p, value: value}
+	if limit := p.config.Settings.Limits.WallClock; limit > 0 && !p.config.PausableClock {
+		task.deadline = time.Now().Add(limit + backstopGrace)
+	}
+	var small [1024]byte
+	opening := wire.Opening{Service: jsproto.ServiceTask, Program: p.stream.ID(), Header: jsproto.AppendTask(small[:0], head, body)}
+	var err error
+	if task.Stream, err = p.worker.conn.Open(opening, end, task); err != nil {
+		return nil, p.explain(err)
+	}
+	return task, nil
+}
+
+// Receive returns the runner's next message. After the last it returns io.EOF if
+// the task finished, or else a *Failure.
+func (t *Task) Receive() ([]byte, error) {
+	message, err := t.Stream.Receive()
+	if err != nil {
+		return nil, t.program.explain(err)
+	}
+	return message, nil
+}

@@ -1,0 +1,155 @@
+package imagepull
+
+import (
+	"archive/tar"
+	"bufio"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"io"
+	"path"
+	"strings"
+
+	"github.com/moby/go-archive"
+	"github.com/nativesandbox/nativesandbox/internal/storage/pullproto"
+	"github.com/nativesandbox/nativesandbox/pkg/units"
+)
+
+const (
+	maxPathBytes = 4096
+	nobody       = 65534
+)
+
+// filter stands between an image's layers and the code that writes them. It
+// keeps the limits, and drops what only the host's root could use: devices,
+// and extended attributes, which carry file capabilities and overlayfs's marks.
+type filter struct {
+	request pullproto.Unpack
+	bytes   int64 // in files, holes included
+	stream  int64 // in archives, headers and padding included
+	entries int64
+	seed    maphash.Seed
+	folders map[uint64]bool // those already counted
+	devices map[uint64]bool // the names of dropped devices, in any layer so far
+}
+
+func newFilter(request pullproto.Unpack) *filter {
+	return &filter{request: request, seed: maphash.MakeSeed(), folders: map[uint64]bool{}, devices: map[uint64]bool{}}
+}
+
+func (f *filter) tooLarge() error {
+	return fmt.Errorf("the image unpacks to more than the limit of %s; if you trust it, raise %s", units.Bytes(f.request.MaxBytes), pullproto.SizeVariable)
+}
+
+// Write counts an archive's bytes as they are read.
+func (f *filter) Write(p []byte) (int, error) {
+	if f.stream += int64(len(p)); f.stream > f.request.MaxBytes {
+		return 0, f.tooLarge()
+	}
+	return len(p), nil
+}
+
+func (f *filter) copy(out io.Writer, layer io.Reader) error {
+	layer = io.TeeReader(layer, f)
+	buffered, buffer := bufio.NewWriterSize(out, 256<<10), make([]byte, 64<<10)
+	reader, writer := tar.NewReader(layer), tar.NewWriter(buffered)
+	written := newLayerPaths()
+	for {
+		header, err := reader.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return err
+		}
+		if header = f.clean(header); header == nil {
+			continue
+		}
+		if err := f.count(header); err != nil {
+			return err
+		}
+		for _, entry := range written.rewrite(header) {
+			if err := writer.WriteHeader(entry); err != nil {
+				return fmt.Errorf("entry %q: %w", header.Name, err)
+			}
+			if _, err := io.CopyBuffer(writer, io.LimitReader(reader, entry.Size), buffer); err != nil {
+				return err
+			}
+		}
+	}
+	// The digest covers what follows the last entry too.
+	if _, err := io.Copy(io.Discard, layer); err != nil {
+		return err
+	}
+	if err := writer.Close(); err != nil {
+		return err
+	}
+	return buffered.Flush()
+}
+
+// clean returns a header with only the fields that are kept, or nil to drop the entry.
+func (f *filter) clean(in *tar.Header) *tar.Header {
+	name := cleanName(in.Name)
+	if f.isDevice(in) {
+		f.devices[maphash.String(f.seed, name)] = true
+		return whiteoutOf(name) // it still replaces what a lower layer has there
+	}
+	delete(f.devices, maphash.String(f.seed, name))
+	out := &tar.Header{
+		Typeflag: in.Typeflag, Name: name, Linkname: in.Linkname,
+		Mode: in.Mode & 0o7777, Uid: f.id(in.Uid), Gid: f.id(in.Gid), ModTime: in.ModTime, Format: tar.FormatPAX,
+	}
+	switch in.Typeflag {
+	case tar.TypeReg, tar.TypeGNUSparse, tar.TypeCont:
+		out.Typeflag, out.Size = tar.TypeReg, in.Size
+	case tar.TypeDir:
+		out.Mode |= 0o700 // a sandbox's root has no capability to override its own folders' modes
+	case tar.TypeSymlink, tar.TypeLink, tar.TypeFifo:
+	default:
+		return nil
+	}
+	if strings.HasPrefix(out.Name, archive.WhiteoutLinkDir) { // AUFS's, which would be copied once for each link to it
+		return nil
+	}
+	return out
+}
+
+func cleanName(name string) string { return path.Clean(strings.TrimLeft(name, "/")) }
+
+// isDevice reports whether an entry is a device, or a hard link to one.
+func (f *filter) isDevice(header *tar.Header) bool {
+	if header.Typeflag == tar.TypeLink {
+		return f.devices[maphash.String(f.seed, cleanName(header.Linkname))]
+	}
+	return header.Typeflag == tar.TypeChar || header.Typeflag == tar.TypeBlock
+}
+
+func (f *filter) id(id int) int {
+	if id < 0 || id >= f.request.IDs {
+		return nobody
+	}
+	return id
+}
+
+func (f *filter) count(header *tar.Header) error {
+	if len(header.Name) > maxPathBytes {
+		return fmt.Errorf("entry %.80q has a path of more than %d bytes", header.Name, maxPathBytes)
+	}
+	if header.Size > f.request.MaxBytes-f.bytes {
+		return f.tooLarge()
+	}
+	f.bytes += header.Size
+	folder := header.Name
+	if header.Typeflag != tar.TypeDir {
+		folder = path.Dir(folder)
+		f.entries++
+	}
+	// A path also makes the folders that lead to it.
+	for ; folder != "." && !f.folders[maphash.String(f.seed, folder)]; folder = path.Dir(folder) {
+		f.folders[maphash.String(f.seed, folder)] = true
+		f.entries++
+	}
+	if f.entries > f.request.MaxEntries {
+		return fmt.Errorf("the image has more than the limit of %d files and folders", f.request.MaxEntries)
+	}
+	return nil
+}

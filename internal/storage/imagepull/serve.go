@@ -1,0 +1,55 @@
+// Package imagepull finds an image, verifies it and unpacks it. Only nativesandbox-pull links it.
+package imagepull
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/nativesandbox/nativesandbox/internal/storage/pullproto"
+)
+
+// Serve answers the requests of pullproto. It returns as soon as in ends, and
+// the process should then exit, as work may still be under way.
+func Serve(in io.Reader, out, progress io.Writer) error {
+	requests, replies := json.NewDecoder(in), json.NewEncoder(out)
+	var find pullproto.Find
+	if err := requests.Decode(&find); err != nil {
+		return err
+	}
+	unpack, done := make(chan pullproto.Unpack, 1), make(chan error, 2)
+	go func() {
+		var request pullproto.Unpack
+		for requests.Decode(&request) == nil {
+			unpack <- request
+		}
+		done <- nil
+	}()
+	go func() {
+		if err := pull(find, unpack, replies, progress); err != nil {
+			done <- errors.Join(err, replies.Encode(pullproto.Reply{Error: err.Error(), Invalid: errors.As(err, new(*name.ErrBadName))}))
+		}
+	}()
+	return <-done
+}
+
+func pull(request pullproto.Find, unpack <-chan pullproto.Unpack, replies *json.Encoder, progress io.Writer) error {
+	if request.Version != pullproto.Version {
+		return fmt.Errorf("nativesandbox-pull speaks version %d, not %d; install all of nativesandbox from one release", pullproto.Version, request.Version)
+	}
+	image, err := find(context.Background(), request.Source)
+	if err != nil {
+		return err
+	}
+	if err := replies.Encode(pullproto.Reply{Digest: image.id.String(), Env: image.env}); err != nil {
+		return err
+	}
+	size, err := image.unpack(<-unpack, progress)
+	if err != nil {
+		return err
+	}
+	return replies.Encode(pullproto.Reply{Bytes: size})
+}
