@@ -5,12 +5,11 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/nativesandbox/nativesandbox/internal/container/launch"
 	"golang.org/x/sys/unix"
 )
 
 // placeAgent sees to it that the container starts in the agent's cgroup, and returns the paths for libcontainer.
-func placeAgent(plan *launch.Plan) (map[string]string, error) {
+func placeAgent(plan *launchPlan) (map[string]string, error) {
 	if plan.Unified {
 		return map[string]string{"": plan.AgentCgroups[0]}, nil
 	}
@@ -35,7 +34,7 @@ var v2Names = map[string]string{
 
 // mountCgroupView puts at view, read-only, what the sandbox sees at /sys/fs/cgroup.
 // On v1 it returns the view's cpu.max, open for the agent to rewrite when the limit changes.
-func mountCgroupView(plan *launch.Plan, view string) (cpuMax *os.File, err error) {
+func mountCgroupView(plan *launchPlan, view string) (cpuMax *os.File, err error) {
 	if err := os.Mkdir(view, 0o755); err != nil {
 		return nil, err
 	}
@@ -54,7 +53,7 @@ func mountCgroupView(plan *launch.Plan, view string) (cpuMax *os.File, err error
 	return cpuMax, bindWorkCgroups(plan, view)
 }
 
-func bindWorkCgroups(plan *launch.Plan, view string) error {
+func bindWorkCgroups(plan *launchPlan, view string) error {
 	for controller, dir := range plan.WorkCgroups {
 		target := filepath.Join(view, controller)
 		if err := os.MkdirAll(target, 0o755); err != nil {
@@ -69,7 +68,7 @@ func bindWorkCgroups(plan *launch.Plan, view string) error {
 	})
 }
 
-func addV2Names(plan *launch.Plan, view string) error {
+func addV2Names(plan *launchPlan, view string) error {
 	for name, target := range v2Names {
 		if err := os.Symlink(target, filepath.Join(view, name)); err != nil {
 			return err

@@ -15,7 +15,7 @@ import (
 
 const inert = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
 
-func containerConfig(plan *launch.Plan, root, dev, cgroupView string) *configs.Config {
+func containerConfig(plan *launchPlan, root, dev, cgroupView string) *configs.Config {
 	uids := []configs.IDMap{{HostID: int64(plan.Root.Owner.UID), Size: launch.AgentID + 1}}
 	gids := []configs.IDMap{{HostID: int64(plan.Root.Owner.GID), Size: launch.AgentID + 1}}
 	pingGroups := "0 65535"
@@ -64,7 +64,7 @@ func oomScoreAdj() int {
 	return max(inherited, 0)
 }
 
-func agentProcess(plan *launch.Plan) *libcontainer.Process {
+func agentProcess(plan *launchPlan) *libcontainer.Process {
 	// These count only inside the sandbox's user namespace, and each command drops them.
 	capabilities := []string{"CAP_KILL", "CAP_SETGID", "CAP_SETUID", "CAP_SETPCAP", "CAP_SYS_ADMIN"}
 	for _, name := range plan.Capabilities {

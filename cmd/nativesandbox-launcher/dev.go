@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/nativesandbox/nativesandbox/internal/container/launch"
 	"golang.org/x/sys/unix"
 )
 
@@ -19,7 +18,7 @@ var (
 
 // mountDev puts at dev what the sandbox sees at /dev. libcontainer would build it inside
 // the hostile root, where guarding each step against links takes ten times the system calls.
-func mountDev(plan *launch.Plan, dev string) error {
+func mountDev(plan *launchPlan, dev string) error {
 	uid, gid := plan.Root.Owner.UID, plan.Root.Owner.GID
 	if plan.Root.Rootless {
 		uid, gid = 0, 0

@@ -21,6 +21,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+type launchPlan = launch.Plan[*rootfs.Plan]
+
 func init() {
 	// Unlocked, the main thread can be left in the container's mount namespace, and /proc/self then lies.
 	runtime.LockOSThread()
@@ -51,7 +53,7 @@ func main() {
 
 func start() (pid int, err error) {
 	_, _ = json.Marshal(libcontainer.State{}) // compiles its encoder, a millisecond's work, while the host makes the cgroups
-	var plan launch.Plan
+	var plan launchPlan
 	if err := json.NewDecoder(os.Stdin).Decode(&plan); err != nil {
 		return 0, fmt.Errorf("read the plan: %w", err)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
 	"github.com/nativesandbox/nativesandbox/internal/container/launch"
 	"github.com/nativesandbox/nativesandbox/internal/container/quota"
+	"github.com/nativesandbox/nativesandbox/pkg/rootfs"
 	"golang.org/x/sys/unix"
 )
 
@@ -83,7 +84,7 @@ func socketPair() (*agentproto.Conn, *os.File, error) {
 	return agentproto.NewConn(fds[0]), os.NewFile(uintptr(fds[1]), "socket"), nil
 }
 
-func (l *launcher) send(plan launch.Plan) error {
+func (l *launcher) send(plan launch.Plan[*rootfs.Plan]) error {
 	plan.Quotas = quota.Sysctls() // without root, the launcher is in a user namespace that hides the caller's
 	if err := json.NewEncoder(l.pipe).Encode(plan); err != nil {
 		return l.died(err)

@@ -141,8 +141,8 @@ func (m *Manager) helper(name string) (string, error) {
 	return filepath.EvalSymlinks(path)
 }
 
-func launchPlan(root *rootfs.Plan, group cgroup.Group, want settings) launch.Plan {
-	plan := launch.Plan{
+func launchPlan(root *rootfs.Plan, group cgroup.Group, want settings) launch.Plan[*rootfs.Plan] {
+	plan := launch.Plan[*rootfs.Plan]{
 		Version: launch.Version, Root: root, ShmBytes: want.shm(), Capabilities: want.CapAdd,
 		Unified: group.IsUnified(), WorkCgroups: map[string]string{},
 	}

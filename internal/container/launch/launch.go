@@ -1,8 +1,6 @@
 // Package launch is what the host and nativesandbox-launcher say to each other.
 package launch
 
-import "github.com/nativesandbox/nativesandbox/pkg/rootfs"
-
 const (
 	// Version changes with the meaning of any field.
 	Version = 1
@@ -24,10 +22,11 @@ const (
 	Pick = "pick"
 )
 
-// Plan describes a container whose limits are already set and read back.
-type Plan struct {
+// Plan describes a container whose limits are already set and read back. Root is the description
+// of its file system, which this package only carries: both sides use a *rootfs.Plan.
+type Plan[Root any] struct {
 	Version      int
-	Root         *rootfs.Plan
+	Root         Root
 	ShmBytes     int64
 	Capabilities []string // that workloads keep, without "CAP_"
 	Unified      bool
