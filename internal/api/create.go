@@ -1,0 +1,74 @@
+package api
+
+import (
+	"context"
+
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
+)
+
+// Create makes a sandbox, or reuses the one of that name if it meets or exceeds the spec.
+func (s *Service) Create(ctx context.Context, who Principal, spec sandbox.Spec) (Created, error) {
+	if err := who.mayManage(); err != nil {
+		return Created{}, err
+	}
+	imageBefore := s.imageBefore(ctx, spec)
+	sb, err := s.manager.Create(ctx, spec)
+	if err != nil {
+		return Created{}, err
+	}
+	action, reason := sb.Outcome()
+	info := redact(sb.Info(), NoValues)
+	return Created{
+		Name:         info.Name,
+		Action:       action,
+		Reason:       reason,
+		ID:           info.ID,
+		Limits:       info.Limits,
+		Info:         info,
+		ImageChanged: imageBefore != "" && imageBefore != info.ImageDigest,
+	}, nil
+}
+
+// imageBefore returns the digest of the sandbox that spec may move to another image, or nothing.
+func (s *Service) imageBefore(ctx context.Context, spec sandbox.Spec) string {
+	if spec.Image == "" {
+		return ""
+	}
+	sb, err := s.manager.Get(ctx, spec.Name)
+	if err != nil {
+		return ""
+	}
+	return sb.Info().ImageDigest
+}
+
+// Temporary makes a throwaway sandbox. Keep the target until you pass it to Remove, since it holds the sandbox.
+func (s *Service) Temporary(ctx context.Context, who Principal, spec sandbox.Spec) (Target, error) {
+	if err := who.mayManage(); err != nil {
+		return Target{}, err
+	}
+	sb, err := s.manager.Temporary(ctx, spec)
+	if err != nil {
+		return Target{}, err
+	}
+	return Target{Name: sb.Name(), ID: sb.ID(), handle: sb}, nil
+}
+
+// Update changes a sandbox's settings while its processes run on.
+func (s *Service) Update(ctx context.Context, who Principal, target Target, changes sandbox.Changes) (Updated, error) {
+	var info sandbox.Info
+	err := s.manage(ctx, who, target, func(sb *sandbox.Sandbox) error {
+		if err := sb.Update(ctx, changes); err != nil {
+			return err
+		}
+		info = sb.Info()
+		return nil
+	})
+	return Updated{
+		Name:          info.Name,
+		ID:            info.ID,
+		State:         info.State,
+		Limits:        info.Limits,
+		IdleTimeoutMs: info.IdleTimeoutMs,
+		MaxLifetimeMs: info.MaxLifetimeMs,
+	}, err
+}
