@@ -20,8 +20,7 @@ all: commands runtime
 
 # Go knows best what is out of date.
 commands:
-	CGO_ENABLED=0 go build -buildvcs=auto -tags $(TAGS),urfave_cli_no_docs,lean -ldflags='-s -w' -o bin/ $(filter-out %-launcher %-worker,$(wildcard ./cmd/*))
-	CGO_ENABLED=0 go build -buildvcs=auto -tags $(TAGS),urfave_cli_no_docs -ldflags='-s -w' -o bin/nativesandbox-full ./cmd/nativesandbox
+	CGO_ENABLED=0 go build -buildvcs=auto -tags $(TAGS),urfave_cli_no_docs -ldflags='-s -w' -o bin/ $(filter-out %-launcher %-worker,$(wildcard ./cmd/*))
 	CGO_ENABLED=1 go build -ldflags='-s -w -extldflags=-static' -o bin/ ./cmd/nativesandbox-launcher
 
 runtime: $(RUNTIME)/runtime.json

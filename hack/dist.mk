@@ -29,4 +29,4 @@ test-dist: stage test-needs
 
 # Rewrites docs/cli.md from the commands' help.
 docs:
-	go test ./cmd/nativesandbox -run '^TestReference' -update
+	go test ./internal/cli/servecmd -run '^TestReference' -update

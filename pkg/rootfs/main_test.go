@@ -3,15 +3,17 @@ package rootfs
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/nativesandbox/nativesandbox/internal/storage/imagepull"
+	"github.com/nativesandbox/nativesandbox/internal/storage/pullproto"
 )
 
-// TestMain lets the test binary stand in for nativesandbox-pull.
+// TestMain lets the test binary stand in for nativesandbox-full.
 func TestMain(m *testing.M) {
-	if filepath.Base(os.Args[0]) == "nativesandbox-pull" {
+	if slices.Equal(os.Args[1:], []string{pullproto.Command}) {
 		_ = imagepull.Serve(os.Stdin, os.Stdout, os.Stderr)
 		return
 	}
@@ -27,7 +29,7 @@ func newStore(t *testing.T) *Store {
 	}
 	store := NewStore(filepath.Join(t.TempDir(), "images"), owner)
 	store.Libexec = t.TempDir()
-	check(t, os.Symlink(must(os.Executable()), filepath.Join(store.Libexec, "nativesandbox-pull")))
+	check(t, os.Symlink(must(os.Executable()), filepath.Join(store.Libexec, "nativesandbox-full")))
 	return store
 }
 

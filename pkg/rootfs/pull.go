@@ -140,7 +140,7 @@ func syncFileSystem(path string) error {
 	return unix.Syncfs(int(dir.Fd()))
 }
 
-// helper is a running nativesandbox-pull.
+// helper is a nativesandbox-full that pulls one image.
 type helper struct {
 	cmd     *exec.Cmd
 	stdin   io.WriteCloser
@@ -148,11 +148,11 @@ type helper struct {
 }
 
 func (s *Store) startHelper(ctx context.Context) (*helper, error) {
-	path, err := libexec.Find(s.Libexec, "nativesandbox-pull")
+	path, err := libexec.Find(s.Libexec, libexec.Full)
 	if err != nil {
 		return nil, errorOf(ErrUnsupported, "%w", err)
 	}
-	cmd := exec.CommandContext(ctx, path)
+	cmd := exec.CommandContext(ctx, path, pullproto.Command)
 	cmd.Stderr, cmd.WaitDelay = s.Progress, time.Second
 	stdin, err := cmd.StdinPipe()
 	if err != nil {
@@ -172,7 +172,7 @@ func (h *helper) ask(request any) (reply pullproto.Reply, err error) {
 	switch {
 	case err != nil:
 		h.stop()
-		return reply, fmt.Errorf("nativesandbox-pull ended early (%v); try again", h.cmd.ProcessState)
+		return reply, fmt.Errorf("the pull helper ended early (%v); try again", h.cmd.ProcessState)
 	case reply.Invalid:
 		return reply, errorOf(ErrInvalid, "%s", reply.Error)
 	case reply.Error != "":

@@ -44,7 +44,7 @@ type Image struct {
 // A layer is a folder that appears whole, by a rename. Each build that uses it
 // holds a hard link to its file "users", so the link count says if any does.
 type Store struct {
-	// Libexec is where nativesandbox-pull is. Unset, it is looked for with the other helpers.
+	// Libexec is where nativesandbox-full is. Unset, it is looked for with the other helpers.
 	Libexec string
 	// Progress is told of each layer that is pulled, with bars if it is a terminal. Unset, nothing is.
 	Progress io.Writer

@@ -5,9 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-	"github.com/nativesandbox/nativesandbox/internal/api/mcpconfig"
 	"github.com/nativesandbox/nativesandbox/internal/host/version"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
@@ -15,8 +15,22 @@ import (
 
 const maxCalls = 16
 
+// Config is the operator's choice. No tool call changes it.
+type Config struct {
+	Root string
+	// Sandbox names an existing sandbox. If it is empty, Spec describes a throwaway one.
+	Sandbox string
+	Spec    sandbox.Spec
+	// Script holds the limits on JavaScript.
+	Script sandbox.Script
+	// Timeout is the longest that a command may run.
+	Timeout time.Duration
+	// MaxOutput bounds each stream, file part and listing, in bytes.
+	MaxOutput int
+}
+
 type session struct {
-	mcpconfig.Config
+	Config
 	manager *sandbox.Manager
 	server  *mcp.Server
 	ended   context.Context
@@ -24,7 +38,7 @@ type session struct {
 }
 
 // Serve runs one session on standard input and output, and then removes its throwaway sandbox.
-func Serve(ctx context.Context, config mcpconfig.Config) (err error) {
+func Serve(ctx context.Context, config Config) (err error) {
 	s := &session{Config: config, ended: ctx, calls: make(chan struct{}, maxCalls)}
 	if s.manager, err = sandbox.Open(sandbox.Options{Root: config.Root}); err != nil {
 		return err

@@ -10,6 +10,9 @@ import (
 // Variable names the folder of the helpers when no option does.
 const Variable = "NATIVESANDBOX_LIBEXEC"
 
+// Full is the helper that has every command, and so the servers and the registry client.
+const Full = "nativesandbox-full"
+
 // command is the program that users run. The name of each helper starts with it.
 const command = "nativesandbox"
 

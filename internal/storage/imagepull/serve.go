@@ -1,4 +1,4 @@
-// Package imagepull finds an image, verifies it and unpacks it. Only nativesandbox-pull links it.
+// Package imagepull finds an image, verifies it and unpacks it. Only nativesandbox-full links it.
 package imagepull
 
 import (
@@ -38,7 +38,7 @@ func Serve(in io.Reader, out, progress io.Writer) error {
 
 func pull(request pullproto.Find, unpack <-chan pullproto.Unpack, replies *json.Encoder, progress io.Writer) error {
 	if request.Version != pullproto.Version {
-		return fmt.Errorf("nativesandbox-pull speaks version %d, not %d; install all of nativesandbox from one release", pullproto.Version, request.Version)
+		return fmt.Errorf("nativesandbox-full speaks version %d, not %d; install all of nativesandbox from one release", pullproto.Version, request.Version)
 	}
 	image, err := find(context.Background(), request.Source)
 	if err != nil {

@@ -1,8 +1,11 @@
-// Package pullproto is what an image store and nativesandbox-pull say to each
+// Package pullproto is what an image store and its pull helper say to each
 // other, as JSON on the helper's stdin and stdout. Find is answered with the
 // image's identity. Unpack follows unless the store has that image already.
 // The helper exits when its stdin closes, and draws progress on its stderr.
 package pullproto
+
+// Command is the hidden command that makes nativesandbox-full the helper.
+const Command = "pull-helper"
 
 // Version changes with the messages below.
 const Version = 1

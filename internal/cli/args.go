@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
+	"github.com/nativesandbox/nativesandbox/internal/cli/flagset"
+	"github.com/urfave/cli/v2"
+)
+
+// flagsFirst reorders a command line so that each command's flags precede its
+// arguments, because urfave/cli stops reading flags at the first argument and
+// would silently drop the limit in `create job --memory 1g`. It also moves the
+// app's own flags to the front, splits "-it", and returns the command named.
+func flagsFirst(app *App, line []string) ([]string, *cli.Command, error) {
+	var global, ordered, arguments []string
+	command := &cli.Command{Subcommands: app.Commands}
+	for rest := line[1:]; len(rest) > 0; {
+		word := rest[0]
+		rest = rest[1:]
+		switch {
+		case word == "--":
+			arguments, rest = append(arguments, rest...), nil
+		case len(word) > 1 && word[0] == '-':
+			name, _, hasValue := strings.Cut(strings.TrimLeft(word, "-"), "=")
+			flag, into := flagset.Find(command.Flags, name), &ordered
+			if flag == nil {
+				if flag = flagset.Find(app.Flags, name); flag != nil {
+					into = &global
+				} else if split := splitSwitches(command.Flags, word); split != nil {
+					rest = append(split, rest...)
+					continue
+				}
+			}
+			*into = append(*into, word)
+			if flagset.TakesValue(flag) && !hasValue {
+				if len(rest) == 0 {
+					return nil, command, exit.Usagef("flag %s needs a value", word)
+				}
+				*into, rest = append(*into, rest[0]), rest[1:]
+			}
+		case len(arguments) == 0 && command.Command(word) != nil:
+			command, ordered = command.Command(word), append(ordered, word)
+		case app.RunsProgram(command):
+			arguments, rest = append([]string{word}, rest...), nil
+		default:
+			arguments = append(arguments, word)
+		}
+	}
+	if slices.Contains(ordered, "--help") || slices.Contains(ordered, "-h") {
+		arguments = nil // they would be taken for a help topic
+	}
+	if len(arguments) > 0 {
+		ordered = append(ordered, "--")
+	}
+	return slices.Concat(line[:1], global, ordered, arguments), command, nil
+}
+
+// splitSwitches turns "-it" into "-i", "-t", if each letter is a switch.
+func splitSwitches(flags []cli.Flag, word string) (split []string) {
+	for _, letter := range word[1:] {
+		if flag := flagset.Find(flags, string(letter)); flag == nil || flagset.TakesValue(flag) {
+			return nil
+		}
+		split = append(split, "-"+string(letter))
+	}
+	return split
+}

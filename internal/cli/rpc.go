@@ -1,0 +1,34 @@
+package cli
+
+import (
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/nativesandbox/nativesandbox/internal/api/rpc"
+	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
+	"github.com/nativesandbox/nativesandbox/internal/cli/flagset"
+	"github.com/urfave/cli/v2"
+)
+
+func rpcCommand() *cli.Command {
+	return &cli.Command{
+		Name: "rpc", Usage: "serve the TypeScript SDK on standard input and output", ArgsUsage: "PROTOCOL",
+		Hidden: true, Action: runRPC,
+	}
+}
+
+func runRPC(c *cli.Context) error {
+	if asked := c.Args().First(); asked != rpc.Protocol {
+		return exit.Usagef("this build speaks protocol %s, and the SDK asks for %q; install matching releases of the two", rpc.Protocol, asked)
+	}
+	m, err := flagset.OpenManager(c)
+	if err != nil {
+		return err
+	}
+	// If the client dies, the calls in flight must still get to undo their work.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	ctx, stop := exit.SignalContext(c)
+	defer stop()
+	return rpc.Serve(ctx, m, os.Stdin, os.Stdout)
+}

@@ -1,0 +1,14 @@
+// Package servecmd holds the commands that only nativesandbox-full links, because their libraries would slow
+// the start of every other command: the servers, bundles, workflows, the pull helper and shell completion.
+package servecmd
+
+import (
+	basecli "github.com/nativesandbox/nativesandbox/internal/cli"
+)
+
+// NewApp returns every command.
+func NewApp() *basecli.App {
+	app := basecli.NewApp()
+	app.Add(serveCommand(), bundleCommand(), workflowCommand(), mcpCommand(), pullHelperCommand(), completeCommand(app))
+	return app
+}

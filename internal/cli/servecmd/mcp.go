@@ -1,0 +1,94 @@
+package servecmd
+
+import (
+	"cmp"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/nativesandbox/nativesandbox/internal/api/mcpserver"
+	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
+	"github.com/nativesandbox/nativesandbox/internal/cli/flagset"
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
+	"github.com/nativesandbox/nativesandbox/pkg/units"
+	"github.com/urfave/cli/v2"
+)
+
+const (
+	defaultMCPTimeout = 2 * time.Minute
+	minMCPOutput      = 1 << 10
+	maxMCPOutput      = 1 << 20
+)
+
+// throwawayFlags describe a session's own sandbox. They leave --allow-private-net to flagset.Egress:
+// it opens the ranges to that sandbox and to JavaScript alike, and with --sandbox to JavaScript alone.
+func throwawayFlags() []cli.Flag {
+	return slices.DeleteFunc(flagset.Spec(), func(flag cli.Flag) bool { return flag.Names()[0] == "allow-private-net" })
+}
+
+func mcpCommand() *cli.Command {
+	sandboxFlags := throwawayFlags()
+	flagset.Find(sandboxFlags, "network").(*cli.StringFlag).DefaultText = string(sandbox.NetworkNone)
+	return &cli.Command{
+		Name:  "mcp",
+		Usage: "give an agent a sandbox, as a Model Context Protocol server on standard input and output",
+		Description: "Add this command line to your agent's MCP servers. Its flags are ceilings that no tool call can raise.\n" +
+			"Each session gets a throwaway sandbox, with no network unless you pass --network bridge.\n" +
+			"To keep the files, make a sandbox with `nativesandbox create` and name it with --sandbox.",
+		Flags: slices.Concat([]cli.Flag{
+			&cli.StringFlag{Name: "sandbox", Usage: "work in the sandbox `NAME`, with the limits and network that it has", DefaultText: "a throwaway one"},
+			&cli.StringFlag{Name: "timeout", Usage: "kill a command after at most `DURATION`", DefaultText: "2m"},
+			&cli.StringFlag{Name: "max-output", Usage: "return at most `SIZE` of each stream, file or listing", Value: "32KiB", DefaultText: "32KiB"},
+		}, sandboxFlags, flagset.Limits(), flagset.Egress()),
+		Action: runMCP,
+	}
+}
+
+func readMCPConfig(c *cli.Context) (config mcpserver.Config, err error) {
+	if err := flagset.RefuseArguments(c); err != nil {
+		return config, err
+	}
+	config = mcpserver.Config{Root: c.String("root"), Sandbox: c.String("sandbox")}
+	if c.IsSet("sandbox") && config.Sandbox == "" {
+		return config, exit.Usagef("--sandbox is empty; name a sandbox, or leave it out for a throwaway one")
+	}
+	for _, flag := range throwawayFlags() {
+		if name := flag.Names()[0]; c.IsSet(name) && c.IsSet("sandbox") {
+			return config, exit.Usagef("--%s cannot go with --sandbox, which keeps its own settings; pass it to `nativesandbox create`", name)
+		}
+	}
+	if config.Spec, err = flagset.ReadSpec(c); err != nil {
+		return config, err
+	}
+	config.Spec.Network = cmp.Or(config.Spec.Network, sandbox.NetworkNone)
+	if config.Script, err = flagset.ReadScriptLimits(c); err != nil {
+		return config, err
+	}
+	if config.Timeout, err = flagset.ReadDuration(c, "timeout"); err != nil {
+		return config, err
+	} else if c.IsSet("timeout") && config.Timeout == 0 {
+		return config, exit.Usagef("--timeout cannot be 0, since an agent's commands must end; try 10m")
+	}
+	config.Timeout = cmp.Or(config.Timeout, defaultMCPTimeout)
+	size, err := units.Parse(c.String("max-output"))
+	if err != nil {
+		return config, exit.Usagef("--max-output: %w", err)
+	} else if size.Bytes() < minMCPOutput || size.Bytes() > maxMCPOutput {
+		return config, exit.Usagef("--max-output %v is out of range; use %v to %v", size, units.Bytes(minMCPOutput), units.Bytes(maxMCPOutput))
+	}
+	config.MaxOutput = int(size.Bytes())
+	return config, nil
+}
+
+func runMCP(c *cli.Context) error {
+	config, err := readMCPConfig(c)
+	if err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // outlive the client, to remove the sandbox
+	return mcpserver.Serve(ctx, config)
+}

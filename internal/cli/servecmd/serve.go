@@ -1,0 +1,133 @@
+package servecmd
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
+	"github.com/nativesandbox/nativesandbox/internal/cli/flagset"
+	"github.com/nativesandbox/nativesandbox/internal/edge/gateway"
+	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
+	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
+	"github.com/nativesandbox/nativesandbox/internal/workerpool/jsbox"
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
+	"github.com/urfave/cli/v2"
+)
+
+func serveCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "serve",
+		Usage:     "serve functions over HTTP, each from isolates in a sandbox of its own",
+		ArgsUsage: "[PATH…]",
+		Description: "Each PATH is a module, a folder with a manifest, or a bundle, and answers at /NAME/.\n" +
+			"NAME is the manifest's, else the file's without its extension. The admin API\n" +
+			"deploys more while the gateway runs, and those outlive a restart.\n\n" +
+			"   nativesandbox serve hello.ts\n   curl localhost:8080/hello/",
+		Flags:  serveFlags(),
+		Action: serve,
+	}
+}
+
+func serve(c *cli.Context) error {
+	// From the first to the last moment, SIGHUP must not end the gateway.
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+
+	options, err := gatewayOptions(c)
+	if err != nil {
+		return err
+	}
+	manager, err := flagset.OpenManager(c)
+	if err != nil {
+		return err
+	}
+	options.Dir, options.StartWorker = filepath.Join(manager.Root(), "gateway"), sandboxedWorkers(manager)
+	runtime, err := jshost.InstalledRuntime("")
+	if err != nil {
+		return err
+	}
+	options.V8Version = runtime.V8
+	listeners, err := listen(c, &options)
+	if err != nil {
+		return err
+	}
+	defer listeners.close()
+
+	ctx, stop := exit.SignalContext(c)
+	defer stop()
+	go reloadOnSignal(ctx, hangups, listeners, options)
+	g, err := gateway.New(options)
+	if err != nil {
+		return err
+	}
+	ended := make(chan error, 2)
+	loaded := make(chan error, 1)
+	go func() { loaded <- loadFunctions(ctx, c, g) }()
+	var grace time.Duration
+	select {
+	case <-ctx.Done():
+	case err = <-loaded:
+		if err == nil {
+			listeners.serve(g, options.Log, ended)
+			select {
+			case <-ctx.Done():
+			case err = <-ended:
+			}
+			grace = time.Duration(c.Uint("graceful-exit-timeout")) * time.Second
+			options.Log.Info("shutting down")
+		}
+	}
+	deadline, cancel := context.WithTimeout(context.Background(), grace)
+	defer cancel()
+	listeners.stopAdmin(deadline)
+	g.Shutdown(deadline)
+	return err
+}
+
+func sandboxedWorkers(manager *sandbox.Manager) gateway.StartWorker {
+	return func(ctx context.Context, shape gateway.Shape, stderr io.Writer) (*jshost.Worker, error) {
+		return jsbox.Start(ctx, manager, jsbox.Options{
+			Spec: sandbox.Spec{Memory: shape.Memory, CPUs: shape.CPUs, Pids: shape.Pids},
+			Warm: jshost.Warm{Profile: jsproto.ProfileFunction, HeapMiB: shape.HeapMiB}, Stderr: stderr,
+		})
+	}
+}
+
+func loadFunctions(ctx context.Context, c *cli.Context, g *gateway.Gateway) error {
+	if err := loadRouting(c, g); err != nil {
+		return err
+	}
+	for _, path := range c.Args().Slice() {
+		source := gateway.Source{Path: path, SourceRoot: c.String("source-root"), ManifestPath: c.String("manifest"), Profile: c.String("profile")}
+		if !c.Bool("watch") {
+			if err := g.Add(source); err != nil {
+				return err
+			}
+		} else if _, err := os.Stat(path); err != nil {
+			return err
+		} else {
+			g.Watch(ctx, source, time.Duration(c.Uint("interval"))*time.Millisecond)
+		}
+	}
+	return g.Restore()
+}
+
+func newLogger(c *cli.Context) (*slog.Logger, error) {
+	options := &slog.HandlerOptions{}
+	if c.Bool("verbose") {
+		options.Level = slog.LevelDebug
+	}
+	switch c.String("log-format") {
+	case "pretty":
+		return slog.New(slog.NewTextHandler(os.Stderr, options)), nil
+	case "json":
+		return slog.New(slog.NewJSONHandler(os.Stderr, options)), nil
+	}
+	return nil, exit.Usagef("--log-format takes pretty or json")
+}

@@ -1,0 +1,166 @@
+package servecmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
+	"github.com/nativesandbox/nativesandbox/internal/cli/flagset"
+	"github.com/nativesandbox/nativesandbox/internal/cli/printer"
+	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
+	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
+	"github.com/nativesandbox/nativesandbox/internal/workerpool/jsbox"
+	"github.com/nativesandbox/nativesandbox/internal/workflow"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
+	"github.com/urfave/cli/v2"
+)
+
+// leasePatience is how long to wait for an invocation whose last runner may have just died.
+const leasePatience = 3 * time.Second
+
+func workflowCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "workflow",
+		Usage: "run durable workflows, which carry on from where they stopped",
+		Subcommands: []*cli.Command{
+			workflowRunCommand(), workflowResumeCommand(), workflowSchemaCommand(), workflowListCommand(), workflowShowCommand(),
+			workflowRemoveCommand(), workflowTestCommand(), workflowServeCommand(),
+			{
+				Name:  "types",
+				Usage: "print the API's TypeScript declarations, to save as tide.d.ts",
+				Action: func(c *cli.Context) error {
+					if err := workflowArgs(c, 0, 0); err != nil {
+						return err
+					}
+					_, err := fmt.Print(workflow.Types)
+					return err
+				},
+			},
+		},
+	}
+}
+
+func workflowArgs(c *cli.Context, least, most int) error {
+	if c.NArg() >= least && c.NArg() <= most {
+		return nil
+	}
+	if most == 0 {
+		return exit.Usagef("`%s` takes no arguments; see its --help", c.Command.HelpName)
+	}
+	return exit.Usagef("use `%s %s`; see its --help", c.Command.HelpName, c.Command.ArgsUsage)
+}
+
+func storeFlag() cli.Flag {
+	return &cli.StringFlag{Name: "store", Value: "fs", Usage: "keep journals in `KIND`: fs, sqlite, or postgres at $DATABASE_URL"}
+}
+
+// openStore opens the store that --store names, in the state folder.
+func openStore(ctx context.Context, c *cli.Context) (journal.Store, error) {
+	root, err := flagset.StateDir(c)
+	if err != nil {
+		return nil, err
+	}
+	store, err := journal.Open(ctx, journal.Options{Kind: c.String("store"), Dir: filepath.Join(root, "workflows"), URL: os.Getenv("DATABASE_URL")})
+	if errors.Is(err, journal.ErrUnknownKind) {
+		err = exit.AsUsage(err)
+	}
+	return store, err
+}
+
+// invocationID checks an id from the command line.
+func invocationID(id string) (string, error) {
+	if err := journal.CheckID(id); err != nil {
+		return "", exit.AsUsage(err)
+	}
+	return id, nil
+}
+
+// withStoreHint says where else to look for an invocation that is not found.
+func withStoreHint(c *cli.Context, err error) error {
+	if errors.Is(err, journal.ErrNotFound) {
+		return fmt.Errorf("%w in the %s store; see `nativesandbox workflow ls`, and check --store", err, c.String("store"))
+	}
+	if errors.Is(err, journal.ErrBusy) {
+		return fmt.Errorf("%w; wait for it, or stop it", err)
+	}
+	return err
+}
+
+// runnerFlags returns a command's own flags, and those that newWorkflowRunner reads.
+func runnerFlags(own ...cli.Flag) []cli.Flag {
+	return slices.Concat(own, flagset.Limits(), []cli.Flag{
+		&cli.StringFlag{Name: "source-root", TakesFile: true, Usage: "import only files beneath `DIR`", DefaultText: "the nearest folder with a package.json, else the workflow's"},
+		// Tide's, so that a script that passes them is told why they cannot work.
+		&cli.StringFlag{Name: "argon", Hidden: true},
+		&cli.StringFlag{Name: "world-dir", Hidden: true},
+		&cli.BoolFlag{Name: "fresh", Hidden: true},
+	})
+}
+
+// workerNotes shows what a worker itself says, such as why V8 gave up.
+type workerNotes struct{}
+
+func (workerNotes) Write(text []byte) (int, error) {
+	printer.Notef("worker: %s", strings.TrimSpace(string(text)))
+	return len(text), nil
+}
+
+func newWorkflowRunner(c *cli.Context) (*workflow.Runner, error) {
+	for _, name := range []string{"argon", "world-dir", "fresh"} {
+		if c.IsSet(name) {
+			return nil, exit.Usagef("--%s is for Argon, which is out of scope for nativesandbox; leave it out", name)
+		}
+	}
+	limits, err := flagset.ReadLimits(c)
+	if err != nil {
+		return nil, err
+	}
+	// A build that cannot run JavaScript says so before anything is stored.
+	if _, err := jshost.InstalledRuntime(""); err != nil {
+		return nil, err
+	}
+	manager, err := flagset.OpenManager(c)
+	if err != nil {
+		return nil, err
+	}
+	box := jsbox.Options{
+		Spec: sandbox.Spec{Memory: jsbox.Memory(limits, 1)}, Stderr: workerNotes{},
+		Warm: jshost.Warm{Profile: jsproto.ProfileWorkflow, HeapMiB: limits.HeapMiB},
+	}
+	start := func(ctx context.Context) (*jshost.Worker, error) { return jsbox.Start(ctx, manager, box) }
+	return &workflow.Runner{StartWorker: start, Limits: limits, SourceRoot: c.String("source-root")}, nil
+}
+
+func workflowSchemaCommand() *cli.Command {
+	return &cli.Command{
+		Name: "schema", Usage: "print a workflow's input schema as JSON, or null if it has none", ArgsUsage: "FILE",
+		Flags: runnerFlags(flagset.JSON()),
+		Action: func(c *cli.Context) error {
+			if err := workflowArgs(c, 1, 1); err != nil {
+				return err
+			}
+			ctx, stop := exit.SignalContext(c)
+			defer stop()
+			runner, err := newWorkflowRunner(c)
+			if err != nil {
+				return err
+			}
+			source, err := runner.Bundle(c.Args().First())
+			if err != nil {
+				return err
+			}
+			description, err := runner.Describe(ctx, source)
+			if err != nil {
+				return err
+			}
+			return printer.JSON(description.Schema)
+		},
+	}
+}

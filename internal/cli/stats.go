@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
+	"github.com/nativesandbox/nativesandbox/internal/cli/flagset"
+	"github.com/nativesandbox/nativesandbox/internal/cli/printer"
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
+	"github.com/nativesandbox/nativesandbox/pkg/units"
+	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
+)
+
+const (
+	firstStatsInterval = 300 * time.Millisecond
+	statsInterval      = time.Second
+	clearScreen        = "\x1b[H\x1b[2J"
+)
+
+func statsCommand() *cli.Command {
+	return &cli.Command{
+		Name: "stats", ArgsUsage: "[NAME...]",
+		Usage:       "show memory, CPU, throttling and pids against their limits, and blocked connections",
+		Description: "On a terminal the table is live until Ctrl-C. --json prints the kernel's counters once.",
+		Flags:       []cli.Flag{&cli.BoolFlag{Name: "no-stream", Usage: "print one table, even on a terminal", DisableDefaultText: true}, flagset.JSON()},
+		Action:      runStats,
+	}
+}
+
+func runStats(c *cli.Context) error {
+	m, err := flagset.OpenManager(c)
+	if err != nil {
+		return err
+	}
+	ctx, stop := exit.SignalContext(c)
+	defer stop()
+	before, err := sampleStats(ctx, m, c.Args().Slice())
+	if err != nil {
+		return asUsage(err)
+	}
+	if c.Bool("json") {
+		return printer.JSON(before.stats)
+	}
+	live := term.IsTerminal(1) && !c.Bool("no-stream")
+	for interval := firstStatsInterval; ; interval = statsInterval {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(interval):
+		}
+		now, err := sampleStats(context.WithoutCancel(ctx), m, c.Args().Slice())
+		if err != nil {
+			return err
+		}
+		var screen bytes.Buffer
+		if live {
+			screen.WriteString(clearScreen)
+		}
+		header := []string{"NAME", "STATE", "MEMORY", "CPUS", "THROTTLED", "PIDS", "BLOCKED"}
+		_ = printer.Table(&screen, header, statsRows(before, now))
+		if _, err := screen.WriteTo(os.Stdout); err != nil || !live {
+			return err
+		}
+		before = now
+	}
+}
+
+type statsSample struct {
+	at    time.Time
+	stats []sandbox.Stats
+}
+
+// sampleStats reads the named sandboxes, or all that have a record.
+func sampleStats(ctx context.Context, m *sandbox.Manager, names []string) (statsSample, error) {
+	sample, all := statsSample{time.Now(), []sandbox.Stats{}}, len(names) == 0
+	if all {
+		infos, err := m.List(ctx)
+		if err != nil {
+			return sample, err
+		}
+		for _, info := range infos {
+			if info.State != sandbox.StateDamaged {
+				names = append(names, info.Name)
+			}
+		}
+	}
+	for _, name := range names {
+		err := onCurrentBuild(ctx, m, name, func(sb *sandbox.Sandbox) error {
+			stats, err := sb.Stats(ctx)
+			if err == nil {
+				sample.stats = append(sample.stats, stats)
+			}
+			return err
+		})
+		if err != nil && (!all || !errors.Is(err, sandbox.ErrNotFound)) {
+			return sample, err
+		}
+	}
+	return sample, nil
+}
+
+// statsRows shows CPU use and throttling between two samples.
+func statsRows(before, now statsSample) (rows [][]string) {
+	earlier := map[string]sandbox.Stats{}
+	for _, stats := range before.stats {
+		earlier[stats.Name] = stats
+	}
+	for _, s := range now.stats {
+		was, known := earlier[s.Name]
+		if !known || was.CPUTimeMs > s.CPUTimeMs || was.Periods > s.Periods { // new, or started again
+			was = s
+		}
+		cpus := float64(s.CPUTimeMs-was.CPUTimeMs) / 1000 / now.at.Sub(before.at).Seconds()
+		rows = append(rows, []string{
+			s.Name, string(s.State),
+			fmt.Sprintf("%s / %s", units.Bytes(s.MemoryBytes).Rounded(), units.Bytes(s.Limits.MemoryBytes).Rounded()),
+			fmt.Sprintf("%.2f / %g", cpus, s.Limits.CPUs),
+			fmt.Sprintf("%d%%", 100*(s.ThrottledPeriods-was.ThrottledPeriods)/max(1, s.Periods-was.Periods)),
+			fmt.Sprintf("%d / %d", s.Pids, s.Limits.Pids),
+			fmt.Sprint(s.BlockedConnections),
+		})
+	}
+	return rows
+}
