@@ -26,7 +26,8 @@ const (
 )
 
 // RunJS runs a script to its end in this sandbox, whose limits hold besides the script's own.
-// The host makes the script's connections, through the address guard; while the sandbox's network is none, it makes none.
+// The host makes the script's connections, through the address guard; while the sandbox's
+// network is none, it makes none.
 func (sb *Sandbox) RunJS(ctx context.Context, script Script) (ScriptResult, error) {
 	run, err := prepareScript(sb.m, script)
 	if err != nil {
@@ -34,13 +35,19 @@ func (sb *Sandbox) RunJS(ctx context.Context, script Script) (ScriptResult, erro
 	}
 	info := sb.Info()
 	// Go answers a refused thread with a crash dump, so look first. Exec explains a sandbox that has no figures.
-	if stats, _ := sb.Stats(ctx); int64(info.Limits.Pids)-stats.Pids < workerThreads {
-		return ScriptResult{}, errorOf(ErrPidsLimit, "JavaScript needs room for %d threads, and sandbox %q uses %d of its %d pids; raise it with `nativesandbox update --pids`",
-			workerThreads, sb.Name(), stats.Pids, info.Limits.Pids)
+	stats, _ := sb.Stats(ctx)
+	if int64(info.Limits.Pids)-stats.Pids < workerThreads {
+		const format = "JavaScript needs room for %d threads, and sandbox %q uses %d of its %d pids; " +
+			"raise it with `nativesandbox update --pids`"
+		return ScriptResult{}, errorOf(ErrPidsLimit, format, workerThreads, sb.Name(), stats.Pids, info.Limits.Pids)
 	}
 	run.Env = slices.Concat(info.Env, script.Env)
+	worker, err := sb.startWorker(run.runtime, run.workerOptions(), nil)
+	if err != nil {
+		return ScriptResult{}, err
+	}
 	offline := func() bool { return sb.refreshed().record.Settings.Network != NetworkBridge }
-	return run.in(ctx, sb, offline)
+	return run.in(ctx, worker, offline)
 }
 
 // RunJS runs a script in a throwaway sandbox that holds only the worker and has no
@@ -50,12 +57,12 @@ func (m *Manager) RunJS(ctx context.Context, script Script) (ScriptResult, error
 	if err != nil {
 		return ScriptResult{}, err
 	}
-	sb, err := m.Temporary(ctx, Spec{Image: "scratch", Network: NetworkNone, Memory: units.Bytes(run.limits.WorkerBytes(1))})
+	worker, err := m.startWorker(ctx, run.runtime, run.workerOptions())
 	if err != nil {
 		return ScriptResult{}, err
 	}
-	result, err := run.in(ctx, sb, nil)
-	return result, errors.Join(err, sb.Remove(context.WithoutCancel(ctx)))
+	result, err := run.in(ctx, worker, nil)
+	return result, errors.Join(err, worker.cleanUpErr)
 }
 
 type scriptRun struct {
@@ -66,25 +73,41 @@ type scriptRun struct {
 }
 
 // prepareScript checks a script and starts to bundle it, which then overlaps with the worker's start.
-func prepareScript(m *Manager, script Script) (run *scriptRun, err error) {
-	run = &scriptRun{Script: script, bundled: sync.OnceValues(func() (*bundle.Program, error) { return script.bundle(m.libexec) })}
-	if script.File != "" && script.Code != "" {
-		return nil, errorOf(ErrInvalid, "a script has a File or Code, not both")
-	}
-	if info, err := os.Stat(script.File); script.File != "" && (err != nil || info.IsDir()) {
-		return nil, errorOf(ErrInvalid, "cannot run the module: %w", cmp.Or(err, fmt.Errorf("%s is a folder; name a file in it", script.File)))
+func prepareScript(m *Manager, script Script) (*scriptRun, error) {
+	if err := script.checkSource(); err != nil {
+		return nil, err
 	}
 	if err := checkEnv(script.Env); err != nil {
 		return nil, err
 	}
-	if run.limits, err = script.limits(); err != nil {
+	limits, err := script.limits()
+	if err != nil {
 		return nil, errorOf(ErrInvalid, "%w", err)
 	}
-	if run.runtime, err = jshost.FindRuntime(m.libexec, m.Root()); err != nil {
+	runtime, err := m.jsRuntime()
+	if err != nil {
 		return nil, errorOf(ErrUnsupported, "%w", err)
 	}
-	go func() { _, _ = run.bundled() }()
-	return run, nil
+	bundled := sync.OnceValues(func() (*bundle.Program, error) { return script.bundle(m.libexec) })
+	go func() { _, _ = bundled() }()
+	return &scriptRun{Script: script, runtime: runtime, limits: limits, bundled: bundled}, nil
+}
+
+func (s Script) checkSource() error {
+	if s.File == "" {
+		return nil
+	}
+	if s.Code != "" {
+		return errorOf(ErrInvalid, "a script has a File or Code, not both")
+	}
+	info, err := os.Stat(s.File)
+	if err != nil {
+		return errorOf(ErrInvalid, "cannot run the module: %w", err)
+	}
+	if info.IsDir() {
+		return errorOf(ErrInvalid, "cannot run the module: %s is a folder; name a file in it", s.File)
+	}
+	return nil
 }
 
 func (s Script) bundle(libexec string) (*bundle.Program, error) {
@@ -102,7 +125,8 @@ func (s Script) limits() (jsproto.Limits, error) {
 		}
 		return cmp.Or(asked, standard)
 	}
-	limits.CPUTime, limits.WallClock = duration(s.CPUTime, limits.CPUTime), duration(s.Timeout, limits.WallClock)
+	limits.CPUTime = duration(s.CPUTime, limits.CPUTime)
+	limits.WallClock = duration(s.Timeout, limits.WallClock)
 	if s.NoHeapLimit {
 		limits.HeapMiB = 0
 	} else if heap := s.Heap.Bytes(); heap != 0 {
@@ -117,22 +141,27 @@ func (s Script) limits() (jsproto.Limits, error) {
 	return limits, limits.Check()
 }
 
-func (run *scriptRun) in(ctx context.Context, sb *Sandbox, offline func() bool) (ScriptResult, error) {
-	var process Result
-	var launchErr error
-	worker, err := jshost.Start(run.runtime, func(ctx context.Context, args []string, socket *os.File) (jshost.Exit, error) {
-		process, launchErr = sb.Exec(ctx, Command{Args: args, Env: jsproto.WorkerEnv(), Dir: "/", ExtraFiles: []*os.File{socket}, Stdout: run.Stdout, Stderr: run.Stderr})
-		return jshost.Exit{Status: process.ExitCode, OOM: process.OOMKilled, PidsLimit: process.PidsLimitHit}, launchErr
-	}, jshost.Warm{Profile: jsproto.ProfileFunction, HeapMiB: run.limits.HeapMiB})
-	if err != nil {
-		return ScriptResult{}, err
+func (run *scriptRun) workerOptions() jshost.Sandboxed {
+	return jshost.Sandboxed{
+		Memory: units.Bytes(run.limits.WorkerBytes(1)),
+		Warm:   jshost.Warm{Profile: jsproto.ProfileFunction, HeapMiB: run.limits.HeapMiB},
+		Stdout: run.Stdout,
+		Stderr: run.Stderr,
 	}
+}
+
+// in runs the script in a worker, which has ended by the time that it returns.
+func (run *scriptRun) in(ctx context.Context, worker *jsWorker, offline func() bool) (ScriptResult, error) {
 	program, err := run.bundled()
 	if err != nil {
 		worker.Kill()
 		return run.sourceError(err), nil
 	}
-	guard := egress.New(egress.Config{WentOffline: offline, AllowPrivate: run.AllowPrivateNet, DisableProtection: run.DisableSSRFProtection})
+	guard := egress.New(egress.Config{
+		WentOffline:       offline,
+		AllowPrivate:      run.AllowPrivateNet,
+		DisableProtection: run.DisableSSRFProtection,
+	})
 	defer guard.CloseIdleConnections()
 	env := map[string]string{}
 	for _, pair := range run.Env {
@@ -140,14 +169,15 @@ func (run *scriptRun) in(ctx context.Context, sb *Sandbox, offline func() bool) 
 		env[key] = value
 	}
 	status, err := worker.RunScript(ctx, jshost.Config{
-		Source: jshost.Source(*program), Services: netservice.All(guard),
+		Source:   jshost.Source(*program),
+		Services: netservice.All(guard),
 		Settings: jsproto.Settings{Name: program.Entry, Limits: run.limits, Args: run.Args, Env: env},
 	})
 	if ctx.Err() != nil {
 		worker.Kill()
 	}
 	worker.Close()
-	return scriptEnding(ctx, process, status, cmp.Or(launchErr, err))
+	return scriptEnding(ctx, worker.process, status, cmp.Or(worker.execErr, err))
 }
 
 // sourceError treats a fault in the program as its own failure, as an uncaught exception is.
@@ -162,7 +192,9 @@ func (run *scriptRun) sourceError(err error) ScriptResult {
 func scriptEnding(ctx context.Context, process Result, status int, err error) (ScriptResult, error) {
 	result := ScriptResult{Result: process}
 	end := func(code int, reason Reason) (ScriptResult, error) {
-		result.ExitCode, result.Reason, result.Signal = code, reason, 0
+		result.ExitCode = code
+		result.Reason = reason
+		result.Signal = 0
 		return result, nil
 	}
 	if err == nil {

@@ -15,7 +15,7 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/edge/gateway"
 	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
 	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
-	"github.com/nativesandbox/nativesandbox/internal/workerpool/jsbox"
+	"github.com/nativesandbox/nativesandbox/internal/workerpool"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"github.com/urfave/cli/v2"
 )
@@ -91,11 +91,9 @@ func serve(c *cli.Context) error {
 }
 
 func sandboxedWorkers(manager *sandbox.Manager) gateway.StartWorker {
+	start := workerpool.InSandboxes(manager, jsproto.ProfileFunction)
 	return func(ctx context.Context, shape gateway.Shape, stderr io.Writer) (*jshost.Worker, error) {
-		return jsbox.Start(ctx, manager, jsbox.Options{
-			Spec: sandbox.Spec{Memory: shape.Memory, CPUs: shape.CPUs, Pids: shape.Pids},
-			Warm: jshost.Warm{Profile: jsproto.ProfileFunction, HeapMiB: shape.HeapMiB}, Stderr: stderr,
-		})
+		return start(ctx, workerpool.Shape(shape), stderr)
 	}
 }
 

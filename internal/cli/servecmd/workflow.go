@@ -15,10 +15,9 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/cli/printer"
 	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
 	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
-	"github.com/nativesandbox/nativesandbox/internal/workerpool/jsbox"
+	"github.com/nativesandbox/nativesandbox/internal/workerpool"
 	"github.com/nativesandbox/nativesandbox/internal/workflow"
 	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
-	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"github.com/urfave/cli/v2"
 )
 
@@ -130,11 +129,7 @@ func newWorkflowRunner(c *cli.Context) (*workflow.Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	box := jsbox.Options{
-		Spec: sandbox.Spec{Memory: jsbox.Memory(limits, 1)}, Stderr: workerNotes{},
-		Warm: jshost.Warm{Profile: jsproto.ProfileWorkflow, HeapMiB: limits.HeapMiB},
-	}
-	start := func(ctx context.Context) (*jshost.Worker, error) { return jsbox.Start(ctx, manager, box) }
+	start := workerpool.InSandboxes(manager, jsproto.ProfileWorkflow).ForOneRun(limits, workerNotes{})
 	return &workflow.Runner{StartWorker: start, Limits: limits, SourceRoot: c.String("source-root")}, nil
 }
 

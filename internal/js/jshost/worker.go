@@ -70,13 +70,15 @@ type Worker struct {
 
 // Start launches a worker, and returns without waiting for it.
 func Start(runtime Runtime, launch Launch, warm Warm) (*Worker, error) {
-	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC|syscall.SOCK_NONBLOCK, 0)
+	const kind = syscall.SOCK_STREAM | syscall.SOCK_CLOEXEC | syscall.SOCK_NONBLOCK
+	pair, err := syscall.Socketpair(syscall.AF_UNIX, kind, 0)
 	if err != nil {
 		return nil, fmt.Errorf("making the worker's socket: %w", err)
 	}
 	// What does not fit in the socket is copied once more. The kernel may grant less, which only costs speed.
 	_ = syscall.SetsockoptInt(pair[1], syscall.SOL_SOCKET, syscall.SO_SNDBUF, sendBuffer)
-	ours, theirs := os.NewFile(uintptr(pair[0]), "worker"), os.NewFile(uintptr(pair[1]), "host")
+	ours := os.NewFile(uintptr(pair[0]), "worker")
+	theirs := os.NewFile(uintptr(pair[1]), "host")
 	ctx, kill := context.WithCancel(context.Background())
 	w := &Worker{kill: kill, done: make(chan struct{})}
 	w.conn = wire.New(ours, wire.Options{Host: true, Accept: w.serveCall, MaxAccepted: maxOpenCalls})
@@ -100,7 +102,7 @@ func Start(runtime Runtime, launch Launch, warm Warm) (*Worker, error) {
 		kill()
 		close(w.done)
 	}()
-	go w.backstop()
+	go w.killWhenATaskIsOverdue()
 	return w, nil
 }
 
@@ -119,7 +121,7 @@ func (w *Worker) Kill() {
 	w.Close()
 }
 
-func (w *Worker) backstop() {
+func (w *Worker) killWhenATaskIsOverdue() {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	for {
@@ -128,7 +130,8 @@ func (w *Worker) backstop() {
 			return
 		case now := <-ticker.C:
 			for _, value := range w.conn.Unanswered() {
-				if task, ok := value.(*Task); ok && !task.deadline.IsZero() && now.After(task.deadline) {
+				task, ok := value.(*Task)
+				if ok && !task.deadline.IsZero() && now.After(task.deadline) {
 					w.killOverdue()
 				}
 			}
@@ -162,7 +165,8 @@ func (w *Worker) explain(err error, limits jsproto.Limits) error {
 	case w.exit.Status == jsproto.ExitStuck:
 		return &Failure{jsproto.CodeInterrupted, limits.Exceeded(jsproto.CodeInterrupted)}
 	case w.exit.PidsLimit:
-		return &Failure{jsproto.CodeCrashed, "the worker's threads do not fit in its sandbox's pids limit; raise it with --pids"}
+		const message = "the worker's threads do not fit in its sandbox's pids limit; raise it with --pids"
+		return &Failure{jsproto.CodeCrashed, message}
 	case errors.Is(w.wireErr, wire.ErrProtocol), errors.Is(w.wireErr, wire.ErrVersion):
 		return &Failure{jsproto.CodeCrashed, "the worker was stopped: " + w.wireErr.Error()}
 	default:
