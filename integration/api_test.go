@@ -87,7 +87,8 @@ func TestAPIContextEndsTheTreeAndExtraFilesArrive(t *testing.T) {
 		t.Fatal(err)
 	}
 	cancel()
-	if result, err := process.Wait(); err != nil || result.Reason != sandbox.ReasonCancelled || !h.onlyTheAgentRuns() {
+	result, err := process.Wait()
+	if err != nil || result.Reason != sandbox.ReasonCancelled || !h.onlyTheAgentRuns() {
 		t.Errorf("%+v, %v, %q", result, err, h.processes())
 	}
 }
@@ -109,7 +110,11 @@ func TestAPIConcurrentCommandsLeakNothing(t *testing.T) {
 				want := fmt.Sprintln(client, round)
 				command := shell("cat; exit 3")
 				command.Stdin, command.Stdout = bytes.NewReader([]byte(want)), &out
-				if result, err := sb.Exec(t.Context(), command); err != nil || result.ExitCode != 3 || out.String() != want {
+				if result, err := sb.Exec(
+					t.Context(),
+					command,
+				); err != nil || result.ExitCode != 3 ||
+					out.String() != want {
 					t.Errorf("%+v, %v, %q", result, err, &out)
 				}
 			}
@@ -122,14 +127,19 @@ func TestAPIConcurrentCommandsLeakNothing(t *testing.T) {
 	}
 	const spareCgroupFiles = 3
 	eventually(t, "descriptors and goroutines are as before", func() bool {
-		return count("/proc/self/fd") <= files && runtime.NumGoroutine() <= goroutines && count(agentFiles) <= agentBefore+spareCgroupFiles
+		return count("/proc/self/fd") <= files && runtime.NumGoroutine() <= goroutines &&
+			count(agentFiles) <= agentBefore+spareCgroupFiles
 	})
 }
 
 func BenchmarkExec(b *testing.B) {
 	sb := newHost(b).offline("box")
 	for b.Loop() {
-		if result, err := sb.Exec(b.Context(), sandbox.Command{Args: []string{"true"}, Stdout: io.Discard}); err != nil || result.ExitCode != 0 {
+		if result, err := sb.Exec(
+			b.Context(),
+			sandbox.Command{Args: []string{"true"}, Stdout: io.Discard},
+		); err != nil ||
+			result.ExitCode != 0 {
 			b.Fatal(result, err)
 		}
 	}

@@ -36,8 +36,24 @@ func TestBundleCommand(t *testing.T) {
 	expect(t, "the bundle from Thunder's flags", digest(), packed.SHA256)
 
 	h.fails(1, "syntax.ts:2:6: ", "bundle", write("syntax.ts", "\nlet 1x"), "-o", output)
-	h.fails(1, `missing.ts:1:8: cannot find the module "./gone.ts"`, "bundle", write("missing.ts", `import "./gone.ts"`), "-o", output)
-	h.fails(1, "m.json:1:21: manifestVersion: ", "bundle", entry, "--manifest", write("m.json", `{"manifestVersion": 9}`), "-o", output)
+	h.fails(
+		1,
+		`missing.ts:1:8: cannot find the module "./gone.ts"`,
+		"bundle",
+		write("missing.ts", `import "./gone.ts"`),
+		"-o",
+		output,
+	)
+	h.fails(
+		1,
+		"m.json:1:21: manifestVersion: ",
+		"bundle",
+		entry,
+		"--manifest",
+		write("m.json", `{"manifestVersion": 9}`),
+		"-o",
+		output,
+	)
 	h.fails(1, "cut.eszip: at byte 8: ", "bundle", write("cut.eszip", "ESZIP2.3\x00"), "-o", output)
 	h.fails(2, "one of the function's own files", "bundle", entry, "-o", entry)
 	h.fails(2, "-o hello.eszip", "bundle", entry)
@@ -47,7 +63,14 @@ func TestBundleCommand(t *testing.T) {
 func TestBadNetworkFlagsAreRefused(t *testing.T) {
 	t.Parallel()
 	h := newHost(t)
-	h.fails(125, `"10.0.0.0/33" is not an address or a CIDR range`, "js", "--allow-private-net", "10.1.0.0/16, 10.0.0.0/33", "a.ts")
+	h.fails(
+		125,
+		`"10.0.0.0/33" is not an address or a CIDR range`,
+		"js",
+		"--allow-private-net",
+		"10.1.0.0/16, 10.0.0.0/33",
+		"a.ts",
+	)
 	h.fails(2, "set the variable NO_SUCH_SECRET", "serve", "--bind-secret", "NO_SUCH_SECRET=api.example.com")
 	h.fails(2, "a proxy is an http://", "serve", "--https-outgoing-proxy", "ftp://proxy.test")
 }

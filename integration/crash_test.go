@@ -29,7 +29,13 @@ var stepNames = []struct {
 // killAtEachStep kills one call of the CLI before each change that it makes to a file, a cgroup, the network or
 // a process, with prepare before and check after. A step that a call repeats, as for each cgroup hierarchy,
 // is taken the first time only, unless the soak is long. The named steps must be among those reached.
-func (h *host) killAtEachStep(t *testing.T, args []string, prepare func(reached []string), check func(bySweep bool), milestones ...string) {
+func (h *host) killAtEachStep(
+	t *testing.T,
+	args []string,
+	prepare func(reached []string),
+	check func(bySweep bool),
+	milestones ...string,
+) {
 	_, long := soakTime(t)
 	var reached []string
 	for killed := true; killed; {
@@ -39,7 +45,8 @@ func (h *host) killAtEachStep(t *testing.T, args []string, prepare func(reached 
 			for _, name := range stepNames {
 				step = name.pattern.ReplaceAllString(step, name.with)
 			}
-			if repeats[step]++; repeats[step] > 1 && (long && !strings.Contains(step, "images/") || strings.HasPrefix(step, "write socket")) {
+			if repeats[step]++; repeats[step] > 1 &&
+				(long && !strings.Contains(step, "images/") || strings.HasPrefix(step, "write socket")) {
 				step += fmt.Sprint(" #", repeats[step])
 			}
 			if slices.Contains(reached, step) {
@@ -101,7 +108,10 @@ func TestKilledCreateLeavesNothing(t *testing.T) {
 	h := newHost(t)
 	create := []string{"create", "box"}
 	h.killAtEachStep(t, create, func(reached []string) {
-		if !slices.Contains(reached, "rename images/tmp…") { // until then, the steps include those of a root's first use
+		if !slices.Contains(
+			reached,
+			"rename images/tmp…",
+		) { // until then, the steps include those of a root's first use
 			succeed(t, os.RemoveAll(h.root))
 		}
 	}, func(bySweep bool) {
@@ -110,7 +120,8 @@ func TestKilledCreateLeavesNothing(t *testing.T) {
 		} else {
 			h.ok(create...)
 		}
-		if infos := h.list(); len(infos) > 0 || !bySweep {
+		infos := h.list()
+		if len(infos) > 0 || !bySweep {
 			h.sh("box", "echo works >file")
 			h.checkOnly(infos[0], 1)
 			h.ok("rm", "box")
@@ -190,7 +201,12 @@ func TestKilledRmIsAllOrNothing(t *testing.T) {
 	h.killAtEachStep(t, []string{"rm", "box"}, func([]string) {
 		if len(h.list()) == 0 {
 			h.create("box")
-			expect(t, "a new workspace", h.sh("box", "ls; mkdir dir; echo kept >dir/file; sleep 900 >/dev/null 2>&1 &"), "")
+			expect(
+				t,
+				"a new workspace",
+				h.sh("box", "ls; mkdir dir; echo kept >dir/file; sleep 900 >/dev/null 2>&1 &"),
+				"",
+			)
 		}
 	}, func(bySweep bool) {
 		if infos := h.list(); len(infos) > 0 {
@@ -207,5 +223,6 @@ func TestKilledRmIsAllOrNothing(t *testing.T) {
 			h.ok("rm", "box")
 		}
 		h.checkNoLeaks()
-	}, "rename sandboxes/box/record.json", "signal", "remove sandboxes/box/workspaces/ID/dir/file", "remove sandboxes/box")
+	}, "rename sandboxes/box/record.json", "signal",
+		"remove sandboxes/box/workspaces/ID/dir/file", "remove sandboxes/box")
 }

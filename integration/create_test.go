@@ -26,14 +26,29 @@ func TestCreateMeetsOrExceeds(t *testing.T) {
 
 	h.fails(0, "all its files are kept", "create", "box", "--memory", "1GiB")
 	rebuilt := h.inspect("box")
-	expect(t, "limits after a rebuild", rebuilt.Limits, sandbox.Limits{MemoryBytes: 1 << 30, CPUs: 2, Pids: 512, Network: "none", ShmBytes: 64 << 20})
+	expect(
+		t,
+		"limits after a rebuild",
+		rebuilt.Limits,
+		sandbox.Limits{MemoryBytes: 1 << 30, CPUs: 2, Pids: 512, Network: "none", ShmBytes: 64 << 20},
+	)
 	expect(t, "a new id", rebuilt.ID != first.ID, true)
-	expect(t, "after a rebuild", h.sh("box", `cat file /etc/file /sys/fs/cgroup/memory.max; echo "$KEPT"; touch file`), "mine\nkept\n1073741824\na b,c")
+	expect(
+		t,
+		"after a rebuild",
+		h.sh("box", `cat file /etc/file /sys/fs/cgroup/memory.max; echo "$KEPT"; touch file`),
+		"mine\nkept\n1073741824\na b,c",
+	)
 	expect(t, "processes", len(h.processes()), 1)
 
 	expect(t, "another network", h.create("box", "--network", "bridge").Reason, "network none -> bridge")
 	replaced := h.create("box", "--replace", "--memory", "64MiB", "--network", "none")
-	expect(t, "limits after --replace", replaced.Limits, sandbox.Limits{MemoryBytes: 64 << 20, CPUs: 1, Pids: 512, Network: "none", ShmBytes: 32 << 20})
+	expect(
+		t,
+		"limits after --replace",
+		replaced.Limits,
+		sandbox.Limits{MemoryBytes: 64 << 20, CPUs: 1, Pids: 512, Network: "none", ShmBytes: 32 << 20},
+	)
 	expect(t, "after --replace", h.sh("box", `ls -A; cat /etc/file 2>/dev/null; echo "$KEPT"`), "")
 	expect(t, "links after leaving the bridge", len(h.links()), 0)
 	if _, err := os.Stat(rebuilt.Workspace); err == nil {
@@ -59,7 +74,6 @@ func TestConcurrentCreatesGiveOneSandbox(t *testing.T) {
 	}
 }
 
-// C13.
 func TestEveryEntryPointReadsSizesAlike(t *testing.T) {
 	h := newHost(t)
 	first := h.create("box", "--network", "none", "--memory", "1.5g")
@@ -126,7 +140,12 @@ func TestFailedRebuildLeavesTheOldSandboxRunning(t *testing.T) {
 
 	expect(t, "id", h.inspect("box").ID, id)
 	expect(t, "file", h.sh("box", "cat file"), "mine")
-	expect(t, "processes, cgroups and links", [3]int{len(h.processes()), len(h.cgroups()), len(h.links())}, [3]int{2, cgroups, 0})
+	expect(
+		t,
+		"processes, cgroups and links",
+		[3]int{len(h.processes()), len(h.cgroups()), len(h.links())},
+		[3]int{2, cgroups, 0},
+	)
 	expect(t, "sweep", h.ok("sweep"), "nothing to reclaim")
 }
 
@@ -138,7 +157,8 @@ func TestDeadSandboxIsRebuiltWithItsFiles(t *testing.T) {
 	if err := syscall.Kill(h.inspect("box").AgentPID, syscall.SIGKILL); err != nil {
 		t.Fatal(err)
 	}
-	if r := running.wait(); r.code != 125 || !strings.Contains(r.stderr, "is dead") {
+	r := running.wait()
+	if r.code != 125 || !strings.Contains(r.stderr, "is dead") {
 		t.Error(r)
 	}
 	eventually(t, "it is dead", func() bool { return h.inspect("box").State == sandbox.StateDead })
@@ -154,13 +174,20 @@ func TestDamagedRecordHarmsNothing(t *testing.T) {
 	h.create("bad", "--network", "none")
 	h.create("good", "--network", "none")
 	h.sh("bad", "echo mine >file")
-	file, record := filepath.Join(h.inspect("bad").Workspace, "file"), filepath.Join(h.root, "sandboxes/bad/record.json")
+	file, record := filepath.Join(
+		h.inspect("bad").Workspace,
+		"file",
+	), filepath.Join(
+		h.root,
+		"sandboxes/bad/record.json",
+	)
 	untouched := func() {
 		t.Helper()
 		h.run("sweep")
 		expect(t, "sandboxes listed", len(jsonOf[[]sandbox.Info](h, "ls", "--json")), 2)
 		expect(t, "the neighbour", h.sh("good", "echo fine"), "fine")
-		if _, err := os.Stat(file); err != nil || len(h.processes()) != 2 {
+		_, err := os.Stat(file)
+		if err != nil || len(h.processes()) != 2 {
 			t.Fatalf("%v; processes: %q", err, h.processes())
 		}
 	}
@@ -173,7 +200,11 @@ func TestDamagedRecordHarmsNothing(t *testing.T) {
 	h.fails(1, "newer nativesandbox", "create", "bad", "--replace")
 	h.fails(1, "newer nativesandbox", "rm", "bad")
 	untouched()
-	for _, damage := range []func(){func() { write(`{"version": 1, "na`) }, func() { write("") }, func() { os.Remove(record) }} {
+	for _, damage := range []func(){
+		func() { write(`{"version": 1, "na`) },
+		func() { write("") },
+		func() { os.Remove(record) },
+	} {
 		damage()
 		h.fails(1, "its files are safe in", "create", "bad")
 		h.fails(125, "is damaged", "exec", "bad", "true")
@@ -220,7 +251,8 @@ func TestKernelDoctorProvesEachLimit(t *testing.T) {
 		if strings.Contains(" isolation memory pids cpus ", " "+check.Name+" ") && check.Status == "ok" {
 			proved++
 		}
-		if check.Name == "javascript" && strings.Contains(check.Detail, "stopped a loop") { // an old V8 makes it a warning
+		if check.Name == "javascript" &&
+			strings.Contains(check.Detail, "stopped a loop") { // an old V8 makes it a warning
 			proved++
 		}
 	}

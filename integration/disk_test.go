@@ -47,7 +47,9 @@ func TestAFullDiskStillStopsStartsAndRebuilds(t *testing.T) {
 	t.Parallel()
 	h := newDiskHost(t)
 	h.create("job", "--network", "none", "--disk", "16MiB")
-	count, err := strconv.Atoi(h.sh("job", "echo kept >file; mkdir /tmp/a many; cd many; seq 5000 | xargs touch 2>/dev/null; ls | wc -l"))
+	count, err := strconv.Atoi(
+		h.sh("job", "echo kept >file; mkdir /tmp/a many; cd many; seq 5000 | xargs touch 2>/dev/null; ls | wc -l"),
+	)
 	if err != nil || count < 1000 || count > 2048 {
 		t.Errorf("%d files fitted: %v", count, err)
 	}
@@ -57,7 +59,15 @@ func TestAFullDiskStillStopsStartsAndRebuilds(t *testing.T) {
 	expect(t, "after a stop", h.sh("job", "cat file; ls /tmp"), "kept\na")
 	for _, memory := range []string{"600m", "700m", "800m"} {
 		expect(t, "action", h.create("job", "--memory", memory).Action, "rebuilt")
-		expect(t, "after a rebuild", h.sh("job", "cat file; ls /tmp; seq 5000 | (cd many; xargs touch) 2>/dev/null; ! head -c 32M /dev/zero >>many/1"), "kept\na")
+		expect(
+			t,
+			"after a rebuild",
+			h.sh(
+				"job",
+				"cat file; ls /tmp; seq 5000 | (cd many; xargs touch) 2>/dev/null; ! head -c 32M /dev/zero >>many/1",
+			),
+			"kept\na",
+		)
 	}
 }
 
@@ -66,11 +76,16 @@ func TestTheWorkspaceMovesToANewDiskWhole(t *testing.T) {
 	h := newDiskHost(t)
 	h.create("job", "--network", "none", "--cap-add", "CHOWN")
 	const describe = "find . -mindepth 1 ! -type d -printf '%p %m %U %y %n %l %s\n' | sort"
-	before := h.sh("job", "head -c 20M /dev/urandom >big; ln big same; mkdir d; ln -s /etc d/link; mkfifo d/fifo; chown 42 d/fifo; "+describe)
+	before := h.sh(
+		"job",
+		"head -c 20M /dev/urandom >big; ln big same; mkdir d; ln -s /etc d/link; mkfifo d/fifo; "+
+			"chown 42 d/fifo; "+describe,
+	)
 
 	id := h.inspect("job").ID
 	h.fails(1, "pass a larger --disk", "create", "job", "--disk", "16MiB")
-	if info := h.inspect("job"); info.ID != id || info.State != sandbox.StateRunning {
+	info := h.inspect("job")
+	if info.ID != id || info.State != sandbox.StateRunning {
 		t.Errorf("after a failed rebuild: %+v", info)
 	}
 	for _, size := range []string{"32MiB", "64MiB"} {

@@ -71,8 +71,18 @@ func TestExecPassesTextAsItIs(t *testing.T) {
 	h := newHost(t)
 	h.env = []string{"PASSED=on"}
 	h.create("box", "--network", "none", "--env", "A=sandbox", "--env", "B=sandbox")
-	expect(t, "arguments", h.ok("exec", "box", "printf", "[%s]", "", "a b", "$HOME", "--json", "\xff"), "[][a b][$HOME][--json][\xff]")
-	expect(t, "variables", h.ok("exec", "-e", "B= x,y=z ", "-e", "PASSED", "box", "sh", "-c", `echo "$A|$B|$PASSED"`), "sandbox| x,y=z |on")
+	expect(
+		t,
+		"arguments",
+		h.ok("exec", "box", "printf", "[%s]", "", "a b", "$HOME", "--json", "\xff"),
+		"[][a b][$HOME][--json][\xff]",
+	)
+	expect(
+		t,
+		"variables",
+		h.ok("exec", "-e", "B= x,y=z ", "-e", "PASSED", "box", "sh", "-c", `echo "$A|$B|$PASSED"`),
+		"sandbox| x,y=z |on",
+	)
 	h.sh("box", `mkdir "my dir"; echo out >/dev/stdout; echo err >/dev/stderr`)
 	expect(t, "folder", h.ok("exec", "-w", "my dir", "box", "pwd"), "/workspace/my dir")
 	expect(t, "stdin without -i", h.runWithInput("unread", "exec", "box", "cat").stdout, "")
@@ -93,30 +103,36 @@ func TestExecStreamsWholeAndInOrder(t *testing.T) {
 	sent, received := sha256.New(), sha256.New()
 	cmd := h.command("exec", "-i", "box", "cat")
 	cmd.Stdin, cmd.Stdout = io.TeeReader(io.LimitReader(rand.NewChaCha8([32]byte{}), size), sent), received
-	if err := cmd.Run(); err != nil || !bytes.Equal(sent.Sum(nil), received.Sum(nil)) {
+	err := cmd.Run()
+	if err != nil || !bytes.Equal(sent.Sum(nil), received.Sum(nil)) {
 		t.Errorf("the output differs from the input: %v", err)
 	}
 	if peak := cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss << 10; peak > size/2 {
 		t.Errorf("the CLI took %d bytes to stream %d", peak, size)
 	}
 
-	mixed, err := h.command("exec", "box", "sh", "-c", "for i in $(seq 500); do echo out; echo err >&2; done").CombinedOutput()
+	mixed, err := h.command("exec", "box", "sh", "-c", "for i in $(seq 500); do echo out; echo err >&2; done").
+		CombinedOutput()
 	if err != nil || string(mixed) != strings.Repeat("out\nerr\n", 500) {
 		t.Errorf("stdout and stderr on one pipe lost their order: %v", err)
 	}
 	end := h.exec("box", "sh", "-c", "yes | head -c 9000000; echo small >&2")
-	if len(end.Stdout) != 8<<20 || !end.StdoutTruncated || end.Stderr != "small\n" || end.StderrTruncated || end.ExitCode != 0 {
+	if len(end.Stdout) != 8<<20 || !end.StdoutTruncated || end.Stderr != "small\n" || end.StderrTruncated ||
+		end.ExitCode != 0 {
 		t.Errorf("--json held %d bytes, truncated: %v; stderr %q", len(end.Stdout), end.StdoutTruncated, end.Stderr)
 	}
 }
 
-// C1.
 func TestBackgroundProcessNeitherStallsExecNorDiesOfItsPipe(t *testing.T) {
 	h := newHost(t)
 	h.create("box", "--network", "none")
 	h.sh("box", "(until test -e go; do sleep 0.02; done; seq 50000 && touch survived) &")
 	h.sh("box", "touch go")
-	eventually(t, "it has written to its old stdout", func() bool { return h.run("exec", "box", "test", "-e", "survived").code == 0 })
+	eventually(
+		t,
+		"it has written to its old stdout",
+		func() bool { return h.run("exec", "box", "test", "-e", "survived").code == 0 },
+	)
 	h.sh("box", "timeout 100 yes &")
 }
 
@@ -137,11 +153,19 @@ func TestClosedOutputEndsTheCommand(t *testing.T) {
 func TestSignalsAreForwarded(t *testing.T) {
 	h := newHost(t)
 	h.create("box", "--network", "none")
-	const linger = "rounds=$(seq 3000); setsid sleep 300 & echo ready; for i in $rounds; do sleep 0.1 & wait $!; done" // a signal must not find seq running
+	const linger = "rounds=$(seq 3000); setsid sleep 300 & echo ready; for i in $rounds; " +
+		"do sleep 0.1 & wait $!; done" // a signal must not find seq running
 
-	r := h.background("exec", "box", "sh", "-c", "trap 'echo usr1; exit 5' USR1; echo ready; for i in $(seq 3000); do sleep 0.1; done")
+	r := h.background(
+		"exec",
+		"box",
+		"sh",
+		"-c",
+		"trap 'echo usr1; exit 5' USR1; echo ready; for i in $(seq 3000); do sleep 0.1; done",
+	)
 	r.signal(syscall.SIGUSR1)
-	if got := r.wait(); got.code != 5 || got.stdout != "usr1\n" {
+	got := r.wait()
+	if got.code != 5 || got.stdout != "usr1\n" {
 		t.Error(got)
 	}
 	for signal, code := range map[syscall.Signal]int{syscall.SIGINT: 130, syscall.SIGTERM: 143, syscall.SIGKILL: -1} {
@@ -155,18 +179,24 @@ func TestSignalsAreForwarded(t *testing.T) {
 	r.signal(syscall.SIGINT)
 	_, _ = r.stdout.ReadString('\n')
 	r.signal(syscall.SIGINT)
-	if got := r.wait(); got.code != 137 || !strings.Contains(got.stderr, "cancelled") || !h.onlyTheAgentRuns() {
+	got = r.wait()
+	if got.code != 137 || !strings.Contains(got.stderr, "cancelled") || !h.onlyTheAgentRuns() {
 		t.Errorf("after a second Ctrl-C: %v", got)
 	}
 }
 
 func TestCommandSaysWhatEndedItsSandbox(t *testing.T) {
 	h := newHost(t)
-	for reason, call := range map[string][]string{"stopped": {"stop", "box"}, "rebuilt": {"create", "box", "--pids", "600"}, "removed": {"rm", "box"}} {
+	for reason, call := range map[string][]string{
+		"stopped": {"stop", "box"},
+		"rebuilt": {"create", "box", "--pids", "600"},
+		"removed": {"rm", "box"},
+	} {
 		h.create("box", "--network", "none")
 		r := h.background("exec", "box", "sh", "-c", "echo ready; exec sleep 300")
 		h.ok(call...)
-		if got := r.wait(); got.code < 128 || !strings.HasPrefix(got.stderr, "nativesandbox: "+reason+": ") {
+		got := r.wait()
+		if got.code < 128 || !strings.HasPrefix(got.stderr, "nativesandbox: "+reason+": ") {
 			t.Errorf("want %s: %v", reason, got)
 		}
 	}

@@ -59,7 +59,14 @@ func checkHasRoom(t *testing.T, disk, when string) {
 	var stat syscall.Statfs_t
 	succeed(t, syscall.Statfs(disk, &stat))
 	if stat.Bavail < stat.Blocks/100 || stat.Ffree < stat.Files/100 {
-		t.Errorf("%s: %d of %d blocks and %d of %d inodes are free", when, stat.Bavail, stat.Blocks, stat.Ffree, stat.Files)
+		t.Errorf(
+			"%s: %d of %d blocks and %d of %d inodes are free",
+			when,
+			stat.Bavail,
+			stat.Blocks,
+			stat.Ffree,
+			stat.Files,
+		)
 	}
 }
 

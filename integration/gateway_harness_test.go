@@ -34,8 +34,14 @@ type runningGateway struct {
 func (h *host) serve(args ...string) *runningGateway {
 	h.t.Helper()
 	g := &runningGateway{host: h, logEnded: make(chan struct{})}
-	g.client = &http.Client{Timeout: patience, Transport: &http.Transport{MaxIdleConnsPerHost: 256, IdleConnTimeout: 500 * time.Millisecond}}
-	g.cmd = h.command(append([]string{"serve", "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0", "--log-format", "json"}, args...)...)
+	g.client = &http.Client{
+		Timeout:   patience,
+		Transport: &http.Transport{MaxIdleConnsPerHost: 256, IdleConnTimeout: 500 * time.Millisecond},
+	}
+	g.cmd = h.command(
+		append(
+			[]string{"serve", "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0", "--log-format", "json"},
+			args...)...)
 	log, err := g.cmd.StderrPipe()
 	if err == nil {
 		err = g.cmd.Start()
@@ -128,7 +134,8 @@ func (g *runningGateway) get(path string) (int, string) { return g.fetch("GET", 
 
 func (g *runningGateway) answers(path string, status int, part string) {
 	g.t.Helper()
-	if got, body := g.get(path); got != status || !strings.Contains(body, part) {
+	got, body := g.get(path)
+	if got != status || !strings.Contains(body, part) {
 		g.t.Errorf("%s: %d %.300q, want %d with %q", path, got, body, status, part)
 	}
 }

@@ -57,7 +57,13 @@ type result struct {
 }
 
 func (r result) String() string {
-	return fmt.Sprintf("nativesandbox %q: exit %d\nstdout: %.2000s\nstderr: %.2000s", r.args, r.code, r.stdout, r.stderr)
+	return fmt.Sprintf(
+		"nativesandbox %q: exit %d\nstdout: %.2000s\nstderr: %.2000s",
+		r.args,
+		r.code,
+		r.stdout,
+		r.stderr,
+	)
 }
 
 // command prepares a CLI call for the caller to adjust and start. It is killed when the test ends.

@@ -28,7 +28,9 @@ func newPrivateUsr(t *testing.T) privateUsr {
 func (u privateUsr) ok(args ...string) string {
 	u.t.Helper()
 	const script = `mount --bind "$0" /usr && exec "$@"`
-	call := append([]string{"unshare", "--mount", "sh", "-c", script, u.dir, filepath.Join(binDir, "nativesandbox")}, args...)
+	call := append(
+		[]string{"unshare", "--mount", "sh", "-c", script, u.dir, filepath.Join(binDir, "nativesandbox")},
+		args...)
 	call = append(u.wrap, call...)
 	cmd := exec.CommandContext(u.t.Context(), call[0], call[1:]...)
 	cmd.Env = append(os.Environ(), "NATIVESANDBOX_ROOT="+u.root)
@@ -41,7 +43,9 @@ func (u privateUsr) ok(args ...string) string {
 
 const (
 	plantSecrets = `cd "$1"; mkdir -m 700 share/closed local/libclosed; mkdir local/libclosed/open
-		for name in share/public share/own share/group share/closed/in local/libclosed/open/in; do echo $name >$name; done
+		for name in share/public share/own share/group share/closed/in local/libclosed/open/in; do
+			echo $name >$name
+		done
 		chmod 600 share/own; chmod 640 share/group`
 	readSecrets = `cd /usr; for name in share/* share/closed/in local/libclosed/open/in; do
 			cat $name; chmod -R a+rwx $name; cat $name; mv $name $name.moved; cat $name.moved
@@ -67,8 +71,18 @@ func TestTheDefaultRootWorksWhereOverlaysRefuseMappedLayers(t *testing.T) {
 	usr := newPrivateUsr(t)
 	hostShell(t, plantSecrets, usr.dir)
 	// This is how Linux 5.12 to 5.18 answer.
-	usr.wrap = []string{"strace", "-f", "-o", os.DevNull, "-P", "/dev/pts/public-usr", "-e", "inject=mount:error=EINVAL"}
-	const script = "echo tool >/usr/local/bin/tool; cat /usr/local/bin/tool; stat -c %u /usr/bin/busybox; " + readSecrets
+	usr.wrap = []string{
+		"strace",
+		"-f",
+		"-o",
+		os.DevNull,
+		"-P",
+		"/dev/pts/public-usr",
+		"-e",
+		"inject=mount:error=EINVAL",
+	}
+	const script = "echo tool >/usr/local/bin/tool; cat /usr/local/bin/tool; " +
+		"stat -c %u /usr/bin/busybox; " + readSecrets
 	expect(t, "the fallback", usr.ok("run", "--network", "none", "sh", "-c", script), "tool\n65534\nshare/public")
 }
 
@@ -78,7 +92,13 @@ func TestAnIdleSandboxFollowsAnUpgradeOfTheHost(t *testing.T) {
 	hostShell(t, `echo old >"$1/share/replaced"`, usr.dir)
 	usr.ok("create", "box", "--network", "none")
 	look := func(also string) string {
-		return usr.ok("exec", "box", "sh", "-c", also+"; cat /usr/share/replaced /usr/share/added /etc/mine 2>/dev/null; :")
+		return usr.ok(
+			"exec",
+			"box",
+			"sh",
+			"-c",
+			also+"; cat /usr/share/replaced /usr/share/added /etc/mine 2>/dev/null; :",
+		)
 	}
 	expect(t, "before", look("echo mine >/etc/mine; echo kept >/dev/shm/file"), "old\nmine")
 	hostShell(t, `cd "$1/share"; echo new >next; mv next replaced; echo added >added`, usr.dir)

@@ -32,7 +32,11 @@ func busyboxLayer(t *testing.T) v1.Layer {
 }
 
 func pushImage(t *testing.T, ref string, entries ...imagetest.Entry) string {
-	return imagetest.Push(t, ref, imagetest.Image(t, []string{"PATH=/tools", "GREETING=hello"}, busyboxLayer(t), imagetest.Layer(t, entries...)))
+	return imagetest.Push(
+		t,
+		ref,
+		imagetest.Image(t, []string{"PATH=/tools", "GREETING=hello"}, busyboxLayer(t), imagetest.Layer(t, entries...)),
+	)
 }
 
 func TestKernelImageIsSharedAndEachSandboxWritesItsOwn(t *testing.T) {
@@ -41,7 +45,16 @@ func TestKernelImageIsSharedAndEachSandboxWritesItsOwn(t *testing.T) {
 	ref := pushImage(t, imagetest.Registry(t, nil)+"/app:1", imagetest.File("etc/motd", "first"))
 	h.create("a", "--image", ref, "--network", "none")
 	h.create("b", "--image", ref, "--network", "none", "--env", "GREETING=mine")
-	expect(t, "a's view", h.sh("a", "echo changed >/etc/motd; echo $GREETING $(cat /etc/motd) $(stat -c %u /tools/busybox) $(ls /usr 2>/dev/null)"), "hello changed 0")
+	expect(
+		t,
+		"a's view",
+		h.sh(
+			"a",
+			"echo changed >/etc/motd; "+
+				"echo $GREETING $(cat /etc/motd) $(stat -c %u /tools/busybox) $(ls /usr 2>/dev/null)",
+		),
+		"hello changed 0",
+	)
 	expect(t, "b's view", h.sh("b", "echo $GREETING $(cat /etc/motd)"), "mine first")
 	images := jsonOf[[]sandbox.ImageInfo](h, "images", "--json")
 	if len(images) != 1 || strings.Join(images[0].Sandboxes, " ") != "a b" {
@@ -53,7 +66,8 @@ func TestImagesAreComparedByDigestAndPrunedWhenUnused(t *testing.T) {
 	t.Parallel()
 	h := newHost(t)
 	ref := pushImage(t, imagetest.Registry(t, nil)+"/app:1", imagetest.File("version", "1"))
-	if r := h.run("pull", ref); !strings.Contains(r.stderr, "layer 2/2") || !strings.Contains(r.stdout, "sha256:") {
+	r := h.run("pull", ref)
+	if !strings.Contains(r.stderr, "layer 2/2") || !strings.Contains(r.stdout, "sha256:") {
 		t.Error(r)
 	}
 	h.create("job", "--image", ref, "--network", "none")
@@ -81,7 +95,8 @@ func TestAnImagesLinksDoNotMisleadTheSetUp(t *testing.T) {
 	t.Parallel()
 	h, outside, data := newHost(t), t.TempDir(), t.TempDir()
 	var links []imagetest.Entry
-	for name := range strings.FieldsSeq("etc/resolv.conf etc/hosts workspace proc dev sys tmp .nativesandbox .nativesandbox-agent data") {
+	for name := range strings.FieldsSeq("etc/resolv.conf etc/hosts workspace proc dev sys tmp .nativesandbox " +
+		".nativesandbox-agent data") {
 		links = append(links, imagetest.Symlink(name, outside))
 	}
 	ref := pushImage(t, imagetest.Registry(t, nil)+"/app", append(links, imagetest.Symlink("up", "../../.."))...)
@@ -116,7 +131,11 @@ func TestAKilledPullIsCleanedUp(t *testing.T) {
 		stall.Store(true)
 		pull := h.command("pull", ref)
 		succeed(t, pull.Start())
-		eventually(t, "the pull is half done", func() bool { return len(asked) > 0 && matches("tmp/*/*/root/tools/stat") > 0 })
+		eventually(
+			t,
+			"the pull is half done",
+			func() bool { return len(asked) > 0 && matches("tmp/*/*/root/tools/stat") > 0 },
+		)
 		succeed(t, pull.Process.Kill())
 		_ = pull.Wait()
 		eventually(t, "the helper has exited", func() bool { return len(hungUp) > 0 })
@@ -143,10 +162,33 @@ func TestDefaultRootHasToolsAndNothingElseOfTheHost(t *testing.T) {
 	t.Parallel()
 	h := newHost(t)
 	h.create("job", "--network", "none")
-	expect(t, "awk and cc", h.sh("job", `awk 'BEGIN { print "int main() { return 0; }" }' >a.c && cc a.c && ./a.out && echo built`), "built")
-	expect(t, "trusted roots", h.sh("job", `python3 -c 'import ssl; print(ssl.create_default_context().cert_store_stats()["x509_ca"] > 50)'`), "True")
-	expect(t, "the host's files", h.sh("job", `find /home /root /opt /srv /mnt /run /tmp /var/lib /var/log -mindepth 1; ls -d /etc/shadow /etc/ssh /etc/ssl/private /etc/machine-id 2>/dev/null; cut -d: -f1 /etc/passwd`), "root\nnobody")
-	h.sh("job", "openssl req -x509 -newkey ed25519 -nodes -subj /CN=job -addext subjectAltName=DNS:job -keyout key -out cert 2>&1; openssl s_server -www -port 443 -naccept 1 -key key -cert cert >/dev/null 2>&1 &")
+	expect(
+		t,
+		"awk and cc",
+		h.sh("job", `awk 'BEGIN { print "int main() { return 0; }" }' >a.c && cc a.c && ./a.out && echo built`),
+		"built",
+	)
+	expect(
+		t,
+		"trusted roots",
+		h.sh("job", `python3 -c 'import ssl; print(ssl.create_default_context().cert_store_stats()["x509_ca"] > 50)'`),
+		"True",
+	)
+	expect(
+		t,
+		"the host's files",
+		h.sh(
+			"job",
+			`find /home /root /opt /srv /mnt /run /tmp /var/lib /var/log -mindepth 1; `+
+				`ls -d /etc/shadow /etc/ssh /etc/ssl/private /etc/machine-id 2>/dev/null; cut -d: -f1 /etc/passwd`,
+		),
+		"root\nnobody",
+	)
+	h.sh(
+		"job",
+		"openssl req -x509 -newkey ed25519 -nodes -subj /CN=job -addext subjectAltName=DNS:job -keyout key -out "+
+			"cert 2>&1; openssl s_server -www -port 443 -naccept 1 -key key -cert cert >/dev/null 2>&1 &",
+	)
 	h.sh("job", "curl -fsS -o /dev/null --retry 30 --retry-delay 1 --retry-connrefused --cacert cert https://job/")
 }
 
@@ -168,5 +210,10 @@ func TestRootOwnsAllOfUsrWhereIDsCanBeMapped(t *testing.T) {
 		t.Skipf("/usr is on %s, which may have no id-mapped mounts", kind)
 	}
 	h := newHost(t)
-	expect(t, "the owner", h.ok("run", "--network", "none", "--", "sh", "-c", "echo >>/usr/lib/os-release && stat -c %u /usr/bin/env"), "0")
+	expect(
+		t,
+		"the owner",
+		h.ok("run", "--network", "none", "--", "sh", "-c", "echo >>/usr/lib/os-release && stat -c %u /usr/bin/env"),
+		"0",
+	)
 }

@@ -41,16 +41,36 @@ func TestKernelRunsAModule(t *testing.T) {
 	h.ok("create", "job", "--memory", "512MiB", "--pids", "512")
 	h.ok("create", "check", "--memory", "256MiB")
 	expect(t, "the limit", h.ok("exec", "check", "cat", "/sys/fs/cgroup/memory.max"), "268435456")
-	expect(t, "output", h.ok("js", "--sandbox", "job", "../examples/hello.ts"), "Hello from a V8 isolate in a container!")
+	expect(
+		t,
+		"output",
+		h.ok("js", "--sandbox", "job", "../examples/hello.ts"),
+		"Hello from a V8 isolate in a container!",
+	)
 }
 
 func TestJSImportsArgumentsAndErrors(t *testing.T) {
 	t.Parallel()
 	h := newHost(t)
-	entry := writeModules(t,
-		"main.ts", "\ufeffimport { half } from './lib/half.ts';\r\nconsole.log(process.argv.slice(2).join('|'), process.env.A, await half(8));\r\nawait half(3);\r\n",
-		"lib/half.ts", "type N = number;\nexport async function half(n: N) {\n  if (n % 2) throw new RangeError('odd');\n  return n / 2;\n}\n")
-	r := h.fails(1, "RangeError: odd\n    at half (lib/half.ts:3:20)", "js", "--env", "A=b", entry, "--json", "two words")
+	entry := writeModules(
+		t,
+		"main.ts",
+		"\ufeffimport { half } from './lib/half.ts';\r\n"+
+			"console.log(process.argv.slice(2).join('|'), process.env.A, await half(8));\r\nawait half(3);\r\n",
+		"lib/half.ts",
+		"type N = number;\nexport async function half(n: N) {\n  if (n % 2) throw new RangeError('odd');\n"+
+			"  return n / 2;\n}\n",
+	)
+	r := h.fails(
+		1,
+		"RangeError: odd\n    at half (lib/half.ts:3:20)",
+		"js",
+		"--env",
+		"A=b",
+		entry,
+		"--json",
+		"two words",
+	)
 	expect(t, "output", r.stdout, "--json|two words b 4\n")
 	expect(t, "sandboxes afterwards", h.ok("ls", "--json"), "[]")
 }
@@ -69,7 +89,7 @@ func TestJSRefusesWhatItCannotRun(t *testing.T) {
 	expect(t, "sandboxes afterwards", h.ok("ls", "--json"), "[]")
 }
 
-// With J1: whatever ends one script, the sandbox runs the next.
+// Whatever ends one script, the sandbox runs the next.
 func TestJSLimitsAreNamedAndTheSandboxLivesOn(t *testing.T) {
 	t.Parallel()
 	h := newHost(t)
@@ -79,7 +99,8 @@ func TestJSLimitsAreNamedAndTheSandboxLivesOn(t *testing.T) {
 		status        int
 		message       string
 	}{
-		{"const m = new Map(); for (let i = 0; i < 2e7; i++) m.set(i, 'v' + i)", "--max-heap-mib=32", 137, "heap-limit: the heap limit of 32 MiB"},
+		{"const m = new Map(); for (let i = 0; i < 2e7; " +
+			"i++) m.set(i, 'v' + i)", "--max-heap-mib=32", 137, "heap-limit: the heap limit of 32 MiB"},
 		{"'x'.repeat(2e8).split('')", "EDGE_RUNTIME_MAX_HEAP_MIB=32", 137, "heap-limit: "},
 		{"for (;;);", "EDGE_RUNTIME_CPU_TIME_LIMIT_MS=100", 124, "cpu-limit: the CPU time limit of 100 ms"},
 		{"new Array(2 ** 32 - 1).reverse()", "--cpu-time-limit-ms=100", 124, "cpu-limit: "},
@@ -88,12 +109,14 @@ func TestJSLimitsAreNamedAndTheSandboxLivesOn(t *testing.T) {
 		{"new Uint8Array(new WebAssembly.Memory({ initial: 8000 }).buffer).fill(1)", "--max-heap-mib=32", 137, "oom: "},
 	} {
 		flags := []string{"--sandbox", "job"}
-		if h.env = nil; strings.HasPrefix(test.setting, "--") {
+		h.env = nil
+		if strings.HasPrefix(test.setting, "--") {
 			flags = append(flags, test.setting)
 		} else {
 			h.env = []string{test.setting}
 		}
-		if r := h.js(test.code, flags...); r.code != test.status || !strings.Contains(r.stderr, test.message) {
+		r := h.js(test.code, flags...)
+		if r.code != test.status || !strings.Contains(r.stderr, test.message) {
 			t.Errorf("%s: want exit %d and %q from %v", test.code, test.status, test.message, r)
 		}
 		h.env = nil
@@ -113,7 +136,12 @@ func TestJSInTooFewPidsSaysSo(t *testing.T) {
 	t.Parallel()
 	h := newHost(t)
 	h.create("tight", "--network", "none", "--pids", "2")
-	if r := h.js("1", "--sandbox", "tight"); r.code != 125 || !strings.Contains(r.stderr, "--pids") || strings.Contains(r.stderr, "goroutine") {
+	if r := h.js(
+		"1",
+		"--sandbox",
+		"tight",
+	); r.code != 125 || !strings.Contains(r.stderr, "--pids") ||
+		strings.Contains(r.stderr, "goroutine") {
 		t.Error(r)
 	}
 }
@@ -142,13 +170,20 @@ func TestJSThrowawaySandboxIsEmptyAndEndsWithCtrlC(t *testing.T) {
 func TestJSFetchGoesThroughTheGuard(t *testing.T) {
 	t.Parallel()
 	h := newHost(t)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "reached") }))
+	server := httptest.NewServer(
+		http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "reached") }),
+	)
 	defer server.Close()
 	code := fmt.Sprintf("console.log(await fetch(%q).then((r) => r.text(), () => 'refused'))", server.URL)
 	h.create("offline", "--network", "none")
 	expect(t, "by default", h.js(code).stdout, "refused\n")
 	expect(t, "allowed", h.js(code, "--allow-private-net", "127.0.0.0/8").stdout, "reached\n")
-	expect(t, "in a sandbox with no network", h.js(code, "--sandbox", "offline", "--disable-ssrf-protection").stdout, "refused\n")
+	expect(
+		t,
+		"in a sandbox with no network",
+		h.js(code, "--sandbox", "offline", "--disable-ssrf-protection").stdout,
+		"refused\n",
+	)
 }
 
 func TestARunningScriptLosesItsNetworkWithItsSandbox(t *testing.T) {
@@ -162,7 +197,10 @@ func TestARunningScriptLosesItsNetworkWithItsSandbox(t *testing.T) {
 	}))
 	defer server.Close()
 	// The second call would take the first one's connection from the pool.
-	code := fmt.Sprintf("for (const _ of [1, 2]) console.log(await fetch(%q).then((r) => r.text(), () => 'refused'))", server.URL)
+	code := fmt.Sprintf(
+		"for (const _ of [1, 2]) console.log(await fetch(%q).then((r) => r.text(), () => 'refused'))",
+		server.URL,
+	)
 	got := h.js(code, "--sandbox", "box", "--allow-private-net", "127.0.0.0/8")
 	expect(t, "the calls", got.stdout, "reached 0\nrefused\n")
 	expect(t, "requests", requests.Load(), 1)

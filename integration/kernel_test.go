@@ -30,10 +30,26 @@ func (h *host) stats(name string) sandbox.Stats {
 func TestKernelShowsTheLimitsAsked(t *testing.T) {
 	h := newHost(t)
 	job := h.create("job", "--memory", "512MiB", "--pids", "512")
-	expect(t, "limits", job.Limits, sandbox.Limits{MemoryBytes: 512 << 20, CPUs: 1, Pids: 512, Network: "bridge", ShmBytes: 64 << 20})
+	expect(
+		t,
+		"limits",
+		job.Limits,
+		sandbox.Limits{MemoryBytes: 512 << 20, CPUs: 1, Pids: 512, Network: "bridge", ShmBytes: 64 << 20},
+	)
 	h.create("check", "--memory", "256MiB")
-	expect(t, "limits seen inside", h.sh("check", "cd /sys/fs/cgroup; cat memory.max pids.max cpu.max memory.swap.max"), "268435456\n512\n100000 100000\n0")
-	if r := h.run("exec", "check", "sh", "-c", "echo 9999 >/sys/fs/cgroup/pids.max || mkdir /sys/fs/cgroup/mine"); r.code == 0 {
+	expect(
+		t,
+		"limits seen inside",
+		h.sh("check", "cd /sys/fs/cgroup; cat memory.max pids.max cpu.max memory.swap.max"),
+		"268435456\n512\n100000 100000\n0",
+	)
+	if r := h.run(
+		"exec",
+		"check",
+		"sh",
+		"-c",
+		"echo 9999 >/sys/fs/cgroup/pids.max || mkdir /sys/fs/cgroup/mine",
+	); r.code == 0 {
 		t.Errorf("the cgroup is writable: %v", r)
 	}
 	if len(h.cgroups()) == 0 || len(h.processes()) < 2 || os.Geteuid() == 0 && len(h.links()) < 4 {
@@ -44,7 +60,6 @@ func TestKernelShowsTheLimitsAsked(t *testing.T) {
 	h.checkNoLeaks()
 }
 
-// C3 and C4.
 func TestKernelKillsAMemoryHog(t *testing.T) {
 	h := newHost(t)
 	h.limited("box", "memory.max", "67108864", "--memory", "64MiB")
@@ -53,16 +68,22 @@ func TestKernelKillsAMemoryHog(t *testing.T) {
 		{"sh", "-c", "dd if=/dev/zero of=/dev/null bs=128M count=1; exit $?"},
 	} {
 		end := h.exec(append([]string{"box"}, command...)...)
-		if end.ExitCode != 137 || end.Reason != "oom" || !end.OOMKilled || end.PeakMemoryBytes < 48<<20 || end.PeakMemoryBytes > 72<<20 {
+		if end.ExitCode != 137 || end.Reason != "oom" || !end.OOMKilled || end.PeakMemoryBytes < 48<<20 ||
+			end.PeakMemoryBytes > 72<<20 {
 			t.Errorf("%q: %+v", command, end)
 		}
 	}
-	if end := h.exec("box", "sh", "-c", "kill -9 $$"); end.ExitCode != 137 || end.Reason != "signal" || end.Signal != "SIGKILL" || end.OOMKilled {
+	if end := h.exec(
+		"box",
+		"sh",
+		"-c",
+		"kill -9 $$",
+	); end.ExitCode != 137 || end.Reason != "signal" || end.Signal != "SIGKILL" ||
+		end.OOMKilled {
 		t.Errorf("a plain SIGKILL: %+v", end)
 	}
 }
 
-// C5.
 func TestKernelStopsAForkLoop(t *testing.T) {
 	h := newHost(t)
 	h.limited("box", "pids.max", "16", "--pids", "16")
@@ -70,7 +91,8 @@ func TestKernelStopsAForkLoop(t *testing.T) {
 		t.Errorf("the loop did not run into the limit: %+v", end)
 	}
 	expect(t, "processes left by the loop", h.stats("box").Pids, 15)
-	if end := h.exec("box", "true"); end.ExitCode != 0 || end.PidsLimitHit {
+	end := h.exec("box", "true")
+	if end.ExitCode != 0 || end.PidsLimitHit {
 		t.Errorf("in the last free place: %+v", end)
 	}
 	last := h.command("exec", "box", "sleep", "200")
@@ -92,7 +114,14 @@ func TestKernelThrottlesHalfACPU(t *testing.T) {
 	var stats sandbox.Stats
 	// On a busy machine a loop may not get even half a core at first.
 	eventually(t, "the kernel throttles", func() bool {
-		end := h.exec("--timeout", "1s", "box", "sh", "-c", "spin() { i=0; while [ $((i+=1)) -lt 20000000 ]; do :; done; }; spin & spin & spin & spin")
+		end := h.exec(
+			"--timeout",
+			"1s",
+			"box",
+			"sh",
+			"-c",
+			"spin() { i=0; while [ $((i+=1)) -lt 20000000 ]; do :; done; }; spin & spin & spin & spin",
+		)
 		if end.Reason != "timeout" || end.CPUTimeMs == 0 || end.CPUTimeMs > end.DurationMs/2+200 {
 			t.Fatalf("more than half a core: %+v", end)
 		}
@@ -104,7 +133,6 @@ func TestKernelThrottlesHalfACPU(t *testing.T) {
 	}
 }
 
-// C1 and C2.
 func TestKernelTimeoutKillsOnlyThatCommandsTree(t *testing.T) {
 	h := newHost(t)
 	h.create("box", "--network", "none")
@@ -113,7 +141,11 @@ func TestKernelTimeoutKillsOnlyThatCommandsTree(t *testing.T) {
 	if end.ExitCode != 124 || end.Reason != "timeout" || end.PidsLimitHit {
 		t.Errorf("%+v", end)
 	}
-	if left := strings.Join(h.processes(), "\n"); strings.Contains(left, "sleep 200") || !strings.Contains(left, "sleep 300") {
+	if left := strings.Join(
+		h.processes(),
+		"\n",
+	); strings.Contains(left, "sleep 200") ||
+		!strings.Contains(left, "sleep 300") {
 		t.Errorf("processes after the timeout:\n%s", left)
 	}
 }
@@ -149,11 +181,29 @@ func TestKernelConfinesWorkloads(t *testing.T) {
 	h := newHost(t)
 	h.env = []string{"HOST_SECRET=1"}
 	h.create("box", "--network", "none")
-	expect(t, "privileges", h.sh("box", `id -u; awk '/^(Cap|NoNewPrivs|Seccomp:|SigBlk|SigIgn)/ { print $1 $2 + 0 }' /proc/self/status | xargs`),
-		"0\nSigBlk:0 SigIgn:0 CapInh:0 CapPrm:0 CapEff:0 CapBnd:0 CapAmb:0 NoNewPrivs:1 Seccomp:2")
+	expect(
+		t,
+		"privileges",
+		h.sh(
+			"box",
+			`id -u; awk '/^(Cap|NoNewPrivs|Seccomp:|SigBlk|SigIgn)/ { print $1 $2 + 0 }' /proc/self/status | xargs`,
+		),
+		"0\nSigBlk:0 SigIgn:0 CapInh:0 CapPrm:0 CapEff:0 CapBnd:0 CapAmb:0 NoNewPrivs:1 Seccomp:2",
+	)
 	expect(t, "descriptors", h.ok("exec", "box", "ls", "/proc/self/fd"), "0\n1\n2\n3")
-	expect(t, "environment", h.ok("exec", "box", "env"), "HOME=/root\nHOSTNAME=box\nLANG=C.UTF-8\nPATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin")
-	expect(t, "devices", h.sh("box", "echo /dev/*"), "/dev/fd /dev/full /dev/null /dev/ptmx /dev/pts /dev/random /dev/shm /dev/stderr /dev/stdin /dev/stdout /dev/tty /dev/urandom /dev/zero")
+	expect(
+		t,
+		"environment",
+		h.ok("exec", "box", "env"),
+		"HOME=/root\nHOSTNAME=box\nLANG=C.UTF-8\nPATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+	)
+	expect(
+		t,
+		"devices",
+		h.sh("box", "echo /dev/*"),
+		"/dev/fd /dev/full /dev/null /dev/ptmx /dev/pts /dev/random /dev/shm /dev/stderr /dev/stdin /dev/stdout "+
+			"/dev/tty /dev/urandom /dev/zero",
+	)
 	expect(t, "what got through", h.sh("box", `
 		try() { if sh -c "$1" >/dev/null 2>&1; then echo "$1"; fi; }
 		try 'unshare --user true'
@@ -167,7 +217,9 @@ func TestKernelConfinesWorkloads(t *testing.T) {
 		try 'grep -q . /proc/keys /proc/timer_list'
 		try 'grep -v :/$ /proc/self/cgroup'
 		try 'ls `+h.root+`'
-		signals=$(seq 64); for round in 1 2 3 4 5; do for signal in $signals; do kill -CHLD 1; kill -$signal 1; done; done 2>/dev/null; true`), "")
+		signals=$(seq 64); for round in 1 2 3 4 5; do
+			for signal in $signals; do kill -CHLD 1; kill -$signal 1; done
+		done 2>/dev/null; true`), "")
 	expect(t, "the agent after every signal", h.sh("box", "echo alive"), "alive")
 }
 

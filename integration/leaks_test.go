@@ -22,7 +22,8 @@ func (h *host) checkNoLeaks() {
 	var found []string
 	// A launcher or a network helper may still be on its way out.
 	for deadline := time.Now().Add(10 * time.Second); ; time.Sleep(50 * time.Millisecond) {
-		if found = h.leaks(); len(found) == 0 || time.Now().After(deadline) {
+		found = h.leaks()
+		if len(found) == 0 || time.Now().After(deadline) {
 			break
 		}
 	}
@@ -78,7 +79,10 @@ func (h *host) processes() (found []string) {
 		command, _ := os.ReadFile(dir + "/cmdline") // empty for a zombie
 		launcher := strings.Contains(string(command), "nativesandbox-launcher") && strings.HasPrefix(lock, h.root)
 		if len(command) > 0 && (launcher || strings.Contains(string(membership), h.cgroupPrefix())) {
-			found = append(found, filepath.Base(dir)+" "+strings.TrimSpace(strings.ReplaceAll(string(command), "\x00", " ")))
+			found = append(
+				found,
+				filepath.Base(dir)+" "+strings.TrimSpace(strings.ReplaceAll(string(command), "\x00", " ")),
+			)
 		}
 	}
 	return found

@@ -47,7 +47,9 @@ func TestAHonoAppWithZodAndJoseRunsUnchanged(t *testing.T) {
 func TestWidelyUsedLibrariesRunUnchanged(t *testing.T) {
 	h := newLibraryHost(t)
 	h.create("libraries")
-	echo := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) }))
+	echo := httptest.NewServer(
+		http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) }),
+	)
 	defer echo.Close()
 	eachLibraryScript(t, "works", func(t *testing.T, script string) {
 		source, err := os.ReadFile(script)
@@ -55,7 +57,16 @@ func TestWidelyUsedLibrariesRunUnchanged(t *testing.T) {
 			t.Fatal(err)
 		}
 		_, want, found := strings.Cut(string(source), "// prints: ")
-		r := h.run("js", "--sandbox", "libraries", "--allow-private-net", "127.0.0.1/32", "--env", "ECHO="+echo.URL, script)
+		r := h.run(
+			"js",
+			"--sandbox",
+			"libraries",
+			"--allow-private-net",
+			"127.0.0.1/32",
+			"--env",
+			"ECHO="+echo.URL,
+			script,
+		)
 		if !found || r.code != 0 || r.stdout != want {
 			t.Errorf("%v\nwant: %s", r, want)
 		}
@@ -69,10 +80,17 @@ func TestTheLibrariesThatNeedEvalAreRefusedAndDocumented(t *testing.T) {
 		t.Fatal(err)
 	}
 	eachLibraryScript(t, "needs-eval", func(t *testing.T, script string) {
-		if r := h.run("js", script); r.code != 1 || !strings.Contains(r.stderr, "Function constructor is disabled") {
+		r := h.run("js", script)
+		if r.code != 1 || !strings.Contains(r.stderr, "Function constructor is disabled") {
 			t.Error(r)
 		}
-		if name := strings.TrimSuffix(filepath.Base(script), ".js"); !strings.Contains(string(manual), "\n| `"+name+"`") {
+		if name := strings.TrimSuffix(
+			filepath.Base(script),
+			".js",
+		); !strings.Contains(
+			string(manual),
+			"\n| `"+name+"`",
+		) {
 			t.Errorf("docs/node.md has no row for %s", name)
 		}
 	})

@@ -41,14 +41,21 @@ func TestIdleSandboxStopsAndComesBack(t *testing.T) {
 
 func TestCommandThatMeetsTheIdleDeadlineRunsOnce(t *testing.T) {
 	h := newHost(t)
-	sb, err := h.manager().Create(t.Context(), sandbox.Spec{Name: "box", Network: sandbox.NetworkNone, IdleTimeout: 100 * time.Millisecond})
+	sb, err := h.manager().
+		Create(t.Context(), sandbox.Spec{
+			Name: "box", Network: sandbox.NetworkNone, IdleTimeout: 100 * time.Millisecond,
+		})
 	if err != nil {
 		t.Fatal(err)
 	}
 	const commands = 16
 	for i := range commands {
 		time.Sleep(98*time.Millisecond + time.Duration(i)*250*time.Microsecond)
-		if result, err := sb.Exec(t.Context(), sandbox.Command{Args: []string{"sh", "-c", "echo >>count"}}); err != nil || result.ExitCode != 0 {
+		if result, err := sb.Exec(
+			t.Context(),
+			sandbox.Command{Args: []string{"sh", "-c", "echo >>count"}},
+		); err != nil ||
+			result.ExitCode != 0 {
 			t.Fatalf("%+v, %v", result, err)
 		}
 	}
@@ -61,13 +68,24 @@ func TestLifetimeEndsWhateverRuns(t *testing.T) {
 	h.sh("box", "echo mine >file")
 	h.create("box", "--max-lifetime", "2s")
 	// On a very slow machine the lifetime is over before the command starts.
-	if r := h.run("exec", "box", "sleep", "300"); r.code != 137 && r.code != 125 || !strings.Contains(r.stderr, "lifetime") {
+	if r := h.run(
+		"exec",
+		"box",
+		"sleep",
+		"300",
+	); r.code != 137 && r.code != 125 ||
+		!strings.Contains(r.stderr, "lifetime") {
 		t.Error(r)
 	}
 	eventually(t, "the agent has gone", func() bool { return len(h.processes()) == 0 })
 	expect(t, "state", h.inspect("box").State, sandbox.StateExpired)
 	h.fails(125, "past its lifetime", "exec", "box", "true")
-	if report := jsonOf[sandbox.SweepReport](h, "sweep", "--json"); !slices.Equal(report.Retired, []string{"box"}) || len(h.cgroups()) > 0 {
+	if report := jsonOf[sandbox.SweepReport](
+		h,
+		"sweep",
+		"--json",
+	); !slices.Equal(report.Retired, []string{"box"}) ||
+		len(h.cgroups()) > 0 {
 		t.Errorf("%+v", report)
 	}
 	expect(t, "reason", h.create("box").Reason, "it was past its lifetime")

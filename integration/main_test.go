@@ -31,7 +31,8 @@ var binDir string
 
 func TestMain(m *testing.M) {
 	var err error
-	if binDir, err = filepath.Abs(cmp.Or(os.Getenv("NATIVESANDBOX_BIN"), "../bin")); err != nil {
+	binDir, err = filepath.Abs(cmp.Or(os.Getenv("NATIVESANDBOX_BIN"), "../bin"))
+	if err != nil {
 		log.Fatal(err)
 	}
 	if _, err := os.Stat(filepath.Join(binDir, "nativesandbox")); err != nil {

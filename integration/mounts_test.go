@@ -16,11 +16,34 @@ func TestMountsKeepTheirOwnerOnTheHost(t *testing.T) {
 	t.Parallel()
 	h, dir := newHost(t), t.TempDir()
 	require(t, os.Geteuid() == 0, "root")
-	hostShell(t, `cd "$1"; mkdir -m 700 "a:b c" fixed; echo old >"a:b c/file"; echo one >single; chown -R 1234:5678 "a:b c"
-		echo theirs >"a:b c/other"; chmod 600 "a:b c/other"`, dir)
-	h.create("job", "--network", "none", "--mount", dir+"/fixed:/data/deep/fixed:ro", "--mount", dir+"/a:b c:/data", "--mount", dir+"/single:/etc/single")
-	h.sh("job", "echo new >>/data/file; echo made >/data/made; echo two >>/etc/single; ! touch /data/deep/fixed/x && ! cat /data/other")
-	expect(t, "on the host", hostShell(t, `cd "$1/a:b c"; cat file made ../single; stat -c %u:%g . file made | uniq`, dir), "old\nnew\nmade\none\ntwo\n1234:5678")
+	hostShell(
+		t,
+		`cd "$1"; mkdir -m 700 "a:b c" fixed; echo old >"a:b c/file"; echo one >single; chown -R 1234:5678 "a:b c"
+		echo theirs >"a:b c/other"; chmod 600 "a:b c/other"`,
+		dir,
+	)
+	h.create(
+		"job",
+		"--network",
+		"none",
+		"--mount",
+		dir+"/fixed:/data/deep/fixed:ro",
+		"--mount",
+		dir+"/a:b c:/data",
+		"--mount",
+		dir+"/single:/etc/single",
+	)
+	h.sh(
+		"job",
+		"echo new >>/data/file; echo made >/data/made; echo two >>/etc/single; "+
+			"! touch /data/deep/fixed/x && ! cat /data/other",
+	)
+	expect(
+		t,
+		"on the host",
+		hostShell(t, `cd "$1/a:b c"; cat file made ../single; stat -c %u:%g . file made | uniq`, dir),
+		"old\nnew\nmade\none\ntwo\n1234:5678",
+	)
 	h.ok("cp", dir+"/a:b c/made", "job:/etc/single")
 	expect(t, "a mounted file", hostShell(t, `cat "$1/single"`, dir), "made")
 	h.fails(1, "permission denied", "cp", "job:/data/other", dir)
@@ -34,14 +57,36 @@ func TestAWritableMountGetsNoSetIDFile(t *testing.T) {
 	t.Parallel()
 	h, dir := newHost(t), t.TempDir()
 	h.create("job", "--network", "none", "--mount", dir+":/data", "--cap-add", "FSETID,FOWNER,CHOWN")
-	calls := fmt.Sprintf(`(%d, -100, b"a", 0o4755), (%d, -100, b"a", 0o2755, 0), (%d, os.open("a", 0), 0o4755), (%d, -100, b"b", os.O_CREAT, 0o4755),
-		(%[4]d, -100, b".", os.O_TMPFILE | os.O_RDWR, 0o4755), (%d, -100, b"c", 0o104755, 0), (%d, -100, b"d", struct.pack("QQQ", os.O_CREAT, 0o4755, 0), 24)`,
-		unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2, unix.SYS_FCHMOD, unix.SYS_OPENAT, unix.SYS_MKNODAT, unix.SYS_OPENAT2)
+	calls := fmt.Sprintf(
+		`(%d, -100, b"a", 0o4755), (%d, -100, b"a", 0o2755, 0), (%d, os.open("a", 0), 0o4755),
+		(%d, -100, b"b", os.O_CREAT, 0o4755),
+		(%[4]d, -100, b".", os.O_TMPFILE | os.O_RDWR, 0o4755), (%d, -100, b"c", 0o104755, 0),
+		(%d, -100, b"d", struct.pack("QQQ", os.O_CREAT, 0o4755, 0), 24)`,
+		unix.SYS_FCHMODAT,
+		unix.SYS_FCHMODAT2,
+		unix.SYS_FCHMOD,
+		unix.SYS_OPENAT,
+		unix.SYS_MKNODAT,
+		unix.SYS_OPENAT2,
+	)
 	if runtime.GOARCH == "amd64" { // chmod, open, creat and mknod
 		calls += `, (90, b"a", 0o4755), (2, b"e", os.O_CREAT, 0o4755), (85, b"f", 0o4755), (133, b"g", 0o104755, 0)`
 	}
 	h.sh("job", "cd /data; cp /bin/true a; chmod 750 a")
-	expect(t, "results", h.ok("exec", "--workdir", "/data", "job", "python3", "-c", "import ctypes, os, struct\nprint({ctypes.CDLL(None).syscall(*call) for call in ["+calls+"]})"), "{-1}")
+	expect(
+		t,
+		"results",
+		h.ok(
+			"exec",
+			"--workdir",
+			"/data",
+			"job",
+			"python3",
+			"-c",
+			"import ctypes, os, struct\nprint({ctypes.CDLL(None).syscall(*call) for call in ["+calls+"]})",
+		),
+		"{-1}",
+	)
 	expect(t, "on the host", hostShell(t, `find "$1" -mindepth 1 -printf '%f %m'`, dir), "a 750")
 
 	succeed(t, os.Chmod(dir+"/a", 0o755|os.ModeSetuid))
@@ -60,13 +105,24 @@ func TestLinksPlantedInAMountAreNotFollowed(t *testing.T) {
 
 	h.fails(125, "symbolic link", "exec", "reader", "ls", "/sub")
 	for _, call := range [][]string{
-		{"create", "reader", "--mount", dir + "/sub:/sub"}, {"cp", "writer:file", dir + "/sub"}, {"cp", dir + "/sub/secret", "writer:"},
+		{"create", "reader", "--mount", dir + "/sub:/sub"},
+		{"cp", "writer:file", dir + "/sub"},
+		{"cp", dir + "/sub/secret", "writer:"},
 		{"cp", "writer:file", filepath.Join(h.inspect("writer").Workspace, "out")},
 	} {
 		h.fails(2, "a sandbox could have made that link", call...)
 	}
 	h.ok("rm", "--all")
-	h.fails(2, "a sandbox could have made that link", "create", "both", "--mount", dir+"/sub:/sub", "--mount", dir+":/data")
+	h.fails(
+		2,
+		"a sandbox could have made that link",
+		"create",
+		"both",
+		"--mount",
+		dir+"/sub:/sub",
+		"--mount",
+		dir+":/data",
+	)
 	expect(t, "outside", hostShell(t, `ls "$1"`, outside), "secret")
 }
 
@@ -126,6 +182,16 @@ func TestRmStopsAtAMountInTheWorkspace(t *testing.T) {
 	h, dir := newHost(t), t.TempDir()
 	require(t, os.Geteuid() == 0, "root")
 	h.create("job", "--network", "none")
-	const script = `touch "$1/kept"; mkdir "$2/in"; mount --bind "$1" "$2/in"; "$3" --root "$4" rm job 2>&1 | grep "something is mounted"; ls "$1/kept"`
-	hostShell(t, `unshare --mount sh -ec "$@"`, script, "sh", dir, h.inspect("job").Workspace, filepath.Join(binDir, "nativesandbox"), h.root)
+	const script = `touch "$1/kept"; mkdir "$2/in"; mount --bind "$1" "$2/in"; ` +
+		`"$3" --root "$4" rm job 2>&1 | grep "something is mounted"; ls "$1/kept"`
+	hostShell(
+		t,
+		`unshare --mount sh -ec "$@"`,
+		script,
+		"sh",
+		dir,
+		h.inspect("job").Workspace,
+		filepath.Join(binDir, "nativesandbox"),
+		h.root,
+	)
 }

@@ -45,7 +45,8 @@ func (h *host) expectRefused(name string, port int, addresses ...string) {
 func (h *host) expectReached(name string, port int, addresses ...string) {
 	h.t.Helper()
 	for _, address := range addresses {
-		if r := h.run("exec", name, "sh", "-c", "timeout 20 "+fetch(address, port)); r.code != 0 || r.stdout == "" {
+		r := h.run("exec", name, "sh", "-c", "timeout 20 "+fetch(address, port))
+		if r.code != 0 || r.stdout == "" {
 			h.t.Errorf("%s is not reached: %v", address, r)
 		}
 	}

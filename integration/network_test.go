@@ -27,7 +27,7 @@ func TestKernelBridgeReachesOutsideAndLeavesTheHostAsItWas(t *testing.T) {
 	h.env = []string{"NATIVESANDBOX_DNS=" + outsideAddress}
 	h.create("job")
 	expect(t, "the address seen outside", h.sh("job", fetch("outside.test", port)), hostAddress)
-	expect(t, "C9: the MTU", h.sh("job", "cat /sys/class/net/eth0/mtu"), "1380")
+	expect(t, "the MTU", h.sh("job", "cat /sys/class/net/eth0/mtu"), "1380")
 	h.ok("rm", "job")
 	expect(t, "the host's network", hostShell(t, networkState), before)
 }
@@ -44,7 +44,11 @@ func TestBridgeKeepsSandboxesApart(t *testing.T) {
 	h.sh("server", `python3 -c 'import socket
 s = socket.create_server(("", 80))
 for _ in range(100): s.accept()[0].close()' >/dev/null 2>&1 &`)
-	eventually(t, "the host reaches the server", func() bool { return exec.Command("sh", "-c", fetch(server, 80)).Run() == nil })
+	eventually(
+		t,
+		"the host reaches the server",
+		func() bool { return exec.Command("sh", "-c", fetch(server, 80)).Run() == nil },
+	)
 	h.sh("client", unreachable(80, server))
 	other.sh("client", unreachable(80, server))
 	n.fromOutside(func() {
@@ -69,8 +73,16 @@ func TestBridgeDoesNotMakeTheHostARouter(t *testing.T) {
 	inner, err := netns.New()
 	succeed(t, err)
 	defer inner.Close()
-	hostShell(t, fmt.Sprintf(`ip link add in0 type veth peer name up1 netns /proc/%d/fd/%d; ip addr add %s/24 dev in0; ip link set in0 up
-		ip route add default via 203.0.113.1`, os.Getpid(), n.host, behind))
+	hostShell(
+		t,
+		fmt.Sprintf(
+			`ip link add in0 type veth peer name up1 netns /proc/%d/fd/%d; ip addr add %s/24 dev in0; ip link set in0 up
+		ip route add default via 203.0.113.1`,
+			os.Getpid(),
+			n.host,
+			behind,
+		),
+	)
 	port := tellAddress(t, behind)
 	succeed(t, netns.Set(n.host))
 	hostShell(t, "ip addr add 203.0.113.1/24 dev up1; ip link set up1 up")
@@ -90,7 +102,6 @@ func TestNetworkNoneHasOnlyALoopback(t *testing.T) {
 	expect(t, "the host's links", len(h.links()), 0)
 }
 
-// C7
 func TestAnEmptyAddressPoolLeavesNothingBehind(t *testing.T) {
 	t.Parallel()
 	newTestNetwork(t)
@@ -105,7 +116,6 @@ func TestAnEmptyAddressPoolLeavesNothingBehind(t *testing.T) {
 	h.create("b")
 }
 
-// C8
 func TestTheHostsDNSStubIsNotHandedOn(t *testing.T) {
 	t.Parallel()
 	newTestNetwork(t)
@@ -115,7 +125,13 @@ func TestTheHostsDNSStubIsNotHandedOn(t *testing.T) {
 		echo nameserver 127.0.0.53 >/run/systemd/resolve/stub-resolv.conf
 		mount --bind /run/systemd/resolve/stub-resolv.conf /etc/resolv.conf
 		exec "$@"`
-	hostShell(t, `unshare --mount sh -ec "$1" sh "$2" --root "$3" create job`, script, filepath.Join(binDir, "nativesandbox"), h.root)
+	hostShell(
+		t,
+		`unshare --mount sh -ec "$1" sh "$2" --root "$3" create job`,
+		script,
+		filepath.Join(binDir, "nativesandbox"),
+		h.root,
+	)
 	expect(t, "name servers", h.sh("job", "grep ^nameserver /etc/resolv.conf"), "nameserver 192.0.2.53")
 }
 

@@ -9,14 +9,16 @@ import (
 	"testing"
 )
 
-// serveActions serves, from one isolate, a function that answers /f/NAME?ARGUMENT with what actions[NAME](ARGUMENT) gives.
+// serveActions serves, from one isolate, a function that answers /f/NAME?ARGUMENT
+// with what actions[NAME](ARGUMENT) gives.
 func serveActions(t *testing.T, code string, flags ...string) *runningGateway {
 	t.Helper()
 	h := newHost(t)
 	files := h.functionFiles("f.ts", code+`
 		export default async (request) => {
 			const { pathname, search } = new URL(request.url);
-			return Promise.resolve(search.slice(1)).then(actions[pathname.slice(1)]).then(String, (error) => error.code);
+			return Promise.resolve(search.slice(1)).then(actions[pathname.slice(1)])
+				.then(String, (error) => error.code);
 		};`)
 	return h.serve(append(flags, "--pool-max-isolates", "1", files[0])...)
 }

@@ -39,10 +39,15 @@ func TestRootlessCopesWithAMountBeneathUsr(t *testing.T) {
 	onlyInVM(t, "user")
 	h := newHost(t)
 	// In namespaces of its own, the user can stand in for a root who mounted something there.
-	output := hostShell(t, `NATIVESANDBOX_ROOT=$1 unshare --mount --map-current-user --keep-caps sh -ec '
+	output := hostShell(
+		t,
+		`NATIVESANDBOX_ROOT=$1 unshare --mount --map-current-user --keep-caps sh -ec '
 		mount -t tmpfs tmpfs /usr/share/misc
 		exec setpriv --ambient-caps=-all --inh-caps=-all "$0" run --network none sh -c "$1"' "$2" "$3"`,
-		h.root, binDir+"/nativesandbox", "touch /usr/local/bin/mine && echo wrote; touch /usr/share/misc/mine 2>/dev/null || echo refused")
+		h.root,
+		binDir+"/nativesandbox",
+		"touch /usr/local/bin/mine && echo wrote; touch /usr/share/misc/mine 2>/dev/null || echo refused",
+	)
 	expect(t, "writes", output, "wrote\nrefused")
 }
 
@@ -74,7 +79,8 @@ func TestSystemdUserManagerDelegatesAScope(t *testing.T) {
 	})
 	h := newHost(t)
 	h.limited("box", "memory.max", "67108864", "--memory", "64MiB")
-	if dirs := h.cgroups(); len(dirs) != 1 || !strings.HasSuffix(dirs[0], ".scope") {
+	dirs := h.cgroups()
+	if len(dirs) != 1 || !strings.HasSuffix(dirs[0], ".scope") {
 		t.Errorf("cgroups: %q", dirs)
 	}
 	h.checkScopeStopsSoon()

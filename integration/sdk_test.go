@@ -32,7 +32,11 @@ func (h *host) tool(dir, program string, args ...string) string {
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.WaitDelay = dir, patience
-	cmd.Env = slices.Concat(os.Environ(), []string{"NATIVESANDBOX_ROOT=" + h.root, "PATH=" + binDir + ":" + os.Getenv("PATH")}, h.env)
+	cmd.Env = slices.Concat(
+		os.Environ(),
+		[]string{"NATIVESANDBOX_ROOT=" + h.root, "PATH=" + binDir + ":" + os.Getenv("PATH")},
+		h.env,
+	)
 	output, err := cmd.CombinedOutput()
 	if err != nil {
 		h.t.Fatalf("%s %q: %v\n%s", program, args, err, output)
@@ -47,11 +51,20 @@ func TestSDKFromItsPackedTarball(t *testing.T) {
 		t.Fatal(err)
 	}
 	image := imagetest.Image(t, nil, imagetest.Layer(t, imagetest.File("marker", "")))
-	h.env = append(h.env, "TEST_IMAGE="+imagetest.Push(t, imagetest.Registry(t, nil)+"/tiny:1", image), "npm_config_update_notifier=false")
+	h.env = append(
+		h.env,
+		"TEST_IMAGE="+imagetest.Push(t, imagetest.Registry(t, nil)+"/tiny:1", image),
+		"npm_config_update_notifier=false",
+	)
 
 	tarball := strings.TrimSpace(h.tool(sdk, "npm", "pack", "--silent", "--pack-destination", project))
 	h.tool(project, "npm", "install", "--offline", "--no-audit", "--no-fund", "./"+tarball)
-	h.tool(project, filepath.Join(sdk, "node_modules/.bin/tsc"), "--typeRoots", filepath.Join(sdk, "node_modules/@types"))
+	h.tool(
+		project,
+		filepath.Join(sdk, "node_modules/.bin/tsc"),
+		"--typeRoots",
+		filepath.Join(sdk, "node_modules/@types"),
+	)
 	suites, _ := filepath.Glob(filepath.Join(project, "out/*.test.js"))
 	if len(suites) == 0 {
 		t.Fatal("no test was compiled")

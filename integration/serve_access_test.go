@@ -110,7 +110,10 @@ func TestSIGHUPReloadsCertificatesAndKeepsServing(t *testing.T) {
 	writeIdentity(t, cert, key, "first.test")
 	g := h.serve(files[0], "--tls-cert", cert, "--tls-key", key, "--admin-tls-cert", cert, "--admin-tls-key", key)
 	// The test reads the certificates' names, and has no authority to check them against.
-	g.client.Transport = &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}
+	g.client.Transport = &http.Transport{
+		TLSClientConfig:   &tls.Config{InsecureSkipVerify: true},
+		DisableKeepAlives: true,
+	}
 	hangUp := func(logged, name string) {
 		if err := g.cmd.Process.Signal(syscall.SIGHUP); err != nil {
 			t.Fatal(err)

@@ -36,7 +36,10 @@ func TestServeRunsTheExamplesEachInItsOwnSandbox(t *testing.T) {
 	sandboxes, sizes := jsonOf[[]sandbox.Info](h, "ls", "--json"), map[int64]bool{}
 	expect(t, "sandboxes", len(sandboxes), 4)
 	for _, sb := range sandboxes {
-		if sizes[sb.Limits.MemoryBytes] = true; sb.Image != "scratch" || sb.Limits.Network != sandbox.NetworkNone || sb.Limits.CPUs != 0.5 || sb.Limits.MemoryBytes > 3<<30 {
+		sizes[sb.Limits.MemoryBytes] = true
+		if sb.Image != "scratch" || sb.Limits.Network != sandbox.NetworkNone ||
+			sb.Limits.CPUs != 0.5 ||
+			sb.Limits.MemoryBytes > 3<<30 {
 			t.Errorf("a function's sandbox is %+v", sb)
 		}
 	}
@@ -74,15 +77,35 @@ func TestDeployedFunctionsOutliveAKilledGateway(t *testing.T) {
 
 func TestAManifestBeatsFlagsWhichBeatVariables(t *testing.T) {
 	h := newHost(t)
-	h.env = []string{"EDGE_RUNTIME_WALL_CLOCK_TIMEOUT_MS=1100", "EDGE_RUNTIME_CPU_TIME_LIMIT_MS=110", "TOKEN=real", "REGION=eu"}
+	h.env = []string{
+		"EDGE_RUNTIME_WALL_CLOCK_TIMEOUT_MS=1100",
+		"EDGE_RUNTIME_CPU_TIME_LIMIT_MS=110",
+		"TOKEN=real",
+		"REGION=eu",
+	}
 	const code = `export default { fetch(request, env) {
 		if (request.url.endsWith("loop")) for (;;);
 		return request.url.endsWith("env") ? Object.entries(env).sort().join(" ") : new Promise(() => {}) } }`
 	plain := h.functionFiles("plain.ts", code)[0]
-	app := h.functionFiles("index.ts", code, "manifest.json", `{"manifestVersion":2,"name":"app","entrypoint":"index.ts","flavor":"single",
-		"network":{"mode":"allowlist","allow":["api.example.com"]},"resources":{"cpuTimeMs":130},"env":{"secretRefs":["TOKEN"]}}`)[0]
-	g := h.serve(plain, filepath.Dir(app), "--cpu-time-limit-ms", "120", "--env", "REGION", "--bind-secret", "TOKEN=api.example.com", "--env", "app:TOKEN")
-	for path, message := range map[string]string{"/plain/wait": "of 1100 ms", "/plain/loop": "of 120 ms", "/app/loop": "of 130 ms"} {
+	app := h.functionFiles("index.ts", code, "manifest.json", `{"manifestVersion":2,"name":"app",
+		"entrypoint":"index.ts","flavor":"single",
+		"network":{"mode":"allowlist","allow":["api.example.com"]},
+		"resources":{"cpuTimeMs":130},"env":{"secretRefs":["TOKEN"]}}`)[0]
+	g := h.serve(
+		plain,
+		filepath.Dir(app),
+		"--cpu-time-limit-ms",
+		"120",
+		"--env",
+		"REGION",
+		"--bind-secret",
+		"TOKEN=api.example.com",
+		"--env",
+		"app:TOKEN",
+	)
+	for path, message := range map[string]string{
+		"/plain/wait": "of 1100 ms", "/plain/loop": "of 120 ms", "/app/loop": "of 130 ms",
+	} {
 		g.answers(path, 504, "error")
 		eventually(t, path+" is logged", func() bool { return strings.Contains(g.log(), message) })
 	}
@@ -93,9 +116,14 @@ func TestAManifestBeatsFlagsWhichBeatVariables(t *testing.T) {
 
 func TestTheCgroupStopsWhatV8DoesNotCount(t *testing.T) {
 	h := newHost(t)
-	g := h.serve("--max-function-memory", "128MiB", "--pool-spare-worker=false", h.functionFiles("wasm.ts", `export default (request) => {
+	g := h.serve(
+		"--max-function-memory",
+		"128MiB",
+		"--pool-spare-worker=false",
+		h.functionFiles("wasm.ts", `export default (request) => {
 		if (request.url.endsWith("fill")) new Uint8Array(new WebAssembly.Memory({ initial: 4096 }).buffer).fill(1);
-		return "alive" }`)[0])
+		return "alive" }`)[0],
+	)
 	if limit := jsonOf[[]sandbox.Info](h, "ls", "--json")[0].Limits.MemoryBytes; limit != 128<<20 {
 		t.Fatalf("the memory limit is %d", limit)
 	}
@@ -107,7 +135,9 @@ func TestServeOnAUnixSocketWithWatch(t *testing.T) {
 	h := newHost(t)
 	socket, module := filepath.Join(t.TempDir(), "s"), h.functionFiles("f.ts", `export default () => "one"`)[0]
 	g := h.serve(module, "--watch", "--interval", "20", "--unix-socket", socket, "--admin", "off")
-	g.url, g.client.Transport = "http://function", &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", socket) }}
+	g.url, g.client.Transport = "http://function", &http.Transport{
+		DialContext: func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", socket) },
+	}
 	g.answers("/f", 200, "one")
 	h.fails(1, "--unix-socket", "serve", "--unix-socket", socket)
 	if err := os.WriteFile(module, []byte(`export default () => "two"`), 0o644); err != nil {
@@ -118,14 +148,27 @@ func TestServeOnAUnixSocketWithWatch(t *testing.T) {
 
 func TestServeSaysWhatIsWrong(t *testing.T) {
 	h := newHost(t)
-	files := h.functionFiles("syntax.ts", "\nconst = 1", "missing.ts", `import "./gone.ts"`, "manifest.json", "{\n,}", "cut.eszip", "ESZIP2.3\x00\x00")
+	files := h.functionFiles(
+		"syntax.ts",
+		"\nconst = 1",
+		"missing.ts",
+		`import "./gone.ts"`,
+		"manifest.json",
+		"{\n,}",
+		"cut.eszip",
+		"ESZIP2.3\x00\x00",
+	)
 	serve := []string{"serve", "--listen", "127.0.0.1:0", "--admin", "off"}
 	for i, place := range []string{"syntax.ts:2:7", "missing.ts:1:8", "manifest.json:2:", "cut.eszip"} {
 		h.fails(1, place, append(serve, strings.TrimSuffix(files[i], "manifest.json"))...)
 	}
 	for text, flags := range map[string][]string{
-		"HOST:PORT": {"--listen", "8080"}, "go together": {"--tls-cert", "x"}, "--bundle-public-key-path": {"--require-bundle-signature"},
-		"--env takes": {"--env", "a b"}, "--max-function-memory": {"--max-function-memory", "512"}, "from 1 to": {"--pool-max-isolates", "0"},
+		"HOST:PORT":                {"--listen", "8080"},
+		"go together":              {"--tls-cert", "x"},
+		"--bundle-public-key-path": {"--require-bundle-signature"},
+		"--env takes":              {"--env", "a b"},
+		"--max-function-memory":    {"--max-function-memory", "512"},
+		"from 1 to":                {"--pool-max-isolates", "0"},
 	} {
 		h.fails(2, text, append(serve, flags...)...)
 	}

@@ -78,8 +78,22 @@ export default (request) => attacks[new URL(request.url).pathname.slice(1)](new 
 func TestSoakFunctions(t *testing.T) {
 	duration, long := soakTime(t)
 	h := newHost(t)
-	files := h.functionFiles("hostile.ts", hostileFunction, "neighbour.ts", `let n = 0; export default () => Response.json({ n: ++n })`)
-	g := h.serve(files[0], files[1], "--max-heap-mib", "32", "--cpu-time-limit-ms", "200", "--max-function-memory", "512MiB")
+	files := h.functionFiles(
+		"hostile.ts",
+		hostileFunction,
+		"neighbour.ts",
+		`let n = 0; export default () => Response.json({ n: ++n })`,
+	)
+	g := h.serve(
+		files[0],
+		files[1],
+		"--max-heap-mib",
+		"32",
+		"--cpu-time-limit-ms",
+		"200",
+		"--max-function-memory",
+		"512MiB",
+	)
 	for _, sb := range jsonOf[[]sandbox.Info](h, "ls", "--json") {
 		if sb.Limits.MemoryBytes > 512<<20 {
 			t.Fatalf("a sandbox may take %d bytes", sb.Limits.MemoryBytes)
@@ -114,8 +128,15 @@ func TestSoakFunctions(t *testing.T) {
 
 	ratio := float64(quantile(besieged, 0.99)) / float64(quantile(alone, 0.99))
 	early, late := quantile(memory[samples/4:samples/2], 0.5), quantile(memory[samples*3/4:], 0.5)
-	t.Logf("neighbour: %d requests, no errors; p50 %v alone and %v besieged; p99 %v and %v (%.2f×)", len(alone)+len(besieged),
-		quantile(alone, 0.5), quantile(besieged, 0.5), quantile(alone, 0.99), quantile(besieged, 0.99), ratio)
+	t.Logf(
+		"neighbour: %d requests, no errors; p50 %v alone and %v besieged; p99 %v and %v (%.2f×)",
+		len(alone)+len(besieged),
+		quantile(alone, 0.5),
+		quantile(besieged, 0.5),
+		quantile(alone, 0.99),
+		quantile(besieged, 0.99),
+		ratio,
+	)
 	t.Logf("gateway memory: %.0f MiB early, %.0f MiB late, %.0f MiB at most", early, late, slices.Max(memory))
 	g.mu.Lock()
 	t.Logf("log: %d KiB; hostile answers (0 is a cut stream): %v", g.logBytes>>10, answers.counts)
@@ -140,11 +161,26 @@ func TestSoakFunctions(t *testing.T) {
 func TestSoakOverload(t *testing.T) {
 	duration, long := soakTime(t)
 	h := newHost(t)
-	g := h.serve(h.functionFiles("f.ts", `export default async (request) => {
+	g := h.serve(
+		h.functionFiles("f.ts", `export default async (request) => {
 		if (request.url.endsWith("slow")) await new Promise((resolve) => setTimeout(resolve, 200));
-		return request.url.endsWith("large") ? new Uint8Array(8 << 20) : (await request.arrayBuffer()).byteLength }`)[0],
-		"--rate-limit", "300", "--max-connections", "64", "--max-request-body-size", "65536", "--client-timeout-ms", "1000",
-		"--pool-max-isolates", "2", "--max-active-requests-per-context", "4", "--pool-capacity-wait-timeout-ms", "50")
+		return request.url.endsWith("large") ? new Uint8Array(8 << 20)
+			: (await request.arrayBuffer()).byteLength }`)[0],
+		"--rate-limit",
+		"300",
+		"--max-connections",
+		"64",
+		"--max-request-body-size",
+		"65536",
+		"--client-timeout-ms",
+		"1000",
+		"--pool-max-isolates",
+		"2",
+		"--max-active-requests-per-context",
+		"4",
+		"--pool-capacity-wait-timeout-ms",
+		"50",
+	)
 	address := strings.TrimPrefix(g.url, "http://")
 
 	var answers outcomes
@@ -191,19 +227,27 @@ func TestSoakOverload(t *testing.T) {
 		}
 	}
 	var memory []float64
-	for end := time.Now().Add(duration); len(memory) == 0 || time.Now().Before(end); memory = append(memory, g.residentMiB()) {
+	end := time.Now().Add(duration)
+	for len(memory) == 0 || time.Now().Before(end) {
 		wave("rate", 8, 429, request("GET", "/f/", 0))
 		wave("pool", 40, 503, request("GET", "/f/slow", 0))
 		wave("oversized", 8, 413, request("POST", "/f/", 1<<20))
 		wave("slow headers", 100, 503, stall("GET /f/ HTTP/1.1\r\nHost"))
 		wave("slow body", 4, 408, stall("POST /f/ HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n"))
 		wave("slow reader", 12, 503, stall("GET /f/large HTTP/1.1\r\nHost: a\r\n\r\n"))
+		memory = append(memory, g.residentMiB())
 	}
 	early, late := quantile(memory[len(memory)/4:len(memory)/2+1], 0.5), quantile(memory[len(memory)*3/4:], 0.5)
 	t.Logf("%d rounds, each recovered by itself; answers: %v", len(memory), answers.counts)
 	t.Logf("gateway memory: %.0f MiB early, %.0f MiB late, %.0f MiB at most", early, late, slices.Max(memory))
 	for outcome := range answers.counts {
-		if _, status, _ := strings.Cut(outcome, "="); !slices.Contains([]string{"200", "408", "413", "429", "503"}, status) {
+		if _, status, _ := strings.Cut(
+			outcome,
+			"=",
+		); !slices.Contains(
+			[]string{"200", "408", "413", "429", "503"},
+			status,
+		) {
 			t.Errorf("an overloaded gateway answered %s", outcome)
 		}
 	}

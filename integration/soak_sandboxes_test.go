@@ -28,8 +28,10 @@ var (
 	removedNames = []string{"gone0", "gone1", "gone2", "gone3"}
 
 	// fairComplaint matches what a call may say when others kill, rebuild and remove what it uses.
-	fairComplaint = regexp.MustCompile(`no sandbox is named|is dead|was (stopped|rebuilt|removed) while|ended during the call|` +
-		`ended by signal 9|signal: the worker ended|ended as it started`)
+	fairComplaint = regexp.MustCompile(
+		`no sandbox is named|is dead|was (stopped|rebuilt|removed) while|ended during the call|` +
+			`ended by signal 9|signal: the worker ended|ended as it started`,
+	)
 )
 
 // soak is the shared record of the clients.
@@ -182,7 +184,8 @@ func TestSoakSandboxes(t *testing.T) {
 	}
 }
 
-// checkSurvivors fails the test unless each sandbox that runs holds just what a new one does, and an address of its own.
+// checkSurvivors fails the test unless each sandbox that runs holds just what a new one does,
+// and an address of its own.
 func (s *soak) checkSurvivors() {
 	s.create("fresh")
 	s.sh("fresh", "true")

@@ -76,7 +76,15 @@ func TestTerminalOutputArrivesWhole(t *testing.T) {
 		lines := strings.Split(h.ok("exec", "-t", "box", "seq", "20000"), "\r\n")
 		expect(t, "lines", len(lines), 20000)
 	}
-	if r := h.runWithInput("piped\n", "exec", "-it", "box", "wc", "-c"); r.code != 0 || !strings.HasSuffix(r.stdout, "6\r\n") {
+	if r := h.runWithInput(
+		"piped\n",
+		"exec",
+		"-it",
+		"box",
+		"wc",
+		"-c",
+	); r.code != 0 ||
+		!strings.HasSuffix(r.stdout, "6\r\n") {
 		t.Error(r)
 	}
 }

@@ -46,9 +46,13 @@ func (h *host) killAt(wanted func(step string) bool, args ...string) (killed boo
 			}
 			return killed
 		case first:
-			succeed(h.t, unix.PtraceSetOptions(pid, unix.PTRACE_O_TRACECLONE|unix.PTRACE_O_TRACESYSGOOD|unix.PTRACE_O_EXITKILL))
+			succeed(
+				h.t,
+				unix.PtraceSetOptions(pid, unix.PTRACE_O_TRACECLONE|unix.PTRACE_O_TRACESYSGOOD|unix.PTRACE_O_EXITKILL),
+			)
 		case status.StopSignal() == unix.SIGTRAP|0x80:
-			if step := describeCall(thread); !killed && step != "" && wanted(step) {
+			step := describeCall(thread)
+			if !killed && step != "" && wanted(step) {
 				killed = true
 				succeed(h.t, cmd.Process.Kill())
 			}
@@ -67,7 +71,15 @@ func describeCall(thread int) string {
 		number uint64
 		args   [6]uint64
 	}
-	_, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_GET_SYSCALL_INFO, uintptr(thread), unsafe.Sizeof(call), uintptr(unsafe.Pointer(&call)), 0, 0)
+	_, _, errno := unix.Syscall6(
+		unix.SYS_PTRACE,
+		unix.PTRACE_GET_SYSCALL_INFO,
+		uintptr(thread),
+		unsafe.Sizeof(call),
+		uintptr(unsafe.Pointer(&call)),
+		0,
+		0,
+	)
 	if errno != 0 || call.op != unix.PTRACE_SYSCALL_INFO_ENTRY {
 		return ""
 	}
@@ -89,7 +101,8 @@ func describeCall(thread int) string {
 	}
 	switch call.number {
 	case unix.SYS_OPENAT:
-		if call.args[2]&unix.O_CREAT != 0 && !strings.HasPrefix(path(), "/sys/") && !strings.HasPrefix(path(), "/proc/") {
+		if call.args[2]&unix.O_CREAT != 0 && !strings.HasPrefix(path(), "/sys/") &&
+			!strings.HasPrefix(path(), "/proc/") {
 			return "create " + path()
 		}
 	case unix.SYS_MKDIRAT:

@@ -202,7 +202,8 @@ func TestKilledUpdateIsRepairedWithoutEndingAProcess(t *testing.T) {
 		info := h.inspect("box")
 		expect(t, "id", info.ID, id)
 		expect(t, "limits inside", h.limitsInside("box"), spellLimits(info.Limits))
-		if got := spellLimits(info.Limits) + " " + h.sh("box", "echo $A"); got != before && got != after {
+		got := spellLimits(info.Limits) + " " + h.sh("box", "echo $A")
+		if got != before && got != after {
 			t.Errorf("half of an update: %s", got)
 		}
 		checkAlive()
@@ -265,7 +266,8 @@ func TestAnAgentWithoutFeaturesKeepsDoingWhatItCan(t *testing.T) {
 
 	succeed(t, sb.Update(t.Context(), sandbox.Changes{Memory: units.MiB(64), Env: []string{"A=1"}}))
 	h.fails(1, "nativesandbox stop box", "update", "box", "--idle-timeout", "1h", "--memory", "1GiB")
-	if stopped, err := sb.StopIfIdle(t.Context(), 0); stopped || !errors.Is(err, sandbox.ErrVersion) {
+	stopped, err := sb.StopIfIdle(t.Context(), 0)
+	if stopped || !errors.Is(err, sandbox.ErrVersion) {
 		t.Errorf("StopIfIdle: %v, %v", stopped, err)
 	}
 	expect(t, "limit and variable", h.sh("box", "echo $(cat /sys/fs/cgroup/memory.max) $A"), "67108864 1")

@@ -46,7 +46,8 @@ func TestWorkflowSurvivesKills(t *testing.T) {
 			committed, kills := 0, 0
 			for killed := true; killed; {
 				var bodies []int
-				if bodies, killed = runUntilKilled(h, store, random); killed {
+				bodies, killed = runUntilKilled(h, store, random)
+				if killed {
 					kills++
 				}
 				if len(bodies) == 0 {
@@ -56,7 +57,8 @@ func TestWorkflowSurvivesKills(t *testing.T) {
 					t.Fatalf("step %d ran again, though %d steps were committed", bodies[0], committed)
 				}
 				// A body that has begun has seen the results of all the steps before it.
-				if committed = committedSteps(h, store); committed < bodies[len(bodies)-1] {
+				committed = committedSteps(h, store)
+				if committed < bodies[len(bodies)-1] {
 					t.Fatalf("step %d began, but only %d steps are committed", bodies[len(bodies)-1], committed)
 				}
 			}
@@ -92,7 +94,12 @@ func runUntilKilled(h *host, store string, random *rand.Rand) (bodies []int, kil
 	readBody := func() bool {
 		line, err := output.ReadString('\n')
 		if number := 0; err == nil {
-			if _, err := fmt.Sscanf(line, "body %d", &number); err != nil || len(bodies) > 0 && number != bodies[len(bodies)-1]+1 {
+			if _, err := fmt.Sscanf(
+				line,
+				"body %d",
+				&number,
+			); err != nil ||
+				len(bodies) > 0 && number != bodies[len(bodies)-1]+1 {
 				h.t.Fatalf("after the bodies %v came %.20q", bodies, line)
 			}
 			bodies = append(bodies, number)
@@ -106,7 +113,8 @@ func runUntilKilled(h *host, store string, random *rand.Rand) (bodies []int, kil
 	for readBody() {
 	}
 	err = cmd.Wait()
-	if killed = cmd.ProcessState.ExitCode() == -1; err != nil && !killed {
+	killed = cmd.ProcessState.ExitCode() == -1
+	if err != nil && !killed {
 		h.t.Fatalf("%v: %s", err, &stderr)
 	}
 	return bodies, killed
@@ -134,9 +142,18 @@ func TestWorkflowServersTakeOverFromOneThatIsKilled(t *testing.T) {
 	ids := make([]string, 8)
 	for number := range ids {
 		server := []*workflowServer{victim, survivor}[number%2]
-		ids[number] = server.call(http.StatusAccepted, "POST", "/v1/workflows/parcel/invocations", fmt.Sprintf(`{"input":{"number":%d}}`, number)).InvocationID
+		ids[number] = server.call(
+			http.StatusAccepted,
+			"POST",
+			"/v1/workflows/parcel/invocations",
+			fmt.Sprintf(`{"input":{"number":%d}}`, number),
+		).InvocationID
 	}
-	eventually(t, "the victim is half-way through an invocation", func() bool { return strings.Contains(victim.log(), "carrying") })
+	eventually(
+		t,
+		"the victim is half-way through an invocation",
+		func() bool { return strings.Contains(victim.log(), "carrying") },
+	)
 	victim.stop(syscall.SIGKILL)
 
 	takenOver := 0

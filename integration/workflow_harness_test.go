@@ -69,7 +69,8 @@ func (h *host) serveWorkflows(args ...string) *workflowServer {
 		}
 	})
 	eventually(h.t, "the server has said a line", func() bool { return strings.Contains(s.log(), "\n") })
-	if s.url = regexp.MustCompile(`http://[\d.:]+`).FindString(s.log()); s.url == "" {
+	s.url = regexp.MustCompile(`http://[\d.:]+`).FindString(s.log())
+	if s.url == "" {
 		h.t.Fatal("the server does not listen")
 	}
 	return s
@@ -102,7 +103,8 @@ func (s *workflowServer) call(status int, method, path, body string) (answer inv
 		s.t.Fatal(err)
 	}
 	defer response.Body.Close()
-	if err := json.NewDecoder(response.Body).Decode(&answer); err != nil || response.StatusCode != status {
+	err = json.NewDecoder(response.Body).Decode(&answer)
+	if err != nil || response.StatusCode != status {
 		s.t.Fatalf("%s %s: %s, want %d: %+v, %v", method, path, response.Status, status, answer.Error, err)
 	}
 	return answer

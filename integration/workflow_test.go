@@ -32,18 +32,40 @@ func TestWorkflowSecurityExample(t *testing.T) {
 func TestWorkflowRefundExample(t *testing.T) {
 	t.Parallel()
 	h := newHost(t)
-	suspended := h.fails(0, "suspended", "workflow", "run", refundExample, "-i", "order-7", "--input", largeRefund, "--store", "sqlite")
-	advice := regexp.MustCompile(`^invocation: order-7\nsuspended: waiting for human task task-\S+ \(wait #0\)\nresume with: nativesandbox (.*)\n`).FindStringSubmatch(suspended.stderr)
+	suspended := h.fails(
+		0,
+		"suspended",
+		"workflow",
+		"run",
+		refundExample,
+		"-i",
+		"order-7",
+		"--input",
+		largeRefund,
+		"--store",
+		"sqlite",
+	)
+	advice := regexp.MustCompile(`^invocation: order-7\nsuspended: waiting for human task task-\S+ \(wait #0\)\n` +
+		`resume with: nativesandbox (.*)\n`).
+		FindStringSubmatch(suspended.stderr)
 	if advice == nil {
 		t.Fatal(suspended)
 	}
-	expect(t, "the status in the list", jsonOf[[]invocation](h, "workflow", "ls", "--store", "sqlite", "--json")[0].Status, journal.StatusWaitingHuman)
+	expect(
+		t,
+		"the status in the list",
+		jsonOf[[]invocation](h, "workflow", "ls", "--store", "sqlite", "--json")[0].Status,
+		journal.StatusWaitingHuman,
+	)
 	resume := strings.Fields(strings.Replace(advice[1], "<action>", "approved", 1) + " --resolved-by ana")
 	expect(t, "the output after the answer", h.ok(resume...), `issued {"order":7,"cents":25000}`)
 	h.fails(1, "its status is completed", resume...)
 
 	timeline := h.ok("workflow", "show", "order-7", "--store", "sqlite")
-	for _, part := range []string{`"refunded"`, `step "draft the credit note" completed`, "credit-notes/7.json", "Refund order 7?", "approved by ana"} {
+	for _, part := range []string{
+		`"refunded"`, `step "draft the credit note" completed`,
+		"credit-notes/7.json", "Refund order 7?", "approved by ana",
+	} {
 		if !strings.Contains(timeline, part) {
 			t.Errorf("no %s in\n%s", part, timeline)
 		}
@@ -62,7 +84,12 @@ func TestWorkflowServerKeepsAWaitAcrossAKill(t *testing.T) {
 	t.Parallel()
 	h := newHost(t)
 	s := h.serveWorkflows("--workflows", "../examples")
-	id := s.call(http.StatusAccepted, "POST", "/v1/workflows/refund/invocations", `{"input":`+largeRefund+`}`).InvocationID
+	id := s.call(
+		http.StatusAccepted,
+		"POST",
+		"/v1/workflows/refund/invocations",
+		`{"input":`+largeRefund+`}`,
+	).InvocationID
 	expect(t, "status", s.settled(id).Status, journal.StatusWaitingHuman)
 	s.stop(syscall.SIGKILL)
 
@@ -72,13 +99,14 @@ func TestWorkflowServerKeepsAWaitAcrossAKill(t *testing.T) {
 	h.fails(2, "--api-key", "workflow", "serve", "--host", "0.0.0.0")
 }
 
-// Row N9: concurrent chains of steps replay in their live order. The delays are ten times the row's, for a busy machine.
+// The delays are far apart, so that a busy machine keeps their order.
 func TestWorkflowReplaysConcurrentChainsInOrder(t *testing.T) {
 	t.Parallel()
 	h := newHost(t)
 	file := h.functionFiles("main.ts", `export default { async main() {
 		const wait = (ms) => { log("body"); return sleep(ms * 10) };
-		const o=[]; await Promise.all([90,10,50].map(async ms=>{await step("s"+ms,()=>wait(ms)); o.push(ms); await step("t"+ms,()=>(log("body"), ms))}));
+		const o=[]; await Promise.all([90,10,50].map(async ms=>{
+			await step("s"+ms,()=>wait(ms)); o.push(ms); await step("t"+ms,()=>(log("body"), ms))}));
 		return o.join() } }`)[0]
 	for _, bodies := range []int{6, 0} {
 		run := h.workflow("run", file, "-i", "chains")
@@ -95,9 +123,23 @@ func TestWorkflowThatNoLongerMatchesLeavesItsJournal(t *testing.T) {
 		"new.ts", `await sleep(1); await step("pay", () => 1);`)
 	h.ok("workflow", "run", files[0], "-i", "order")
 	before := h.ok("workflow", "show", "order", "--json")
-	h.fails(1, `at position 1 the journal has op_step_begin "pay", but the code asked for op_set_timeout`, "workflow", "resume", "order", "--action", "approved", files[1])
+	h.fails(
+		1,
+		`at position 1 the journal has op_step_begin "pay", but the code asked for op_set_timeout`,
+		"workflow",
+		"resume",
+		"order",
+		"--action",
+		"approved",
+		files[1],
+	)
 	expect(t, "the invocation", h.ok("workflow", "show", "order", "--json"), before)
-	expect(t, "status with the old code", h.workflow("resume", "order", "--action", "approved").Status, journal.StatusCompleted)
+	expect(
+		t,
+		"status with the old code",
+		h.workflow("resume", "order", "--action", "approved").Status,
+		journal.StatusCompleted,
+	)
 }
 
 func TestWorkflowHasASandboxAndOneRunner(t *testing.T) {
@@ -114,7 +156,12 @@ func TestWorkflowHasASandboxAndOneRunner(t *testing.T) {
 	}
 	line, _ := bufio.NewReader(output).ReadString('\n')
 	expect(t, "output", line, "asleep\n")
-	if all := jsonOf[[]sandbox.Info](h, "ls", "--json"); len(all) != 1 || all[0].Image != "scratch" || all[0].Limits.Network != sandbox.NetworkNone {
+	if all := jsonOf[[]sandbox.Info](
+		h,
+		"ls",
+		"--json",
+	); len(all) != 1 || all[0].Image != "scratch" ||
+		all[0].Limits.Network != sandbox.NetworkNone {
 		t.Errorf("the sandboxes are %+v", all)
 	}
 	h.fails(1, "another process is running the invocation", "workflow", "run", file, "-i", "nap")
@@ -127,13 +174,36 @@ func TestWorkflowHasASandboxAndOneRunner(t *testing.T) {
 func TestWorkflowSaysWhatIsWrong(t *testing.T) {
 	t.Parallel()
 	h := newHost(t)
-	files := h.functionFiles("remote.ts", `import "https://example.test/mod.ts"`, "loop.ts", `for (let i = 0; i < 1e11; i++);`, "throws.ts", "\nthrow new Error('boom')")
-	h.fails(1, "Importing from 'https://' is not allowed. Only local file imports are permitted.", "workflow", "run", files[0])
+	files := h.functionFiles(
+		"remote.ts",
+		`import "https://example.test/mod.ts"`,
+		"loop.ts",
+		`for (let i = 0; i < 1e11; i++);`,
+		"throws.ts",
+		"\nthrow new Error('boom')",
+	)
+	h.fails(
+		1,
+		"Importing from 'https://' is not allowed. Only local file imports are permitted.",
+		"workflow",
+		"run",
+		files[0],
+	)
 	h.fails(1, "--cpu-time-limit-ms", "workflow", "run", files[1], "--cpu-time-limit-ms", "100")
 	h.fails(1, "throws.ts:2:", "workflow", "run", files[2])
-	h.fails(1, "input.cents must be an integer of 0 or more, not -1", "workflow", "run", refundExample, "--input", `{"order":1,"cents":-1}`)
+	h.fails(
+		1,
+		"input.cents must be an integer of 0 or more, not -1",
+		"workflow",
+		"run",
+		refundExample,
+		"--input",
+		`{"order":1,"cents":-1}`,
+	)
 	for text, flags := range map[string][]string{
-		"not both": {"--input", "{}", "--input-file", "x"}, "is not JSON": {"--input", "{a}"}, "is not valid": {"-i", "../x"},
+		"not both":                   {"--input", "{}", "--input-file", "x"},
+		"is not JSON":                {"--input", "{a}"},
+		"is not valid":               {"-i", "../x"},
 		"use fs, sqlite or postgres": {"--store", "redis"}, "out of scope": {"--argon", "x"},
 	} {
 		h.fails(2, text, append([]string{"workflow", "run", refundExample}, flags...)...)

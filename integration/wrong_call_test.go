@@ -20,7 +20,8 @@ func TestAWrongCallSaysWhatToType(t *testing.T) {
 		"js --max-heap-mib 128MiB a.js": `--max-heap-mib takes a whole number in its range, with no unit, not "128MiB"`,
 		"ls --json=x":                   "--json takes true, false or no value",
 	} {
-		if r := h.run(strings.Fields(line)...); r.code == 0 || !strings.Contains(r.stderr, want) {
+		r := h.run(strings.Fields(line)...)
+		if r.code == 0 || !strings.Contains(r.stderr, want) {
 			t.Errorf("want %s from %v", want, r)
 		}
 	}
