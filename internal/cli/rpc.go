@@ -5,9 +5,10 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/nativesandbox/nativesandbox/internal/api"
 	"github.com/nativesandbox/nativesandbox/internal/api/rpc"
 	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
-	"github.com/nativesandbox/nativesandbox/internal/cli/flagset"
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"github.com/urfave/cli/v2"
 )
 
@@ -22,7 +23,7 @@ func runRPC(c *cli.Context) error {
 	if asked := c.Args().First(); asked != rpc.Protocol {
 		return exit.Usagef("this build speaks protocol %s, and the SDK asks for %q; install matching releases of the two", rpc.Protocol, asked)
 	}
-	m, err := flagset.OpenManager(c)
+	service, err := api.Open(sandbox.Options{Root: c.String("root"), Progress: os.Stderr})
 	if err != nil {
 		return err
 	}
@@ -30,5 +31,5 @@ func runRPC(c *cli.Context) error {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, stop := exit.SignalContext(c)
 	defer stop()
-	return rpc.Serve(ctx, m, os.Stdin, os.Stdout)
+	return rpc.Serve(ctx, service, os.Stdin, os.Stdout)
 }

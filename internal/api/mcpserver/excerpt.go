@@ -16,7 +16,8 @@ type excerpt struct {
 func (e *excerpt) Write(data []byte) (int, error) {
 	e.total += int64(len(data))
 	toHead := min(len(data), e.limit/2-len(e.head))
-	e.head, e.tail = append(e.head, data[:toHead]...), append(e.tail, data[toHead:]...)
+	e.head = append(e.head, data[:toHead]...)
+	e.tail = append(e.tail, data[toHead:]...)
 	e.tail = e.tail[max(0, len(e.head)+len(e.tail)-e.limit):]
 	return len(data), nil
 }
@@ -28,7 +29,8 @@ func (e *excerpt) ends() (head, tail []byte) {
 	if len(startWithin(kept, room)) == len(kept) {
 		return e.head, e.tail
 	}
-	head, tail = startWithin(e.head, room/2), e.tail
+	head = startWithin(e.head, room/2)
+	tail = e.tail
 	if e.total == int64(len(kept)) { // nothing lies between the two
 		tail = kept[len(head):]
 	}

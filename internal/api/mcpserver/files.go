@@ -65,15 +65,18 @@ var errNegativeOffset = errors.New("offset is negative; start at 0")
 func (s *session) addFileTools() {
 	readOnly := &mcp.ToolAnnotations{ReadOnlyHint: true, OpenWorldHint: new(false)}
 	addTool(s, &mcp.Tool{
-		Name: "read_file", Annotations: readOnly,
+		Name:        "read_file",
+		Annotations: readOnly,
 		Description: fmt.Sprintf("Read a workspace file, up to %d bytes at a time.", s.MaxOutput),
 	}, s.readFile)
 	addTool(s, &mcp.Tool{
-		Name: "write_file", Annotations: &mcp.ToolAnnotations{IdempotentHint: true, OpenWorldHint: new(false)},
+		Name:        "write_file",
+		Annotations: &mcp.ToolAnnotations{IdempotentHint: true, OpenWorldHint: new(false)},
 		Description: "Create or replace a workspace file, and make the folders above it.",
-	}, writeFile)
+	}, s.writeFile)
 	addTool(s, &mcp.Tool{
-		Name: "list_files", Annotations: readOnly,
+		Name:        "list_files",
+		Annotations: readOnly,
 		Description: "List a workspace folder, in order of name.",
 	}, s.listFiles)
 }
@@ -86,12 +89,13 @@ func inWorkspace(name string) (string, error) {
 		full = path.Join(sandbox.Workspace, name)
 	}
 	if !strings.HasPrefix(full+"/", sandbox.Workspace+"/") {
-		return "", fmt.Errorf("%.200q is outside the workspace; give a path in %s, or relative to it", name, sandbox.Workspace)
+		const problem = "%.200q is outside the workspace; give a path in %s, or relative to it"
+		return "", fmt.Errorf(problem, name, sandbox.Workspace)
 	}
 	return full, nil
 }
 
-func (s *session) readFile(ctx context.Context, sb *sandbox.Sandbox, in readInput) (filePart, error) {
+func (s *session) readFile(ctx context.Context, in readInput) (filePart, error) {
 	if in.Offset < 0 {
 		return filePart{}, errNegativeOffset
 	}
@@ -99,12 +103,12 @@ func (s *session) readFile(ctx context.Context, sb *sandbox.Sandbox, in readInpu
 	if err != nil {
 		return filePart{}, err
 	}
-	file, err := sb.OpenFile(ctx, name)
+	file, err := s.service.OpenFile(ctx, s.agent, s.target, name)
 	if err != nil {
 		return filePart{}, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.NewSectionReader(file.(io.ReaderAt), in.Offset, int64(s.MaxOutput)+1))
+	data, err := io.ReadAll(io.NewSectionReader(file, in.Offset, int64(s.MaxOutput)+1))
 	return partOf(data, in.Offset, s.MaxOutput), err
 }
 
@@ -126,25 +130,34 @@ func partOf(data []byte, offset int64, limit int) filePart {
 	return part
 }
 
-func writeFile(ctx context.Context, sb *sandbox.Sandbox, in writeInput) (written, error) {
+func (s *session) writeFile(ctx context.Context, in writeInput) (written, error) {
 	name, err := inWorkspace(in.Path)
 	if err != nil {
 		return written{}, err
 	}
-	content := []byte(in.Content)
-	switch strings.ToLower(in.Encoding) {
-	case "", asText, "utf-8":
-	case asBase64:
-		if content, err = base64.StdEncoding.DecodeString(in.Content); err != nil {
-			return written{}, fmt.Errorf("content is not padded base64: %w", err)
-		}
-	default:
-		return written{}, fmt.Errorf("unknown encoding %.80q; use %s or %s", in.Encoding, asText, asBase64)
+	content, err := in.decode()
+	if err != nil {
+		return written{}, err
 	}
-	return written{name, len(content)}, sb.WriteFile(ctx, name, content)
+	err = s.service.WriteFile(ctx, s.agent, s.target, name, content)
+	return written{Path: name, SizeBytes: len(content)}, err
 }
 
-func (s *session) listFiles(ctx context.Context, sb *sandbox.Sandbox, in listInput) (listing, error) {
+func (in writeInput) decode() ([]byte, error) {
+	switch strings.ToLower(in.Encoding) {
+	case "", asText, "utf-8":
+		return []byte(in.Content), nil
+	case asBase64:
+		content, err := base64.StdEncoding.DecodeString(in.Content)
+		if err != nil {
+			return nil, fmt.Errorf("content is not padded base64: %w", err)
+		}
+		return content, nil
+	}
+	return nil, fmt.Errorf("unknown encoding %.80q; use %s or %s", in.Encoding, asText, asBase64)
+}
+
+func (s *session) listFiles(ctx context.Context, in listInput) (listing, error) {
 	if in.Offset < 0 {
 		return listing{}, errNegativeOffset
 	}
@@ -152,8 +165,9 @@ func (s *session) listFiles(ctx context.Context, sb *sandbox.Sandbox, in listInp
 	if err != nil {
 		return listing{}, err
 	}
-	page, room := listing{Entries: []entry{}}, s.MaxOutput
-	err = sb.VisitDir(ctx, name, in.Offset, func(info sandbox.FileInfo) bool {
+	page := listing{Entries: []entry{}}
+	room := s.MaxOutput
+	err = s.service.VisitDir(ctx, s.agent, s.target, name, in.Offset, func(info sandbox.FileInfo) bool {
 		for _, b := range []byte(info.Name + info.Target) {
 			room -= sizeInJSON(b)
 		}
@@ -162,7 +176,12 @@ func (s *session) listFiles(ctx context.Context, sb *sandbox.Sandbox, in listInp
 			page.NextOffset = in.Offset + len(page.Entries)
 			return false
 		}
-		page.Entries = append(page.Entries, entry{info.Name, info.Type, info.SizeBytes, info.Target})
+		page.Entries = append(page.Entries, entry{
+			Name:      info.Name,
+			Type:      info.Type,
+			SizeBytes: info.SizeBytes,
+			Target:    info.Target,
+		})
 		return true
 	})
 	return page, err

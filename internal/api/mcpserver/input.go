@@ -21,36 +21,36 @@ const (
 
 var errLineTooLong = fmt.Errorf("the message is over the limit of %v; send it in parts", units.Bytes(maxMessageBytes))
 
-// stdioTransport connects the MCP library to standard input and output, with a screen before it.
+// stdioTransport connects the MCP library to standard input and output, with a lineFilter before it.
 func stdioTransport() mcp.Transport {
-	screened, accepted := io.Pipe()
-	// The screen and the library each write a whole line at once, and a file keeps such writes apart.
-	s := &screen{accepted: accepted, replies: os.Stdout, batched: map[jsonrpc.ID]bool{}}
-	go func() { accepted.CloseWithError(s.run(os.Stdin)) }()
-	return &mcp.IOTransport{Reader: screened, Writer: keptOpen{os.Stdout}, MaxLineLength: -1}
+	filtered, accepted := io.Pipe()
+	// The filter and the library each write a whole line at once, and a file keeps such writes apart.
+	filter := &lineFilter{accepted: accepted, replies: os.Stdout, batched: map[jsonrpc.ID]bool{}}
+	go func() { accepted.CloseWithError(filter.run(os.Stdin)) }()
+	return &mcp.IOTransport{Reader: filtered, Writer: keptOpen{os.Stdout}, MaxLineLength: -1}
 }
 
 type keptOpen struct{ io.Writer }
 
 func (keptOpen) Close() error { return nil }
 
-// screen answers the lines that are not JSON-RPC, and passes on the rest.
+// lineFilter answers the lines that are not JSON-RPC, and passes on the rest.
 // The library would end the session at the first of them, and a throwaway sandbox with it.
-type screen struct {
+type lineFilter struct {
 	accepted, replies io.Writer
 	protocols         []string            // those that the client has asked for
 	batched           map[jsonrpc.ID]bool // the ids of the calls that came in batches
 }
 
 // run returns io.EOF at the end of the input.
-func (s *screen) run(input io.Reader) error {
+func (f *lineFilter) run(input io.Reader) error {
 	lines := bufio.NewReaderSize(input, 64<<10)
 	for {
 		line, err := readLine(lines)
 		if errors.Is(err, errLineTooLong) {
-			err = s.refuse(nil, jsonrpc.CodeInvalidRequest, err)
+			err = f.refuse(nil, jsonrpc.CodeInvalidRequest, err)
 		} else if err == nil {
-			err = s.handle(line)
+			err = f.handle(line)
 		}
 		if err != nil {
 			return err
@@ -81,46 +81,48 @@ func readLine(lines *bufio.Reader) ([]byte, error) {
 	}
 }
 
-func (s *screen) handle(line []byte) error {
+func (f *lineFilter) handle(line []byte) error {
+	// Any line may start with the mark. A decoder of x/text drops only a stream's first, or copies each line.
 	line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte(byteOrderMark)))
 	if len(line) == 0 {
 		return nil
 	}
 	if !json.Valid(line) {
-		return s.refuse(nil, jsonrpc.CodeParseError, errors.New("the line is not JSON; send one message a line"))
+		return f.refuse(nil, jsonrpc.CodeParseError, errors.New("the line is not JSON; send one message a line"))
 	}
-	check := s.checkMessage
+	check := f.checkMessage
 	if line[0] == '[' {
-		check = s.checkBatch
+		check = f.checkBatch
 	}
 	if err := check(line); err != nil {
-		return s.refuse(idIn(line), jsonrpc.CodeInvalidRequest, err)
+		return f.refuse(idIn(line), jsonrpc.CodeInvalidRequest, err)
 	}
-	_, err := s.accepted.Write(append(line, '\n'))
+	_, err := f.accepted.Write(append(line, '\n'))
 	return err
 }
 
-func (s *screen) checkMessage(line []byte) error {
+func (f *lineFilter) checkMessage(line []byte) error {
 	message, err := jsonrpc.DecodeMessage(line)
-	if request, ok := message.(*jsonrpc.Request); ok && request.Method == "initialize" {
+	request, isRequest := message.(*jsonrpc.Request)
+	if isRequest && request.Method == "initialize" {
 		var params struct{ ProtocolVersion string }
 		_ = json.Unmarshal(request.Params, &params) // the library answers wrong parameters
-		s.protocols = append(s.protocols, params.ProtocolVersion)
+		f.protocols = append(f.protocols, params.ProtocolVersion)
 	}
 	return err
 }
 
 // takesBatches reports whether the session is of a protocol from before batches were withdrawn.
-func (s *screen) takesBatches() bool {
-	return len(s.protocols) == 1 && (s.protocols[0] == "2024-11-05" || s.protocols[0] == "2025-03-26")
+func (f *lineFilter) takesBatches() bool {
+	return len(f.protocols) == 1 && (f.protocols[0] == "2024-11-05" || f.protocols[0] == "2025-03-26")
 }
 
-func (s *screen) checkBatch(line []byte) error {
+func (f *lineFilter) checkBatch(line []byte) error {
 	var members []json.RawMessage
 	if err := json.Unmarshal(line, &members); err != nil {
 		return err
 	}
-	if len(members) == 0 || !s.takesBatches() {
+	if len(members) == 0 || !f.takesBatches() {
 		return errors.New("the batch is empty, or this protocol has no batches; send one message a line")
 	}
 	for _, member := range members {
@@ -128,12 +130,14 @@ func (s *screen) checkBatch(line []byte) error {
 		if err != nil {
 			return err
 		}
-		if request, ok := message.(*jsonrpc.Request); ok && request.IsCall() {
-			if s.batched[request.ID] {
-				return fmt.Errorf("the id %v is used twice; give each call its own", request.ID.Raw())
-			}
-			s.batched[request.ID] = true
+		request, isRequest := message.(*jsonrpc.Request)
+		if !isRequest || !request.IsCall() {
+			continue
 		}
+		if f.batched[request.ID] {
+			return fmt.Errorf("the id %v is used twice; give each call its own", request.ID.Raw())
+		}
+		f.batched[request.ID] = true
 	}
 	return nil
 }
@@ -152,7 +156,7 @@ func idIn(line []byte) any {
 }
 
 // refuse writes the reply itself, because the library leaves out an id that JSON-RPC wants as null.
-func (s *screen) refuse(id any, code int64, cause error) error {
+func (f *lineFilter) refuse(id any, code int64, cause error) error {
 	failure := jsonrpc.Error{Code: code, Message: fmt.Sprintf("%.300s", cause)}
-	return json.NewEncoder(s.replies).Encode(map[string]any{"jsonrpc": "2.0", "id": id, "error": failure})
+	return json.NewEncoder(f.replies).Encode(map[string]any{"jsonrpc": "2.0", "id": id, "error": failure})
 }

@@ -5,13 +5,10 @@ import (
 	"encoding/base64"
 	"flag"
 	"fmt"
-	"math"
 	"os"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"pgregory.net/rapid"
 )
 
@@ -57,7 +54,8 @@ func TestEscapesCountTowardsTheLimitOnlyWhenTheyAbound(t *testing.T) {
 func TestPartsJoinUpToTheFile(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		limit := rapid.IntRange(8, 20).Draw(t, "limit")
-		file, isText := []byte(rapid.StringMatching(`[aé€😀<]*`).Draw(t, "text")), rapid.Bool().Draw(t, "isText")
+		file := []byte(rapid.StringMatching(`[aé€😀<]*`).Draw(t, "text"))
+		isText := rapid.Bool().Draw(t, "isText")
 		if !isText {
 			file = rapid.SliceOf(rapid.Byte()).Draw(t, "bytes")
 		}
@@ -69,8 +67,10 @@ func TestPartsJoinUpToTheFile(t *testing.T) {
 			if part.Encoding == asBase64 {
 				data, _ = base64.StdEncoding.DecodeString(part.Content)
 			}
-			joined, more = append(joined, data...), part.NextOffset != 0
-			if len(part.Content) > limit || isText && part.Encoding != asText || more && part.NextOffset != int64(len(joined)) {
+			joined = append(joined, data...)
+			more = part.NextOffset != 0
+			wrongOffset := more && part.NextOffset != int64(len(joined))
+			if len(part.Content) > limit || isText && part.Encoding != asText || wrongOffset {
 				t.Fatalf("at %d: %+v", at, part)
 			}
 		}
@@ -78,15 +78,4 @@ func TestPartsJoinUpToTheFile(t *testing.T) {
 			t.Fatalf("got %q", joined)
 		}
 	})
-}
-
-func TestNoTimeIsLongerThanTheCeiling(t *testing.T) {
-	for _, asked := range []int64{-1, 1001, math.MaxInt64, math.MinInt64} {
-		if got, err := timeWithin(time.Second, asked); err == nil {
-			t.Errorf("%d ms gave %v", asked, got)
-		}
-	}
-	if got, err := timeWithin(sandbox.NoLimit, 5); got != 5*time.Millisecond || err != nil {
-		t.Errorf("with no ceiling: %v, %v", got, err)
-	}
 }

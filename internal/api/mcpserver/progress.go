@@ -17,7 +17,8 @@ func reportProgress(ctx context.Context, request *mcp.CallToolRequest) (stop fun
 	if token == nil {
 		return func() {}
 	}
-	started, done := time.Now(), make(chan struct{})
+	started := time.Now()
+	done := make(chan struct{})
 	var reporting sync.WaitGroup
 	reporting.Go(func() {
 		for {
@@ -29,7 +30,9 @@ func reportProgress(ctx context.Context, request *mcp.CallToolRequest) (stop fun
 			elapsed := time.Since(started).Round(time.Second)
 			// It fails only if the call is cancelled or the client is gone.
 			_ = request.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{
-				ProgressToken: token, Progress: elapsed.Seconds(), Message: "running for " + elapsed.String(),
+				ProgressToken: token,
+				Progress:      elapsed.Seconds(),
+				Message:       "running for " + elapsed.String(),
 			})
 		}
 	})

@@ -4,20 +4,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"strings"
-	"time"
 
+	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/nativesandbox/nativesandbox/internal/api"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 )
 
 type commandInput struct {
-	Command   string            `json:"command" jsonschema:"a command line for sh -c"`
-	Cwd       string            `json:"cwd,omitempty" jsonschema:"the folder in the sandbox to run in; by default /workspace"`
-	Env       map[string]string `json:"env,omitempty" jsonschema:"variables for this command only"`
-	Stdin     string            `json:"stdin,omitempty" jsonschema:"text for its standard input"`
-	TimeoutMs int64             `json:"timeoutMs,omitempty" jsonschema:"a time limit in milliseconds, shorter than the default"`
+	Command string `json:"command" jsonschema:"a command line for sh -c"`
+
+	Cwd string `json:"cwd,omitempty" jsonschema:"the folder in the sandbox to run in; by default /workspace"`
+
+	Env   map[string]string `json:"env,omitempty" jsonschema:"variables for this command only"`
+	Stdin string            `json:"stdin,omitempty" jsonschema:"text for its standard input"`
+
+	TimeoutMs int64 `json:"timeoutMs,omitempty" jsonschema:"a time limit in milliseconds, shorter than the default"`
 }
 
 type scriptInput struct {
@@ -25,80 +28,85 @@ type scriptInput struct {
 	TimeoutMs int64  `json:"timeoutMs,omitempty" jsonschema:"a time limit in milliseconds, shorter than the default"`
 }
 
-type ending struct {
-	ExitCode     int    `json:"exitCode"`
-	Reason       string `json:"reason" jsonschema:"exited, signal, oom, timeout, cpu-limit, heap-limit, cancelled, stopped, rebuilt or removed"`
-	Message      string `json:"message,omitempty" jsonschema:"names the limit that ended a script"`
-	PidsLimitHit bool   `json:"pidsLimitHit,omitempty" jsonschema:"a process or a thread was refused"`
-	Stdout       string `json:"stdout"`
-	Stderr       string `json:"stderr"`
-	Truncated    bool   `json:"truncated,omitempty" jsonschema:"the middle of a stream was left out"`
-	DurationMs   int64  `json:"durationMs"`
+// runOutput is the part of an api.Ending that is worth an agent's tokens, with the output.
+type runOutput struct {
+	ExitCode     int            `json:"exitCode"`
+	Reason       sandbox.Reason `json:"reason"` // reasonHelp describes it
+	Message      string         `json:"message,omitempty" jsonschema:"names the limit that ended a script"`
+	PidsLimitHit bool           `json:"pidsLimitHit,omitempty" jsonschema:"a process or a thread was refused"`
+	Stdout       string         `json:"stdout"`
+	Stderr       string         `json:"stderr"`
+	Truncated    bool           `json:"truncated,omitempty" jsonschema:"the middle of a stream was left out"`
+	DurationMs   int64          `json:"durationMs"`
 }
 
-func (s *session) addRunTools(online bool) {
+// reasonHelp is too long for a field's tag.
+const reasonHelp = "exited, signal, oom, timeout, cpu-limit, heap-limit, cancelled, stopped, rebuilt or removed"
+
+func (s *session) addRunTools(online bool) error {
+	outputSchema, err := jsonschema.For[runOutput](nil)
+	if err != nil {
+		return err
+	}
+	outputSchema.Properties["reason"].Description = reasonHelp
+	const commandHelp = "Run a shell command in the sandbox, for at most %v. " +
+		"What it starts in the background keeps running. " +
+		"Of a stream over %d bytes you get the start and the end, so send long output to a file."
 	addTool(s, &mcp.Tool{
-		Name: "run_command",
-		Description: fmt.Sprintf("Run a shell command in the sandbox, for at most %v. What it starts in the background keeps running. "+
-			"Of a stream over %d bytes you get the start and the end, so send long output to a file.", s.Timeout, s.MaxOutput),
-		Annotations: &mcp.ToolAnnotations{OpenWorldHint: &online},
+		Name:         "run_command",
+		Description:  fmt.Sprintf(commandHelp, s.Timeout, s.MaxOutput),
+		Annotations:  &mcp.ToolAnnotations{OpenWorldHint: &online},
+		OutputSchema: outputSchema,
 	}, s.runCommand)
 	addTool(s, &mcp.Tool{
 		Name: "run_javascript",
-		Description: "Run JavaScript or TypeScript in a fresh V8 isolate, and print results with console.log. It has top-level await, " +
-			"Web APIs and node: built-in modules, but no eval, no packages and none of the workspace's files.",
-		Annotations: &mcp.ToolAnnotations{OpenWorldHint: &online},
+		Description: "Run JavaScript or TypeScript in a fresh V8 isolate, and print results with console.log. " +
+			"It has top-level await, Web APIs and node: built-in modules, " +
+			"but no eval, no packages and none of the workspace's files.",
+		Annotations:  &mcp.ToolAnnotations{OpenWorldHint: &online},
+		OutputSchema: outputSchema,
 	}, s.runScript)
 	addTool(s, &mcp.Tool{
-		Name:        "kill_processes",
-		Description: "Kill every process in the sandbox, as when background processes have used up its limits. Its files stay.",
+		Name: "kill_processes",
+		Description: "Kill every process in the sandbox, as when background processes have used up its limits. " +
+			"Its files stay.",
 		Annotations: &mcp.ToolAnnotations{IdempotentHint: true, OpenWorldHint: new(false)},
-	}, func(ctx context.Context, sb *sandbox.Sandbox, _ struct{}) (struct{}, error) {
-		return struct{}{}, sb.StopWithin(ctx, 0)
-	})
+	}, s.killProcesses)
+	return nil
 }
 
-// timeWithin returns the time asked for, which may be shorter than the ceiling and never longer.
-func timeWithin(ceiling time.Duration, askedMs int64) (time.Duration, error) {
-	if askedMs == 0 {
-		return ceiling, nil
-	}
-	most := ceiling.Milliseconds()
-	if ceiling == sandbox.NoLimit {
-		most = math.MaxInt32
-	}
-	if askedMs < 0 || askedMs > most {
-		return 0, fmt.Errorf("timeoutMs must be from 1 to %d, the operator's ceiling; split the work, or run it in the background", most)
-	}
-	return time.Duration(askedMs) * time.Millisecond, nil
-}
-
-func (s *session) runCommand(ctx context.Context, sb *sandbox.Sandbox, in commandInput) (ending, error) {
-	timeout, err := timeWithin(s.Timeout, in.TimeoutMs)
-	if err != nil {
-		return ending{}, err
-	}
-	stdout, stderr := &excerpt{limit: s.MaxOutput}, &excerpt{limit: s.MaxOutput}
+func (s *session) runCommand(ctx context.Context, in commandInput) (runOutput, error) {
+	stdout := &excerpt{limit: s.MaxOutput}
+	stderr := &excerpt{limit: s.MaxOutput}
 	command := sandbox.Command{
-		Args: []string{"sh", "-c", in.Command}, Dir: in.Cwd, Timeout: timeout,
-		Stdin: strings.NewReader(in.Stdin), Stdout: stdout, Stderr: stderr,
+		Args:    []string{"sh", "-c", in.Command},
+		Dir:     in.Cwd,
+		Timeout: api.Milliseconds(in.TimeoutMs).Duration(),
+		Stdin:   strings.NewReader(in.Stdin),
+		Stdout:  stdout,
+		Stderr:  stderr,
 	}
 	for name, value := range in.Env {
 		command.Env = append(command.Env, name+"="+value)
 	}
-	result, err := sb.Exec(ctx, command)
-	return endingOf(sandbox.ScriptResult{Result: result}, stdout, stderr), forAgent(err)
+	ending, err := s.service.Exec(ctx, s.agent, s.target, command)
+	return outputOf(ending, stdout, stderr), forAgent(err)
 }
 
-func (s *session) runScript(ctx context.Context, sb *sandbox.Sandbox, in scriptInput) (_ ending, err error) {
-	script := s.Script
-	if script.Timeout, err = timeWithin(script.Timeout, in.TimeoutMs); err != nil {
-		return ending{}, err
-	}
-	stdout, stderr := &excerpt{limit: s.MaxOutput}, &excerpt{limit: s.MaxOutput}
-	script.Code, script.Stdout, script.Stderr = in.Code, stdout, stderr
-	result, err := sb.RunJS(ctx, script)
-	return endingOf(result, stdout, stderr), forAgent(err)
+func (s *session) runScript(ctx context.Context, in scriptInput) (runOutput, error) {
+	stdout := &excerpt{limit: s.MaxOutput}
+	stderr := &excerpt{limit: s.MaxOutput}
+	ending, err := s.service.RunJS(ctx, s.agent, s.target, sandbox.Script{
+		Code:    in.Code,
+		Timeout: api.Milliseconds(in.TimeoutMs).Duration(),
+		Stdout:  stdout,
+		Stderr:  stderr,
+	})
+	return outputOf(ending, stdout, stderr), forAgent(err)
+}
+
+func (s *session) killProcesses(ctx context.Context, _ struct{}) (struct{}, error) {
+	return struct{}{}, s.service.StopWithin(ctx, s.agent, s.target, 0)
 }
 
 // forAgent gives the remedy that an agent can take, in place of the operator's.
@@ -109,12 +117,17 @@ func forAgent(err error) error {
 	return err
 }
 
-func endingOf(result sandbox.ScriptResult, stdout, stderr *excerpt) ending {
+func outputOf(ending api.Ending, stdout, stderr *excerpt) runOutput {
 	stdoutText, stdoutTruncated := stdout.text()
 	stderrText, stderrTruncated := stderr.text()
-	return ending{
-		ExitCode: result.ExitCode, Reason: string(result.Reason), Message: result.Message, PidsLimitHit: result.PidsLimitHit,
-		Stdout: stdoutText, Stderr: stderrText, Truncated: stdoutTruncated || stderrTruncated,
-		DurationMs: result.Duration.Milliseconds(),
+	return runOutput{
+		ExitCode:     ending.ExitCode,
+		Reason:       ending.Reason,
+		Message:      ending.Message,
+		PidsLimitHit: ending.PidsLimitHit,
+		Stdout:       stdoutText,
+		Stderr:       stderrText,
+		Truncated:    stdoutTruncated || stderrTruncated,
+		DurationMs:   ending.DurationMs,
 	}
 }

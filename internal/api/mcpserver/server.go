@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/nativesandbox/nativesandbox/internal/api"
 	"github.com/nativesandbox/nativesandbox/internal/host/version"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
@@ -31,36 +32,55 @@ type Config struct {
 
 type session struct {
 	Config
-	manager *sandbox.Manager
+	service *api.Service
+	agent   api.Principal
+	target  api.Target
 	server  *mcp.Server
 	ended   context.Context
 	calls   chan struct{} // one for each call that runs
 }
 
 // Serve runs one session on standard input and output, and then removes its throwaway sandbox.
-func Serve(ctx context.Context, config Config) (err error) {
-	s := &session{Config: config, ended: ctx, calls: make(chan struct{}, maxCalls)}
-	if s.manager, err = sandbox.Open(sandbox.Options{Root: config.Root}); err != nil {
-		return err
-	}
-	var sb *sandbox.Sandbox
-	if config.Sandbox != "" {
-		sb, err = s.manager.Get(ctx, config.Sandbox)
-	} else if sb, err = s.manager.Temporary(ctx, config.Spec); err == nil {
-		defer func() { err = errors.Join(err, sb.Remove(context.WithoutCancel(ctx))) }()
-	}
+func Serve(ctx context.Context, config Config) error {
+	service, err := api.Open(sandbox.Options{Root: config.Root})
 	if err != nil {
 		return err
 	}
-	s.Sandbox = sb.Name()
-	limits := sb.Info().Limits
-	s.server = mcp.NewServer(&mcp.Implementation{Name: "nativesandbox", Version: version.String()}, &mcp.ServerOptions{Instructions: instructions(limits)})
-	s.addRunTools(limits.Network != sandbox.NetworkNone)
-	s.addFileTools()
-	if err := s.server.Run(ctx, stdioTransport()); ctx.Err() == nil {
+	if config.Sandbox != "" {
+		return serveSandbox(ctx, service, config, config.Sandbox)
+	}
+	throwaway, err := service.Temporary(ctx, api.Operator(), config.Spec)
+	if err != nil {
 		return err
 	}
-	return nil
+	err = serveSandbox(ctx, service, config, throwaway.Name)
+	return errors.Join(err, service.Remove(context.WithoutCancel(ctx), api.Operator(), throwaway))
+}
+
+func serveSandbox(ctx context.Context, service *api.Service, config Config, name string) error {
+	info, err := service.Inspect(ctx, api.Operator(), api.Named(name), api.NoValues)
+	if err != nil {
+		return err
+	}
+	implementation := &mcp.Implementation{Name: "nativesandbox", Version: version.String()}
+	s := &session{
+		Config:  config,
+		service: service,
+		agent:   api.Guest(name, api.Ceilings{CommandTime: config.Timeout, Script: config.Script}),
+		target:  api.Named(name),
+		server:  mcp.NewServer(implementation, &mcp.ServerOptions{Instructions: instructions(info.Limits)}),
+		ended:   ctx,
+		calls:   make(chan struct{}, maxCalls),
+	}
+	if err := s.addRunTools(info.Limits.Network != sandbox.NetworkNone); err != nil {
+		return err
+	}
+	s.addFileTools()
+	err = s.server.Run(ctx, stdioTransport())
+	if ctx.Err() != nil {
+		return nil // a signal is an ordinary way to end a session
+	}
+	return err
 }
 
 func instructions(limits sandbox.Limits) string {
@@ -73,24 +93,21 @@ func instructions(limits sandbox.Limits) string {
 		units.Bytes(limits.MemoryBytes), limits.CPUs, limits.Pids, network, sandbox.Workspace)
 }
 
-// addTool hands each call the sandbox's current build, and ends the call with the session.
-func addTool[In, Out any](s *session, tool *mcp.Tool, do func(context.Context, *sandbox.Sandbox, In) (Out, error)) {
+// addTool bounds the calls that run at once, and ends each with the session.
+func addTool[In, Out any](s *session, tool *mcp.Tool, do func(context.Context, In) (Out, error)) {
 	handle := func(ctx context.Context, request *mcp.CallToolRequest, in In) (*mcp.CallToolResult, Out, error) {
-		var out Out
 		select {
 		case s.calls <- struct{}{}:
 			defer func() { <-s.calls }()
 		default:
-			return nil, out, fmt.Errorf("%d calls are running, which is the limit; wait for one to end", maxCalls)
+			var none Out
+			return nil, none, fmt.Errorf("%d calls are running, which is the limit; wait for one to end", maxCalls)
 		}
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(s.ended, cancel)()
 		defer reportProgress(ctx, request)()
-		sb, err := s.manager.Get(ctx, s.Sandbox)
-		if err == nil {
-			out, err = do(ctx, sb, in)
-		}
+		out, err := do(ctx, in)
 		return nil, out, err
 	}
 	mcp.AddTool(s.server, tool, handle)

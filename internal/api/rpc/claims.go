@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nativesandbox/nativesandbox/internal/api"
 	"github.com/nativesandbox/nativesandbox/internal/host/atomicfile"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"golang.org/x/sys/unix"
@@ -29,10 +30,9 @@ const (
 	lockPeriod = 5 * time.Millisecond
 )
 
-// address is how the SDK asks for a sandbox. With no Owner, it is the one called Name, whoever has claimed it.
-type address struct{ Name, SpareName, Owner string }
+func isClaimVariable(name string) bool { return name == prefixVariable }
 
-func (c call) folderOf(name string) string { return filepath.Join(c.manager.Root(), "sandboxes", name) }
+func (c call) folderOf(name string) string { return filepath.Join(c.service.Root(), "sandboxes", name) }
 
 // ownerOf returns "" for a sandbox that nobody has claimed.
 func (c call) ownerOf(info sandbox.Info) (string, error) {
@@ -52,10 +52,10 @@ func (c call) ownerOf(info sandbox.Info) (string, error) {
 
 // ownerOfName is ownerOf for a sandbox that may be missing or damaged.
 func (c call) ownerOfName(ctx context.Context, name string) (string, error) {
-	sb, err := c.manager.Get(ctx, name)
+	info, err := c.service.Inspect(ctx, c.who, api.Named(name), isClaimVariable)
 	switch {
 	case err == nil:
-		return c.ownerOf(sb.Info())
+		return c.ownerOf(info)
 	case errors.Is(err, sandbox.ErrNotFound):
 		return "", nil
 	case errors.Is(err, sandbox.ErrDamaged):
@@ -78,9 +78,15 @@ func (c call) locate(ctx context.Context, a address) (string, error) {
 		return a.Name, err
 	}
 	if spareOwner != "" {
-		return "", errorOf(sandbox.ErrInvalid, "the name %q is another prefix's; choose another", a.Name)
+		return "", refusef("the name %q is another prefix's; choose another", a.Name)
 	}
 	return a.SpareName, nil
+}
+
+// find turns the SDK's target into the service's.
+func (c call) find(ctx context.Context, t target) (api.Target, error) {
+	name, err := c.locate(ctx, t.address)
+	return api.Target{Name: name, ID: t.ID}, err
 }
 
 // claim records a sandbox's owner. The link goes with its sandbox.
@@ -101,7 +107,7 @@ func (c call) claim(name, owner string) error {
 // locateAndLock is locate for a call that makes or removes a sandbox.
 // Until unlock, no other such call, of any process, acts on the name.
 func (c call) locateAndLock(ctx context.Context, a address) (name string, unlock func(), err error) {
-	file, err := os.OpenFile(filepath.Join(c.manager.Root(), claimLocks), os.O_RDWR|os.O_CREATE, 0o600)
+	file, err := os.OpenFile(filepath.Join(c.service.Root(), claimLocks), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return "", nil, err
 	}
@@ -117,9 +123,11 @@ func (c call) locateAndLock(ctx context.Context, a address) (name string, unlock
 }
 
 // lockByte asks again and again, because nothing but a signal ends the kernel's own wait.
+// The flock library locks only whole files, which would take a file for each name that was ever used.
 func lockByte(ctx context.Context, file *os.File, offset int64) error {
+	lock := unix.Flock_t{Type: unix.F_WRLCK, Start: offset, Len: 1}
 	for {
-		err := unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK, Start: offset, Len: 1})
+		err := unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &lock)
 		if !errors.Is(err, unix.EAGAIN) {
 			return err
 		}

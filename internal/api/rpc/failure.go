@@ -2,54 +2,33 @@ package rpc
 
 import (
 	"errors"
-	"fmt"
 	"syscall"
 
+	"github.com/nativesandbox/nativesandbox/internal/api"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"golang.org/x/sys/unix"
 )
 
-type failure struct {
-	Code    string `json:"code"` // the SDK's SandboxErrorCode
-	Message string `json:"message"`
-	Errno   string `json:"errno,omitempty"` // with Path, for a failure of a workspace file
-	Path    string `json:"path,omitempty"`
+// refusef reports a request that is malformed or over a limit.
+func refusef(format string, args ...any) error {
+	return api.Errorf(sandbox.ErrInvalid, format, args...)
 }
-
-// kindError is of one of package sandbox's kinds, without the kind's text.
-type kindError struct {
-	kind    error
-	message string
-}
-
-func (e kindError) Error() string { return e.message }
-func (e kindError) Unwrap() error { return e.kind }
-
-func errorOf(kind error, format string, args ...any) error {
-	return kindError{kind, fmt.Sprintf(format, args...)}
-}
-
-// fileError is the failure of a call on a workspace file.
-type fileError struct {
-	error
-	path string
-}
-
-func (e fileError) Unwrap() error { return e.error }
 
 func failureOf(err error) *failure {
-	f := &failure{Code: "engine", Message: err.Error()}
+	f := &failure{Code: codeEngine, Message: err.Error()}
 	switch {
 	case errors.Is(err, sandbox.ErrInvalid):
-		f.Code = "refused"
+		f.Code = codeRefused
 	case errors.Is(err, sandbox.ErrUnsupported):
-		f.Code = "unsupported"
+		f.Code = codeUnsupported
 	case errors.Is(err, sandbox.ErrNotFound), errors.Is(err, sandbox.ErrRebuilt), errors.Is(err, sandbox.ErrNotRunning):
-		f.Code = "gone"
+		f.Code = codeGone
 	default:
-		file, isFile := errors.AsType[fileError](err)
-		if errno, ok := errors.AsType[syscall.Errno](err); ok && isFile {
-			f.Errno, f.Path = unix.ErrnoName(errno), file.path
+		file, isFile := errors.AsType[api.FileError](err)
+		errno, hasErrno := errors.AsType[syscall.Errno](err)
+		if isFile && hasErrno {
+			f.Errno = unix.ErrnoName(errno)
+			f.Path = file.Path
 		}
 	}
 	return f

@@ -1,4 +1,4 @@
-// Package rpc serves a sandbox.Manager to the TypeScript SDK, as one JSON object a line.
+// Package rpc serves an api.Service to the TypeScript SDK, as one JSON object a line.
 //
 // A request is {id, method, params}. Calls run side by side. Each gets any number of
 // {id, frame: {kind, data}}, and then one {id, result} or {id, error: {code, message}}.
@@ -10,12 +10,11 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"sync"
 
+	"github.com/nativesandbox/nativesandbox/internal/api"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 )
 
@@ -28,27 +27,10 @@ const (
 	maxCalls     = 4096
 )
 
-type request struct {
-	ID        int64           `json:"id"`
-	Method    string          `json:"method"`
-	Params    json.RawMessage `json:"params"`
-	Cancelled bool            `json:"cancelled"` // before it began
-}
-
-type reply struct {
-	ID     int64    `json:"id"`
-	Frame  *frame   `json:"frame,omitempty"`
-	Result any      `json:"result,omitempty"`
-	Error  *failure `json:"error,omitempty"`
-}
-
-type frame struct {
-	Kind string `json:"kind"`
-	Data []byte `json:"data"`
-}
-
 type server struct {
-	manager *sandbox.Manager
+	service *api.Service
+	who     api.Principal
+	methods map[string]method
 
 	sending sync.Mutex
 	out     *json.Encoder
@@ -64,20 +46,25 @@ type call struct {
 	id int64
 }
 
-type method func(context.Context, call, json.RawMessage) (any, error)
-
-// Serve answers requests until in or ctx ends, and returns once every call has.
-func Serve(ctx context.Context, manager *sandbox.Manager, in io.Reader, out io.Writer) error {
-	s := &server{manager: manager, out: json.NewEncoder(out), cancels: map[int64]context.CancelFunc{}}
+// Serve answers requests, as the operator, until in or ctx ends. It returns once every call has.
+func Serve(ctx context.Context, service *api.Service, in io.Reader, out io.Writer) error {
+	s := &server{
+		service: service,
+		who:     api.Operator(),
+		methods: methods(),
+		out:     json.NewEncoder(out),
+		cancels: map[int64]context.CancelFunc{},
+	}
 	defer s.running.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	requests, ended := make(chan request), make(chan error, 1)
+	requests := make(chan request)
+	ended := make(chan error, 1)
 	go func() { ended <- readRequests(ctx, in, requests) }()
-	for known := methods(); ; {
+	for {
 		select {
 		case r := <-requests:
-			s.begin(ctx, r, known[r.Method])
+			s.dispatch(ctx, r)
 		case err := <-ended:
 			return err
 		case <-ctx.Done():
@@ -119,44 +106,52 @@ func splitLines() bufio.SplitFunc {
 	}
 }
 
-func (s *server) begin(ctx context.Context, r request, do method) {
+func (s *server) dispatch(ctx context.Context, r request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	cancel, inFlight := s.cancels[r.ID]
+	m, isKnown := s.methods[r.Method]
 	switch {
 	case r.Method == "cancel":
 		if inFlight {
 			cancel()
 		}
-	case do == nil:
-		s.answer(r.ID, nil, errorOf(sandbox.ErrUnsupported, "there is no method %.80q; upgrade nativesandbox", r.Method))
+	case !isKnown:
+		const problem = "there is no method %.80q; upgrade nativesandbox"
+		s.answer(r.ID, nil, api.Errorf(sandbox.ErrUnsupported, problem, r.Method))
 	case inFlight:
-		s.answer(r.ID, nil, errorOf(sandbox.ErrInvalid, "id %d is in use; give each call its own", r.ID))
+		s.answer(r.ID, nil, refusef("id %d is in use; give each call its own", r.ID))
 	case len(s.cancels) >= maxCalls:
-		s.answer(r.ID, nil, errorOf(sandbox.ErrInvalid, "%d calls are in flight, which is the limit; await some first", maxCalls))
+		s.answer(r.ID, nil, refusef("%d calls are in flight, which is the limit; await some first", maxCalls))
 	default:
-		ctx, cancel := context.WithCancel(ctx)
-		if s.cancels[r.ID] = cancel; r.Cancelled {
-			cancel()
-		}
-		s.running.Go(func() {
-			defer cancel()
-			result, err := do(ctx, call{s, r.ID}, r.Params)
-			s.mu.Lock()
-			delete(s.cancels, r.ID)
-			s.mu.Unlock()
-			s.answer(r.ID, result, err)
-		})
+		s.start(ctx, r, m)
 	}
+}
+
+// start runs a call beside the others. Its caller holds s.mu.
+func (s *server) start(ctx context.Context, r request, m method) {
+	ctx, cancel := context.WithCancel(ctx)
+	s.cancels[r.ID] = cancel
+	if r.Cancelled {
+		cancel()
+	}
+	s.running.Go(func() {
+		defer cancel()
+		result, err := m.do(ctx, call{server: s, id: r.ID}, r.Params)
+		s.mu.Lock()
+		delete(s.cancels, r.ID)
+		s.mu.Unlock()
+		s.answer(r.ID, result, err)
+	})
 }
 
 // answer can fail only if the client is gone, and then its input ends too.
 func (s *server) answer(id int64, result any, err error) {
 	if err != nil {
 		_ = s.send(reply{ID: id, Error: failureOf(err)})
-	} else {
-		_ = s.send(reply{ID: id, Result: result})
+		return
 	}
+	_ = s.send(reply{ID: id, Result: result})
 }
 
 // send blocks while the client does not read, which holds back the command that writes.
@@ -164,21 +159,4 @@ func (s *server) send(r reply) error {
 	s.sending.Lock()
 	defer s.sending.Unlock()
 	return s.out.Encode(r)
-}
-
-// typed decodes a method's parameters. An unknown one may be a limit, so it is refused.
-func typed[Params any](do func(call, context.Context, Params) (any, error)) method {
-	return func(ctx context.Context, c call, encoded json.RawMessage) (any, error) {
-		var params Params
-		decoder := json.NewDecoder(bytes.NewReader(encoded))
-		decoder.DisallowUnknownFields()
-		err := decoder.Decode(&params)
-		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-			field := wrong.Field[strings.LastIndex(wrong.Field, ".")+1:] // without the structs that embed it
-			return nil, errorOf(sandbox.ErrInvalid, "%s cannot be the %.80s; see the SDK's types", field, wrong.Value)
-		} else if err != nil {
-			return nil, errorOf(sandbox.ErrInvalid, "invalid parameters: %v; see the SDK's types, or upgrade nativesandbox", err)
-		}
-		return do(c, ctx, params)
-	}
 }

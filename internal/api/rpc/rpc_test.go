@@ -8,18 +8,19 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"github.com/nativesandbox/nativesandbox/internal/api"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 )
 
 // exchange serves input a byte at a time, and returns the replies.
 func exchange(t *testing.T, input string) (replies []reply, err error) {
 	t.Helper()
-	manager, err := sandbox.Open(sandbox.Options{Root: filepath.Join(t.TempDir(), "state"), Libexec: t.TempDir()})
+	service, err := api.Open(sandbox.Options{Root: filepath.Join(t.TempDir(), "state"), Libexec: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
 	}
 	var out bytes.Buffer
-	err = Serve(t.Context(), manager, iotest.OneByteReader(strings.NewReader(input)), &out)
+	err = Serve(t.Context(), service, iotest.OneByteReader(strings.NewReader(input)), &out)
 	for line := range bytes.Lines(out.Bytes()) {
 		var r reply
 		if err := json.Unmarshal(line, &r); err != nil {
@@ -31,7 +32,11 @@ func exchange(t *testing.T, input string) (replies []reply, err error) {
 }
 
 func TestBadCallsAreRefusedAndServingGoesOn(t *testing.T) {
-	for _, c := range []struct{ call, code, message string }{
+	for _, c := range []struct {
+		call    string
+		code    failureCode
+		message string
+	}{
 		{`"method":"teleport"`, "unsupported", "upgrade"},
 		{`"method":"create","params":{"name":"a","swapBytes":1}`, "refused", "swapBytes"},
 		{`"method":"create","params":{"name":"a","memoryBytes":0}`, "refused", "memory must be above 0"},
@@ -46,16 +51,11 @@ func TestBadCallsAreRefusedAndServingGoesOn(t *testing.T) {
 			t.Fatalf("%s: %v, %v", c.call, replies, err)
 		}
 		for _, r := range replies {
-			if r.ID == 2 && r.Result == nil || r.ID == 1 && (r.Error == nil || r.Error.Code != c.code || !strings.Contains(r.Error.Message, c.message)) {
+			refused := r.Error != nil && r.Error.Code == c.code && strings.Contains(r.Error.Message, c.message)
+			if r.ID == 2 && r.Result == nil || r.ID == 1 && !refused {
 				t.Errorf("%s: got %+v with %+v", c.call, r, r.Error)
 			}
 		}
-	}
-}
-
-func TestHugeTimesDoNotWrapRound(t *testing.T) {
-	if got := milliseconds(1e300).duration(); got.Hours() < 24*365 {
-		t.Errorf("got %v", got)
 	}
 }
 

@@ -1,0 +1,162 @@
+package rpc
+
+import (
+	"encoding/json"
+
+	"github.com/nativesandbox/nativesandbox/internal/api"
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
+)
+
+// This file holds all that crosses the pipe. sdk/src/wire.ts is made from it: see TestTheSDKHasTheseWireTypes.
+// A parameter that may be left out is marked omitempty.
+
+type request struct {
+	ID        int64           `json:"id"`
+	Method    string          `json:"method"`
+	Params    json.RawMessage `json:"params,omitempty"`
+	Cancelled bool            `json:"cancelled,omitempty"` // before it began
+}
+
+type reply struct {
+	ID     int64    `json:"id"`
+	Frame  *frame   `json:"frame,omitempty"`
+	Result any      `json:"result,omitempty"`
+	Error  *failure `json:"error,omitempty"`
+}
+
+type frame struct {
+	Kind frameKind `json:"kind"`
+	Data []byte    `json:"data"`
+}
+
+type frameKind string
+
+const (
+	stdoutFrame frameKind = "stdout"
+	stderrFrame frameKind = "stderr"
+)
+
+type failure struct {
+	Code    failureCode `json:"code"`
+	Message string      `json:"message"`
+	Errno   string      `json:"errno,omitempty"` // with Path, for a failure of a workspace file
+	Path    string      `json:"path,omitempty"`
+}
+
+type failureCode string
+
+const (
+	codeGone        failureCode = "gone"
+	codeEngine      failureCode = "engine"
+	codeRefused     failureCode = "refused"
+	codeUnsupported failureCode = "unsupported"
+)
+
+// address is how the SDK asks for a sandbox. With no Owner, it is the one called Name, whoever has claimed it.
+type address struct {
+	Name      string `json:"name,omitempty"`
+	SpareName string `json:"spareName,omitempty"`
+	Owner     string `json:"owner,omitempty"`
+}
+
+// target is a sandbox and, with an ID, one build of it.
+type target struct {
+	address
+	ID string `json:"id,omitempty"`
+}
+
+// settings are what both create and update take. One that is unset keeps what the sandbox has.
+type settings struct {
+	MemoryBytes     *int64            `json:"memoryBytes,omitempty"`
+	ShmBytes        *int64            `json:"shmBytes,omitempty"`
+	CPUs            *float64          `json:"cpus,omitempty"`
+	Pids            *int              `json:"pids,omitempty"`
+	Network         sandbox.Network   `json:"network,omitempty"`
+	AllowPrivateNet []string          `json:"allowPrivateNet,omitempty"`
+	AddEnv          []string          `json:"addEnv,omitempty"`
+	IdleTimeoutMs   *api.Milliseconds `json:"idleTimeoutMs,omitempty"`
+	MaxLifetimeMs   *api.Milliseconds `json:"maxLifetimeMs,omitempty"`
+}
+
+type createParams struct {
+	address
+	settings
+	Image     string   `json:"image,omitempty"`
+	DiskBytes *int64   `json:"diskBytes,omitempty"`
+	Env       []string `json:"env,omitempty"`
+	CapAdd    []string `json:"capAdd,omitempty"`
+	ReadOnly  *bool    `json:"readOnly,omitempty"`
+	Replace   bool     `json:"replace,omitempty"`
+	// Defaults are the lifetimes of a new sandbox. One that exists keeps its own.
+	Defaults lifetimes `json:"defaults,omitzero"`
+}
+
+type lifetimes struct {
+	IdleTimeoutMs api.Milliseconds `json:"idleTimeoutMs"`
+	MaxLifetimeMs api.Milliseconds `json:"maxLifetimeMs"`
+}
+
+type createResult struct {
+	api.Created
+	Workspace string `json:"workspace"`
+}
+
+type updateParams struct {
+	target
+	settings
+	UnsetEnv []string `json:"unsetEnv,omitempty"`
+}
+
+type listed struct {
+	sandbox.Info
+	Owner string `json:"owner,omitempty"`
+}
+
+type pullParams struct {
+	Image string `json:"image"`
+}
+
+type stopParams struct {
+	target
+	GraceMs api.Milliseconds `json:"graceMs"`
+}
+
+type stopIfIdleParams struct {
+	target
+	IdleMs api.Milliseconds `json:"idleMs"`
+}
+
+type runParams struct {
+	target
+	Args        []string          `json:"args,omitempty"`
+	Env         []string          `json:"env,omitempty"`
+	TimeoutMs   *api.Milliseconds `json:"timeoutMs,omitempty"`
+	OutputBytes *int64            `json:"outputBytes,omitempty"` // of each stream; all of it if unset
+}
+
+type execParams struct {
+	runParams
+	Cwd string `json:"cwd,omitempty"`
+}
+
+// scriptParams without a name ask for a throwaway sandbox.
+type scriptParams struct {
+	runParams
+	Code            string            `json:"code,omitempty"`
+	File            string            `json:"file,omitempty"`
+	SourceRoot      string            `json:"sourceRoot,omitempty"`
+	HeapBytes       *int64            `json:"heapBytes,omitempty"`
+	CPUTimeMs       *api.Milliseconds `json:"cpuTimeMs,omitempty"`
+	AllowPrivateNet []string          `json:"allowPrivateNet,omitempty"`
+}
+
+type readFileParams struct {
+	target
+	Path string `json:"path"`
+}
+
+type writeFileParams struct {
+	target
+	Path string `json:"path"`
+	Data []byte `json:"data"`
+}
