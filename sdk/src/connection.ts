@@ -3,25 +3,11 @@ import { spawn, type ChildProcessWithoutNullStreams } from "node:child_process";
 import type { Socket } from "node:net";
 import { constants } from "node:os";
 import { createInterface } from "node:readline";
-import { SandboxError, type SandboxErrorCode } from "./errors.js";
+import { SandboxError } from "./errors.js";
 import type { Frame } from "./types.js";
+import { PROTOCOL, type Failure, type Methods, type Reply, type Request } from "./wire.js";
 
-const PROTOCOL = 1;
 const KEPT_STDERR = 4096;
-
-interface Failure {
-  code: SandboxErrorCode;
-  message: string;
-  errno?: keyof typeof constants.errno;
-  path?: string;
-}
-
-interface Reply {
-  id: number;
-  frame?: { kind: Frame["kind"]; data: string };
-  result?: unknown;
-  error?: Failure;
-}
 
 export interface CallOptions {
   signal?: AbortSignal;
@@ -44,9 +30,13 @@ export class Connection {
     private readonly root: string,
   ) {}
 
-  call<Result = void>(method: string, params: object = {}, options: CallOptions = {}): Promise<Result> {
+  call<Name extends keyof Methods>(
+    method: Name,
+    params: Methods[Name]["params"],
+    options: CallOptions = {},
+  ): Promise<Methods[Name]["result"]> {
     if (!this.#child?.usable) this.#child = new Child(this.binary, this.root);
-    return this.#child.call(method, params, options) as Promise<Result>;
+    return this.#child.call(method, params, options) as Promise<Methods[Name]["result"]>;
   }
 
   /** Resolves once the calls in flight have ended and the child has exited. */
@@ -85,32 +75,33 @@ class Child {
   }
 
   async call(method: string, params: object, { signal, onFrame }: CallOptions): Promise<unknown> {
-    const id = ++this.#lastId;
+    this.#lastId++;
+    const id = this.#lastId;
     const cancel = () => this.#send({ id, method: "cancel" });
     try {
       this.#send({ id, method, params, cancelled: signal?.aborted });
       signal?.addEventListener("abort", cancel);
       return await new Promise((resolve, reject) => {
         this.#pending.set(id, { resolve, reject, onFrame });
-        this.#settle();
+        this.#updateHandles();
       });
     } finally {
       signal?.removeEventListener("abort", cancel);
-      this.#settle();
+      this.#updateHandles();
     }
   }
 
   close(): Promise<void> {
     this.usable = false;
-    this.#settle();
+    this.#updateHandles();
     return this.#exited;
   }
 
-  #send(request: object) {
+  #send(request: Request): void {
     this.#process.stdin.write(JSON.stringify(request, refuseNonFinite) + "\n");
   }
 
-  #receive(line: string) {
+  #receive(line: string): void {
     let reply: Reply;
     try {
       reply = JSON.parse(line);
@@ -135,8 +126,8 @@ class Child {
     else call.resolve(reply.result);
   }
 
-  /** An idle child does not keep this program alive, and a closed one is let go once it is idle. */
-  #settle() {
+  /** An idle child does not keep this program alive, and a closed one has its input ended once it is idle. */
+  #updateHandles(): void {
     const idle = this.#pending.size === 0;
     const { stdin, stdout, stderr } = this.#process;
     if (idle && !this.usable) stdin.end();
@@ -148,7 +139,7 @@ class Child {
 }
 
 // JSON would turn NaN into null, and so a mistyped limit into the default one.
-function refuseNonFinite(key: string, value: unknown) {
+function refuseNonFinite(key: string, value: unknown): unknown {
   if (typeof value === "number" && !Number.isFinite(value)) {
     throw new SandboxError("refused", `${key} is ${value}; pass a finite number, and a size as MiB(512)`);
   }
@@ -158,5 +149,6 @@ function refuseNonFinite(key: string, value: unknown) {
 /** A failure of the file system looks like one of Node's own. */
 function errorFrom({ code, message, errno, path }: Failure): Error {
   if (!errno) return new SandboxError(code, message);
-  return Object.assign(new Error(`${errno}: ${message}`), { code: errno, errno: -constants.errno[errno], path });
+  const number = constants.errno[errno as keyof typeof constants.errno];
+  return Object.assign(new Error(`${errno}: ${message}`), { code: errno, errno: -number, path });
 }

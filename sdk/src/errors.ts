@@ -1,3 +1,5 @@
+import type { FailureCode } from "./wire.js";
+
 /**
  * - `unavailable`: the nativesandbox program cannot be started, or it died.
  * - `gone`: the sandbox was removed, rebuilt or retired.
@@ -5,7 +7,7 @@
  * - `unsupported`: this host cannot enforce what was asked.
  * - `engine`: any other failure.
  */
-export type SandboxErrorCode = "unavailable" | "gone" | "engine" | "refused" | "unsupported";
+export type SandboxErrorCode = "unavailable" | FailureCode;
 
 export class SandboxError extends Error {
   override readonly name = "SandboxError";

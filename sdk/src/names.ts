@@ -3,13 +3,14 @@ import { createHash } from "node:crypto";
 import { readFileSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
 import { SandboxError } from "./errors.js";
+import type * as wire from "./wire.js";
 
 const NAME = /^[A-Za-z0-9][\w.-]*$/;
 const MAX_NAME_LENGTH = 63;
 const HASH_LENGTH = 16;
 
 /** How the child process is asked for a sandbox. */
-export interface Address {
+export interface Address extends Required<wire.Address> {
   /** `PREFIX-NAME`, which the sandbox is called unless another prefix has it. */
   name: string;
   /** It has no "-", so no prefix and name spell it. */
@@ -44,16 +45,16 @@ export function workspaceOf(root: string, fullName: string): string {
 
 function ownerOf(root: string, fullName: string): string | undefined {
   const folder = join(root, "sandboxes", fullName);
-  const claimed = attempt(() => readlinkSync(join(folder, "sdk-owner")));
+  const claimed = unlessUnreadable(() => readlinkSync(join(folder, "sdk-owner")));
   if (claimed) return claimed;
-  const record = attempt(() => JSON.parse(readFileSync(join(folder, "record.json"), "utf8")));
+  const record = unlessUnreadable(() => JSON.parse(readFileSync(join(folder, "record.json"), "utf8")));
   const variables: string[] = record?.settings?.env ?? [];
   const prefix = variables.find((variable) => variable.startsWith("NATIVESANDBOX_PREFIX="))?.split("=")[1];
   return prefix && fullName.startsWith(`${prefix}-`) ? `${prefix}/${fullName.slice(prefix.length + 1)}` : undefined;
 }
 
 /** A file that is missing or damaged claims nothing. */
-function attempt<Result>(read: () => Result): Result | undefined {
+function unlessUnreadable<Result>(read: () => Result): Result | undefined {
   try {
     return read();
   } catch {

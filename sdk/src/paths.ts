@@ -1,4 +1,4 @@
-import { lstatSync, readlinkSync } from "node:fs";
+import { lstatSync, readlinkSync, type Stats } from "node:fs";
 import { homedir } from "node:os";
 import { isAbsolute, join } from "node:path";
 import { SandboxError } from "./errors.js";
@@ -20,7 +20,7 @@ export function outside(path: string): SandboxError {
   return new SandboxError("refused", `Refusing a path outside the workspace: ${path}`);
 }
 
-const split = (path: string) => path.split("/").filter((part) => part !== "" && part !== ".");
+const split = (path: string): string[] => path.split("/").filter((part) => part !== "" && part !== ".");
 
 /** `a.txt`, `/a.txt` and `/workspace/a.txt` all give `["a.txt"]`. */
 function partsOf(path: string): string[] {
@@ -37,9 +37,12 @@ export function inSandbox(path: string): string {
 export function onHost(workspaceDir: string, path: string): string | undefined {
   const left = partsOf(path);
   const walked: string[] = [];
-  for (let links = 0, part; (part = left.shift()) !== undefined; ) {
+  let links = 0;
+  while (left.length > 0) {
+    const part = left.shift()!;
     if (part === "..") {
-      if (walked.pop() === undefined) return undefined;
+      if (walked.length === 0) return undefined;
+      walked.pop();
       continue;
     }
     const here = join(workspaceDir, ...walked, part);
@@ -49,14 +52,19 @@ export function onHost(workspaceDir: string, path: string): string | undefined {
     }
     const target = readlinkSync(here);
     const parts = split(target);
-    if (++links > MAX_LINKS || (isAbsolute(target) && `/${parts.shift()}` !== WORKSPACE)) return undefined;
-    if (isAbsolute(target)) walked.length = 0;
+    links++;
+    if (links > MAX_LINKS) return undefined;
+    if (isAbsolute(target)) {
+      const top = parts.shift();
+      if (`/${top}` !== WORKSPACE) return undefined;
+      walked.length = 0;
+    }
     left.unshift(...parts);
   }
   return join(workspaceDir, ...walked);
 }
 
-export function lstat(path: string) {
+export function lstat(path: string): Stats | undefined {
   try {
     return lstatSync(path);
   } catch (error) {

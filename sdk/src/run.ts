@@ -1,16 +1,15 @@
 import { resolve } from "node:path";
 import { StringDecoder } from "node:string_decoder";
-import type { Connection } from "./connection.js";
+import type { CallOptions, Connection } from "./connection.js";
 import { SandboxError } from "./errors.js";
 import { checkOptions, EXEC, JS, SOURCE } from "./options.js";
 import { variables } from "./settings.js";
 import type { ExecOptions, ExecResult, Frame, JsOptions, JsSource, RunOptions } from "./types.js";
 import { MiB, toBytes } from "./units.js";
+import type * as wire from "./wire.js";
 
 const DEFAULT_OUTPUT = MiB(16);
 const MAX_OUTPUT = MiB(256); // well under V8's longest string
-
-type Ending = Omit<ExecResult, "code" | "timedOut" | `std${string}`> & { exitCode: number };
 
 /** Keeps the start of a stream in one buffer. A string or a buffer for each frame can cost far more than its bytes. */
 class Capture {
@@ -39,7 +38,10 @@ class Capture {
   }
 }
 
-async function run(connection: Connection, method: string, params: object, options: RunOptions): Promise<ExecResult> {
+/** Makes the call, with the parameters that commands and scripts share. */
+type Send = (shared: wire.RunParams, options: CallOptions) => Promise<wire.Ending>;
+
+async function run(options: RunOptions, send: Send): Promise<ExecResult> {
   const { env = {}, timeoutMs, signal, onFrame, maxOutput = DEFAULT_OUTPUT } = options;
   if (!(maxOutput >= 0 && maxOutput <= MAX_OUTPUT)) {
     throw new SandboxError("refused", `maxOutput is at most MiB(${MAX_OUTPUT}); use onFrame to get output of any size`);
@@ -51,8 +53,8 @@ async function run(connection: Connection, method: string, params: object, optio
     onFrame?.(frame);
   };
   // One byte more than is kept shows that a stream was longer.
-  const request = { ...params, env: variables(env), timeoutMs, outputBytes: onFrame ? undefined : room + 1 };
-  const { exitCode, ...ending } = await connection.call<Ending>(method, request, { signal, onFrame: receive });
+  const shared: wire.RunParams = { env: variables(env), timeoutMs, outputBytes: onFrame ? undefined : room + 1 };
+  const { exitCode, ...ending } = await send(shared, { signal, onFrame: receive });
   const timedOut = ending.reason === "timeout";
   return {
     code: timedOut || ending.reason === "cancelled" ? null : exitCode,
@@ -67,23 +69,37 @@ async function run(connection: Connection, method: string, params: object, optio
 
 export async function runCommand(
   connection: Connection,
-  target: object,
+  target: wire.Target,
   command: string,
   options: ExecOptions,
 ): Promise<ExecResult> {
   checkOptions("exec", options, EXEC);
-  return run(connection, "exec", { ...target, args: ["sh", "-c", command], cwd: options.cwd }, options);
+  const params: wire.ExecParams = { ...target, args: ["sh", "-c", command], cwd: options.cwd };
+  return run(options, (shared, callOptions) => connection.call("exec", { ...params, ...shared }, callOptions));
 }
 
-/** Without a `target`, the script gets a throwaway sandbox. */
-export async function runScript(connection: Connection, target: object, source: JsSource, options: JsOptions): Promise<ExecResult> {
+/** With an empty `target`, the script gets a throwaway sandbox. */
+export async function runScript(
+  connection: Connection,
+  target: wire.Target,
+  source: JsSource,
+  options: JsOptions,
+): Promise<ExecResult> {
   checkOptions("runJs", options, JS);
   if (typeof source !== "string") checkOptions("The source of runJs", source, SOURCE);
   const { args, heap, cpuTimeMs, allowPrivateNet } = options;
   // The child does not follow this process's chdir.
-  const program =
+  const program: wire.ScriptParams =
     typeof source === "string"
       ? { code: source }
       : { file: resolve(source.file), sourceRoot: source.sourceRoot && resolve(source.sourceRoot) };
-  return run(connection, "runJs", { ...target, ...program, args, heapBytes: toBytes(heap), cpuTimeMs, allowPrivateNet }, options);
+  const params: wire.ScriptParams = {
+    ...target,
+    ...program,
+    args,
+    heapBytes: toBytes(heap),
+    cpuTimeMs,
+    allowPrivateNet,
+  };
+  return run(options, (shared, callOptions) => connection.call("runJs", { ...params, ...shared }, callOptions));
 }

@@ -7,20 +7,11 @@ import { inSandbox, lstat, onHost, outside } from "./paths.js";
 import { runCommand, runScript } from "./run.js";
 import { settingsOf } from "./settings.js";
 import type { ExecOptions, ExecResult, JsOptions, JsSource, Lifetimes, Limits, SandboxChanges } from "./types.js";
-
-const MAX_FILE_BYTES = 256 << 20;
-
-export interface Created {
-  name: string;
-  id: string;
-  action: "created" | "reused" | "rebuilt";
-  limits: Limits;
-  workspace: string;
-}
+import { MAX_FILE_BYTES, type Action, type CreateResult, type Target } from "./wire.js";
 
 /** What a handle has from the `create` that made it. */
 export interface Origin {
-  created: Created;
+  created: CreateResult;
   address: Address;
   /** Whether that call began the sandbox, so that nothing in it is anyone else's. */
   isNew: boolean;
@@ -36,13 +27,13 @@ export class Sandbox implements AsyncDisposable {
   /** New on each build. */
   readonly id: string;
   /** What `create` did. */
-  readonly action: Created["action"];
+  readonly action: Action;
   /** As of `create`, or of this handle's last `update`. */
   readonly limits: Limits;
   readonly #origin: Origin;
   readonly #connection: Connection;
   readonly #activity: Activity;
-  readonly #build: Address & { id: string };
+  readonly #build: Target;
 
   constructor(
     readonly name: string,
@@ -74,7 +65,7 @@ export class Sandbox implements AsyncDisposable {
     checkOptions("update", changes, CHANGES);
     // Without selfStop this process keeps a deadline, so the sandbox is left with none of its own.
     const forSandbox = (ms?: number): number | undefined => (this.#origin.selfStop || ms === undefined ? ms : 0);
-    const limits = await this.#connection.call<Limits>("update", {
+    const limits = await this.#connection.call("update", {
       ...this.#build,
       ...settingsOf(changes),
       unsetEnv: Object.keys(changes.env ?? {}).filter((name) => changes.env?.[name] === null),
@@ -91,7 +82,8 @@ export class Sandbox implements AsyncDisposable {
     if (Buffer.byteLength(data) > MAX_FILE_BYTES) {
       throw new SandboxError("refused", `${path} is over the limit of 256MiB; copy it with \`nativesandbox cp\``);
     }
-    const bytes = typeof data === "string" ? Buffer.from(data) : Buffer.from(data.buffer, data.byteOffset, data.byteLength);
+    const bytes =
+      typeof data === "string" ? Buffer.from(data) : Buffer.from(data.buffer, data.byteOffset, data.byteLength);
     const params = { ...this.#origin.address, path: inSandbox(path), data: bytes.toString("base64") };
     await this.#connection.call("writeFile", params);
   }
@@ -134,7 +126,8 @@ export class Sandbox implements AsyncDisposable {
 
   #onHost(dir: string, path: string): string | undefined {
     if (this.limits.diskBytes) {
-      throw new SandboxError("unsupported", "A workspace with a disk cap is not a folder on the host; use readFile and writeFile");
+      const message = "A workspace with a disk cap is not a folder on the host; use readFile and writeFile";
+      throw new SandboxError("unsupported", message);
     }
     return onHost(dir, path);
   }

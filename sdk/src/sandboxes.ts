@@ -7,7 +7,7 @@ import { addressOf, checkName, locateWorkspace, workspaceOf, type Address } from
 import { checkOptions, HARDENING, INSTANCE, SPEC } from "./options.js";
 import { defaultRoot } from "./paths.js";
 import { runScript } from "./run.js";
-import { Sandbox, type Created } from "./sandbox.js";
+import { Sandbox } from "./sandbox.js";
 import { settingsOf } from "./settings.js";
 import type {
   ExecResult,
@@ -19,16 +19,9 @@ import type {
   SandboxSpec,
 } from "./types.js";
 import { toBytes } from "./units.js";
+import type * as wire from "./wire.js";
 
 const OWNERSHIP_CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "SETGID", "SETUID"];
-
-interface Listed extends Pick<SandboxInfo, "id" | "image" | "limits"> {
-  owner?: string;
-  state: Exclude<SandboxInfo["state"], "exited"> | "stopped" | "damaged";
-  createdAt: string;
-  idleTimeoutMs: number;
-  maxLifetimeMs: number;
-}
 
 /** Makes and finds the sandboxes of one prefix, through one child process. */
 export class Sandboxes implements AsyncDisposable {
@@ -57,14 +50,14 @@ export class Sandboxes implements AsyncDisposable {
     this.#images = new Map(Object.entries({ ...DEFAULT_IMAGES, ...options.images }));
     this.#deadlines = deadlinesOf(options, DEFAULT_DEADLINES);
     this.#connection = new Connection(options.binary ?? "nativesandbox", this.root);
-    this.#keepHouse(this.#deadlines);
+    this.#scheduleSweeps(this.#deadlines);
   }
 
   /** Reuses the sandbox of this name if it meets or exceeds the spec, and otherwise rebuilds it. */
   async create(name: string, spec: SandboxSpec = {}): Promise<Sandbox> {
     checkOptions("create", spec, SPEC);
     const address = this.#address(name);
-    const params = {
+    const params: wire.CreateParams = {
       ...address,
       ...settingsOf({ ...spec, shmSize: spec.shmSize ?? RUNTIME_DEFAULTS[spec.runtime ?? ""]?.shmSize }),
       ...this.#hardening(),
@@ -74,7 +67,7 @@ export class Sandboxes implements AsyncDisposable {
       replace: spec.replace,
     };
     const activity = this.#activityOf(name);
-    const created = await activity.during(() => this.#connection.call<Created>("create", params));
+    const created = await activity.during(() => this.#connection.call("create", params));
     const isNew = created.action === "created" || spec.replace === true;
     if (isNew) activity.deadlines = undefined;
     this.#keepDeadlines(activity, spec);
@@ -96,7 +89,7 @@ export class Sandboxes implements AsyncDisposable {
 
   /** The sandboxes of this prefix, in any state. */
   async list(): Promise<SandboxInfo[]> {
-    const all = await this.#connection.call<Listed[]>("list");
+    const all = await this.#connection.call("list", {});
     const infos: SandboxInfo[] = [];
     for (const listed of all) {
       const [prefix, name] = listed.owner?.split("/") ?? [];
@@ -161,15 +154,15 @@ export class Sandboxes implements AsyncDisposable {
 
   /** The version of the nativesandbox program. */
   ping(): Promise<string> {
-    return this.#connection.call("version");
+    return this.#connection.call("version", {});
   }
 
   /** Makes and removes a sandbox, to prove that this host enforces limits. It never throws. */
   async check(): Promise<{ ok: boolean; engine?: string; problem?: string }> {
-    let engine;
+    let engine: string | undefined;
     try {
       engine = await this.ping();
-      await this.#connection.call("check");
+      await this.#connection.call("check", {});
       return { ok: true, engine };
     } catch (error) {
       return { ok: false, engine, problem: (error as Error).message };
@@ -198,14 +191,14 @@ export class Sandboxes implements AsyncDisposable {
   }
 
   /** The settings that the instance's `hardening` names. */
-  #hardening(): object {
+  #hardening(): wire.CreateParams {
     const { readOnlyRoot, dropCapabilities } = this.#options.hardening ?? {};
     if (dropCapabilities === undefined) return { readOnly: readOnlyRoot };
     return { readOnly: readOnlyRoot, capAdd: dropCapabilities === false ? OWNERSHIP_CAPABILITIES : [] };
   }
 
   /** The lifetimes that the sandbox is to keep itself. The built-in ones are only for a new sandbox. */
-  #ownLifetimes(spec: Lifetimes): object {
+  #ownLifetimes(spec: Lifetimes): wire.CreateParams {
     if (!this.#selfStop) return {};
     return {
       idleTimeoutMs: spec.idleTimeoutMs ?? this.#options.idleTimeoutMs,
@@ -216,7 +209,7 @@ export class Sandboxes implements AsyncDisposable {
 
   #keepDeadlines(activity: Activity, changed: Lifetimes): void {
     const deadlines = deadlinesOf(changed, activity.deadlines ?? this.#deadlines);
-    this.#keepHouse(deadlines);
+    this.#scheduleSweeps(deadlines);
     // With selfStop they are stored with the sandbox, where another program may change them.
     activity.deadlines = this.#selfStop ? { ...deadlines, idleTimeoutMs: 0, maxLifetimeMs: 0 } : deadlines;
   }
@@ -230,14 +223,14 @@ export class Sandboxes implements AsyncDisposable {
   /** Names the sandboxes for which `act` returned true. */
   async #each(act: (info: SandboxInfo) => boolean | Promise<boolean>): Promise<string[]> {
     const infos = await this.list();
-    const acted = [];
+    const acted: string[] = [];
     for (const info of infos) {
       if (await act(info)) acted.push(info.name);
     }
     return acted;
   }
 
-  #keepHouse(deadlines: Deadlines) {
+  #scheduleSweeps(deadlines: Deadlines): void {
     const period = sweepPeriod(deadlines);
     if (this.#options.housekeeping === false || !(period < this.#period)) return;
     clearInterval(this.#timer);

@@ -1,11 +1,27 @@
 import { SandboxError } from "./errors.js";
 import type { SandboxChanges } from "./types.js";
 import { toBytes } from "./units.js";
+import type * as wire from "./wire.js";
 
 /** What `create` and `update` send alike. The child process leaves alone what is undefined. */
-export function settingsOf({ memory, cpus, pids, shmSize, network, allowPrivateNet, env }: SandboxChanges): object {
-  const sizes = { memoryBytes: toBytes(memory), shmBytes: toBytes(shmSize) };
-  return { ...sizes, cpus, pids, network, allowPrivateNet, addEnv: variables(env ?? {}) };
+export function settingsOf({
+  memory,
+  cpus,
+  pids,
+  shmSize,
+  network,
+  allowPrivateNet,
+  env,
+}: SandboxChanges): wire.Settings {
+  return {
+    memoryBytes: toBytes(memory),
+    shmBytes: toBytes(shmSize),
+    cpus,
+    pids,
+    network,
+    allowPrivateNet,
+    addEnv: variables(env ?? {}),
+  };
 }
 
 /** Those that have a value, as `NAME=VALUE`. */

@@ -1,4 +1,5 @@
 import type { Mebibytes } from "./units.js";
+import type * as wire from "./wire.js";
 
 export interface Lifetimes {
   /** Stop the sandbox once it has been idle this long. Default 300000; 0 means never. */
@@ -43,7 +44,7 @@ export interface SandboxChanges extends Lifetimes {
   /** The size of /dev/shm. Default `MiB(64)`. */
   shmSize?: Mebibytes;
   /** Default `"bridge"`, which reaches the public internet. `"none"` has only a loopback of its own. */
-  network?: "bridge" | "none";
+  network?: wire.Network;
   /** The private ranges that `"bridge"` may reach, in CIDR form. Default: none. An empty list closes them all. */
   allowPrivateNet?: string[];
   /** Variables for every later command. The sandbox keeps its others, and null takes one away. */
@@ -65,14 +66,7 @@ export interface SandboxSpec extends SandboxChanges {
 }
 
 /** The limits in force, which may exceed those asked for. */
-export interface Limits {
-  memoryBytes: number;
-  cpus: number;
-  pids: number;
-  network: "bridge" | "none";
-  shmBytes: number;
-  diskBytes?: number;
-}
+export type Limits = wire.Limits;
 
 export interface SandboxInfo {
   name: string;
@@ -89,7 +83,7 @@ export interface SandboxInfo {
 }
 
 export interface Frame {
-  kind: "stdout" | "stderr";
+  kind: wire.FrameKind;
   data: Buffer;
 }
 
@@ -126,18 +120,7 @@ export interface JsOptions extends RunOptions {
 }
 
 /** How a command or a script ended. */
-export type Reason =
-  | "exited"
-  | "signal"
-  | "oom"
-  | "disk-full"
-  | "timeout"
-  | "cpu-limit"
-  | "heap-limit"
-  | "cancelled"
-  | "stopped"
-  | "rebuilt"
-  | "removed";
+export type Reason = wire.Reason;
 
 /** A status other than 0 is a result, not an error. */
 export interface ExecResult {

@@ -12,7 +12,9 @@ const cli = (...args) => execFileSync("nativesandbox", args, { encoding: "utf8" 
 
 async function connect(t, ...flags) {
   const client = new Client({ name: "test", version: "1" });
-  await client.connect(new StdioClientTransport({ command: "nativesandbox", args: ["mcp", ...flags], env: process.env }));
+  await client.connect(
+    new StdioClientTransport({ command: "nativesandbox", args: ["mcp", ...flags], env: process.env }),
+  );
   t.after(() => client.close());
   const { tools } = await client.listTools(); // from here on the client checks each result against its schema
   const call = async (name, args, options) => {
@@ -39,7 +41,10 @@ test("an agent writes, runs and reads", async (t) => {
   assert.deepEqual(await call("read_file", { path: "/workspace/my app/out" }), { content: "HELLO", encoding: "utf8" });
   await call("write_file", { path: "raw", content: "AP8=", encoding: "base64" });
   assert.deepEqual(await call("read_file", { path: "raw" }), { content: "AP8=", encoding: "base64" });
-  assert.deepEqual((await call("list_files", {})).entries.map(({ name, type }) => `${name} ${type}`), ["my app directory", "raw file"]);
+  assert.deepEqual(
+    (await call("list_files", {})).entries.map(({ name, type }) => `${name} ${type}`),
+    ["my app directory", "raw file"],
+  );
   assert.equal((await call("run_javascript", { code: "const n: number = 6; console.log(n * 7)" })).stdout, "42\n");
 });
 
@@ -58,7 +63,8 @@ test("a long call reports progress to a client that asks for it", async (t) => {
 test("no argument raises a ceiling", async (t) => {
   const { call, sh } = await connect(t, "--memory", "128MiB", "--timeout", "3s", "--cpu-time-limit-ms", "200");
   assert.equal((await sh("cat /sys/fs/cgroup/memory.max; grep -c : /proc/net/dev")).stdout, "134217728\n1\n");
-  for (const more of [{ memory: "1GiB" }, { network: "bridge" }, { sandbox: "other" }]) await assert.rejects(sh("true", more), /additional properties/);
+  for (const more of [{ memory: "1GiB" }, { network: "bridge" }, { sandbox: "other" }])
+    await assert.rejects(sh("true", more), /additional properties/);
   for (const timeoutMs of [3001, -1]) await assert.rejects(sh("true", { timeoutMs }), /ceiling/);
   await assert.rejects(call("run_javascript", { code: "1", timeoutMs: 60_001 }), /ceiling/);
   assert.equal((await sh("sleep 600", { timeoutMs: 0 })).reason, "timeout");
@@ -83,7 +89,9 @@ test("no argument reaches a host path", async (t) => {
 
 test("output, files and listings are capped", async (t) => {
   const { call, sh } = await connect(t, "--max-output", "1KiB");
-  const { stdout, truncated } = await sh("seq 100000 | tee long; truncate -s 1T sparse; mkdir many; cd many; touch $(seq 100)");
+  const { stdout, truncated } = await sh(
+    "seq 100000 | tee long; truncate -s 1T sparse; mkdir many; cd many; touch $(seq 100)",
+  );
   assert.ok(truncated && stdout.length < 1100);
   assert.match(stdout, /^1\n2\n.*\[587871 bytes left out\].*\n100000\n$/s);
   const part = await call("read_file", { path: "long" });

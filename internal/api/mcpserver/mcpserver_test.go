@@ -45,7 +45,8 @@ func TestEscapesCountTowardsTheLimitOnlyWhenTheyAbound(t *testing.T) {
 	} {
 		e := &excerpt{limit: 12}
 		fmt.Fprint(e, written)
-		if got, truncated := e.text(); got != want || truncated != (want != written) {
+		got, truncated := e.text()
+		if got != want || truncated != (want != written) {
 			t.Errorf("%q gave %q, %v", written, got, truncated)
 		}
 	}

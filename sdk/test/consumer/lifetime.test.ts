@@ -13,7 +13,9 @@ test("one child serves every call, and another replaces it if it dies", async ()
   const results = await Promise.all(Array.from({ length: 30 }, (_, i) => box.exec(`echo ${i}`)));
   results.forEach(({ stdout }, i) => assert.equal(stdout, `${i}\n`));
   assert.deepEqual([before.length, children()], [1, before]);
-  await assert.rejects(box.exec("echo; sleep 600", { onFrame: () => process.kill(before[0]!, "SIGKILL") }), { code: "unavailable" });
+  await assert.rejects(box.exec("echo; sleep 600", { onFrame: () => process.kill(before[0]!, "SIGKILL") }), {
+    code: "unavailable",
+  });
   assert.equal((await box.exec("true")).code, 0);
 });
 
@@ -25,7 +27,10 @@ test("close lets calls finish, and a program that forgets it still exits", async
   assert.equal((await running).stdout, "done\n");
   await eventually(() => children().length === 0);
   const program = `import { Sandboxes } from "nativesandbox"; console.log((await new Sandboxes().check()).ok)`;
-  assert.equal(execFileSync(process.execPath, ["--input-type=module", "-e", program], { encoding: "utf8", timeout: 60_000 }), "true\n");
+  assert.equal(
+    execFileSync(process.execPath, ["--input-type=module", "-e", program], { encoding: "utf8", timeout: 60_000 }),
+    "true\n",
+  );
 });
 
 test("a missing program is unavailable", async () => {

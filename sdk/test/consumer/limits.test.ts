@@ -46,9 +46,19 @@ test("less is reused, and more is rebuilt around the workspace", async () => {
 
 test("a bad limit or name is refused, never taken for the default", async () => {
   await using sandboxes = fresh();
-  const specs = [{ memory: 0 }, { memory: "512MiB" }, { cpus: NaN }, { cpus: 0 }, { pids: 1.5 }, { network: "host" }, { runtime: "media" }];
-  for (const spec of specs) await assert.rejects(sandboxes.create("a", spec as SandboxSpec), { code: "refused" }, JSON.stringify(spec));
-  for (const name of ["", "../x", "a b", "x".repeat(64)]) await assert.rejects(sandboxes.create(name), { code: "refused" });
+  const specs = [
+    { memory: 0 },
+    { memory: "512MiB" },
+    { cpus: NaN },
+    { cpus: 0 },
+    { pids: 1.5 },
+    { network: "host" },
+    { runtime: "media" },
+  ];
+  for (const spec of specs)
+    await assert.rejects(sandboxes.create("a", spec as SandboxSpec), { code: "refused" }, JSON.stringify(spec));
+  for (const name of ["", "../x", "a b", "x".repeat(64)])
+    await assert.rejects(sandboxes.create(name), { code: "refused" });
   assert.deepEqual(await sandboxes.list(), []);
   assert.throws(() => fresh({ hardening: { noNewPrivileges: false } }), { code: "unsupported" });
 });
@@ -83,7 +93,10 @@ test("the kernel's limits have names", async () => {
 
 test("hardening, runtimes and images reach the sandbox", async () => {
   const image = process.env.TEST_IMAGE!;
-  await using sandboxes = fresh({ images: { tiny: image }, hardening: { readOnlyRoot: true, dropCapabilities: false } });
+  await using sandboxes = fresh({
+    images: { tiny: image },
+    hardening: { readOnlyRoot: true, dropCapabilities: false },
+  });
   await using box = await sandboxes.create("a", { network: "none" });
   assert.match((await box.exec("touch /etc/x")).stderr, /Read-only/);
   assert.doesNotMatch((await box.exec("grep CapEff /proc/self/status")).stdout, /\s0+\n/);

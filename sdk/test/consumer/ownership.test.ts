@@ -11,7 +11,11 @@ const names = async (sandboxes: Sandboxes) => (await sandboxes.list()).map(({ na
 test("await using removes only a sandbox that its create began", async () => {
   await using sandboxes = fresh();
   await (await sandboxes.create("a", offline)).writeFile("kept", "");
-  for (const [spec, action] of [[{}, "reused"], [{ memory: GiB(1) }, "rebuilt"], [{}, "reused"]] as const) {
+  for (const [spec, action] of [
+    [{}, "reused"],
+    [{ memory: GiB(1) }, "rebuilt"],
+    [{}, "reused"],
+  ] as const) {
     await using box = await sandboxes.create("a", spec);
     assert.deepEqual([box.action, box.exists("kept")], [action, true]);
   }

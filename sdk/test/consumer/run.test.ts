@@ -9,7 +9,10 @@ test("a command gives its status, its streams and its ending", async () => {
   await using sandboxes = fresh();
   await using box = await sandboxes.create("a", { network: "none" });
   const result = await box.exec(`cat; printf '%s' "$X"; pwd >&2; exit 3`, { env: { X: "é $(id) '\n" }, cwd: "/tmp" });
-  assert.deepEqual([result.code, result.reason, result.stdout, result.stderr, result.timedOut], [3, "exited", "é $(id) '\n", "/tmp\n", false]);
+  assert.deepEqual(
+    [result.code, result.reason, result.stdout, result.stderr, result.timedOut],
+    [3, "exited", "é $(id) '\n", "/tmp\n", false],
+  );
   const killed = await box.exec("kill -TERM $$");
   assert.deepEqual([killed.code, killed.reason, killed.signal], [143, "signal", "SIGTERM"]);
   const late = await box.exec("sleep 600", { timeoutMs: 100 });
@@ -20,8 +23,14 @@ test("an abort or a throwing onFrame ends the whole command", async () => {
   await using sandboxes = fresh();
   await using box = await sandboxes.create("a", { network: "none" });
   const controller = new AbortController();
-  const aborted = await box.exec("sleep 600 & echo so far; wait", { signal: controller.signal, onFrame: () => controller.abort() });
-  assert.deepEqual([aborted.code, aborted.reason, aborted.timedOut, aborted.stdout], [null, "cancelled", false, "so far\n"]);
+  const aborted = await box.exec("sleep 600 & echo so far; wait", {
+    signal: controller.signal,
+    onFrame: () => controller.abort(),
+  });
+  assert.deepEqual(
+    [aborted.code, aborted.reason, aborted.timedOut, aborted.stdout],
+    [null, "cancelled", false, "so far\n"],
+  );
   assert.equal((await box.exec("touch ran", { signal: controller.signal })).reason, "cancelled");
   assert.ok(!box.exists("ran"));
   await assert.rejects(box.exec("sleep 600 & echo x; wait", { onFrame: () => assert.fail("mine") }), /mine/);
@@ -34,7 +43,10 @@ test("the result is capped, and frames are not", async () => {
   let streamed = 0;
   for (const onFrame of [undefined, ({ data }: { data: Buffer }) => (streamed += data.length)]) {
     const result = await box.exec("yes € | tr -d '\\n' | head -c 3000000", { maxOutput: KiB(1), onFrame });
-    assert.deepEqual([result.code, result.stdout, result.stdoutTruncated, result.stderrTruncated], [0, "€".repeat(341), true, false]);
+    assert.deepEqual(
+      [result.code, result.stdout, result.stdoutTruncated, result.stderrTruncated],
+      [0, "€".repeat(341), true, false],
+    );
   }
   assert.equal(streamed, 3_000_000);
   assert.ok((await box.exec("yes € | head -c 3000000")).stdout === "€\n".repeat(750_000));
@@ -83,6 +95,8 @@ test("runJs runs text and files, and names its limits", async () => {
   assert.match(refused.stderr, /eval\(\) is disabled/);
   assert.equal((await box.runJs("for (;;);", { cpuTimeMs: 100 })).reason, "cpu-limit");
   assert.ok((await box.runJs("setInterval(() => {}, 10)", { timeoutMs: 100 })).timedOut);
-  const hog = await box.runJs("const kept = []; for (let i = 0; i < 300; i++) kept.push(Array(1e5).fill(i))", { heap: MiB(16) });
+  const hog = await box.runJs("const kept = []; for (let i = 0; i < 300; i++) kept.push(Array(1e5).fill(i))", {
+    heap: MiB(16),
+  });
   assert.deepEqual([hog.code, hog.reason], [137, "heap-limit"]);
 });
