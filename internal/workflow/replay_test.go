@@ -12,6 +12,7 @@ import (
 
 	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 	"github.com/nativesandbox/nativesandbox/internal/workflow/journal/journaltest"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal/stores"
 )
 
 func TestN9ConcurrentChainsReplayInTheirLiveOrder(t *testing.T) {
@@ -249,7 +250,7 @@ func TestAJournalLargerThanTheHeapReplays(t *testing.T) {
 // The fixture has every kind of entry, and a result that depends on Math.random.
 func TestReplaysAVersion1Journal(t *testing.T) {
 	t.Parallel()
-	options := journal.Options{Kind: "fs", Dir: t.TempDir()}
+	options := stores.Options{Kind: "fs", Dir: t.TempDir()}
 	must(t, os.CopyFS(options.Dir, os.DirFS("testdata/v1")))
 	code, err := os.ReadFile("testdata/v1/main.ts")
 	must(t, err)

@@ -19,6 +19,7 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
 	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 	"github.com/nativesandbox/nativesandbox/internal/workflow/journal/journaltest"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal/stores"
 )
 
 func writeFiles(t *testing.T, dir string, files map[string]string) string {
@@ -219,7 +220,7 @@ func TestServeOutlivesAStuckConnectionToItsStore(t *testing.T) {
 	direct := journaltest.Options(t, "postgres")
 	relay := journaltest.StartRelay(t, direct.URL)
 	server := newServer(t, "fs")
-	server.Store = journaltest.Open(t, journal.Options{Kind: "postgres", URL: relay.URL, LeaseTimeout: 2 * time.Second})
+	server.Store = journaltest.Open(t, stores.Options{Kind: "postgres", URL: relay.URL, LeaseTimeout: 2 * time.Second})
 	c := serve(t, server)
 	c.await(c.invoke("double", ""), journal.StatusCompleted)
 

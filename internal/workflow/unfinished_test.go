@@ -4,8 +4,8 @@ import (
 	"os"
 	"testing"
 
-	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 	"github.com/nativesandbox/nativesandbox/internal/workflow/journal/journaltest"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal/stores"
 )
 
 func TestAnUnknownStepOptionIsAnError(t *testing.T) {
@@ -117,7 +117,7 @@ func TestAStepThatNobodyAwaitedOutlivesACrash(t *testing.T) {
 // The fixture's workflow has an unknown step option, steps that it never awaits, and a rounded integer.
 func TestReplaysAVersion1JournalOfALaxWorkflow(t *testing.T) {
 	t.Parallel()
-	options := journal.Options{Kind: "fs", Dir: t.TempDir()}
+	options := stores.Options{Kind: "fs", Dir: t.TempDir()}
 	must(t, os.CopyFS(options.Dir, os.DirFS("testdata/v1-lax")))
 	code, err := os.ReadFile("testdata/v1-lax/main.ts")
 	must(t, err)

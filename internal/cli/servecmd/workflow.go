@@ -18,6 +18,7 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/workerpool"
 	"github.com/nativesandbox/nativesandbox/internal/workflow"
 	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal/stores"
 	"github.com/urfave/cli/v2"
 )
 
@@ -66,8 +67,8 @@ func openStore(ctx context.Context, c *cli.Context) (journal.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	store, err := journal.Open(ctx, journal.Options{Kind: c.String("store"), Dir: filepath.Join(root, "workflows"), URL: os.Getenv("DATABASE_URL")})
-	if errors.Is(err, journal.ErrUnknownKind) {
+	store, err := stores.Open(ctx, stores.Options{Kind: c.String("store"), Dir: filepath.Join(root, "workflows"), URL: os.Getenv("DATABASE_URL")})
+	if errors.Is(err, stores.ErrUnknownKind) {
 		err = exit.AsUsage(err)
 	}
 	return store, err

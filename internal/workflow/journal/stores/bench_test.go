@@ -1,4 +1,4 @@
-package journal_test
+package stores_test
 
 import (
 	"fmt"

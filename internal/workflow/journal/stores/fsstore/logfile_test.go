@@ -1,4 +1,4 @@
-package journal
+package fsstore
 
 import (
 	"errors"
@@ -6,10 +6,12 @@ import (
 	"hash/crc32"
 	"os"
 	"testing"
+
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 )
 
 func FuzzDecodeLog(f *testing.F) {
-	fixture, err := os.ReadFile("testdata/v1/fs/invocations/fixture/journal.log")
+	fixture, err := os.ReadFile("../../testdata/v1/fs/invocations/fixture/journal.log")
 	if err != nil {
 		f.Fatal(err)
 	}
@@ -21,12 +23,12 @@ func FuzzDecodeLog(f *testing.F) {
 		for _, text := range [][]byte{text, sealed} {
 			entries, length, err := decodeLog(text)
 			if err != nil {
-				if !errors.Is(err, ErrDamaged) {
+				if !errors.Is(err, journal.ErrDamaged) {
 					t.Fatal(err)
 				}
 				continue
 			}
-			line, err := encodeLine(len(entries)+1, []Entry{{Op: "next"}})
+			line, err := encodeLine(len(entries)+1, []journal.Entry{{Op: "next"}})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -34,19 +36,6 @@ func FuzzDecodeLog(f *testing.F) {
 			if err != nil || len(after) != len(entries)+1 {
 				t.Fatalf("appending to %d entries gave %d, %v", len(entries), len(after), err)
 			}
-		}
-	})
-}
-
-func FuzzDecodeRecord(f *testing.F) {
-	fixture, err := os.ReadFile("testdata/v1/fs/invocations/fixture/invocation.json")
-	if err != nil {
-		f.Fatal(err)
-	}
-	f.Add(fixture)
-	f.Fuzz(func(t *testing.T, text []byte) {
-		if _, err := decodeRecord(text); err != nil && !errors.Is(err, ErrDamaged) && !errors.Is(err, ErrNewer) {
-			t.Fatal(err)
 		}
 	})
 }

@@ -1,4 +1,4 @@
-package journal_test
+package stores_test
 
 import (
 	"errors"
@@ -13,6 +13,7 @@ import (
 
 	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 	"github.com/nativesandbox/nativesandbox/internal/workflow/journal/journaltest"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal/stores"
 )
 
 type gatedWriter struct {
@@ -58,7 +59,14 @@ func TestPostgresTakesTheLeaseFromASilentHolder(t *testing.T) {
 	var gate sync.RWMutex
 	options := journaltest.Options(t, "postgres")
 	other := journaltest.Open(t, options)
-	silent := start(t, journaltest.Open(t, journal.Options{Kind: "postgres", URL: behindGate(t, options.URL, &gate), LeaseTimeout: timeout}), "a")
+	silent := start(
+		t,
+		journaltest.Open(
+			t,
+			stores.Options{Kind: "postgres", URL: behindGate(t, options.URL, &gate), LeaseTimeout: timeout},
+		),
+		"a",
+	)
 
 	time.Sleep(timeout * 5 / 4) // heartbeats keep an idle lease
 	must(t, silent.Append(t.Context(), numbered(0, 1)))
@@ -83,12 +91,12 @@ func TestPostgresTakesTheLeaseFromASilentHolder(t *testing.T) {
 }
 
 func TestBadOptionsNameTheRemedy(t *testing.T) {
-	for want, options := range map[string]journal.Options{
+	for want, options := range map[string]stores.Options{
 		"use fs, sqlite or postgres": {Kind: "mysql"},
 		"DATABASE_URL is not set":    {Kind: "postgres"},
 		"DATABASE_URL is not valid":  {Kind: "Postgres", URL: "postgres://me:hunter2@localhost:port/db"},
 	} {
-		_, err := journal.Open(t.Context(), options)
+		_, err := stores.Open(t.Context(), options)
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v, want %q", err, want)
 		}

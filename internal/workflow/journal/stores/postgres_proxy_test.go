@@ -1,4 +1,4 @@
-package journal_test
+package stores_test
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 	"github.com/nativesandbox/nativesandbox/internal/workflow/journal/journaltest"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal/stores"
 )
 
 func TestPostgresWorksThroughASessionPooler(t *testing.T) {
@@ -19,7 +20,7 @@ func TestPostgresWorksThroughASessionPooler(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			direct := journaltest.Options(t, "postgres")
-			pooled := journal.Options{Kind: "postgres", URL: journaltest.StartPooler(t, direct.URL, settings)}
+			pooled := stores.Options{Kind: "postgres", URL: journaltest.StartPooler(t, direct.URL, settings)}
 			lease := start(t, journaltest.Open(t, pooled), "a")
 			must(t, lease.Append(t.Context(), numbered(0, 2)))
 
@@ -63,7 +64,7 @@ func TestPostgresCallsEndWhenAConnectionGoesMute(t *testing.T) {
 	}
 	database := server.NewDatabase(t)
 	relay := journaltest.StartRelay(t, database)
-	options := journal.Options{Kind: "postgres", URL: relay.URL, LeaseTimeout: 3 * time.Second}
+	options := stores.Options{Kind: "postgres", URL: relay.URL, LeaseTimeout: 3 * time.Second}
 	must(t, journaltest.Open(t, options).Create(t.Context(), journal.Invocation{ID: "a"}))
 
 	// Each call has a store of its own, so that one muting serves them all.
@@ -78,7 +79,8 @@ func TestPostgresCallsEndWhenAConnectionGoesMute(t *testing.T) {
 	var group sync.WaitGroup
 	for name, call := range calls {
 		group.Go(func() {
-			if err := call(ctx, stores[name], leases[name]); err == nil || ctx.Err() != nil {
+			err := call(ctx, stores[name], leases[name])
+			if err == nil || ctx.Err() != nil {
 				t.Errorf("%s did not fail by itself: %v", name, err)
 			}
 			select {

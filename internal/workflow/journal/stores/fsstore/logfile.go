@@ -1,10 +1,12 @@
-package journal
+package fsstore
 
 import (
 	"bytes"
 	"fmt"
 	"hash/crc32"
 	"strconv"
+
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 )
 
 // The fs store's journal is text with one commit a line:
@@ -13,8 +15,8 @@ import (
 //
 // CHECKSUM is the CRC-32 of what follows its space, in eight hex digits.
 
-func encodeLine(first int, entries []Entry) ([]byte, error) {
-	encoded, err := marshal(entries)
+func encodeLine(first int, entries []journal.Entry) ([]byte, error) {
+	encoded, err := journal.EncodeCommit(entries)
 	if err != nil {
 		return nil, err
 	}
@@ -25,7 +27,7 @@ func encodeLine(first int, entries []Entry) ([]byte, error) {
 // decodeLog returns the committed entries and the length of the text that holds them.
 // Each commit is synced before the next is written, so a crash can tear only the last:
 // bad bytes at the end were never committed, while a good line after bad ones is damage.
-func decodeLog(text []byte) (entries []Entry, length int64, err error) {
+func decodeLog(text []byte) (entries []journal.Entry, length int64, err error) {
 	torn := false
 	for line := range bytes.Lines(text) {
 		first, encoded, ok := checkLine(line)
@@ -33,9 +35,10 @@ func decodeLog(text []byte) (entries []Entry, length int64, err error) {
 		case !ok:
 			torn = true
 		case torn:
-			return nil, 0, damagedAt(len(entries) + 1)
+			return nil, 0, journal.DamagedAt(len(entries) + 1)
 		default:
-			if entries, err = appendCommit(entries, first, encoded); err != nil {
+			entries, err = journal.AppendCommit(entries, first, encoded)
+			if err != nil {
 				return nil, 0, err
 			}
 			length += int64(len(line))

@@ -1,4 +1,4 @@
-package journal_test
+package stores_test
 
 import (
 	"encoding/json"
@@ -21,6 +21,7 @@ var epoch = time.Date(2030, 1, 2, 3, 4, 5, 6e6, time.UTC)
 // opener opens the same store again, as another process would.
 type opener func() journal.Store
 
+// TestConformance holds every kind of store to the promises of journal.Store.
 func TestConformance(t *testing.T) {
 	behaviours := []struct {
 		name string
@@ -36,18 +37,10 @@ func TestConformance(t *testing.T) {
 	}
 	for _, kind := range journaltest.Kinds {
 		t.Run(kind, func(t *testing.T) {
-			var server *journaltest.Postgres
-			if kind == "postgres" {
-				server = journaltest.StartPostgres(t)
-			}
+			newStore := journaltest.Factory(t, kind)
 			for _, behaviour := range behaviours {
 				t.Run(behaviour.name, func(t *testing.T) {
-					var options journal.Options
-					if server != nil {
-						options = journal.Options{Kind: kind, URL: server.NewDatabase(t)}
-					} else {
-						options = journaltest.Options(t, kind)
-					}
+					options := newStore(t)
 					behaviour.test(t, func() journal.Store { return journaltest.Open(t, options) })
 				})
 			}
@@ -70,7 +63,12 @@ func wantError(t *testing.T, got, want error) {
 }
 
 func invocation(id string) journal.Invocation {
-	return journal.Invocation{ID: id, File: "/flows/main.ts", StartedAt: epoch, State: journal.State{Status: journal.StatusPending, UpdatedAt: epoch}}
+	return journal.Invocation{
+		ID:        id,
+		File:      "/flows/main.ts",
+		StartedAt: epoch,
+		State:     journal.State{Status: journal.StatusPending, UpdatedAt: epoch},
+	}
 }
 
 func start(t testing.TB, store journal.Store, id string) journal.Lease {
@@ -89,7 +87,10 @@ func acquire(t testing.TB, store journal.Store, id string) journal.Lease {
 
 func numbered(first, count int) (entries []journal.Entry) {
 	for n := range count {
-		entries = append(entries, journal.Entry{Op: "op_read_file", Name: "count.txt", Result: fmt.Appendf(nil, `"%d"`, first+n)})
+		entries = append(
+			entries,
+			journal.Entry{Op: "op_read_file", Name: "count.txt", Result: fmt.Appendf(nil, `"%d"`, first+n)},
+		)
 	}
 	return entries
 }
@@ -107,7 +108,12 @@ func keepsData(t *testing.T, open opener) {
 	lease := start(t, open(), "a")
 	entries := []journal.Entry{
 		{Op: "op_step_begin", Name: "'; DROP TABLE x; --\n\x00é", Result: json.RawMessage(`null`), At: 5},
-		{Op: "op_write_file", Within: 1, Result: json.RawMessage(`null`), Args: json.RawMessage(`"` + strings.Repeat("x", 6<<20) + `"`)},
+		{
+			Op:     "op_write_file",
+			Within: 1,
+			Result: json.RawMessage(`null`),
+			Args:   json.RawMessage(`"` + strings.Repeat("x", 6<<20) + `"`),
+		},
 		{Op: "op_step_complete", Ref: 1, IsError: true, Result: json.RawMessage(`{"z":"\u0000\ud800<&>","a":1e+21}`)},
 	}
 	must(t, lease.Append(t.Context(), entries[:1]))
@@ -233,7 +239,8 @@ func wholeCommits(t *testing.T, open opener) {
 		written <- err
 	}()
 	for len(written) == 0 {
-		if entries, err := reader.Entries(t.Context(), "a"); err != nil || len(entries)%size != 0 {
+		entries, err := reader.Entries(t.Context(), "a")
+		if err != nil || len(entries)%size != 0 {
 			t.Errorf("read %d entries, %v", len(entries), err)
 		}
 	}
@@ -249,14 +256,17 @@ func findsDue(t *testing.T, open opener) {
 		return record
 	}
 	for _, record := range []journal.Invocation{
-		queued("now", "x", epoch), queued("overdue", "y", epoch.Add(-time.Hour)), queued("later", "x", epoch.Add(time.Hour)),
+		queued("now", "x", epoch),
+		queued("overdue", "y", epoch.Add(-time.Hour)),
+		queued("later", "x", epoch.Add(time.Hour)),
 		queued("never", "x", time.Time{}), queued("foreign", "z", epoch),
 	} {
 		must(t, store.Create(t.Context(), record))
 	}
 	check := func(workflows []string, want ...string) {
 		t.Helper()
-		if got, err := store.Due(t.Context(), workflows, epoch); err != nil || !slices.Equal(got, want) {
+		got, err := store.Due(t.Context(), workflows, epoch)
+		if err != nil || !slices.Equal(got, want) {
 			t.Errorf("due: %v, %v; want %v", got, err, want)
 		}
 	}
@@ -276,7 +286,8 @@ func deletes(t *testing.T, open opener) {
 	must(t, lease.Append(t.Context(), numbered(0, 3)))
 	must(t, lease.Delete(t.Context()))
 	lease.Release()
-	if list, err := store.List(t.Context()); err != nil || len(list) != 0 {
+	list, err := store.List(t.Context())
+	if err != nil || len(list) != 0 {
 		t.Errorf("listed %v, %v", list, err)
 	}
 	must(t, start(t, store, "a").Append(t.Context(), numbered(7, 1)))
