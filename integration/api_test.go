@@ -125,7 +125,7 @@ func TestAPIConcurrentCommandsLeakNothing(t *testing.T) {
 	if err != nil || throwaway.Remove(t.Context()) != nil {
 		t.Fatal(err)
 	}
-	const spareCgroupFiles = 3
+	const spareCgroupFiles = 4 // on v1, one each for memory, pids, cpuacct and the freezer
 	eventually(t, "descriptors and goroutines are as before", func() bool {
 		return count("/proc/self/fd") <= files && runtime.NumGoroutine() <= goroutines &&
 			count(agentFiles) <= agentBefore+spareCgroupFiles

@@ -70,6 +70,23 @@ func (h *host) killAtEachStep(
 	}
 }
 
+// checkOneBuild fails the test if a running sandbox has files of any other build.
+func (h *host) checkOneBuild(info sandbox.Info) {
+	h.t.Helper()
+	for _, pattern := range []string{"builds/*/status", "builds/*/overlay", "workspaces/*"} {
+		found, _ := filepath.Glob(filepath.Join(h.root, "sandboxes", info.Name, pattern))
+		expect(h.t, fmt.Sprint("the number of ", found), len(found), 1)
+	}
+	// An earlier build leaves nothing but the overlay that this one took over.
+	builds, _ := filepath.Glob(filepath.Join(h.root, "sandboxes", info.Name, "builds", "*"))
+	for _, dir := range builds {
+		files, _ := filepath.Glob(dir + "/*")
+		if filepath.Base(dir) != info.ID && !slices.Equal(files, []string{dir + "/overlay"}) {
+			h.t.Errorf("left behind: %s, with %q", dir, files)
+		}
+	}
+}
+
 // checkOnly fails the test unless the kernel and the root hold one running bridge sandbox, and nothing else.
 func (h *host) checkOnly(info sandbox.Info, processes int) {
 	h.t.Helper()
@@ -79,18 +96,9 @@ func (h *host) checkOnly(info sandbox.Info, processes int) {
 			h.t.Errorf("left behind: cgroup %s", dir)
 		}
 	}
-	for _, pattern := range []string{"builds/*/status", "builds/*/overlay", "workspaces/*"} {
-		found, _ := filepath.Glob(filepath.Join(h.root, "sandboxes", "*", pattern))
-		expect(h.t, fmt.Sprint("the number of ", found), len(found), 1)
-	}
-	// An earlier build leaves nothing but the overlay that this one took over.
-	builds, _ := filepath.Glob(filepath.Join(h.root, "sandboxes", "*", "builds", "*"))
-	for _, dir := range builds {
-		files, _ := filepath.Glob(dir + "/*")
-		if filepath.Base(dir) != info.ID && !slices.Equal(files, []string{dir + "/overlay"}) {
-			h.t.Errorf("left behind: %s, with %q", dir, files)
-		}
-	}
+	h.checkOneBuild(info)
+	entries, _ := filepath.Glob(filepath.Join(h.root, "sandboxes", "*"))
+	expect(h.t, fmt.Sprint("the number of ", entries), len(entries), 1)
 	eventually(h.t, "only its processes, its port, the bridge and its table are left", func() bool {
 		return len(h.processes()) == processes && len(h.links()) == 3
 	})

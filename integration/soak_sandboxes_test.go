@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -197,8 +196,7 @@ func (s *soak) checkSurvivors() {
 			expect(s.t, "address "+info.Address+" is taken twice", addresses[info.Address], false)
 			addresses[info.Address] = true
 		}
-		builds, _ := filepath.Glob(filepath.Join(s.root, "sandboxes", info.Name, "builds", "*"))
-		expect(s.t, "builds of "+info.Name, len(builds), 1)
+		s.checkOneBuild(info)
 	}
 	eventually(s.t, "only agents are left", func() bool { return len(s.processes()) == len(running) })
 	expect(s.t, "ports, the bridge and its table", len(s.links()), len(addresses)+2)
