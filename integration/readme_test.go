@@ -22,33 +22,88 @@ func pageText(t *testing.T, path string) string {
 	return string(text)
 }
 
-func TestTheReadmesSessionRunsAsShown(t *testing.T) {
-	h := newHost(t)
-	session := regexp.MustCompile("(?s)```console\n(.*?)\n```").FindStringSubmatch(pageText(t, "../README.md"))
-	if session == nil {
-		t.Fatal("the README has no console block")
-	}
-	script, shown := []string{`trap 'kill $(jobs -p); wait' EXIT`}, []string{}
-	for line := range strings.SplitSeq(session[1], "\n") {
-		if command, typed := strings.CutPrefix(line, "$ "); typed {
-			script = append(script, command)
-		} else {
-			shown = append(shown, line)
+// typedCommand is a command that a page tells its reader to type, and the lines that it shows beneath it.
+type typedCommand struct {
+	line  string
+	shown []string
+}
+
+var (
+	codeBlock = regexp.MustCompile("(?s)```(\\w*)\n(.*?)\n```")
+	// A block that the reader is to save begins with a comment that holds only the file's name.
+	savedAs = regexp.MustCompile(`^(?://|#) ([\w.-]+\.\w+)\n`)
+)
+
+// commandsOf returns what a reader of the page does, in order: save each named block, and type each console line.
+func commandsOf(page string) (commands []typedCommand) {
+	for _, block := range codeBlock.FindAllStringSubmatch(page, -1) {
+		language, text := block[1], block[2]
+		if name := savedAs.FindStringSubmatch(text); name != nil {
+			commands = append(commands, typedCommand{line: "cat >" + name[1] + " <<'EOF'\n" + text + "\nEOF"})
 		}
+		if language != "console" {
+			continue
+		}
+		for line := range strings.SplitSeq(text, "\n") {
+			if command, typed := strings.CutPrefix(line, "$ "); typed {
+				commands = append(commands, typedCommand{line: command})
+			} else {
+				last := &commands[len(commands)-1]
+				last.shown = append(last.shown, line)
+			}
+		}
+	}
+	return commands
+}
+
+// shownPattern matches output that holds a line which a page shows. In that line, … stands for any text.
+func shownPattern(line string) *regexp.Regexp {
+	return regexp.MustCompile(regexp.MustCompile(` ?… ?`).ReplaceAllString(regexp.QuoteMeta(line), ".*"))
+}
+
+// followPage runs a page's commands in one shell in dir. Each must succeed, and print what the page shows.
+func followPage(t *testing.T, page, dir string) {
+	h := newHost(t)
+	commands := commandsOf(pageText(t, page))
+	if len(commands) == 0 {
+		t.Fatalf("%s has no console block", page)
+	}
+	const divider = "=== next command ==="
+	script := []string{`trap 'jobs -p | xargs -r kill; wait' EXIT`, "set -e"}
+	for _, command := range commands {
+		// The shell's -e overlooks a failure on the left of &&, so the status is checked too.
+		script = append(script, command.line, "test $? = 0", "echo '"+divider+"'")
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	shell := exec.CommandContext(ctx, "bash", "-ec", strings.Join(script, "\n"))
-	shell.Dir, shell.WaitDelay = "..", patience
+	shell := exec.CommandContext(ctx, "bash", "-c", strings.Join(script, "\n"))
+	shell.Dir = dir
+	shell.WaitDelay = patience
 	shell.Env = append(os.Environ(), "NATIVESANDBOX_ROOT="+h.root, "PATH="+binDir+":"+os.Getenv("PATH"))
 	output, err := shell.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	for _, line := range shown {
-		if !strings.Contains(string(output), line) {
-			t.Errorf("the README shows %q, which is not in: %s", line, output)
+	t.Logf("%s", output)
+	printed := strings.Split(string(output), divider)
+	for i, command := range commands {
+		for _, line := range command.shown {
+			if !shownPattern(line).MatchString(printed[i]) {
+				t.Errorf("%s shows %q for `%s`, which printed: %s", page, line, command.line, printed[i])
+			}
 		}
+	}
+}
+
+func TestTheReadmesSessionRunsAsShown(t *testing.T) {
+	followPage(t, "../README.md", "..")
+}
+
+func TestTheTutorialsRunAsShown(t *testing.T) {
+	for _, name := range []string{"sandbox", "function", "workflow"} {
+		t.Run(name, func(t *testing.T) {
+			followPage(t, "../docs/tutorial-"+name+".md", t.TempDir())
+		})
 	}
 }
 
@@ -56,7 +111,8 @@ func TestTheReadmesSessionRunsAsShown(t *testing.T) {
 func anchors(page string) (all []string) {
 	punctuation := regexp.MustCompile(`[^\pL\pN _-]`)
 	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(page, -1) {
-		all = append(all, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-"))
+		words := punctuation.ReplaceAllString(strings.ToLower(heading[1]), "")
+		all = append(all, strings.ReplaceAll(words, " ", "-"))
 	}
 	return all
 }
@@ -64,7 +120,8 @@ func anchors(page string) (all []string) {
 func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 	top, _ := filepath.Glob("../*.md")
 	manual, _ := filepath.Glob("../docs/*.md")
-	code, link := regexp.MustCompile("(?s)```.*?```"), regexp.MustCompile(`\]\(([^):#\s]*)(?:#([^)\s]+))?\)`)
+	code := regexp.MustCompile("(?s)```.*?```")
+	link := regexp.MustCompile(`\]\(([^):#\s]*)(?:#([^)\s]+))?\)`)
 	for _, page := range slices.Concat(top, manual) {
 		for _, found := range link.FindAllStringSubmatch(code.ReplaceAllString(pageText(t, page), ""), -1) {
 			target, anchor := page, found[2]
