@@ -29,7 +29,9 @@ func NewApp() *App {
 		Description: firstSteps,
 		Version:     version.String(),
 		Flags: []cli.Flag{&cli.StringFlag{
-			Name: "root", EnvVars: []string{stateroot.Variable}, TakesFile: true,
+			Name:        "root",
+			EnvVars:     []string{stateroot.Variable},
+			TakesFile:   true,
 			Usage:       "keep all state in `DIR`",
 			DefaultText: "/var/lib/nativesandbox for root, else ~/.local/share/nativesandbox",
 		}},

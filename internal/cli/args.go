@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -21,29 +22,37 @@ func flagsFirst(app *App, line []string) ([]string, *cli.Command, error) {
 		rest = rest[1:]
 		switch {
 		case word == "--":
-			arguments, rest = append(arguments, rest...), nil
-		case len(word) > 1 && word[0] == '-':
+			arguments = append(arguments, rest...)
+			rest = nil
+		case flagset.LooksLikeFlag(word):
 			name, _, hasValue := strings.Cut(strings.TrimLeft(word, "-"), "=")
-			flag, into := flagset.Find(command.Flags, name), &ordered
+			own := flagset.Find(command.Flags, name)
+			flag := cmp.Or(own, flagset.Find(app.Flags, name))
 			if flag == nil {
-				if flag = flagset.Find(app.Flags, name); flag != nil {
-					into = &global
-				} else if split := splitSwitches(command.Flags, word); split != nil {
-					rest = append(split, rest...)
+				if switches := splitSwitches(command.Flags, word); switches != nil {
+					rest = append(switches, rest...)
 					continue
 				}
 			}
-			*into = append(*into, word)
+			words := []string{word}
 			if flagset.TakesValue(flag) && !hasValue {
 				if len(rest) == 0 {
 					return nil, command, exit.Usagef("flag %s needs a value", word)
 				}
-				*into, rest = append(*into, rest[0]), rest[1:]
+				words = append(words, rest[0])
+				rest = rest[1:]
+			}
+			if own == nil && flag != nil {
+				global = append(global, words...)
+			} else {
+				ordered = append(ordered, words...)
 			}
 		case len(arguments) == 0 && command.Command(word) != nil:
-			command, ordered = command.Command(word), append(ordered, word)
+			command = command.Command(word)
+			ordered = append(ordered, word)
 		case app.RunsProgram(command):
-			arguments, rest = append([]string{word}, rest...), nil
+			arguments = append([]string{word}, rest...)
+			rest = nil
 		default:
 			arguments = append(arguments, word)
 		}
@@ -60,7 +69,8 @@ func flagsFirst(app *App, line []string) ([]string, *cli.Command, error) {
 // splitSwitches turns "-it" into "-i", "-t", if each letter is a switch.
 func splitSwitches(flags []cli.Flag, word string) (split []string) {
 	for _, letter := range word[1:] {
-		if flag := flagset.Find(flags, string(letter)); flag == nil || flagset.TakesValue(flag) {
+		flag := flagset.Find(flags, string(letter))
+		if flag == nil || flagset.TakesValue(flag) {
 			return nil
 		}
 		split = append(split, "-"+string(letter))

@@ -3,22 +3,25 @@ package cli
 import (
 	"strings"
 
+	"github.com/nativesandbox/nativesandbox/internal/api"
 	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
 	"github.com/nativesandbox/nativesandbox/internal/cli/flagset"
 	"github.com/nativesandbox/nativesandbox/internal/cli/printer"
-	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"github.com/urfave/cli/v2"
 )
 
 func cpCommand() *cli.Command {
 	return &cli.Command{
-		Name: "cp", Usage: "copy a file or a tree into or out of a sandbox", ArgsUsage: "SRC DST",
+		Name:      "cp",
+		Usage:     "copy a file or a tree into or out of a sandbox",
+		ArgsUsage: "SRC DST",
 		Description: "Write one side as NAME:PATH, where a relative PATH is beneath /workspace:\n\n" +
 			"   nativesandbox cp ./project job:        makes /workspace/project\n" +
 			"   nativesandbox cp ./project/. job:      copies what project holds into /workspace\n" +
 			"   nativesandbox cp job:out/report.txt .\n\n" +
 			"Start a host path that holds a colon with ./ or /.",
-		Flags: []cli.Flag{flagset.JSON()}, Action: runCp,
+		Flags:  []cli.Flag{flagset.JSON()},
+		Action: runCp,
 	}
 }
 
@@ -39,30 +42,28 @@ func runCp(c *cli.Context) error {
 	to, target := splitSide(c.Args().Get(1))
 	switch {
 	case (from == "") == (to == ""):
-		return exit.Usagef("exactly one side must be NAME:PATH, as in `nativesandbox cp ./data job:`; start a host path that holds a colon with ./")
+		return exit.Usagef("exactly one side must be NAME:PATH, as in `nativesandbox cp ./data job:`; " +
+			"start a host path that holds a colon with ./")
 	case c.Args().Get(0) == "-" || c.Args().Get(1) == "-":
 		return exit.Usagef("cp does not stream; use `nativesandbox exec -i NAME tar x`, or `exec NAME cat PATH`")
 	}
-	m, err := flagset.OpenManager(c)
+	service, err := openService(c)
 	if err != nil {
 		return err
 	}
 	ctx, stop := exit.SignalContext(c)
 	defer stop()
-	var skipped []sandbox.Skipped
-	err = onCurrentBuild(ctx, m, from+to, func(sb *sandbox.Sandbox) (err error) {
-		if to != "" {
-			skipped, err = sb.CopyIn(ctx, source, target)
-		} else {
-			skipped, err = sb.CopyOut(ctx, source, target)
-		}
-		return err
-	})
-	for _, item := range skipped {
+	var copied api.Copied
+	if to != "" {
+		copied, err = service.CopyIn(ctx, operator, api.Named(to), source, target)
+	} else {
+		copied, err = service.CopyOut(ctx, operator, api.Named(from), source, target)
+	}
+	for _, item := range copied.Skipped {
 		printer.Notef("skipped %s: %s", printer.Escape(item.Path), printer.Escape(item.Reason))
 	}
 	if err == nil && c.Bool("json") {
-		return printer.JSON(map[string][]sandbox.Skipped{"skipped": skipped})
+		return printer.JSON(copied)
 	}
 	return asUsage(err)
 }

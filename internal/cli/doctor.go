@@ -6,23 +6,42 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/nativesandbox/nativesandbox/internal/api"
 	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
 	"github.com/nativesandbox/nativesandbox/internal/cli/flagset"
 	"github.com/nativesandbox/nativesandbox/internal/cli/printer"
-	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"github.com/urfave/cli/v2"
 )
 
 // doctorCheck proves one thing about the host. Its error gives the fix.
 type doctorCheck struct {
 	Name string
-	Run  func(context.Context, *sandbox.Manager) (detail string, err error)
+	Run  func(context.Context, *api.Service) (detail string, err error)
 	// Vital means that the checks after it are skipped if it fails.
 	Vital bool
 }
 
 // doctorWarning is a problem that leaves the host ready for most uses.
 type doctorWarning struct{ error }
+
+type doctorReport struct {
+	OK     bool            `json:"ok"`
+	Checks []doctorFinding `json:"checks"`
+}
+
+func doctorChecks() []doctorCheck {
+	return []doctorCheck{
+		{Name: "kernel", Run: checkKernel, Vital: true},
+		{Name: "user namespaces", Run: checkUserNamespaces, Vital: true},
+		{Name: "cgroups", Run: checkCgroups, Vital: true},
+		{Name: "isolation", Run: checkIsolation, Vital: true},
+		{Name: "memory", Run: checkMemory},
+		{Name: "pids", Run: checkPids},
+		{Name: "cpus", Run: checkCPUs},
+		{Name: "network", Run: checkNetwork},
+		{Name: "javascript", Run: checkJavaScript},
+	}
+}
 
 type doctorFinding struct {
 	Name   string `json:"name"`
@@ -32,8 +51,10 @@ type doctorFinding struct {
 
 func doctorCommand() *cli.Command {
 	return &cli.Command{
-		Name: "doctor", Usage: "prove each limit in a real sandbox, and give the fix for what is missing",
-		Flags: []cli.Flag{flagset.JSON()}, Action: runDoctor,
+		Name:   "doctor",
+		Usage:  "prove each limit in a real sandbox, and give the fix for what is missing",
+		Flags:  []cli.Flag{flagset.JSON()},
+		Action: runDoctor,
 	}
 }
 
@@ -41,36 +62,31 @@ func runDoctor(c *cli.Context) error {
 	if err := flagset.RefuseArguments(c); err != nil {
 		return err
 	}
-	m, err := flagset.OpenManager(c)
+	service, err := openService(c)
 	if err != nil {
 		return err
 	}
 	ctx, stop := exit.SignalContext(c)
 	defer stop()
-	report := struct {
-		OK     bool            `json:"ok"`
-		Checks []doctorFinding `json:"checks"`
-	}{OK: true}
+	report := doctorReport{OK: true}
 	blocker := ""
 	for _, check := range doctorChecks() {
 		finding := doctorFinding{check.Name, "skipped", "fix " + blocker + " first"}
 		if blocker == "" {
-			finding = examine(ctx, m, check)
+			finding = examine(ctx, service, check)
 		}
 		if ctx.Err() != nil {
 			return errors.New("interrupted")
 		}
 		if finding.Status == "failed" {
-			if report.OK = false; check.Vital {
+			report.OK = false
+			if check.Vital {
 				blocker = check.Name
 			}
 		}
-		if report.Checks = append(report.Checks, finding); !c.Bool("json") {
-			label := fmt.Sprintf("%-8s %-16s ", finding.Status, finding.Name)
-			for line := range strings.SplitSeq(finding.Detail, "\n") {
-				fmt.Println(label + printer.Escape(line))
-				label = "  "
-			}
+		report.Checks = append(report.Checks, finding)
+		if !c.Bool("json") {
+			printFinding(finding)
 		}
 	}
 	if c.Bool("json") {
@@ -82,8 +98,16 @@ func runDoctor(c *cli.Context) error {
 	return err
 }
 
-func examine(ctx context.Context, m *sandbox.Manager, check doctorCheck) doctorFinding {
-	detail, err := check.Run(ctx, m)
+func printFinding(finding doctorFinding) {
+	label := fmt.Sprintf("%-8s %-16s ", finding.Status, finding.Name)
+	for line := range strings.SplitSeq(finding.Detail, "\n") {
+		fmt.Println(label + printer.Escape(line))
+		label = "  "
+	}
+}
+
+func examine(ctx context.Context, service *api.Service, check doctorCheck) doctorFinding {
+	detail, err := check.Run(ctx, service)
 	if err == nil {
 		return doctorFinding{check.Name, "ok", detail}
 	}

@@ -23,7 +23,8 @@ func checkAppArmor() error {
 	if err != nil {
 		return err
 	}
-	if launcher, err = filepath.EvalSymlinks(launcher); err != nil {
+	launcher, err = filepath.EvalSymlinks(launcher)
+	if err != nil {
 		return err
 	}
 	patterns := []string{escapeAppArmor(filepath.Dir(launcher)) + "/nativesandbox*"}
@@ -32,7 +33,8 @@ func checkAppArmor() error {
 	}
 
 	installed, _ := os.ReadFile(appArmorFile)
-	profiles, complete := "  abi <abi/4.0>,\n", true
+	profiles := "  abi <abi/4.0>,\n"
+	complete := true
 	for i, pattern := range patterns {
 		name := []string{"nativesandbox", "nativesandbox-command"}[i]
 		profiles += fmt.Sprintf("  profile %s \"%s\" flags=(unconfined) { userns, }\n", name, pattern)

@@ -5,26 +5,30 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nativesandbox/nativesandbox/internal/api"
 	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
 )
 
-func checkJavaScript(ctx context.Context, m *sandbox.Manager) (string, error) {
+func checkJavaScript(ctx context.Context, service *api.Service) (string, error) {
 	runtime, err := jshost.InstalledRuntime("")
 	if err != nil {
 		return "", doctorWarning{err}
 	}
-	for want, script := range map[sandbox.Reason]sandbox.Script{
+	const memoryHog = "const all = []; for (let i = 0; i < 1e7; i++) all.push({ i })"
+	scripts := map[sandbox.Reason]sandbox.Script{
 		sandbox.ReasonCPULimit:  {Code: "for (;;);", CPUTime: 50 * time.Millisecond},
-		sandbox.ReasonHeapLimit: {Code: "const all = []; for (let i = 0; i < 1e7; i++) all.push({ i })", Heap: units.MiB(16)},
-	} {
-		result, err := m.RunJS(ctx, script)
+		sandbox.ReasonHeapLimit: {Code: memoryHog, Heap: units.MiB(16)},
+	}
+	for want, script := range scripts {
+		result, err := service.RunJSAlone(ctx, operator, script)
 		if err != nil {
 			return "", err
 		}
 		if result.Reason != want {
-			return "", fmt.Errorf("a script that should have ended at its %s ended as %q (%s); install nativesandbox again", want, result.Reason, result.Message)
+			const problem = "a script that should have ended at its %s ended as %q (%s); install nativesandbox again"
+			return "", fmt.Errorf(problem, want, result.Reason, result.Message)
 		}
 	}
 	detail := "V8 " + runtime.V8 + " stopped a loop and a memory hog at their limits"

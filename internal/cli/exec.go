@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/nativesandbox/nativesandbox/internal/api"
 	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
 	"github.com/nativesandbox/nativesandbox/internal/cli/flagset"
 	"github.com/nativesandbox/nativesandbox/internal/cli/printer"
@@ -15,7 +16,8 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
-const exitStatusHelp = "It exits with the command's status; 128+n after signal n; 124 after --timeout; 137 when out of\n" +
+const exitStatusHelp = "It exits with the command's status; 128+n after signal n; " +
+	"124 after --timeout; 137 when out of\n" +
 	"memory; 126 or 127 if the program cannot be run or found; and 125 if nativesandbox itself fails."
 
 func execCommand() *cli.Command {
@@ -31,21 +33,31 @@ func execCommand() *cli.Command {
 
 func runCommand() *cli.Command {
 	return &cli.Command{
-		Name:        "run",
-		Usage:       "run a command in a throwaway sandbox",
-		ArgsUsage:   "[--] CMD [ARG...]",
-		Description: "The sandbox and its workspace are deleted afterwards; `nativesandbox create` makes one that stays.\n" + exitStatusHelp,
-		Flags:       append(flagset.Spec(), commandFlags()...),
-		Action:      runRun,
+		Name:      "run",
+		Usage:     "run a command in a throwaway sandbox",
+		ArgsUsage: "[--] CMD [ARG...]",
+		Description: "The sandbox and its workspace are deleted afterwards; " +
+			"`nativesandbox create` makes one that stays.\n" + exitStatusHelp,
+		Flags:  append(flagset.Spec(), commandFlags()...),
+		Action: runRun,
 	}
 }
 
 func commandFlags() []cli.Flag {
 	return []cli.Flag{
-		&cli.StringFlag{Name: "timeout", Usage: "kill the command and all that it started after `DURATION`", DefaultText: "never"},
-		&cli.BoolFlag{Name: "interactive", Aliases: []string{"i"}, Usage: "pass on standard input", DisableDefaultText: true},
-		&cli.BoolFlag{Name: "tty", Aliases: []string{"t"}, Usage: "give the command a terminal", DisableDefaultText: true},
-		&cli.StringFlag{Name: "workdir", Aliases: []string{"w"}, Usage: "start in `DIR`", DefaultText: sandbox.Workspace},
+		&cli.StringFlag{
+			Name:        "timeout",
+			Usage:       "kill the command and all that it started after `DURATION`",
+			DefaultText: "never",
+		},
+		flagset.Switch("interactive", "pass on standard input", "i"),
+		flagset.Switch("tty", "give the command a terminal", "t"),
+		&cli.StringFlag{
+			Name:        "workdir",
+			Aliases:     []string{"w"},
+			Usage:       "start in `DIR`",
+			DefaultText: sandbox.Workspace,
+		},
 		flagset.JSON(),
 	}
 }
@@ -55,7 +67,8 @@ func readCommand(c *cli.Context, args []string) (command sandbox.Command, err er
 		return command, exit.Usagef("no command to run; write `%s %s`", c.Command.HelpName, c.Command.ArgsUsage)
 	}
 	command = sandbox.Command{Args: args, Dir: c.String("workdir")}
-	if command.Timeout, err = flagset.ReadDuration(c, "timeout"); err != nil {
+	command.Timeout, err = flagset.ReadDuration(c, "timeout")
+	if err != nil {
 		return command, err
 	}
 	command.Env, err = flagset.ReadEnv(c)
@@ -66,21 +79,19 @@ func runExec(c *cli.Context) error {
 	args := c.Args().Tail()
 	if len(args) > 0 && args[0] == "--" {
 		args = args[1:]
-	} else if len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' {
-		return exit.Usagef("%q follows the sandbox's name, so it would be the program; put flags before the name", args[0])
+	} else if len(args) > 0 && flagset.LooksLikeFlag(args[0]) {
+		const problem = "%q follows the sandbox's name, so it would be the program; put flags before the name"
+		return exit.Usagef(problem, args[0])
 	}
 	command, err := readCommand(c, args)
 	if err != nil {
 		return err
 	}
-	m, err := flagset.OpenManager(c)
+	service, err := openService(c)
 	if err != nil {
 		return err
 	}
-	signals := relaySignals(c.Context)
-	return onCurrentBuild(signals.ctx, m, c.Args().First(), func(sb *sandbox.Sandbox) error {
-		return attend(c, signals, sb, command)
-	})
+	return runAttached(c, relaySignals(c.Context), service, api.Named(c.Args().First()), command)
 }
 
 func runRun(c *cli.Context) error {
@@ -93,27 +104,30 @@ func runRun(c *cli.Context) error {
 		return err
 	}
 	spec.Env = nil // the command has it, and it need not touch the disk
-	m, err := flagset.OpenManager(c)
+	service, err := openService(c)
 	if err != nil {
 		return err
 	}
 	signals := relaySignals(c.Context)
-	sb, err := m.Temporary(signals.ctx, spec)
+	throwaway, err := service.Temporary(signals.ctx, operator, spec)
 	if err != nil {
 		return signals.explain(err)
 	}
-	err = attend(c, signals, sb, command)
-	if program := command.Args[0]; errors.Is(err, exit.Status(exit.NotFound)) && spec.Image == "" && strings.Contains(program, ":") {
+	err = runAttached(c, signals, service, throwaway, command)
+	program := command.Args[0]
+	if errors.Is(err, exit.Status(exit.NotFound)) && spec.Image == "" && strings.Contains(program, ":") {
 		printer.Notef("if %q is an image, write `nativesandbox run --image %[1]s -- CMD`", program)
 	}
-	if err := sb.Remove(context.Background()); err != nil {
+	if err := service.Remove(context.Background(), operator, throwaway); err != nil {
 		printer.Notef("%v", err)
 	}
 	return err
 }
 
-// attend runs a command on this process's streams, and returns its status as an error.
-func attend(c *cli.Context, signals *signalRelay, sb *sandbox.Sandbox, command sandbox.Command) error {
+// runAttached runs a command on this process's streams, and returns its status as an error.
+func runAttached(
+	c *cli.Context, signals *signalRelay, service *api.Service, target api.Target, command sandbox.Command,
+) error {
 	var stdout, stderr cappedBuffer
 	command.Stdout, command.Stderr = outputsFor(c, &stdout, &stderr)
 	if c.Bool("interactive") {
@@ -122,7 +136,7 @@ func attend(c *cli.Context, signals *signalRelay, sb *sandbox.Sandbox, command s
 	if c.Bool("tty") {
 		command.Terminal = new(terminalSize())
 	}
-	process, err := sb.Start(signals.ctx, command)
+	process, err := service.Start(signals.ctx, operator, target, command)
 	if err != nil {
 		return signals.explain(err)
 	}
@@ -131,19 +145,17 @@ func attend(c *cli.Context, signals *signalRelay, sb *sandbox.Sandbox, command s
 		restore = makeRaw()
 	}
 	signals.forwardTo(process, c.Bool("tty"))
-	result, err := process.Wait()
+	ending, err := process.Wait()
 	restore()
 	if err != nil && !errors.Is(err, syscall.EPIPE) { // as in a pipeline, the command then got SIGPIPE
 		return err
 	}
-	if c.Bool("json") {
-		if err := printResult(result, &stdout, &stderr); err != nil {
-			return err
-		}
-	} else {
-		explainEnding(sb, command, result)
+	if !c.Bool("json") {
+		explainEnding(process, command, ending)
+	} else if err := printEnding(ending, &stdout, &stderr); err != nil {
+		return err
 	}
-	return exit.Status(result.ExitCode)
+	return exit.Status(ending.ExitCode)
 }
 
 // outputsFor says where a program's output goes: with --json, into the buffers.

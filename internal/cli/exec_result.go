@@ -2,12 +2,13 @@ package cli
 
 import (
 	"os"
+	"slices"
 	"syscall"
 
+	"github.com/nativesandbox/nativesandbox/internal/api"
 	"github.com/nativesandbox/nativesandbox/internal/cli/printer"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
-	"golang.org/x/sys/unix"
 )
 
 // maxCaptured is how much of each stream --json holds.
@@ -25,66 +26,79 @@ func (b *cappedBuffer) Write(data []byte) (int, error) {
 		b.kept = make([]byte, 0, maxCaptured)
 	}
 	room := min(len(data), maxCaptured-len(b.kept))
-	b.kept, b.truncated = append(b.kept, data[:room]...), b.truncated || room < len(data)
+	b.kept = append(b.kept, data[:room]...)
+	b.truncated = b.truncated || room < len(data)
 	return len(data), nil
 }
 
-func printResult(result sandbox.Result, stdout, stderr *cappedBuffer) error {
-	if stdout.truncated || stderr.truncated {
-		printer.Notef("--json holds the first %v of each stream, and the rest was dropped; leave it out to get them whole", units.Bytes(maxCaptured))
-	}
-	fields := []printer.Field{{Name: "exitCode", Value: result.ExitCode}, {Name: "reason", Value: result.Reason}}
-	if name := unix.SignalName(result.Signal); name != "" {
-		fields = append(fields, printer.Field{Name: "signal", Value: name})
-	}
-	return printer.Object(os.Stdout, append(fields, []printer.Field{
-		{Name: "pidsLimitHit", Value: result.PidsLimitHit},
-		{Name: "oomKilled", Value: result.OOMKilled},
-		{Name: "stdout", Value: printer.LongText(stdout.kept)},
-		{Name: "stderr", Value: printer.LongText(stderr.kept)},
-		{Name: "stdoutTruncated", Value: stdout.truncated},
-		{Name: "stderrTruncated", Value: stderr.truncated},
-		{Name: "durationMs", Value: result.Duration.Milliseconds()},
-		{Name: "cpuTimeMs", Value: result.CPUTime.Milliseconds()},
-		{Name: "peakMemoryBytes", Value: result.PeakMemory.Bytes()},
-	}...))
-}
-
 // explainEnding names on stderr every ending but a plain exit.
-func explainEnding(sb *sandbox.Sandbox, command sandbox.Command, result sandbox.Result) {
-	raise := func(flag string) string {
-		if sb.Info().Temporary {
-			return "raise it with " + flag
-		}
-		return "raise it with `nativesandbox update " + sb.Name() + " " + flag + " ...`"
-	}
-	if result.OOMKilled {
-		victim := "a process of the command"
-		if result.Reason == sandbox.ReasonOOM {
-			victim = "the command"
-		}
-		printer.Notef("oom: %s was killed, out of memory at the limit of %v; %s", victim, units.Bytes(sb.Info().Limits.MemoryBytes), raise("--memory"))
-	}
-	if result.PidsLimitHit {
-		printer.Notef("the command ran into the pids limit of %d; %s", sb.Info().Limits.Pids, raise("--pids"))
-	}
-	switch result.Reason {
+func explainEnding(process *api.Process, command sandbox.Command, ending api.Ending) {
+	explainLimitsHit(process, ending)
+	switch ending.Reason {
 	case sandbox.ReasonTimeout:
-		printer.Notef("timeout: the command and all that it started were killed after %v; raise it with --timeout", command.Timeout)
+		const note = "timeout: the command and all that it started were killed after %v; raise it with --timeout"
+		printer.Notef(note, command.Timeout)
 	case sandbox.ReasonSignal:
-		if result.Signal != syscall.SIGPIPE { // a reader that has seen enough is no news
-			printer.Notef("signal: the command was ended by signal %d (%v)", int(result.Signal), result.Signal)
+		if number := ending.SignalNumber; number != syscall.SIGPIPE { // a reader that has seen enough is no news
+			printer.Notef("signal: the command was ended by signal %d (%v)", int(number), number)
 		}
 	case sandbox.ReasonDiskFull:
-		printer.Notef("disk-full: the sandbox's processes were ended before they could fill the state folder's disk; " +
-			"its files are kept, so remove some")
+		printer.Notef("disk-full: the sandbox's processes were ended before they could fill " +
+			"the state folder's disk; its files are kept, so remove some")
 	case sandbox.ReasonCancelled:
 		printer.Notef("cancelled: the command and all that it started were killed")
 	case sandbox.ReasonStopped, sandbox.ReasonRebuilt, sandbox.ReasonRemoved:
-		if sb.Info().State == sandbox.StateExpired {
-			printer.Notef("%s: sandbox %s reached its --max-lifetime while the command ran", result.Reason, sb.Name())
+		info := process.Sandbox()
+		if info.State == sandbox.StateExpired {
+			printer.Notef("%s: sandbox %s reached its --max-lifetime while the command ran", ending.Reason, info.Name)
 		} else {
-			printer.Notef("%s: sandbox %s was %[1]s while the command ran", result.Reason, sb.Name())
+			printer.Notef("%s: sandbox %s was %[1]s while the command ran", ending.Reason, info.Name)
 		}
 	}
+}
+
+func explainLimitsHit(process *api.Process, ending api.Ending) {
+	if !ending.OOMKilled && !ending.PidsLimitHit {
+		return
+	}
+	info := process.Sandbox()
+	remedy := func(flag string) string {
+		if info.Temporary {
+			return "raise it with " + flag
+		}
+		return "raise it with `nativesandbox update " + info.Name + " " + flag + " ...`"
+	}
+	if ending.OOMKilled {
+		victim := "a process of the command"
+		if ending.Reason == sandbox.ReasonOOM {
+			victim = "the command"
+		}
+		limit := units.Bytes(info.Limits.MemoryBytes)
+		printer.Notef("oom: %s was killed, out of memory at the limit of %v; %s", victim, limit, remedy("--memory"))
+	}
+	if ending.PidsLimitHit {
+		printer.Notef("the command ran into the pids limit of %d; %s", info.Limits.Pids, remedy("--pids"))
+	}
+}
+
+// printEnding prints the ending as JSON, with the captured streams before its figures.
+func printEnding(ending api.Ending, stdout, stderr *cappedBuffer) error {
+	if stdout.truncated || stderr.truncated {
+		const note = "--json holds the first %v of each stream, and the rest was dropped; " +
+			"leave it out to get them whole"
+		printer.Notef(note, units.Bytes(maxCaptured))
+	}
+	ending.Message = "" // a reason goes to stderr
+	fields, err := printer.FieldsOf(ending)
+	if err != nil {
+		return err
+	}
+	figures := slices.IndexFunc(fields, func(field printer.Field) bool { return field.Name == "durationMs" })
+	fields = slices.Insert(fields, figures,
+		printer.Field{Name: "stdout", Value: printer.LongText(stdout.kept)},
+		printer.Field{Name: "stderr", Value: printer.LongText(stderr.kept)},
+		printer.Field{Name: "stdoutTruncated", Value: stdout.truncated},
+		printer.Field{Name: "stderrTruncated", Value: stderr.truncated},
+	)
+	return printer.Object(os.Stdout, fields)
 }

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/nativesandbox/nativesandbox/internal/api"
 	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"golang.org/x/term"
@@ -24,7 +25,7 @@ type signalRelay struct {
 	started chan struct{}
 
 	mutex       sync.Mutex
-	process     *sandbox.Process
+	process     *api.Process
 	terminal    bool
 	interrupted bool
 }
@@ -33,7 +34,10 @@ func relaySignals(ctx context.Context) *signalRelay {
 	r := &signalRelay{started: make(chan struct{})}
 	r.ctx, r.cancel = context.WithCancelCause(ctx)
 	signals := make(chan os.Signal, 8)
-	wanted := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGWINCH, syscall.SIGPIPE}
+	wanted := []os.Signal{
+		syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2,
+		syscall.SIGWINCH, syscall.SIGPIPE,
+	}
 	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
 		wanted = append(wanted, syscall.SIGHUP)
 	}
@@ -70,10 +74,11 @@ func (r *signalRelay) relay(received syscall.Signal) {
 	}
 }
 
-func (r *signalRelay) forwardTo(process *sandbox.Process, terminal bool) {
+func (r *signalRelay) forwardTo(process *api.Process, terminal bool) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	r.process, r.terminal = process, terminal
+	r.process = process
+	r.terminal = terminal
 	close(r.started)
 	if terminal {
 		_ = process.Resize(terminalSize()) // it may have changed during the start
@@ -90,7 +95,8 @@ func (r *signalRelay) explain(err error) error {
 
 func terminalSize() sandbox.TerminalSize {
 	for fd := range 3 {
-		if columns, rows, err := term.GetSize(fd); err == nil && columns > 0 {
+		columns, rows, err := term.GetSize(fd)
+		if err == nil && columns > 0 {
 			return sandbox.TerminalSize{Rows: uint16(rows), Columns: uint16(columns)}
 		}
 	}

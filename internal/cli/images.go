@@ -18,20 +18,39 @@ import (
 
 func pullCommand() *cli.Command {
 	return &cli.Command{
-		Name: "pull", Usage: "store an image, or bring a stored one up to date", ArgsUsage: "REF",
+		Name:      "pull",
+		Usage:     "store an image, or bring a stored one up to date",
+		ArgsUsage: "REF",
 		Description: "REF is a registry reference, oci:PATH[:TAG] or docker-archive:PATH. Registries get Docker's\n" +
 			"credentials. Then use the image with `nativesandbox create NAME --image REF`.",
-		Flags:  []cli.Flag{&cli.StringFlag{Name: "runtime", Usage: "in place of REF, the usual image for `NAME`: node or python"}, flagset.JSON()},
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "runtime", Usage: "in place of REF, the usual image for `NAME`: node or python"},
+			flagset.JSON(),
+		},
 		Action: runPull,
 	}
 }
 
 func imagesCommand() *cli.Command {
 	return &cli.Command{
-		Name: "images", Usage: "list the stored images, or remove some", Flags: []cli.Flag{flagset.JSON()}, Action: runImages,
+		Name:   "images",
+		Usage:  "list the stored images, or remove some",
+		Flags:  []cli.Flag{flagset.JSON()},
+		Action: runImages,
 		Subcommands: []*cli.Command{
-			{Name: "prune", Usage: "remove every image that no sandbox uses", Flags: []cli.Flag{flagset.JSON()}, Action: runImagesPrune},
-			{Name: "rm", Usage: "remove images, by reference or by digest", ArgsUsage: "REF...", Flags: []cli.Flag{flagset.JSON()}, Action: runImagesRm},
+			{
+				Name:   "prune",
+				Usage:  "remove every image that no sandbox uses",
+				Flags:  []cli.Flag{flagset.JSON()},
+				Action: runImagesPrune,
+			},
+			{
+				Name:      "rm",
+				Usage:     "remove images, by reference or by digest",
+				ArgsUsage: "REF...",
+				Flags:     []cli.Flag{flagset.JSON()},
+				Action:    runImagesRm,
+			},
 		},
 	}
 }
@@ -48,20 +67,20 @@ func runPull(c *cli.Context) (err error) {
 	if len(refs) != 1 {
 		return exit.Usagef("pull takes one REF, or --runtime; see `nativesandbox pull --help`")
 	}
-	m, err := flagset.OpenManager(c)
+	service, err := openService(c)
 	if err != nil {
 		return err
 	}
 	ctx, stop := exit.SignalContext(c)
 	defer stop()
-	image, err := m.Pull(ctx, refs[0])
+	image, err := service.Pull(ctx, operator, refs[0])
 	if err != nil {
 		return asUsage(err)
 	}
 	if c.Bool("json") {
 		return printer.JSON(image)
 	}
-	_, err = fmt.Printf("pulled %s: %s, %s\n", printer.Escape(refs[0]), image.Digest, units.Bytes(image.SizeBytes).Rounded())
+	_, err = fmt.Printf("pulled %s: %s, %s\n", printer.Escape(refs[0]), image.Digest, roughSize(image))
 	return err
 }
 
@@ -69,11 +88,11 @@ func runImages(c *cli.Context) error {
 	if err := flagset.RefuseArguments(c); err != nil {
 		return err
 	}
-	m, err := flagset.OpenManager(c)
+	service, err := openService(c)
 	if err != nil {
 		return err
 	}
-	images, err := m.Images(c.Context)
+	images, err := service.Images(c.Context, operator)
 	if err != nil {
 		return err
 	}
@@ -94,8 +113,9 @@ func runImages(c *cli.Context) error {
 		if len(image.Refs) == 0 {
 			image.Refs = []string{"-"}
 		}
+		users := cmp.Or(strings.Join(image.Sandboxes, ","), "-")
 		for _, ref := range image.Refs {
-			rows = append(rows, []string{ref, shortDigest(image), units.Bytes(image.SizeBytes).Rounded(), age, cmp.Or(strings.Join(image.Sandboxes, ","), "-")})
+			rows = append(rows, []string{ref, shortDigest(image), roughSize(image), age, users})
 		}
 	}
 	return printer.Table(os.Stdout, []string{"IMAGE", "DIGEST", "SIZE", "AGE", "USED BY"}, rows)
@@ -109,16 +129,17 @@ func runImagesPrune(c *cli.Context) error {
 	if err := flagset.RefuseArguments(c); err != nil {
 		return err
 	}
-	m, err := flagset.OpenManager(c)
+	service, err := openService(c)
 	if err != nil {
 		return err
 	}
-	pruned, err := m.PruneImages(c.Context)
+	pruned, err := service.PruneImages(c.Context, operator)
 	if c.Bool("json") {
 		return errors.Join(err, printer.JSON(pruned))
 	}
 	for _, image := range pruned {
-		fmt.Printf("removed %s: %s\n", printer.Escape(cmp.Or(strings.Join(image.Refs, ", "), shortDigest(image))), units.Bytes(image.SizeBytes).Rounded())
+		name := cmp.Or(strings.Join(image.Refs, ", "), shortDigest(image))
+		fmt.Printf("removed %s: %s\n", printer.Escape(name), roughSize(image))
 	}
 	if len(pruned) == 0 && err == nil {
 		fmt.Println("no unused images")
@@ -130,9 +151,13 @@ func runImagesRm(c *cli.Context) error {
 	if !c.Args().Present() {
 		return exit.Usagef("images rm needs a REF; `nativesandbox images` lists them")
 	}
-	m, err := flagset.OpenManager(c)
+	service, err := openService(c)
 	if err != nil {
 		return err
 	}
-	return forEachName(c, c.Args().Slice(), "removed", func(ref string) error { return m.RemoveImage(c.Context, ref) })
+	return forEachName(c, c.Args().Slice(), "removed", func(ref string) error {
+		return service.RemoveImage(c.Context, operator, ref)
+	})
 }
+
+func roughSize(image sandbox.ImageInfo) string { return units.Bytes(image.SizeBytes).Rounded() }

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 
+	"github.com/nativesandbox/nativesandbox/internal/api"
 	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
 	"github.com/nativesandbox/nativesandbox/internal/cli/flagset"
 	"github.com/nativesandbox/nativesandbox/internal/cli/printer"
@@ -16,42 +18,67 @@ import (
 )
 
 func jsCommand() *cli.Command {
+	own := []cli.Flag{
+		&cli.StringFlag{
+			Name:        "sandbox",
+			Usage:       "run in the sandbox `NAME`, under its limits too",
+			DefaultText: "a throwaway one",
+		},
+		&cli.StringFlag{
+			Name:        "source-root",
+			Usage:       "allow imports from beneath `DIR`",
+			DefaultText: "the nearest folder with a package.json, or FILE's",
+			TakesFile:   true,
+		},
+		flagset.Env(),
+		flagset.JSON(),
+	}
 	return &cli.Command{
 		Name:      "js",
 		Usage:     "run a JavaScript or TypeScript module in a locked-down isolate",
 		ArgsUsage: "FILE [ARG...]",
-		Description: "Flags go before FILE; a FILE of - is read from standard input. The module sees a virtual file system.\n" +
-			"It exits with 0, or what process.exit is given; 1 after an uncaught exception or an error in the source;\n" +
+		Description: "Flags go before FILE; a FILE of - is read from standard input. " +
+			"The module sees a virtual file system.\n" +
+			"It exits with 0, or what process.exit is given; " +
+			"1 after an uncaught exception or an error in the source;\n" +
 			"124 at a time limit; 137 at the heap or memory limit; and 125 if nativesandbox itself fails.",
-		Flags: append(append([]cli.Flag{
-			&cli.StringFlag{Name: "sandbox", Usage: "run in the sandbox `NAME`, under its limits too", DefaultText: "a throwaway one"},
-			&cli.StringFlag{Name: "source-root", TakesFile: true, Usage: "allow imports from beneath `DIR`", DefaultText: "the nearest folder with a package.json, or FILE's"},
-			flagset.Env(), flagset.JSON(),
-		}, flagset.Limits()...), flagset.Egress()...),
+		Flags:  slices.Concat(own, flagset.Limits(), flagset.Egress()),
 		Action: runJS,
 	}
 }
 
-func readScript(c *cli.Context) (script sandbox.Script, err error) {
-	if c.Args().First() == "" {
-		return script, exit.Usagef("no module to run; write `%s %s`", c.Command.HelpName, c.Command.ArgsUsage)
+func readScript(c *cli.Context) (sandbox.Script, error) {
+	file := c.Args().First()
+	if file == "" {
+		return sandbox.Script{}, exit.Usagef("no module to run; write `%s %s`", c.Command.HelpName, c.Command.ArgsUsage)
 	}
-	if script, err = flagset.ReadScriptLimits(c); err != nil {
+	script, err := flagset.ReadScriptLimits(c)
+	if err != nil {
 		return script, err
 	}
-	script.File, script.Args, script.SourceRoot = c.Args().First(), c.Args().Tail(), c.String("source-root")
-	if script.File == "-" {
-		code, err := io.ReadAll(io.LimitReader(os.Stdin, bundle.MaxFileBytes+1))
-		if err != nil {
-			return script, err
-		}
-		if len(code) > bundle.MaxFileBytes {
-			return script, exit.Usagef("the module on standard input is over the limit of %v", units.Bytes(bundle.MaxFileBytes))
-		}
-		script.File, script.Code = "", string(bundle.DecodeText(code))
+	script.Args = c.Args().Tail()
+	script.SourceRoot = c.String("source-root")
+	if file == "-" {
+		script.Code, err = readModuleFromStdin()
+	} else {
+		script.File = file
+	}
+	if err != nil {
+		return script, err
 	}
 	script.Env, err = flagset.ReadEnv(c)
 	return script, err
+}
+
+func readModuleFromStdin() (string, error) {
+	code, err := io.ReadAll(io.LimitReader(os.Stdin, bundle.MaxFileBytes+1))
+	if err != nil {
+		return "", err
+	}
+	if len(code) > bundle.MaxFileBytes {
+		return "", exit.Usagef("the module on standard input is over the limit of %v", units.Bytes(bundle.MaxFileBytes))
+	}
+	return string(bundle.DecodeText(code)), nil
 }
 
 func runJS(c *cli.Context) error {
@@ -61,33 +88,31 @@ func runJS(c *cli.Context) error {
 	}
 	var stdout, stderr cappedBuffer
 	script.Stdout, script.Stderr = outputsFor(c, &stdout, &stderr)
-	m, err := flagset.OpenManager(c)
+	service, err := openService(c)
 	if err != nil {
 		return err
 	}
 	signals := relaySignals(c.Context)
-	var result sandbox.ScriptResult
+	var ending api.Ending
 	if c.IsSet("sandbox") {
-		err = onCurrentBuild(signals.ctx, m, c.String("sandbox"), func(sb *sandbox.Sandbox) (err error) {
-			result, err = sb.RunJS(signals.ctx, script)
-			return err
-		})
+		ending, err = service.RunJS(signals.ctx, operator, api.Named(c.String("sandbox")), script)
 	} else {
-		result, err = m.RunJS(signals.ctx, script)
+		ending, err = service.RunJSAlone(signals.ctx, operator, script)
 	}
 	if err != nil {
 		return signals.explain(err)
 	}
-	if status, ok := errors.AsType[exit.Status](context.Cause(signals.ctx)); ok && result.Reason == sandbox.ReasonCancelled {
-		result.ExitCode = int(status)
+	status, signalled := errors.AsType[exit.Status](context.Cause(signals.ctx))
+	if signalled && ending.Reason == sandbox.ReasonCancelled {
+		ending.ExitCode = int(status)
 	}
-	if result.Message != "" {
-		printer.Notef("%s: %s", result.Reason, result.Message)
+	if ending.Message != "" {
+		printer.Notef("%s: %s", ending.Reason, ending.Message)
 	}
 	if c.Bool("json") {
-		if err := printResult(result.Result, &stdout, &stderr); err != nil {
+		if err := printEnding(ending, &stdout, &stderr); err != nil {
 			return err
 		}
 	}
-	return exit.Status(result.ExitCode)
+	return exit.Status(ending.ExitCode)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/nativesandbox/nativesandbox/internal/api"
 	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
 	"github.com/nativesandbox/nativesandbox/internal/cli/flagset"
 	"github.com/nativesandbox/nativesandbox/internal/cli/printer"
@@ -15,44 +16,61 @@ import (
 
 func rmCommand() *cli.Command {
 	return &cli.Command{
-		Name: "rm", Aliases: []string{"remove"}, Usage: "end sandboxes and delete them, workspaces included", ArgsUsage: "NAME...",
-		Flags:  []cli.Flag{&cli.BoolFlag{Name: "all", Usage: "remove every sandbox", DisableDefaultText: true}, flagset.JSON()},
-		Action: runRm,
+		Name:      "rm",
+		Aliases:   []string{"remove"},
+		Usage:     "end sandboxes and delete them, workspaces included",
+		ArgsUsage: "NAME...",
+		Flags:     []cli.Flag{flagset.Switch("all", "remove every sandbox"), flagset.JSON()},
+		Action:    runRm,
 	}
 }
 
 func sweepCommand() *cli.Command {
 	return &cli.Command{
-		Name: "sweep", Usage: "free what stopped, expired and abandoned sandboxes hold; named ones keep their workspaces",
-		Flags: []cli.Flag{flagset.JSON()}, Action: runSweep,
+		Name:   "sweep",
+		Usage:  "free what stopped, expired and abandoned sandboxes hold; named ones keep their workspaces",
+		Flags:  []cli.Flag{flagset.JSON()},
+		Action: runSweep,
 	}
 }
 
 func stopCommand() *cli.Command {
-	return changeCommand("stop", "stopped", "end sandboxes' processes and keep their files; the next exec starts them again", (*sandbox.Sandbox).Stop)
+	const usage = "end sandboxes' processes and keep their files; the next exec starts them again"
+	return changeCommand("stop", "stopped", usage, (*api.Service).Stop)
 }
 
+// stateChange is a method of the service that takes a sandbox to another state.
+type stateChange func(*api.Service, context.Context, api.Principal, api.Target) error
+
 func pauseCommand() *cli.Command {
-	return changeCommand("pause", "paused", "freeze sandboxes' processes until resume", (*sandbox.Sandbox).Pause)
+	return changeCommand("pause", "paused", "freeze sandboxes' processes until resume", (*api.Service).Pause)
 }
 
 func resumeCommand() *cli.Command {
-	return changeCommand("resume", "resumed", "let paused sandboxes run again", (*sandbox.Sandbox).Resume)
+	return changeCommand("resume", "resumed", "let paused sandboxes run again", (*api.Service).Resume)
 }
 
-func changeCommand(name, done, usage string, change func(*sandbox.Sandbox, context.Context) error) *cli.Command {
-	return &cli.Command{Name: name, Usage: usage, ArgsUsage: "NAME...", Flags: []cli.Flag{flagset.JSON()}, Action: func(c *cli.Context) error {
+// changeCommand makes the change to each named sandbox, and reports it with the word done.
+func changeCommand(verb, done, usage string, change stateChange) *cli.Command {
+	action := func(c *cli.Context) error {
 		if !c.Args().Present() {
-			return exit.Usagef("%s needs a NAME; `nativesandbox ls` lists them", name)
+			return exit.Usagef("%s needs a NAME; `nativesandbox ls` lists them", verb)
 		}
-		m, err := flagset.OpenManager(c)
+		service, err := openService(c)
 		if err != nil {
 			return err
 		}
 		return forEachName(c, c.Args().Slice(), done, func(name string) error {
-			return onCurrentBuild(c.Context, m, name, func(sb *sandbox.Sandbox) error { return change(sb, c.Context) })
+			return change(service, c.Context, operator, api.Named(name))
 		})
-	}}
+	}
+	return &cli.Command{
+		Name:      verb,
+		Usage:     usage,
+		ArgsUsage: "NAME...",
+		Flags:     []cli.Flag{flagset.JSON()},
+		Action:    action,
+	}
 }
 
 // forEachName carries on past a failure, and reports those that succeeded under the word done.
@@ -79,14 +97,20 @@ func runRm(c *cli.Context) error {
 	if c.Bool("all") == c.Args().Present() {
 		return exit.Usagef("rm takes either NAME... or --all; `nativesandbox ls` lists the names")
 	}
-	m, err := flagset.OpenManager(c)
+	service, err := openService(c)
 	if err != nil {
 		return err
 	}
-	if !c.Bool("all") {
-		return forEachName(c, c.Args().Slice(), "removed", func(name string) error { return m.Remove(c.Context, name) })
+	if c.Bool("all") {
+		return removeAll(c, service)
 	}
-	infos, err := m.List(c.Context)
+	return forEachName(c, c.Args().Slice(), "removed", func(name string) error {
+		return service.Remove(c.Context, operator, api.Named(name))
+	})
+}
+
+func removeAll(c *cli.Context, service *api.Service) error {
+	infos, err := service.List(c.Context, operator, api.NoValues)
 	if err != nil {
 		return err
 	}
@@ -94,15 +118,17 @@ func runRm(c *cli.Context) error {
 	for _, info := range infos {
 		names = append(names, info.Name)
 	}
-	if err := forEachName(c, names, "removed", func(name string) error {
-		if err := m.Remove(c.Context, name); !errors.Is(err, sandbox.ErrNotFound) {
-			return err
+	err = forEachName(c, names, "removed", func(name string) error {
+		err := service.Remove(c.Context, operator, api.Named(name))
+		if errors.Is(err, sandbox.ErrNotFound) {
+			return nil // another caller removed it after the listing
 		}
-		return nil
-	}); err != nil {
+		return err
+	})
+	if err != nil {
 		return err
 	}
-	_, err = m.Sweep(c.Context) // what interrupted calls left is in no list
+	_, err = service.Sweep(c.Context, operator) // what interrupted calls left is in no list
 	return err
 }
 
@@ -110,11 +136,11 @@ func runSweep(c *cli.Context) error {
 	if err := flagset.RefuseArguments(c); err != nil {
 		return err
 	}
-	m, err := flagset.OpenManager(c)
+	service, err := openService(c)
 	if err != nil {
 		return err
 	}
-	report, err := m.Sweep(c.Context)
+	report, err := service.Sweep(c.Context, operator)
 	if c.Bool("json") {
 		return errors.Join(err, printer.JSON(report))
 	}

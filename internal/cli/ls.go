@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"os"
 	"strconv"
-	"strings"
 	"time"
 
+	"github.com/nativesandbox/nativesandbox/internal/api"
 	"github.com/nativesandbox/nativesandbox/internal/cli/flagset"
 	"github.com/nativesandbox/nativesandbox/internal/cli/printer"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
@@ -15,49 +15,28 @@ import (
 )
 
 func lsCommand() *cli.Command {
-	return &cli.Command{Name: "ls", Aliases: []string{"list"}, Usage: "list the sandboxes", Flags: []cli.Flag{flagset.JSON()}, Action: runLs}
-}
-
-func inspectCommand() *cli.Command {
 	return &cli.Command{
-		Name:      "inspect",
-		Usage:     "show a sandbox's state and settings",
-		ArgsUsage: "NAME",
-		Flags: []cli.Flag{
-			&cli.BoolFlag{Name: "show-env", Usage: "show the variables' values too", DisableDefaultText: true},
-			flagset.JSON(),
-		},
-		Action: runInspect,
+		Name:    "ls",
+		Aliases: []string{"list"},
+		Usage:   "list the sandboxes",
+		Flags:   []cli.Flag{flagset.JSON()},
+		Action:  runLs,
 	}
-}
-
-// withoutValues leaves only the names of a sandbox's variables. Their values are often secrets,
-// and a listing ends up in logs and bug reports.
-func withoutValues(info sandbox.Info) sandbox.Info {
-	names := make([]string, len(info.Env))
-	for i, variable := range info.Env {
-		names[i], _, _ = strings.Cut(variable, "=")
-	}
-	info.Env = names
-	return info
 }
 
 func runLs(c *cli.Context) error {
 	if err := flagset.RefuseArguments(c); err != nil {
 		return err
 	}
-	m, err := flagset.OpenManager(c)
+	service, err := openService(c)
 	if err != nil {
 		return err
 	}
-	infos, err := m.List(c.Context)
+	infos, err := service.List(c.Context, operator, api.NoValues)
 	if err != nil {
 		return err
 	}
 	if c.Bool("json") {
-		for i, info := range infos {
-			infos[i] = withoutValues(info)
-		}
 		return printer.JSON(infos)
 	}
 	if len(infos) == 0 {
@@ -72,11 +51,18 @@ func runLs(c *cli.Context) error {
 			continue
 		}
 		rows = append(rows, []string{
-			info.Name, string(info.State), units.Bytes(info.Limits.MemoryBytes).Rounded(), fmt.Sprint(info.Limits.CPUs),
-			strconv.Itoa(info.Limits.Pids), string(info.Limits.Network), info.Image, roughAge(time.Since(info.CreatedAt)),
+			info.Name,
+			string(info.State),
+			units.Bytes(info.Limits.MemoryBytes).Rounded(),
+			fmt.Sprint(info.Limits.CPUs),
+			strconv.Itoa(info.Limits.Pids),
+			string(info.Limits.Network),
+			info.Image,
+			roughAge(time.Since(info.CreatedAt)),
 		})
 	}
-	return printer.Table(os.Stdout, []string{"NAME", "STATE", "MEMORY", "CPUS", "PIDS", "NETWORK", "IMAGE", "AGE"}, rows)
+	header := []string{"NAME", "STATE", "MEMORY", "CPUS", "PIDS", "NETWORK", "IMAGE", "AGE"}
+	return printer.Table(os.Stdout, header, rows)
 }
 
 func roughAge(age time.Duration) string {
@@ -89,57 +75,4 @@ func roughAge(age time.Duration) string {
 		return fmt.Sprintf("%dh", int(age.Hours()))
 	}
 	return fmt.Sprintf("%dd", int(age.Hours()/24))
-}
-
-func runInspect(c *cli.Context) error {
-	name, err := oneName(c)
-	if err != nil {
-		return err
-	}
-	m, err := flagset.OpenManager(c)
-	if err != nil {
-		return err
-	}
-	sb, err := m.Get(c.Context, name)
-	if err != nil {
-		return asUsage(err)
-	}
-	info := sb.Info()
-	if !c.Bool("show-env") {
-		info = withoutValues(info)
-	}
-	if c.Bool("json") {
-		return printer.JSON(info)
-	}
-	rows := [][]string{
-		{"name", info.Name}, {"id", info.ID}, {"state", string(info.State)}, {"created", info.CreatedAt.Local().Format(time.RFC3339)},
-		{"limits", describeLimits(info.Limits)}, {"shm size", units.Bytes(info.Limits.ShmBytes).String()},
-		{"image", info.Image}, {"workspace", info.Workspace},
-	}
-	addIf := func(present bool, label string, value any) {
-		if present {
-			rows = append(rows, []string{label, fmt.Sprint(value)})
-		}
-	}
-	addIf(info.ImageDigest != info.Image, "image digest", info.ImageDigest)
-	addIf(info.Address != "", "address", info.Address)
-	addIf(info.AgentPID != 0, "agent pid", info.AgentPID)
-	addIf(info.ReadOnly, "read-only", "yes")
-	addIf(info.Temporary, "throwaway", "yes")
-	addIf(info.IdleTimeoutMs > 0, "idle timeout", time.Duration(info.IdleTimeoutMs)*time.Millisecond)
-	addIf(info.MaxLifetimeMs > 0, "max lifetime", time.Duration(info.MaxLifetimeMs)*time.Millisecond)
-	for _, prefix := range info.AllowPrivateNet {
-		addIf(true, "private range", prefix)
-	}
-	for _, name := range info.CapAdd {
-		addIf(true, "capability", name)
-	}
-	for _, mount := range info.Mounts {
-		addIf(!mount.ReadOnly, "mount", mount.Source+":"+mount.Target)
-		addIf(mount.ReadOnly, "mount", mount.Source+":"+mount.Target+":ro")
-	}
-	for _, variable := range info.Env {
-		addIf(true, "env", variable)
-	}
-	return printer.Table(os.Stdout, nil, rows)
 }

@@ -5,25 +5,27 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/nativesandbox/nativesandbox/internal/api"
 	"github.com/nativesandbox/nativesandbox/internal/api/rpc"
 	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
-	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"github.com/urfave/cli/v2"
 )
 
 func rpcCommand() *cli.Command {
 	return &cli.Command{
-		Name: "rpc", Usage: "serve the TypeScript SDK on standard input and output", ArgsUsage: "PROTOCOL",
-		Hidden: true, Action: runRPC,
+		Name:      "rpc",
+		Usage:     "serve the TypeScript SDK on standard input and output",
+		ArgsUsage: "PROTOCOL",
+		Hidden:    true,
+		Action:    runRPC,
 	}
 }
 
 func runRPC(c *cli.Context) error {
 	if asked := c.Args().First(); asked != rpc.Protocol {
-		return exit.Usagef("this build speaks protocol %s, and the SDK asks for %q; install matching releases of the two", rpc.Protocol, asked)
+		const problem = "this build speaks protocol %s, and the SDK asks for %q; install matching releases of the two"
+		return exit.Usagef(problem, rpc.Protocol, asked)
 	}
-	service, err := api.Open(sandbox.Options{Root: c.String("root"), Progress: os.Stderr})
+	service, err := openService(c)
 	if err != nil {
 		return err
 	}

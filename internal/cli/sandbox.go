@@ -1,28 +1,17 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
+	"os"
+	"time"
 
+	"github.com/nativesandbox/nativesandbox/internal/api"
 	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
 	"github.com/urfave/cli/v2"
 )
-
-// onCurrentBuild calls do with a sandbox, and again if it was rebuilt before do could begin.
-func onCurrentBuild(ctx context.Context, m *sandbox.Manager, name string, do func(*sandbox.Sandbox) error) error {
-	for {
-		sb, err := m.Get(ctx, name)
-		if err == nil {
-			err = do(sb)
-		}
-		if !errors.Is(err, sandbox.ErrRebuilt) {
-			return err
-		}
-	}
-}
 
 // asUsage makes the library's refusal of a request a wrong call.
 func asUsage(err error) error {
@@ -34,15 +23,26 @@ func asUsage(err error) error {
 
 func oneName(c *cli.Context) (string, error) {
 	if c.NArg() != 1 {
-		return "", exit.Usagef("%s takes one NAME, not %d; see `%s --help`", c.Command.Name, c.NArg(), c.Command.HelpName)
+		const problem = "%s takes one NAME, not %d; see `%s --help`"
+		return "", exit.Usagef(problem, c.Command.Name, c.NArg(), c.Command.HelpName)
 	}
 	return c.Args().First(), nil
 }
 
 func describeLimits(limits sandbox.Limits) string {
-	text := fmt.Sprintf("memory %v, cpus %g, pids %d, network %s", units.Bytes(limits.MemoryBytes), limits.CPUs, limits.Pids, limits.Network)
+	memory := units.Bytes(limits.MemoryBytes)
+	text := fmt.Sprintf("memory %v, cpus %g, pids %d, network %s", memory, limits.CPUs, limits.Pids, limits.Network)
 	if limits.DiskBytes > 0 {
 		text += fmt.Sprintf(", disk %v", units.Bytes(limits.DiskBytes))
 	}
 	return text
+}
+
+func milliseconds(count int64) time.Duration { return time.Duration(count) * time.Millisecond }
+
+// operator is who the command line acts as: whoever can run it owns the state folder.
+var operator = api.Operator()
+
+func openService(c *cli.Context) (*api.Service, error) {
+	return api.Open(sandbox.Options{Root: c.String("root"), Progress: os.Stderr})
 }

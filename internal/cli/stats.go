@@ -3,11 +3,11 @@ package cli
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"time"
 
+	"github.com/nativesandbox/nativesandbox/internal/api"
 	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
 	"github.com/nativesandbox/nativesandbox/internal/cli/flagset"
 	"github.com/nativesandbox/nativesandbox/internal/cli/printer"
@@ -25,22 +25,23 @@ const (
 
 func statsCommand() *cli.Command {
 	return &cli.Command{
-		Name: "stats", ArgsUsage: "[NAME...]",
+		Name:        "stats",
+		ArgsUsage:   "[NAME...]",
 		Usage:       "show memory, CPU, throttling and pids against their limits, and blocked connections",
 		Description: "On a terminal the table is live until Ctrl-C. --json prints the kernel's counters once.",
-		Flags:       []cli.Flag{&cli.BoolFlag{Name: "no-stream", Usage: "print one table, even on a terminal", DisableDefaultText: true}, flagset.JSON()},
+		Flags:       []cli.Flag{flagset.Switch("no-stream", "print one table, even on a terminal"), flagset.JSON()},
 		Action:      runStats,
 	}
 }
 
 func runStats(c *cli.Context) error {
-	m, err := flagset.OpenManager(c)
+	service, err := openService(c)
 	if err != nil {
 		return err
 	}
 	ctx, stop := exit.SignalContext(c)
 	defer stop()
-	before, err := sampleStats(ctx, m, c.Args().Slice())
+	before, err := sampleStats(ctx, service, c.Args().Slice())
 	if err != nil {
 		return asUsage(err)
 	}
@@ -54,7 +55,7 @@ func runStats(c *cli.Context) error {
 			return nil
 		case <-time.After(interval):
 		}
-		now, err := sampleStats(context.WithoutCancel(ctx), m, c.Args().Slice())
+		now, err := sampleStats(context.WithoutCancel(ctx), service, c.Args().Slice())
 		if err != nil {
 			return err
 		}
@@ -64,7 +65,8 @@ func runStats(c *cli.Context) error {
 		}
 		header := []string{"NAME", "STATE", "MEMORY", "CPUS", "THROTTLED", "PIDS", "BLOCKED"}
 		_ = printer.Table(&screen, header, statsRows(before, now))
-		if _, err := screen.WriteTo(os.Stdout); err != nil || !live {
+		_, err = screen.WriteTo(os.Stdout)
+		if err != nil || !live {
 			return err
 		}
 		before = now
@@ -77,32 +79,10 @@ type statsSample struct {
 }
 
 // sampleStats reads the named sandboxes, or all that have a record.
-func sampleStats(ctx context.Context, m *sandbox.Manager, names []string) (statsSample, error) {
-	sample, all := statsSample{time.Now(), []sandbox.Stats{}}, len(names) == 0
-	if all {
-		infos, err := m.List(ctx)
-		if err != nil {
-			return sample, err
-		}
-		for _, info := range infos {
-			if info.State != sandbox.StateDamaged {
-				names = append(names, info.Name)
-			}
-		}
-	}
-	for _, name := range names {
-		err := onCurrentBuild(ctx, m, name, func(sb *sandbox.Sandbox) error {
-			stats, err := sb.Stats(ctx)
-			if err == nil {
-				sample.stats = append(sample.stats, stats)
-			}
-			return err
-		})
-		if err != nil && (!all || !errors.Is(err, sandbox.ErrNotFound)) {
-			return sample, err
-		}
-	}
-	return sample, nil
+func sampleStats(ctx context.Context, service *api.Service, names []string) (statsSample, error) {
+	at := time.Now()
+	stats, err := service.Stats(ctx, operator, names...)
+	return statsSample{at: at, stats: stats}, err
 }
 
 // statsRows shows CPU use and throttling between two samples.

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
+	"github.com/nativesandbox/nativesandbox/internal/api"
 	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
 	"github.com/nativesandbox/nativesandbox/internal/cli/flagset"
 	"github.com/nativesandbox/nativesandbox/internal/cli/printer"
@@ -33,7 +35,8 @@ func changeFlags() (flags []cli.Flag) {
 	for _, name := range updatable {
 		flag := flagset.Find(all, name)
 		if text, ok := flag.(*cli.StringFlag); ok {
-			text.DefaultText, text.Category = "", "" // there is no default but what the sandbox has
+			text.DefaultText = "" // there is no default but what the sandbox has
+			text.Category = ""
 		}
 		flags = append(flags, flag)
 	}
@@ -48,9 +51,14 @@ func readChanges(c *cli.Context) (sandbox.Changes, error) {
 	}
 	spec, err := flagset.ReadSpec(c)
 	changes := sandbox.Changes{
-		Memory: spec.Memory, CPUs: spec.CPUs, Pids: spec.Pids, ShmSize: spec.ShmSize,
-		Network: spec.Network, AllowPrivateNet: spec.AllowPrivateNet,
-		Env: slices.Concat(spec.Env, spec.AddEnv), UnsetEnv: c.StringSlice("unset-env"),
+		Memory:          spec.Memory,
+		CPUs:            spec.CPUs,
+		Pids:            spec.Pids,
+		ShmSize:         spec.ShmSize,
+		Network:         spec.Network,
+		AllowPrivateNet: spec.AllowPrivateNet,
+		Env:             slices.Concat(spec.Env, spec.AddEnv),
+		UnsetEnv:        c.StringSlice("unset-env"),
 	}
 	if c.IsSet("idle-timeout") {
 		changes.IdleTimeout = &spec.IdleTimeout
@@ -70,36 +78,33 @@ func runUpdate(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	m, err := flagset.OpenManager(c)
+	service, err := openService(c)
 	if err != nil {
 		return err
 	}
 	ctx, stop := exit.SignalContext(c)
 	defer stop()
-	return onCurrentBuild(ctx, m, name, func(sb *sandbox.Sandbox) error {
-		if err := sb.Update(ctx, changes); err != nil {
-			return asUsage(err)
-		}
-		stats, _ := sb.Stats(ctx) // only for the note
-		if changes.Pids > 0 && stats.Pids >= int64(changes.Pids) {
-			printer.Notef("%s has %d processes and threads, so no new one starts until fewer than %d are left",
-				name, stats.Pids, changes.Pids)
-		}
-		return printUpdated(c, sb.Info())
-	})
+	updated, err := service.Update(ctx, operator, api.Named(name), changes)
+	if err != nil {
+		return asUsage(err)
+	}
+	if changes.Pids > 0 {
+		noteIfAtPidsLimit(ctx, service, name, changes.Pids)
+	}
+	if c.Bool("json") {
+		return printer.JSON(updated)
+	}
+	_, err = fmt.Printf("updated %s: %s\n", updated.Name, describeLimits(updated.Limits))
+	return err
 }
 
-func printUpdated(c *cli.Context, info sandbox.Info) error {
-	if !c.Bool("json") {
-		_, err := fmt.Printf("updated %s: %s\n", info.Name, describeLimits(info.Limits))
-		return err
+func noteIfAtPidsLimit(ctx context.Context, service *api.Service, name string, limit int) {
+	stats, err := service.Stats(ctx, operator, name)
+	if err != nil {
+		return // the update itself has worked
 	}
-	return printer.JSON(struct {
-		Name          string         `json:"name"`
-		ID            string         `json:"id"`
-		State         sandbox.State  `json:"state"`
-		Limits        sandbox.Limits `json:"limits"`
-		IdleTimeoutMs int64          `json:"idleTimeoutMs"`
-		MaxLifetimeMs int64          `json:"maxLifetimeMs"`
-	}{info.Name, info.ID, info.State, info.Limits, info.IdleTimeoutMs, info.MaxLifetimeMs})
+	if count := stats[0].Pids; count >= int64(limit) {
+		const note = "%s has %d processes and threads, so no new one starts until fewer than %d are left"
+		printer.Notef(note, name, count, limit)
+	}
 }

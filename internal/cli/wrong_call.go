@@ -13,7 +13,13 @@ import (
 
 // otherToolsWords are what users of Docker and its kin type first.
 var otherToolsWords = map[string]string{
-	"ps": "ls", "kill": "stop", "delete": "rm", "shell": "exec -it NAME sh", "start": "exec NAME CMD", "unpause": "resume", "version": "--version",
+	"ps":      "ls",
+	"kill":    "stop",
+	"delete":  "rm",
+	"shell":   "exec -it NAME sh",
+	"start":   "exec NAME CMD",
+	"unpause": "resume",
+	"version": "--version",
 }
 
 // dockerFlags say what to do in place of those flags of Docker's that a command of the same name lacks here.
@@ -45,7 +51,8 @@ func onUsageError(c *cli.Context, err error, _ bool) error {
 	if match := unknownFlag.FindStringSubmatch(message); match != nil {
 		message = "unknown flag " + flagset.WithDashes(match[1]) + flagHint(c, match[1])
 	} else if match := badValue.FindStringSubmatch(message); match != nil {
-		message = flagset.WithDashes(match[2]) + " takes " + kindOfValue(flagset.Find(c.Command.Flags, match[2])) + ", not " + match[1]
+		kind := kindOfValue(flagset.Find(c.Command.Flags, match[2]))
+		message = flagset.WithDashes(match[2]) + " takes " + kind + ", not " + match[1]
 	}
 	return exit.Usagef("%s; see `%s --help`", message, c.Command.HelpName)
 }
@@ -99,11 +106,13 @@ func needSubcommand(c *cli.Context) error {
 	for _, command := range c.Command.VisibleCommands() {
 		names = append(names, command.Name)
 	}
-	typed, hint := c.Args().First(), ""
+	typed := c.Args().First()
 	meant := nearest(typed, names)
-	if ours, ok := otherToolsWords[typed]; ok && c.Command.Name == c.App.Name {
+	ours, known := otherToolsWords[typed]
+	if known && c.Command.Name == c.App.Name {
 		meant = ours
 	}
+	hint := ""
 	if meant != "" {
 		hint = " (did you mean `" + c.Command.HelpName + " " + meant + "`?)"
 	}
@@ -115,7 +124,8 @@ func nearest(typed string, names []string) (best string) {
 	likeness := 0.85
 	for _, name := range names {
 		if score := smetrics.JaroWinkler(strings.ToLower(typed), name, 0.7, 4); score > likeness {
-			best, likeness = name, score
+			best = name
+			likeness = score
 		}
 	}
 	return best

@@ -13,6 +13,7 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
+// The statuses that nativesandbox itself gives or looks for.
 const (
 	Failure        = 1
 	Usage          = 2

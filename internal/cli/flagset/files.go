@@ -9,42 +9,81 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
-// rootFlags shape a sandbox's file system. readRootFlags reads them.
-func rootFlags() []cli.Flag {
+// fileFlags shape a sandbox's file system. readFileFlags reads them.
+func fileFlags() []cli.Flag {
 	const category = "Images and files:"
 	return []cli.Flag{
-		&cli.StringFlag{Name: "image", Category: category, DefaultText: "host, the host's /usr", Usage: "run in `REF`: a registry reference, oci:PATH[:TAG], docker-archive:PATH, host or scratch"},
-		&cli.StringFlag{Name: "runtime", Category: category, Usage: "without --image, use the usual one for `NAME`: node or python"},
-		&cli.StringSliceFlag{Name: "mount", Category: category, KeepSpace: true, Usage: "show a host file or folder, as `HOST:PATH[:ro]`; may be repeated, and none takes all away"},
-		&cli.BoolFlag{Name: "read-only", Category: category, DisableDefaultText: true, Usage: "allow writes only to /workspace, /tmp, /dev/shm and mounts"},
-		&cli.StringFlag{Name: "shm-size", Category: category, DefaultText: "64MiB, or half the memory if less", Usage: "make /dev/shm hold `SIZE`"},
-		&cli.StringFlag{Name: "disk", Category: category, DefaultText: "no limit", Usage: "limit the workspace and the changes to the root to `SIZE` together; needs root"},
-		&cli.StringSliceFlag{Name: "cap-add", Category: category, Usage: "keep `CAP,…` for apt-get and the like: CHOWN, DAC_OVERRIDE, FOWNER, FSETID, SETGID, SETUID, or none"},
+		&cli.StringFlag{
+			Name:        "image",
+			Category:    category,
+			DefaultText: "host, the host's /usr",
+			Usage:       "run in `REF`: a registry reference, oci:PATH[:TAG], docker-archive:PATH, host or scratch",
+		},
+		&cli.StringFlag{
+			Name:     "runtime",
+			Category: category,
+			Usage:    "without --image, use the usual one for `NAME`: node or python",
+		},
+		&cli.StringSliceFlag{
+			Name:      "mount",
+			Category:  category,
+			KeepSpace: true,
+			Usage:     "show a host file or folder, as `HOST:PATH[:ro]`; may be repeated, and none takes all away",
+		},
+		&cli.BoolFlag{
+			Name:               "read-only",
+			Category:           category,
+			DisableDefaultText: true,
+			Usage:              "allow writes only to /workspace, /tmp, /dev/shm and mounts",
+		},
+		&cli.StringFlag{
+			Name:        "shm-size",
+			Category:    category,
+			DefaultText: "64MiB, or half the memory if less",
+			Usage:       "make /dev/shm hold `SIZE`",
+		},
+		&cli.StringFlag{
+			Name:        "disk",
+			Category:    category,
+			DefaultText: "no limit",
+			Usage:       "limit the workspace and the changes to the root to `SIZE` together; needs root",
+		},
+		&cli.StringSliceFlag{
+			Name:     "cap-add",
+			Category: category,
+			Usage: "keep `CAP,…` for apt-get and the like: " +
+				"CHOWN, DAC_OVERRIDE, FOWNER, FSETID, SETGID, SETUID, or none",
+		},
 	}
 }
 
-func readRootFlags(c *cli.Context, spec *sandbox.Spec) (err error) {
+func readFileFlags(c *cli.Context, spec *sandbox.Spec) (err error) {
 	if c.IsSet("runtime") {
-		if spec.Image, err = sandbox.RuntimeImage(c.String("runtime")); err != nil {
+		spec.Image, err = sandbox.RuntimeImage(c.String("runtime"))
+		if err != nil {
 			return exit.Usagef("--runtime: %w", err)
 		}
 	}
 	if c.IsSet("image") {
-		if spec.Image = c.String("image"); spec.Image == "" {
+		spec.Image = c.String("image")
+		if spec.Image == "" {
 			return exit.Usagef("--image is empty; name an image, or write host for the default root")
 		}
 	}
 	if c.IsSet("read-only") {
 		spec.ReadOnly = new(c.Bool("read-only"))
 	}
-	if spec.ShmSize, err = readOptionalSize(c, "shm-size"); err != nil {
+	spec.ShmSize, err = readOptionalSize(c, "shm-size")
+	if err != nil {
 		return err
 	}
-	if spec.Disk, err = readOptionalSize(c, "disk"); err != nil {
+	spec.Disk, err = readOptionalSize(c, "disk")
+	if err != nil {
 		return err
 	}
 	if c.IsSet("cap-add") {
-		if spec.CapAdd = CommaList(c.StringSlice("cap-add")...); isNone(spec.CapAdd) {
+		spec.CapAdd = CommaList(c.StringSlice("cap-add")...)
+		if isNone(spec.CapAdd) {
 			spec.CapAdd = []string{}
 		}
 	}
@@ -68,9 +107,11 @@ func readOptionalSize(c *cli.Context, flag string) (size units.Size, err error) 
 	if !c.IsSet(flag) {
 		return size, nil
 	}
-	if size, err = units.Parse(c.String(flag)); err != nil {
+	size, err = units.Parse(c.String(flag))
+	if err != nil {
 		return size, exit.Usagef("--%s: %w", flag, err)
-	} else if size.IsZero() {
+	}
+	if size.IsZero() {
 		return size, exit.Usagef("--%s cannot be 0; leave it out for the default", flag)
 	}
 	return size, nil
@@ -79,14 +120,18 @@ func readOptionalSize(c *cli.Context, flag string) (size units.Size, err error) 
 // parseMount reads from the right, so that the host's path may hold colons.
 func parseMount(text string) (mount sandbox.Mount, err error) {
 	parts := strings.Split(text, ":")
-	if option := strings.ToLower(parts[len(parts)-1]); option == "ro" || option == "rw" {
-		mount.ReadOnly, parts = option == "ro", parts[:len(parts)-1]
+	option := strings.ToLower(parts[len(parts)-1])
+	if option == "ro" || option == "rw" {
+		mount.ReadOnly = option == "ro"
+		parts = parts[:len(parts)-1]
 	}
 	if last := len(parts) - 1; last > 0 {
-		mount.Source, mount.Target = strings.Join(parts[:last], ":"), parts[last]
+		mount.Source = strings.Join(parts[:last], ":")
+		mount.Target = parts[last]
 	}
 	if mount.Source == "" || !strings.HasPrefix(mount.Target, "/") {
-		return mount, exit.Usagef("--mount %q is not HOST:PATH or HOST:PATH:ro with an absolute PATH, like ./data:/data:ro", text)
+		const problem = "--mount %q is not HOST:PATH or HOST:PATH:ro with an absolute PATH, like ./data:/data:ro"
+		return mount, exit.Usagef(problem, text)
 	}
 	return mount, nil
 }

@@ -27,9 +27,15 @@ func TakesValue(flag cli.Flag) bool {
 }
 
 // JSON asks for the result as JSON.
-func JSON() cli.Flag {
-	return &cli.BoolFlag{Name: "json", Usage: "print the result as JSON", DisableDefaultText: true}
+func JSON() cli.Flag { return Switch("json", "print the result as JSON") }
+
+// Switch is a flag with no value, which is off unless it is given.
+func Switch(name, usage string, aliases ...string) cli.Flag {
+	return &cli.BoolFlag{Name: name, Aliases: aliases, Usage: usage, DisableDefaultText: true}
 }
+
+// LooksLikeFlag is true for a word that starts with a dash, but for "-", which names standard input.
+func LooksLikeFlag(word string) bool { return len(word) > 1 && word[0] == '-' }
 
 // CommaList splits values at commas and spaces.
 func CommaList(values ...string) []string {
@@ -43,7 +49,8 @@ func ReadDuration(c *cli.Context, flag string) (time.Duration, error) {
 	}
 	duration, err := time.ParseDuration(strings.ToLower(strings.TrimSpace(c.String(flag))))
 	if err != nil || duration < 0 {
-		return 0, exit.Usagef("--%s must be a duration with its unit, like 500ms, 30s, 5m or 2h, not %q", flag, c.String(flag))
+		const problem = "--%s must be a duration with its unit, like 500ms, 30s, 5m or 2h, not %q"
+		return 0, exit.Usagef(problem, flag, c.String(flag))
 	}
 	return duration, nil
 }

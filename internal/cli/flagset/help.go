@@ -16,6 +16,7 @@ type Help struct {
 
 var quotedPlaceholder = regexp.MustCompile("`([^`]*)`")
 
+// HelpOf describes a flag.
 func HelpOf(flag cli.Flag) Help {
 	var spellings []string
 	for _, name := range flag.Names() {
@@ -26,21 +27,26 @@ func HelpOf(flag cli.Flag) Help {
 	if !ok {
 		return help
 	}
-	help.Usage, help.Variables = described.GetUsage(), described.GetEnvVars()
-	if quoted := quotedPlaceholder.FindStringSubmatch(help.Usage); described.TakesValue() {
-		if quoted != nil {
-			help.Placeholder, help.Usage = quoted[1], strings.Replace(help.Usage, quoted[0], quoted[1], 1)
+	help.Usage = described.GetUsage()
+	help.Variables = described.GetEnvVars()
+	if described.TakesValue() {
+		if quoted := quotedPlaceholder.FindStringSubmatch(help.Usage); quoted != nil {
+			help.Placeholder = quoted[1]
+			help.Usage = strings.Replace(help.Usage, quoted[0], quoted[1], 1)
 		}
 		help.Synopsis += " " + cmp.Or(help.Placeholder, "VALUE")
 	}
-	if help.Preset = strings.Trim(described.GetDefaultText(), `"`); help.Preset == "false" {
+	help.Preset = strings.Trim(described.GetDefaultText(), `"`)
+	switch help.Preset {
+	case "false":
 		help.Preset = ""
-	} else if help.Preset == "true" {
+	case "true":
 		help.Preset = "on; " + spellings[0] + "=false turns it off"
 	}
 	return help
 }
 
+// WithDashes spells a flag's name as users type it.
 func WithDashes(name string) string {
 	if len(name) == 1 {
 		return "-" + name

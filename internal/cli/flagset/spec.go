@@ -13,59 +13,102 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
-// Spec are those of create and run. Numbers are text so that a bad one gets a message of ours.
+// Spec returns the flags that describe a sandbox. Numbers are text so that a bad one gets a message of ours.
 func Spec() []cli.Flag {
-	return append(rootFlags(),
-		&cli.StringFlag{Name: "memory", Aliases: []string{"m"}, Usage: "limit memory to `SIZE`, with no swap", DefaultText: "512MiB"},
-		&cli.StringFlag{Name: "cpus", Usage: "limit CPU time to that of `N` cores; 0.5 is half of one", DefaultText: "1"},
+	return append(fileFlags(),
+		&cli.StringFlag{
+			Name:        "memory",
+			Aliases:     []string{"m"},
+			Usage:       "limit memory to `SIZE`, with no swap",
+			DefaultText: "512MiB",
+		},
+		&cli.StringFlag{
+			Name:        "cpus",
+			Usage:       "limit CPU time to that of `N` cores; 0.5 is half of one",
+			DefaultText: "1",
+		},
 		&cli.StringFlag{Name: "pids", Usage: "limit processes and threads to `N`", DefaultText: "512"},
 		&cli.StringFlag{Name: "network", Usage: "`MODE` is bridge, or none for loopback only", DefaultText: "bridge"},
-		&cli.StringSliceFlag{Name: "allow-private-net", Usage: "let bridge reach the private ranges `CIDR,…`, or none"},
-		&cli.StringFlag{Name: "idle-timeout", Usage: "stop after `DURATION` with no process; the next command starts it again", DefaultText: "never"},
-		&cli.StringFlag{Name: "max-lifetime", Usage: "end the sandbox `DURATION` after it is built, keeping its files", DefaultText: "never"},
+		&cli.StringSliceFlag{
+			Name:  "allow-private-net",
+			Usage: "let bridge reach the private ranges `CIDR,…`, or none",
+		},
+		&cli.StringFlag{
+			Name:        "idle-timeout",
+			Usage:       "stop after `DURATION` with no process; the next command starts it again",
+			DefaultText: "never",
+		},
+		&cli.StringFlag{
+			Name:        "max-lifetime",
+			Usage:       "end the sandbox `DURATION` after it is built, keeping its files",
+			DefaultText: "never",
+		},
 		Env(),
 	)
 }
 
+// Env sets variables. ReadEnv reads it.
 func Env() cli.Flag {
-	return &cli.StringSliceFlag{Name: "env", Aliases: []string{"e"}, KeepSpace: true, Usage: "set `KEY=VALUE`, or pass on your own KEY; may be repeated"}
+	return &cli.StringSliceFlag{
+		Name:      "env",
+		Aliases:   []string{"e"},
+		KeepSpace: true,
+		Usage:     "set `KEY=VALUE`, or pass on your own KEY; may be repeated",
+	}
 }
 
+// ReadSpec reads the flags of Spec. What is omitted stays zero.
 func ReadSpec(c *cli.Context) (spec sandbox.Spec, err error) {
+	if err := readCgroupLimits(c, &spec); err != nil {
+		return spec, err
+	}
+	spec.Network = sandbox.Network(strings.ToLower(strings.TrimSpace(c.String("network"))))
+	if c.IsSet("network") && spec.Network == "" {
+		return spec, exit.Usagef("--network is empty; use bridge or none")
+	}
+	spec.AllowPrivateNet, err = readPrivateRanges(c)
+	if err != nil {
+		return spec, err
+	}
+	spec.IdleTimeout, err = ReadDuration(c, "idle-timeout")
+	if err != nil {
+		return spec, err
+	}
+	spec.MaxLifetime, err = ReadDuration(c, "max-lifetime")
+	if err != nil {
+		return spec, err
+	}
+	spec.Env, err = ReadEnv(c)
+	if err != nil {
+		return spec, err
+	}
+	err = readFileFlags(c, &spec)
+	return spec, err
+}
+
+func readCgroupLimits(c *cli.Context, spec *sandbox.Spec) (err error) {
 	if c.IsSet("memory") {
-		if spec.Memory, err = units.Parse(c.String("memory")); err != nil {
-			return spec, exit.Usagef("--memory: %w", err)
-		} else if spec.Memory.IsZero() {
-			return spec, exit.Usagef("--memory cannot be 0, since every sandbox has a limit; try 512MiB")
+		spec.Memory, err = units.Parse(c.String("memory"))
+		if err != nil {
+			return exit.Usagef("--memory: %w", err)
+		}
+		if spec.Memory.IsZero() {
+			return exit.Usagef("--memory cannot be 0, since every sandbox has a limit; try 512MiB")
 		}
 	}
 	if c.IsSet("cpus") {
-		if spec.CPUs, err = strconv.ParseFloat(strings.TrimSpace(c.String("cpus")), 64); err != nil || spec.CPUs <= 0 {
-			return spec, exit.Usagef("--cpus must be a number above 0, like 0.5 or 2, not %q", c.String("cpus"))
+		spec.CPUs, err = strconv.ParseFloat(strings.TrimSpace(c.String("cpus")), 64)
+		if err != nil || spec.CPUs <= 0 {
+			return exit.Usagef("--cpus must be a number above 0, like 0.5 or 2, not %q", c.String("cpus"))
 		}
 	}
 	if c.IsSet("pids") {
-		if spec.Pids, err = strconv.Atoi(strings.TrimSpace(c.String("pids"))); err != nil || spec.Pids <= 0 {
-			return spec, exit.Usagef("--pids must be a whole number above 0, like 512, not %q", c.String("pids"))
+		spec.Pids, err = strconv.Atoi(strings.TrimSpace(c.String("pids")))
+		if err != nil || spec.Pids <= 0 {
+			return exit.Usagef("--pids must be a whole number above 0, like 512, not %q", c.String("pids"))
 		}
 	}
-	if spec.Network = sandbox.Network(strings.ToLower(strings.TrimSpace(c.String("network")))); c.IsSet("network") && spec.Network == "" {
-		return spec, exit.Usagef("--network is empty; use bridge or none")
-	}
-	if spec.AllowPrivateNet, err = readPrivateRanges(c); err != nil {
-		return spec, err
-	}
-	if spec.IdleTimeout, err = ReadDuration(c, "idle-timeout"); err != nil {
-		return spec, err
-	}
-	if spec.MaxLifetime, err = ReadDuration(c, "max-lifetime"); err != nil {
-		return spec, err
-	}
-	if spec.Env, err = ReadEnv(c); err != nil {
-		return spec, err
-	}
-	err = readRootFlags(c, &spec)
-	return spec, err
+	return nil
 }
 
 // readPrivateRanges returns nil if the flag is omitted, and an empty list for "none".
@@ -87,6 +130,7 @@ func readPrivateRanges(c *cli.Context) ([]netip.Prefix, error) {
 	return ranges, nil
 }
 
+// ReadEnv returns the variables as KEY=VALUE.
 func ReadEnv(c *cli.Context) (env []string, err error) {
 	for _, variable := range c.StringSlice("env") {
 		if !strings.Contains(variable, "=") {

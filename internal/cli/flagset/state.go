@@ -20,7 +20,8 @@ func OpenManager(c *cli.Context) (*sandbox.Manager, error) {
 // RefuseArguments is for a command that takes only flags.
 func RefuseArguments(c *cli.Context) error {
 	if c.Args().Present() {
-		return exit.Usagef("%s takes no argument, but got %q; see `%s --help`", c.Command.Name, c.Args().First(), c.Command.HelpName)
+		const problem = "%s takes no argument, but got %q; see `%s --help`"
+		return exit.Usagef(problem, c.Command.Name, c.Args().First(), c.Command.HelpName)
 	}
 	return nil
 }

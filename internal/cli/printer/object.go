@@ -12,7 +12,7 @@ import (
 // textPieceBytes is how much of a LongText is encoded at a time.
 const textPieceBytes = 32 << 10
 
-// Field is a member of an object. Its value is a string, a number, a bool or a LongText.
+// Field is a member of an object. Its value is a LongText, or JSON that fits on one line.
 type Field struct {
 	Name  string
 	Value any
@@ -69,4 +69,30 @@ func pieceEnd(text []byte) int {
 		}
 	}
 	return textPieceBytes // these bytes are no character
+}
+
+// FieldsOf returns the members of a flat struct's JSON form, in their order.
+func FieldsOf(value any) ([]Field, error) {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(encoded))
+	decoder.UseNumber()
+	if _, err := decoder.Token(); err != nil { // the opening brace
+		return nil, err
+	}
+	var fields []Field
+	for decoder.More() {
+		name, err := decoder.Token()
+		if err != nil {
+			return nil, err
+		}
+		field := Field{Name: fmt.Sprint(name)}
+		if err := decoder.Decode(&field.Value); err != nil {
+			return nil, err
+		}
+		fields = append(fields, field)
+	}
+	return fields, nil
 }

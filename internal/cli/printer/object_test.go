@@ -27,3 +27,21 @@ func TestLongTextIsPrintedAsOneStringWhereverItsPiecesEnd(t *testing.T) {
 		}
 	}
 }
+
+func TestFieldsOfKeepsOrderAndLargeNumbers(t *testing.T) {
+	fields, err := FieldsOf(struct {
+		Size   int64  `json:"size"`
+		Absent string `json:"absent,omitempty"`
+		Name   string `json:"name"`
+	}{Size: 1<<62 + 1, Name: "<a>"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got bytes.Buffer
+	if err := Object(&got, fields); err != nil {
+		t.Fatal(err)
+	}
+	if want := "{\n  \"size\": 4611686018427387905,\n  \"name\": \"<a>\"\n}\n"; got.String() != want {
+		t.Errorf("got %s, want %s", &got, want)
+	}
+}

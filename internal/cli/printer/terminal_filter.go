@@ -42,7 +42,8 @@ func (f *terminalFilter) Write(data []byte) (int, error) {
 	}
 	text := append(f.held, data...)
 	end := len(text)
-	if match := f.unfinished.FindIndex(text); match != nil {
+	match := f.unfinished.FindIndex(text)
+	if match != nil {
 		end = match[0]
 	} else if end > 0 && text[end-1] == leadOfC1 {
 		end--
