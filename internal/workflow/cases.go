@@ -40,13 +40,15 @@ type TestResult struct {
 // FindTests returns each path that is a file, and the test files beneath each that is a folder.
 func FindTests(paths []string) (files []string, err error) {
 	for _, root := range paths {
-		if info, err := os.Stat(root); err != nil {
+		info, err := os.Stat(root)
+		if err != nil {
 			return nil, err
-		} else if !info.IsDir() {
+		}
+		if !info.IsDir() {
 			files = append(files, root)
 			continue
 		}
-		err := fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
+		err = fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
 			switch {
 			case err != nil:
 				return err
@@ -68,7 +70,8 @@ func isTestFile(name string) bool {
 	name = strings.ToLower(name)
 	extension := filepath.Ext(name)
 	stem := strings.TrimSuffix(name, extension)
-	return slices.Contains([]string{".ts", ".mts", ".js", ".mjs"}, extension) && (strings.HasSuffix(stem, ".test") || strings.HasSuffix(stem, "_test"))
+	isScript := slices.Contains([]string{".ts", ".mts", ".js", ".mjs"}, extension)
+	return isScript && (strings.HasSuffix(stem, ".test") || strings.HasSuffix(stem, "_test"))
 }
 
 // Test runs the cases of a test file, and leaves nothing in the store.
@@ -78,15 +81,19 @@ func (r *Runner) Test(ctx context.Context, store journal.Store, file string, rep
 		report(TestResult{File: file, Problem: err.Error(), Output: []Line{}})
 		return nil
 	}
+	if err != nil {
+		return err
+	}
 	for _, name := range slices.Sorted(maps.Keys(cases)) {
 		result := TestResult{File: file, Name: name}
-		if result.Problem, err = r.runCase(ctx, store, source, cases[name], &result); err != nil {
-			break
+		result.Problem, err = r.runCase(ctx, store, source, cases[name], &result)
+		if err != nil {
+			return err
 		}
 		result.Passed = result.Problem == ""
 		report(result)
 	}
-	return err
+	return nil
 }
 
 // isVerdict tells the faults of a workflow from those of the host.
@@ -94,8 +101,9 @@ func isVerdict(err error) bool {
 	return errors.As(err, new(*journal.Failure)) || errors.As(err, new(*jshost.Failure))
 }
 
-func (r *Runner) loadCases(ctx context.Context, file string) (source jshost.Source, cases map[string]testCase, err error) {
-	if source, err = r.Bundle(file); err != nil {
+func (r *Runner) loadCases(ctx context.Context, file string) (jshost.Source, map[string]testCase, error) {
+	source, err := r.Bundle(file)
+	if err != nil {
 		return source, nil, err
 	}
 	description, err := r.Describe(ctx, source)
@@ -110,11 +118,14 @@ func (r *Runner) loadCases(ctx context.Context, file string) (source jshost.Sour
 	}
 	decoder := json.NewDecoder(bytes.NewReader(description.Tests))
 	decoder.DisallowUnknownFields() // a misspelt expectation would pass
-	if err = decoder.Decode(&cases); err == nil && len(cases) == 0 {
+	var cases map[string]testCase
+	err = decoder.Decode(&cases)
+	if err == nil && len(cases) == 0 {
 		err = errors.New("it is empty")
 	}
 	if err != nil {
-		return source, nil, &journal.Failure{Message: fmt.Sprintf("`tests` must map names to { input, answers, result, error }: %v", err)}
+		message := fmt.Sprintf("`tests` must map names to { input, answers, result, error }: %v", err)
+		return source, nil, &journal.Failure{Message: message}
 	}
 	return source, cases, nil
 }
@@ -143,17 +154,20 @@ func (r *Runner) runCase(
 	}
 	live, err := r.Run(ctx, claim, source, options)
 	result.UnfinishedSteps = live.UnfinishedSteps
-	if problem = c.judge(live); err != nil || problem != "" || live.Error != nil {
+	problem = c.judge(live)
+	if err != nil || problem != "" || live.Error != nil {
 		return problem, err
 	}
 	replay, err := r.Run(ctx, claim, source, options)
+	const hint = "does it depend on a variable that a step changes?"
 	switch {
 	case replay.Error != nil:
 		problem = "its replay failed: " + replay.Error.Message
 	case replay.Status != live.Status || replay.appended > 0:
-		problem = "its replay went further than it did; does it depend on a variable that a step changes?"
+		problem = "its replay went further than it did; " + hint
 	case !bytes.Equal(replay.Result, live.Result):
-		problem = fmt.Sprintf("it returned %s, but its replay returned %s; does it depend on a variable that a step changes?", showJSON(live.Result), showJSON(replay.Result))
+		problem = fmt.Sprintf("it returned %s, but its replay returned %s; %s",
+			showJSON(live.Result), showJSON(replay.Result), hint)
 	}
 	return problem, err
 }

@@ -11,7 +11,10 @@ import (
 func TestTestFiles(t *testing.T) {
 	t.Parallel()
 	dir := writeFiles(t, t.TempDir(), map[string]string{
-		"main.ts": mainOf(`await sleep(1e9); if (input.fail) throw new Error("asked to"); return (await hitl.wait({ title: "t" })).action;`),
+		"main.ts": mainOf(
+			`await sleep(1e9); if (input.fail) throw new Error("asked to"); ` +
+				`return (await hitl.wait({ title: "t" })).action;`,
+		),
 		"cases.test.ts": `export { default } from "./main.ts";
 			const answers = [{ action: "yes" }];
 			export const tests = {
@@ -26,22 +29,29 @@ func TestTestFiles(t *testing.T) {
 	files, err := FindTests([]string{dir})
 	must(t, err)
 	want := map[string]string{
-		"cases.test.ts good": "", "cases.test.ts throws": "", "cases.test.ts wrong": `returned "yes", not "no"`,
-		"cases.test.ts unanswered": "add to `answers`", "cases.test.ts calm": "should fail",
-		"leaky_test.js ": "returned 1, but its replay returned 0", "typo.test.ts ": `unknown field "reslt"`, "unparsable.test.ts ": "unparsable.test.ts:1",
+		"cases.test.ts good":       "",
+		"cases.test.ts throws":     "",
+		"cases.test.ts wrong":      `returned "yes", not "no"`,
+		"cases.test.ts unanswered": "add to `answers`",
+		"cases.test.ts calm":       "should fail",
+		"leaky_test.js ":           "returned 1, but its replay returned 0",
+		"typo.test.ts ":            `unknown field "reslt"`,
+		"unparsable.test.ts ":      "unparsable.test.ts:1",
 	}
 	runner, store := newRunner(t), journaltest.Open(t, journaltest.Options(t, "fs"))
 	for _, file := range files {
 		must(t, runner.Test(t.Context(), store, file, func(got TestResult) {
 			key := filepath.Base(got.File) + " " + got.Name
-			if problem, known := want[key]; !known || got.Passed != (problem == "") || !strings.Contains(got.Problem, problem) {
+			problem, known := want[key]
+			if !known || got.Passed != (problem == "") || !strings.Contains(got.Problem, problem) {
 				t.Errorf("got %+v, want %q", got, problem)
 			}
 			delete(want, key)
 		}))
 	}
 	wantEqual(t, want, map[string]string{})
-	if left, err := store.List(t.Context()); err != nil || len(left) > 0 {
+	left, err := store.List(t.Context())
+	if err != nil || len(left) > 0 {
 		t.Errorf("left %v, %v", left, err)
 	}
 }

@@ -1,7 +1,6 @@
 package workflow
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -9,27 +8,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"reflect"
-	"slices"
-	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/google/uuid"
 	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
-)
-
-// Limits on the JSON that callers give.
-const (
-	MaxInputBytes = 4 << 20
-	maxInputDepth = 1000
-)
-
-var (
-	// ErrNotWaiting means that an invocation has no such human wait to answer.
-	ErrNotWaiting = errors.New("is not waiting for a human")
-	// ErrWhichWait means that an answer must name its task.
-	ErrWhichWait = errors.New("is waiting for several human tasks")
 )
 
 // now is as precise as JavaScript's clock.
@@ -43,59 +25,6 @@ func NewInvocation(id, file string, input json.RawMessage) journal.Invocation {
 	return invocation
 }
 
-// ParseJSON checks JSON from a caller against the limits, and returns it compacted.
-func ParseJSON(text []byte) (json.RawMessage, error) {
-	if len(text) > MaxInputBytes {
-		return nil, fmt.Errorf("is over the limit of %d MiB", MaxInputBytes>>20)
-	}
-	if !utf8.Valid(text) {
-		return nil, errors.New("is not UTF-8; save it as UTF-8")
-	}
-	text = bytes.TrimPrefix(text, []byte("\ufeff"))
-	var compact bytes.Buffer
-	if err := json.Compact(&compact, text); err != nil {
-		return nil, fmt.Errorf("is not JSON at %s: %w", placeOfFault(text), err)
-	}
-	if err := checkDepth(compact.Bytes()); err != nil {
-		return nil, err
-	}
-	if err := checkNumbers(compact.Bytes(), mayRound); err != nil {
-		return nil, err
-	}
-	return compact.Bytes(), nil
-}
-
-func checkDepth(text json.RawMessage) error {
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	for depth := 0; depth <= maxInputDepth; {
-		token, err := decoder.Token()
-		switch {
-		case err != nil:
-			return nil // the end of the text
-		case token == json.Delim('[') || token == json.Delim('{'):
-			depth++
-		case token == json.Delim(']') || token == json.Delim('}'):
-			depth--
-		}
-	}
-	return fmt.Errorf("is nested more than %d levels deep", maxInputDepth)
-}
-
-// placeOfFault parses again, because Compact's errors have no offset.
-func placeOfFault(text []byte) string {
-	if fault, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); ok {
-		text = text[:max(fault.Offset-1, 0)]
-	}
-	lastLine := text[bytes.LastIndexByte(text, '\n')+1:]
-	return fmt.Sprintf("line %d, column %d", bytes.Count(text, []byte("\n"))+1, utf8.RuneCount(lastLine)+1)
-}
-
-func sameJSON(a, b json.RawMessage) bool {
-	var x, y any
-	return json.Unmarshal(a, &x) == nil && json.Unmarshal(b, &y) == nil && reflect.DeepEqual(x, y)
-}
-
 // Claim is an invocation that no other process can change until Release.
 type Claim struct {
 	// Record is saved, with any changes made to it, when a run gets past the end of the journal.
@@ -106,7 +35,8 @@ type Claim struct {
 	loaded  bool
 }
 
-// ClaimInvocation waits up to patience for an invocation's lease. That of a process that was just killed takes a moment to end.
+// ClaimInvocation waits up to patience for an invocation's lease.
+// That of a process that was just killed takes a moment to end.
 func ClaimInvocation(ctx context.Context, store journal.Store, id string, patience time.Duration) (*Claim, error) {
 	lease, err := Lease(ctx, store, id, patience)
 	if err != nil {
@@ -122,33 +52,66 @@ func ClaimInvocation(ctx context.Context, store journal.Store, id string, patien
 
 // Lease is Store.Acquire with patience.
 func Lease(ctx context.Context, store journal.Store, id string, patience time.Duration) (journal.Lease, error) {
-	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
+	deadline := time.Now().Add(patience)
+	for {
 		lease, err := store.Acquire(ctx, id)
 		if !errors.Is(err, journal.ErrBusy) || !time.Now().Before(deadline) || ctx.Err() != nil {
 			return lease, err
 		}
+		time.Sleep(20 * time.Millisecond)
 	}
 }
 
 // Release ends the claim.
 func (c *Claim) Release() { c.lease.Release() }
 
-func (c *Claim) load(ctx context.Context) (err error) {
+// Fail ends the invocation with a failure that the host found without running it.
+func (c *Claim) Fail(ctx context.Context, failure *journal.Failure) (Outcome, error) {
+	return newRecorder(c, nil).conclude(ctx, &end{Status: journal.StatusFailed, Error: failure}, true)
+}
+
+// Requeue saves the record, with any answer given to it, as one that a server should run at once.
+func (c *Claim) Requeue(ctx context.Context) error {
+	c.Record.Status = journal.StatusPending
+	c.Record.WakeAt = time.Time{}
+	return c.save(ctx)
+}
+
+// cancelIfLost waits for ctx to end, and ends it if the lease is lost first.
+func (c *Claim) cancelIfLost(ctx context.Context, cancel context.CancelCauseFunc) {
+	select {
+	case <-c.lease.Lost():
+		const lost = "the connection to the store was lost, and the lease with it; run it again to carry on"
+		cancel(fmt.Errorf("invocation %s: %s", c.Record.ID, lost))
+	case <-ctx.Done():
+	}
+}
+
+// load reads the journal, unless it has been read since the last run.
+func (c *Claim) load(ctx context.Context) error {
 	if c.loaded {
 		return nil
 	}
-	if c.entries, err = c.store.Entries(ctx, c.Record.ID); err != nil {
+	entries, err := c.store.Entries(ctx, c.Record.ID)
+	if err != nil {
 		return err
 	}
+	c.entries = entries
 	c.loaded = true
 	c.forgetResolved(c.entries) // a crash may have come between the journal and the record
 	return nil
 }
 
+// unload drops the journal, which a run is about to outdate.
+func (c *Claim) unload() {
+	c.entries = nil
+	c.loaded = false
+}
+
 func (c *Claim) forgetResolved(entries []journal.Entry) {
 	for _, entry := range entries {
 		if entry.Op == opWaitResolve {
-			c.Record.Waits = slices.DeleteFunc(c.Record.Waits, func(wait journal.Wait) bool { return wait.TaskID == entry.Name })
+			c.Record.Waits = withoutTask(c.Record.Waits, entry.Name)
 		}
 	}
 }
@@ -175,46 +138,8 @@ func (c *Claim) SetInput(input json.RawMessage) error {
 	case c.Record.Input == nil:
 		c.Record.GivenInput = input
 	case !sameJSON(input, c.Record.GivenInput) && !sameJSON(input, c.Record.Input):
-		return fmt.Errorf("invocation %s began with another input; leave the input out to carry on with it, or use a new id", c.Record.ID)
+		const remedy = "leave the input out to carry on with it, or use a new id"
+		return fmt.Errorf("invocation %s began with another input; %s", c.Record.ID, remedy)
 	}
 	return nil
-}
-
-// Answer answers a human wait, for the next run to journal, and returns its task's id. With only one wait open, taskID may be empty.
-func (c *Claim) Answer(ctx context.Context, taskID string, answer journal.Answer) (string, error) {
-	if err := c.load(ctx); err != nil {
-		return "", err
-	}
-	wait, err := findWait(c.Record, taskID)
-	if err != nil {
-		return "", err
-	}
-	answer.ResolvedAt = now()
-	wait.Answer = &answer
-	return wait.TaskID, nil
-}
-
-// OpenWaits returns the human waits that can be answered.
-func OpenWaits(state journal.State) []journal.Wait {
-	return slices.DeleteFunc(slices.Clone(state.Waits), func(wait journal.Wait) bool { return wait.Answer != nil })
-}
-
-func findWait(record journal.Invocation, taskID string) (*journal.Wait, error) {
-	var found *journal.Wait
-	var ids []string
-	for i, wait := range record.Waits {
-		if wait.Answer == nil && (taskID == "" || taskID == wait.TaskID) {
-			found, ids = &record.Waits[i], append(ids, wait.TaskID)
-		}
-	}
-	switch {
-	case len(ids) > 1:
-		return nil, fmt.Errorf("invocation %s %w; name one of %s", record.ID, ErrWhichWait, strings.Join(ids, ", "))
-	case found != nil:
-		return found, nil
-	case taskID != "":
-		return nil, fmt.Errorf("invocation %s %w on task %.200q", record.ID, ErrNotWaiting, taskID)
-	default:
-		return nil, fmt.Errorf("invocation %s %w; its status is %s", record.ID, ErrNotWaiting, record.Status)
-	}
 }

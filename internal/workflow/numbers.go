@@ -25,7 +25,8 @@ func checkNumbers(text json.RawMessage, unsafe func(json.Number) bool) error {
 		if err != nil {
 			return nil // the end of the text
 		}
-		if number, ok := token.(json.Number); ok && unsafe(number) {
+		number, ok := token.(json.Number)
+		if ok && unsafe(number) {
 			return fmt.Errorf("holds %.40s, and JavaScript rounds integers past ±%d; write it as a string",
 				number, maxSafeInteger)
 		}

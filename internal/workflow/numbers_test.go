@@ -2,12 +2,10 @@ package workflow
 
 import (
 	"encoding/json"
-	"net/http"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 	"github.com/nativesandbox/nativesandbox/internal/workflow/journal/journaltest"
 )
 
@@ -25,18 +23,6 @@ func TestParseJSONRefusesIntegersThatADoubleRounds(t *testing.T) {
 			t.Errorf("%.30s: got %v", number, err)
 		}
 	}
-}
-
-func TestServeRefusesIntegersThatADoubleRounds(t *testing.T) {
-	t.Parallel()
-	c := serve(t, newServer(t, "fs"))
-	refusal := c.call("POST", "/v1/workflows/approve/invocations", `{"input": {"id": `+pastSafe+`}}`)
-	refusal.wantRefusal(t, http.StatusBadRequest, "bad_request")
-
-	id := c.invoke("approve", "")
-	c.await(id, journal.StatusWaitingHuman)
-	refusal = c.call("POST", "/v1/invocations/"+id+"/resume", `{"action": "yes", "payload": `+pastSafe+`}`)
-	refusal.wantRefusal(t, http.StatusBadRequest, "bad_request")
 }
 
 func TestAStoredInputIsNotRounded(t *testing.T) {

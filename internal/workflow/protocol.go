@@ -3,6 +3,8 @@ package workflow
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 )
@@ -68,6 +70,24 @@ type end struct {
 	UnfinishedSteps []string         `json:"unfinishedSteps"`
 }
 
+// valid reports whether an end is one that an honest worker could send.
+func (e *end) valid() bool {
+	if (e.Error != nil) != (e.Status == journal.StatusFailed) {
+		return false
+	}
+	if e.WakeAt < 0 || time.UnixMilli(e.WakeAt).Year() > 9000 {
+		return false
+	}
+	switch e.Status {
+	case journal.StatusWaitingHuman:
+		return len(e.Waits) > 0 && !slices.ContainsFunc(e.Waits, isAnswered)
+	case journal.StatusRunning:
+		return e.WakeAt > 0
+	default:
+		return e.Status == journal.StatusCompleted || e.Status == journal.StatusFailed
+	}
+}
+
 // Line is one console call, with no line ending.
 type Line struct {
 	Level   string `json:"level"`
@@ -75,37 +95,8 @@ type Line struct {
 }
 
 func failed(code, format string, args ...any) *end {
-	return &end{Status: journal.StatusFailed, Error: &journal.Failure{Code: code, Message: fmt.Sprintf(format, args...)}}
-}
-
-// history returns what a replay needs of a journal: nothing from inside steps, whose
-// bodies it skips, no console text, and no failure that has been cancelled.
-func history(entries []journal.Entry) []placedEntry {
-	needed := make([]placedEntry, 0, len(entries))
-	for i, entry := range entries {
-		if entry.Within != 0 || i+1 < len(entries) && entries[i+1].Op == opStepReopen {
-			continue
-		}
-		if entry.Op == opConsole || entry.Op == opStepBegin {
-			entry.Result = nil
-		}
-		entry.At = 0
-		needed = append(needed, placedEntry{entry, i + 1})
-	}
-	return needed
-}
-
-// reopening returns the entry that gives a step another go, if its failure is what ended
-// the invocation and the workflow has journaled nothing since.
-func reopening(state journal.State, entries []journal.Entry) []journal.Entry {
-	if state.Error == nil || state.Error.Step == "" || len(entries) == 0 {
-		return nil
-	}
-	last := entries[len(entries)-1]
-	if last.Op != opStepComplete || !last.IsError || last.Name != state.Error.Step {
-		return nil
-	}
-	return []journal.Entry{{Op: opStepReopen, Name: last.Name, Ref: last.Ref}}
+	failure := &journal.Failure{Code: code, Message: fmt.Sprintf(format, args...)}
+	return &end{Status: journal.StatusFailed, Error: failure}
 }
 
 // sizeOf is about what entries take in a store.

@@ -15,7 +15,7 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/workflow/journal/stores"
 )
 
-func TestN9ConcurrentChainsReplayInTheirLiveOrder(t *testing.T) {
+func TestConcurrentChainsReplayInTheirLiveOrder(t *testing.T) {
 	t.Parallel()
 	code := mainOf(`
 		const wait = (ms) => { log("body"); return sleep(ms); };
@@ -46,11 +46,13 @@ var tangle = mainOf(`
 		() => removeFile(file()),
 		() => listFiles(),
 		async () => { for (let i = pick(5); i > 0; i--) await null; log("line"); },
-		() => step("work", async () => { await sleep(pick(4)); await writeFile(file(), "step" + pick(99)); if (pick(4) === 0) throw new Error("no"); return listFiles(); }),
+		() => step("work", async () => { await sleep(pick(4)); await writeFile(file(), "step" + pick(99));
+			if (pick(4) === 0) throw new Error("no"); return listFiles(); }),
 		() => Promise.race([sleep(pick(3)), step("racer", async () => { await sleep(pick(3)); return pick(99); })]),
 	];
 	await Promise.all([0, 1, 2, 3, 4].map(async (chain) => {
-		for (let i = 0; i < 8; i++) seen.push([chain, await actions[pick(actions.length)]().catch((e) => e.message), pick(99)]);
+		for (let i = 0; i < 8; i++) seen.push([chain, await actions[pick(actions.length)]().catch((e) => e.message),
+			pick(99)]);
 	}));
 	return seen;`)
 
@@ -87,8 +89,10 @@ func TestCarriesOnWithTheFilesOfSkippedSteps(t *testing.T) {
 	code := func(pause string) string {
 		return mainOf(`
 			await writeFile("top", "1"); await writeFile("gone", "x");
-			await step("first", async () => { log("first"); await writeFileBytes("d/step", new Uint8Array([50])); await removeFile("gone"); });
-			return step("second", async () => { log("second"); await sleep(` + pause + `); return [await listFiles(), await readFile("top"), await readFile("d/step")]; });`)
+			await step("first", async () => { log("first"); await writeFileBytes("d/step", new Uint8Array([50]));
+				await removeFile("gone"); });
+			return step("second", async () => { log("second"); await sleep(` + pause + `);
+				return [await listFiles(), await readFile("top"), await readFile("d/step")]; });`)
 	}
 	r := newRig(t)
 	r.interrupt(code("1e9"), "second")
@@ -115,10 +119,12 @@ func TestSleepWaitsOnlyForWhatIsLeft(t *testing.T) {
 
 	// However often it is begun again, a sleep ends when it was first going to.
 	r = newRig(t)
-	r.options.suspendAfter = time.Second
+	r.options.SuspendAfter = time.Second
 	first, second := r.run(code), r.run(code)
 	wantEqual(t, second.WakeAt, first.WakeAt)
-	if earliest := r.record().StartedAt.Add(hour); first.Status != journal.StatusRunning || first.WakeAt.Before(earliest) || first.WakeAt.After(time.Now().Add(hour)) {
+	earliest := r.record().StartedAt.Add(hour)
+	if first.Status != journal.StatusRunning || first.WakeAt.Before(earliest) ||
+		first.WakeAt.After(time.Now().Add(hour)) {
 		t.Errorf("%s until %v", first.Status, first.WakeAt)
 	}
 }
@@ -126,7 +132,13 @@ func TestSleepWaitsOnlyForWhatIsLeft(t *testing.T) {
 func TestRetriesAreCountedAcrossRuns(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	r.interrupt(mainOf(`let n = 0; await step("s", async () => { log("try" + ++n); if (n === 3) await sleep(1e9); throw new Error("no"); }, {retries: 3});`), "try3")
+	r.interrupt(
+		mainOf(
+			`let n = 0; await step("s", async () => { log("try" + ++n); if (n === 3) await sleep(1e9); `+
+				`throw new Error("no"); }, {retries: 3});`,
+		),
+		"try3",
+	)
 	got := r.run(mainOf(`await step("s", () => { log("try"); throw new Error("no"); }, {retries: 3});`))
 	got.wantFailure(t, "exception", "no")
 	wantEqual(t, got.output, "try|try")
@@ -139,27 +151,35 @@ func TestMismatchNamesThePositionAndChangesNothing(t *testing.T) {
 	r.complete(mainOf(original))
 	entries, record := r.entries(), r.record()
 	for _, c := range []struct{ old, new, want string }{
-		{`step("a"`, `step("b"`, `at position 2 the journal has op_step_begin "a", but the code asked for op_step_begin "b"`},
+		{`step("a"`, `step("b"`, `at position 2 the journal has op_step_begin "a", ` +
+			`but the code asked for op_step_begin "b"`},
 		{`log("hello");`, ``, `at position 1 the journal has op_console, but the code asked for op_step_begin "a"`},
 		{`"f"`, `"g"`, `at position 5 the journal has op_write_file "f", but the code asked for op_write_file "g"`},
-		{`await step`, `step`, `at position 4 the journal has op_step_complete "a", but the code asked for op_write_file "f"`},
+		{`await step`, `step`, `at position 4 the journal has op_step_complete "a", ` +
+			`but the code asked for op_write_file "f"`},
 		{`await sleep(1);`, ``, `at position 6 the journal has op_set_timeout, but the code returned`},
-		{`await sleep(1);`, `throw new Error("oops")`, `at position 6 the journal has op_set_timeout, but the code failed (oops)`},
-		{`await sleep(1);`, `await new Promise(() => {})`, `at position 6 the journal has op_set_timeout, but the code asked for nothing`},
+		{`await sleep(1);`, `throw new Error("oops")`, `at position 6 the journal has op_set_timeout, ` +
+			`but the code failed (oops)`},
+		{`await sleep(1);`, `await new Promise(() => {})`, `at position 6 the journal has op_set_timeout, ` +
+			`but the code asked for nothing`},
 	} {
 		r.run(mainOf(strings.Replace(original, c.old, c.new, 1))).wantFailure(t, codeMismatch, c.want)
 		wantEqual(t, r.entries(), entries)
 		wantEqual(t, r.record(), record)
 	}
 
-	safe := strings.NewReplacer("hello", "reworded", `log("in")`, "42", "sleep(1);", `sleep(2); log("added");`).Replace(original)
+	safe := strings.NewReplacer("hello", "reworded", `log("in")`, "42", "sleep(1);", `sleep(2); log("added");`).
+		Replace(original)
 	wantEqual(t, r.complete(mainOf(safe)).output, "added")
 }
 
 func TestAFailedInvocationCarriesOnAfterAFix(t *testing.T) {
 	t.Parallel()
 	code := func(second, after string) string {
-		return mainOf(`await step("first", () => log("first")); const n = await step("second", () => { log("second"); ` + second + ` });` + after)
+		return mainOf(
+			`await step("first", () => log("first")); ` +
+				`const n = await step("second", () => { log("second"); ` + second + ` });` + after,
+		)
 	}
 	r := newRig(t)
 	for _, output := range []string{"first|second", "second"} {
@@ -189,7 +209,8 @@ func TestHumanWaits(t *testing.T) {
 		const first = await hitl.wait({ title: "Ship?", tags: ["a"] });
 		const order = [];
 		await Promise.all(["x", "y"].map(async (title) => order.push(title + (await hitl.wait({ title })).action)));
-		return [first.action, first.payload, first.comment, first.resolvedBy, Date.parse(first.resolvedAt) >= Date.now(), order];`)
+		return [first.action, first.payload, first.comment, first.resolvedBy,
+			Date.parse(first.resolvedAt) >= Date.now(), order];`)
 	r := newRig(t)
 	suspended := r.run(code)
 	wantEqual(t, suspended.Status, journal.StatusWaitingHuman)
@@ -216,7 +237,9 @@ func TestHumanWaits(t *testing.T) {
 
 func TestAnAnswerRacesASleepByWhenItWasGiven(t *testing.T) {
 	t.Parallel()
-	code := mainOf(`return Promise.race([hitl.wait({ title: "t" }).then((a) => a.action), sleep(1500).then(() => "expired")]);`)
+	code := mainOf(
+		`return Promise.race([hitl.wait({ title: "t" }).then((a) => a.action), sleep(1500).then(() => "expired")]);`,
+	)
 	for offset, want := range map[time.Duration]string{-time.Millisecond: `"approved"`, time.Millisecond: `"expired"`} {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()
@@ -229,7 +252,10 @@ func TestAnAnswerRacesASleepByWhenItWasGiven(t *testing.T) {
 			}
 			time.Sleep(time.Until(suspended.WakeAt))
 			r.prepare = func(claim *Claim) {
-				claim.Record.Waits[0].Answer = &journal.Answer{Action: "approved", ResolvedAt: suspended.WakeAt.Add(offset)}
+				claim.Record.Waits[0].Answer = &journal.Answer{
+					Action:     "approved",
+					ResolvedAt: suspended.WakeAt.Add(offset),
+				}
 			}
 			r.complete(code).wantResult(t, want)
 		})
@@ -268,8 +294,15 @@ func TestReplaysAVersion1Journal(t *testing.T) {
 		events = append(events, event+": "+detail)
 	}
 	for _, want := range []string{
-		"log: hello", "write: top.txt", "read failed: ENOENT: '/missing': no such file or directory", `step "flaky" will retry: again`,
-		`step "fixed" failed: bug`, `step "fixed" was reopened: `, `step "fixed" completed: "fixed"`, "sleep: 5ms", "human answered: approved by ana",
+		"log: hello",
+		"write: top.txt",
+		"read failed: ENOENT: '/missing': no such file or directory",
+		`step "flaky" will retry: again`,
+		`step "fixed" failed: bug`,
+		`step "fixed" was reopened: `,
+		`step "fixed" completed: "fixed"`,
+		"sleep: 5ms",
+		"human answered: approved by ana",
 	} {
 		if !slices.Contains(events, want) {
 			t.Errorf("%q is not in %q", want, events)
@@ -293,7 +326,12 @@ func BenchmarkReplay(b *testing.B) {
 			must(b, err)
 			must(b, lease.Append(b.Context(), entries))
 			lease.Release()
-			code := mainOf(fmt.Sprintf(`let sum = 0; for (let i = 0; i < %d; i++) sum += await step("s", () => 0); return sum;`, steps))
+			code := mainOf(
+				fmt.Sprintf(
+					`let sum = 0; for (let i = 0; i < %d; i++) sum += await step("s", () => 0); return sum;`,
+					steps,
+				),
+			)
 			for b.Loop() {
 				r.run(code).wantResult(b, fmt.Sprint(steps))
 			}

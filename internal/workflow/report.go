@@ -24,9 +24,13 @@ type Report struct {
 // NewReport reports a state.
 func NewReport(id string, state journal.State) Report {
 	report := Report{
-		InvocationID: id, Status: state.Status, Result: state.Result, Error: state.Error,
-		PendingHumanWaits: append([]journal.Wait{}, OpenWaits(state)...), WakeAt: state.WakeAt,
-		UnfinishedSteps: state.UnfinishedSteps,
+		InvocationID:      id,
+		Status:            state.Status,
+		Result:            state.Result,
+		Error:             state.Error,
+		PendingHumanWaits: append([]journal.Wait{}, OpenWaits(state)...),
+		WakeAt:            state.WakeAt,
+		UnfinishedSteps:   state.UnfinishedSteps,
 	}
 	if len(report.PendingHumanWaits) > 0 {
 		report.PendingHumanWait = &report.PendingHumanWaits[0]
@@ -51,30 +55,4 @@ type Summary struct {
 // Summarize summarizes a record.
 func Summarize(record journal.Invocation) Summary {
 	return Summary{NewReport(record.ID, record.State), record.Workflow, record.File, record.StartedAt, record.UpdatedAt}
-}
-
-const maxTranscriptBytes = 64 << 20
-
-// Transcript collects console lines, up to a limit.
-type Transcript struct {
-	lines         []Line
-	size, dropped int
-}
-
-// Add is an Options.OnOutput.
-func (t *Transcript) Add(line Line) {
-	if t.size += 32 + len(line.Level) + len(line.Message); t.size > maxTranscriptBytes {
-		t.dropped++
-	} else {
-		t.lines = append(t.lines, line)
-	}
-}
-
-// Lines returns the lines, and a last one that counts any that were left out. It is never nil.
-func (t *Transcript) Lines() []Line {
-	lines := append([]Line{}, t.lines...)
-	if t.dropped > 0 {
-		lines = append(lines, Line{"error", fmt.Sprintf("%d more lines are over the limit of %d MiB", t.dropped, maxTranscriptBytes>>20)})
-	}
-	return lines
 }

@@ -3,6 +3,8 @@ package workflow
 import (
 	"context"
 	"encoding/json"
+	"os"
+	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
@@ -26,7 +28,11 @@ func newRunner(t testing.TB) *Runner {
 	runtime := jstest.Runtime(t)
 	runner := &Runner{Limits: jsproto.DefaultLimits()}
 	runner.StartWorker = func(context.Context) (*jshost.Worker, error) {
-		return jshost.Start(runtime, jstest.Launch, jshost.Warm{Profile: jsproto.ProfileWorkflow, HeapMiB: runner.Limits.HeapMiB})
+		return jshost.Start(
+			runtime,
+			jstest.Launch,
+			jshost.Warm{Profile: jsproto.ProfileWorkflow, HeapMiB: runner.Limits.HeapMiB},
+		)
 	}
 	return runner
 }
@@ -115,8 +121,16 @@ func (r *rig) complete(code string) ran {
 		r.t.Fatalf("status %s, error %+v, output %s", live.Status, live.Error, live.output)
 	}
 	replay := r.run(code)
-	if replay.Status != live.Status || string(replay.Result) != string(live.Result) || replay.appended != 0 || replay.output != "" {
-		r.t.Fatalf("live: %s\nreplay: %s, error %+v, %d entries, output %q", live.Result, replay.Result, replay.Error, replay.appended, replay.output)
+	if replay.Status != live.Status || string(replay.Result) != string(live.Result) || replay.appended != 0 ||
+		replay.output != "" {
+		r.t.Fatalf(
+			"live: %s\nreplay: %s, error %+v, %d entries, output %q",
+			live.Result,
+			replay.Result,
+			replay.Error,
+			replay.appended,
+			replay.output,
+		)
 	}
 	return live
 }
@@ -164,4 +178,12 @@ func wantEqual[T any](t testing.TB, got, want T) {
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
+}
+
+func writeFiles(t *testing.T, dir string, files map[string]string) string {
+	for name, text := range files {
+		must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
+		must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
+	}
+	return dir
 }

@@ -17,7 +17,8 @@ var fileVerbs = map[string]string{
 	"op_remove_file": "remove", "op_list_files": "list",
 }
 
-// Narrate says in a few words what the entry at index i of a journal records. The text is the workflow's, so escape it.
+// Narrate says in a few words what the entry at index i of a journal records.
+// The text is the workflow's, so escape it.
 func Narrate(entries []journal.Entry, i int) (event, detail string) {
 	entry := entries[i]
 	var result struct {
@@ -31,7 +32,8 @@ func Narrate(entries []journal.Entry, i int) (event, detail string) {
 		Title string
 	}
 	// What an entry lacks, or holds in another shape, stays empty.
-	_, _ = json.Unmarshal(entry.Result, &result), json.Unmarshal(entry.Args, &args)
+	_ = json.Unmarshal(entry.Result, &result)
+	_ = json.Unmarshal(entry.Args, &args)
 	took := ""
 	if entry.Ref >= 1 && entry.Ref <= i {
 		took = fmt.Sprintf(" after %v", time.Duration(entry.At-entries[entry.Ref-1].At)*time.Millisecond)

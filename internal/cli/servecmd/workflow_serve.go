@@ -11,7 +11,7 @@ import (
 
 	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
 	"github.com/nativesandbox/nativesandbox/internal/cli/printer"
-	"github.com/nativesandbox/nativesandbox/internal/workflow"
+	workflowserver "github.com/nativesandbox/nativesandbox/internal/workflow/server"
 	"github.com/urfave/cli/v2"
 )
 
@@ -40,7 +40,7 @@ func serveWorkflows(c *cli.Context) (err error) {
 	if err := workflowArgs(c, 0, 0); err != nil {
 		return err
 	}
-	server := &workflow.Server{Workers: c.Int("workers"), Key: strings.TrimSpace(c.String("api-key")), Log: slog.New(slog.NewTextHandler(os.Stderr, nil))}
+	server := &workflowserver.Server{Workers: c.Int("workers"), Key: strings.TrimSpace(c.String("api-key")), Log: slog.New(slog.NewTextHandler(os.Stderr, nil))}
 	if server.Workers < 1 || server.Workers > maxWorkflowWorkers {
 		return exit.Usagef("--workers is %d; use 1 to %d", server.Workers, maxWorkflowWorkers)
 	}

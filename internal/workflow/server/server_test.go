@@ -1,117 +1,22 @@
-package workflow
+package server
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"io"
-	"log/slog"
 	"net"
 	"net/http"
 	"os"
-	"path/filepath"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
+	"github.com/nativesandbox/nativesandbox/internal/workflow"
 	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 	"github.com/nativesandbox/nativesandbox/internal/workflow/journal/journaltest"
 	"github.com/nativesandbox/nativesandbox/internal/workflow/journal/stores"
 )
-
-func writeFiles(t *testing.T, dir string, files map[string]string) string {
-	for name, text := range files {
-		must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
-		must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
-	}
-	return dir
-}
-
-func newServer(t *testing.T, kind string) *Server {
-	return &Server{
-		Runner: newRunner(t), Store: journaltest.Open(t, journaltest.Options(t, kind)), Workers: 1, Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
-		Dir: writeFiles(t, t.TempDir(), map[string]string{
-			"double/main.ts":    `export default { schema: S.object({ n: S.default(S.nat(), 1) }), main: ({ n }) => step("double", () => 2 * n) };`,
-			"two words/main.ts": mainOf(`return 2`),
-			"approve/main.ts":   mainOf(`return Promise.race([hitl.wait({ title: "Ship?" }), sleep(input.ms ?? 1e9).then(() => "expired")])`),
-			"nap/main.ts":       mainOf(`await sleep(input.ms); return "rested"`),
-			"broken/main.ts":    `import "https://example.test/a.ts";`,
-		}),
-	}
-}
-
-type client struct {
-	t    *testing.T
-	base string
-	stop func()
-}
-
-func serve(t *testing.T, server *Server) client {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	ctx, cancel := context.WithCancel(context.Background())
-	ended := make(chan error)
-	go func() { ended <- server.Serve(ctx, listener) }()
-	stop := sync.OnceFunc(func() {
-		cancel()
-		must(t, <-ended)
-	})
-	t.Cleanup(stop)
-	return client{t, "http://" + listener.Addr().String(), stop}
-}
-
-type reply struct {
-	Report
-	RequestID string
-	status    int
-}
-
-func (c client) call(method, path, body string, header ...string) (got reply) {
-	c.t.Helper()
-	request, err := http.NewRequest(method, c.base+path, strings.NewReader(body))
-	must(c.t, err)
-	for i := 0; i < len(header); i += 2 {
-		request.Header.Set(header[i], header[i+1])
-	}
-	request.Host = request.Header.Get("Host")
-	response, err := http.DefaultClient.Do(request)
-	must(c.t, err)
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	must(c.t, errors.Join(err, json.Unmarshal(text, &got)))
-	got.status = response.StatusCode
-	return got
-}
-
-func (c client) invoke(workflow, body string) string {
-	c.t.Helper()
-	got := c.call("POST", "/v1/workflows/"+workflow+"/invocations", body)
-	if got.status != http.StatusAccepted || got.Status != journal.StatusPending {
-		c.t.Fatalf("got %+v", got)
-	}
-	return got.InvocationID
-}
-
-func (c client) await(id string, status journal.Status) (got reply) {
-	c.t.Helper()
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-		if got = c.call("GET", "/v1/invocations/"+id, ""); got.Status == status {
-			return got
-		}
-	}
-	c.t.Fatalf("got %+v, error %+v; want %s", got, got.Error, status)
-	return got
-}
-
-func (got reply) wantRefusal(t *testing.T, status int, code string) {
-	t.Helper()
-	if got.status != status || got.Error == nil || got.Error.Code != code || got.Error.Message == "" || got.RequestID == "" {
-		t.Errorf("got %d %+v, want %d %s", got.status, got.Error, status, code)
-	}
-}
 
 func TestServeRunsAndResumesAcrossARestart(t *testing.T) {
 	for _, kind := range journaltest.Kinds {
@@ -132,7 +37,8 @@ func TestServeRunsAndResumesAcrossARestart(t *testing.T) {
 			c.call("POST", path, `{"action":"approved","taskId":"task-other"}`).wantRefusal(t, 409, "not_waiting")
 			wantEqual(t, c.call("POST", path, `{"action":"approved","comment":"ok","taskId":"`+task+`"}`).status, 202)
 			c.call("POST", path, `{"action":"rejected"}`).wantRefusal(t, 409, "not_waiting")
-			if result := string(c.await(waiting, journal.StatusCompleted).Result); !strings.HasPrefix(result, `{"action":"approved","payload":null,"comment":"ok"`) {
+			result := string(c.await(waiting, journal.StatusCompleted).Result)
+			if !strings.HasPrefix(result, `{"action":"approved","payload":null,"comment":"ok"`) {
 				t.Errorf("got %s", result)
 			}
 			wantEqual(t, string(c.await(short, journal.StatusCompleted).Result), `"rested"`)
@@ -157,17 +63,25 @@ func TestServeRefusals(t *testing.T) {
 	for _, body := range []string{`{`, `[]`, `{"n":1}`, `{"invocationId":"../x"}`} {
 		c.call("POST", double, body).wantRefusal(t, 400, "bad_request")
 	}
-	c.call("POST", double, strings.Repeat(" ", MaxInputBytes+1)).wantRefusal(t, 413, "too_large")
+	c.call("POST", double, strings.Repeat(" ", workflow.MaxInputBytes+1)).wantRefusal(t, 413, "too_large")
 	c.call("GET", double, "").wantRefusal(t, 405, "method_not_allowed")
 	c.call("GET", "/v2", "").wantRefusal(t, 404, "not_found")
 	c.call("GET", "/v1/invocations/nobody", "").wantRefusal(t, 404, "invocation_not_found")
-	for _, header := range [][]string{{"Origin", "https://page.test"}, {"Origin", "null"}, {"Sec-Fetch-Site", "same-site"}, {"Host", "page.test:4100"}} {
+	for _, header := range [][]string{
+		{"Origin", "https://page.test"}, {"Origin", "null"},
+		{"Sec-Fetch-Site", "same-site"}, {"Host", "page.test:4100"},
+	} {
 		c.call("POST", double, "", header...).wantRefusal(t, 403, "forbidden")
 	}
-	wantEqual(t, c.call("GET", "/v1/invocations/mine", "", "Host", "LOCALHOST:4100", "Sec-Fetch-Mode", "cors").status, 200)
+	wantEqual(
+		t,
+		c.call("GET", "/v1/invocations/mine", "", "Host", "LOCALHOST:4100", "Sec-Fetch-Mode", "cors").status,
+		200,
+	)
 
 	wantEqual(t, c.await(c.invoke("double", `{"input":{"n":-1}}`), journal.StatusFailed).Error.Code, "invalid-input")
-	if failure := c.await(c.invoke("broken", ""), journal.StatusFailed).Error; !strings.Contains(failure.Message, "Importing from 'https://' is not allowed") {
+	failure := c.await(c.invoke("broken", ""), journal.StatusFailed).Error
+	if !strings.Contains(failure.Message, "Importing from 'https://' is not allowed") {
 		t.Errorf("got %+v", failure)
 	}
 }
@@ -203,7 +117,9 @@ func TestServeRetriesWhatTheHostCouldNotRun(t *testing.T) {
 			return nil, errors.New("no room for a sandbox")
 		}
 		if n == 2 || alwaysCrash.Load() {
-			exit := func(context.Context, []string, *os.File) (jshost.Exit, error) { return jshost.Exit{Status: 139}, nil }
+			exit := func(context.Context, []string, *os.File) (jshost.Exit, error) {
+				return jshost.Exit{Status: 139}, nil
+			}
 			return jshost.Start(jshost.Runtime{}, exit, jshost.Warm{})
 		}
 		return start(ctx)
@@ -226,7 +142,7 @@ func TestServeOutlivesAStuckConnectionToItsStore(t *testing.T) {
 
 	relay.Mute()
 	// Another server accepts the work, so that this one can hear of it only from the store.
-	record := NewInvocation("late", "main.ts", nil)
+	record := workflow.NewInvocation("late", "main.ts", nil)
 	record.Workflow, record.DueAt = "double", record.StartedAt
 	must(t, journaltest.Open(t, direct).Create(t.Context(), record))
 
@@ -235,12 +151,15 @@ func TestServeOutlivesAStuckConnectionToItsStore(t *testing.T) {
 	c.await("late", journal.StatusCompleted)
 }
 
-func (c client) awaitHealth(status int) {
-	c.t.Helper()
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-		if c.call("GET", "/health", "").status == status {
-			return
-		}
-	}
-	c.t.Fatalf("/health never gave %d", status)
+func TestServeRefusesIntegersThatADoubleRounds(t *testing.T) {
+	t.Parallel()
+	const pastSafe = "9007199254740993"
+	c := serve(t, newServer(t, "fs"))
+	refusal := c.call("POST", "/v1/workflows/approve/invocations", `{"input": {"id": `+pastSafe+`}}`)
+	refusal.wantRefusal(t, http.StatusBadRequest, "bad_request")
+
+	id := c.invoke("approve", "")
+	c.await(id, journal.StatusWaitingHuman)
+	refusal = c.call("POST", "/v1/invocations/"+id+"/resume", `{"action": "yes", "payload": `+pastSafe+`}`)
+	refusal.wantRefusal(t, http.StatusBadRequest, "bad_request")
 }

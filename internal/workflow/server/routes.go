@@ -1,11 +1,11 @@
-package workflow
+package server
 
 import (
 	"encoding/json"
-	"errors"
 	"net/http"
 	"time"
 
+	"github.com/nativesandbox/nativesandbox/internal/workflow"
 	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 )
 
@@ -18,7 +18,7 @@ type accepted struct {
 }
 
 func (s *Server) health(*http.Request) (int, any, error) {
-	if s.blind.Load() {
+	if s.dispatcher.pollFailed.Load() {
 		const message = "the server cannot look for invocations to run; its log has the cause"
 		return 0, nil, refuse(http.StatusServiceUnavailable, "store_unavailable", message)
 	}
@@ -41,15 +41,16 @@ func (s *Server) invoke(r *http.Request) (int, any, error) {
 	if string(body.Input) == "null" {
 		body.Input = nil
 	}
-	record := NewInvocation(body.InvocationID, file, body.Input)
-	record.Workflow, record.DueAt = name, record.StartedAt
+	record := workflow.NewInvocation(body.InvocationID, file, body.Input)
+	record.Workflow = name
+	record.DueAt = record.StartedAt
 	if err := journal.CheckID(record.ID); err != nil {
 		return 0, nil, refuse(http.StatusBadRequest, "bad_request", "%v", err)
 	}
 	if err := s.Store.Create(r.Context(), record); err != nil {
 		return 0, nil, explain(err)
 	}
-	s.poke()
+	s.dispatcher.pollNow()
 	return http.StatusAccepted, accepted{record.ID, record.Status}, nil
 }
 
@@ -65,7 +66,7 @@ func (s *Server) find(r *http.Request) (journal.Invocation, error) {
 func (s *Server) inspect(r *http.Request) (int, any, error) {
 	record, err := s.find(r)
 	record.File = "" // the host's paths are not for clients
-	return http.StatusOK, Summarize(record), err
+	return http.StatusOK, workflow.Summarize(record), err
 }
 
 func (s *Server) resume(r *http.Request) (int, any, error) {
@@ -87,44 +88,28 @@ func (s *Server) resume(r *http.Request) (int, any, error) {
 		return 0, nil, refuse(http.StatusBadRequest, "bad_request", `the body needs an "action", such as "approved"`)
 	}
 	if record.Workflow == "" {
-		return 0, nil, refuse(http.StatusConflict, "not_served", "invocation %s was not started through a server; use `nativesandbox workflow resume`", record.ID)
+		const message = "invocation %s was not started through a server; use `nativesandbox workflow resume`"
+		return 0, nil, refuse(http.StatusConflict, "not_served", message, record.ID)
 	}
-	if _, err := findWait(record, body.TaskID); err != nil { // so that a long run is not waited for in vain
+	// This comes before the claim, so that a long run is not waited for in vain.
+	if err := workflow.CheckWait(record, body.TaskID); err != nil {
 		return 0, nil, explain(err)
 	}
 
-	claim, err := ClaimInvocation(r.Context(), s.Store, record.ID, resumePatience)
+	claim, err := workflow.ClaimInvocation(r.Context(), s.Store, record.ID, resumePatience)
 	if err != nil {
 		return 0, nil, explain(err)
 	}
-	defer s.poke()
+	defer s.dispatcher.pollNow()
 	defer claim.Release()
-	answer := journal.Answer{Action: body.Action, Payload: body.Payload, Comment: body.Comment, ResolvedBy: body.ResolvedBy}
+	answer := journal.Answer{
+		Action:     body.Action,
+		Payload:    body.Payload,
+		Comment:    body.Comment,
+		ResolvedBy: body.ResolvedBy,
+	}
 	if _, err := claim.Answer(r.Context(), body.TaskID, answer); err != nil {
 		return 0, nil, explain(err)
 	}
-	claim.Record.Status, claim.Record.WakeAt = journal.StatusPending, time.Time{}
-	return http.StatusAccepted, accepted{record.ID, journal.StatusPending}, claim.save(r.Context())
-}
-
-// explain turns what is the client's to know into a refusal.
-func explain(err error) error {
-	for _, known := range []struct {
-		err    error
-		status int
-		code   string
-	}{
-		{journal.ErrNotFound, http.StatusNotFound, "invocation_not_found"},
-		{journal.ErrExists, http.StatusConflict, "invocation_exists"},
-		{journal.ErrBusy, http.StatusServiceUnavailable, "invocation_busy"},
-		{journal.ErrDamaged, http.StatusInternalServerError, "invocation_unreadable"},
-		{journal.ErrNewer, http.StatusInternalServerError, "invocation_unreadable"},
-		{ErrNotWaiting, http.StatusConflict, "not_waiting"},
-		{ErrWhichWait, http.StatusBadRequest, "task_required"},
-	} {
-		if errors.Is(err, known.err) {
-			return refuse(known.status, known.code, "%v", err)
-		}
-	}
-	return err
+	return http.StatusAccepted, accepted{record.ID, journal.StatusPending}, claim.Requeue(r.Context())
 }
