@@ -29,9 +29,12 @@ func runcBundle(name string, args ...string) string {
 	var spec specs.Spec
 	file := filepath.Join(dir, "config.json")
 	check(json.Unmarshal(must(os.ReadFile(file)), &spec))
-	spec.Process.Terminal, spec.Process.Args, spec.Process.Rlimits = false, args, nil
+	spec.Process.Terminal = false
+	spec.Process.Args = args
+	spec.Process.Rlimits = nil
 	spec.Process.Capabilities = &specs.LinuxCapabilities{}
-	spec.Mounts = append(spec.Mounts, specs.Mount{Destination: "/usr", Source: "/usr", Type: "bind", Options: []string{"rbind", "ro"}})
+	usr := specs.Mount{Destination: "/usr", Source: "/usr", Type: "bind", Options: []string{"rbind", "ro"}}
+	spec.Mounts = append(spec.Mounts, usr)
 	ids := []specs.LinuxIDMapping{{HostID: 1 << 30, Size: 1 << 16}}
 	spec.Linux.UIDMappings, spec.Linux.GIDMappings = ids, ids
 	spec.Linux.Namespaces = append(spec.Linux.Namespaces, specs.LinuxNamespace{Type: specs.UserNamespace})
@@ -55,19 +58,30 @@ func containers() []row {
 	run("nativesandbox", "create", "job")
 	job := must(must(sandbox.Open(sandbox.Options{})).Get(interrupted, "job"))
 	fromGo := millisecondsOf(func() {
-		if result := must(job.Exec(interrupted, sandbox.Command{Args: []string{"true"}})); result.ExitCode != 0 {
+		result := must(job.Exec(interrupted, sandbox.Command{Args: []string{"true"}}))
+		if result.ExitCode != 0 {
 			check(fmt.Errorf("true ended with %+v", result))
 		}
 	})
-	execs := inTurn(60, timed("nativesandbox", "exec", "job", "true"), fromGo, timed("nativesandbox", "create", "job"), timed(runc("exec", "idle", "true")...))
+	execs := inTurn(60,
+		timed("nativesandbox", "exec", "job", "true"),
+		fromGo,
+		timed("nativesandbox", "create", "job"),
+		timed(runc("exec", "idle", "true")...))
+	const bubblewrap = "bwrap --unshare-all --ro-bind /usr /usr --symlink usr/lib /lib --symlink usr/lib64 /lib64 " +
+		"--proc /proc --dev /dev /usr/bin/true"
 	runs := inTurn(40,
 		timed("nativesandbox", "run", "--network", "none", "--", "true"),
 		timed(runc("run", "--bundle", runcBundle("once", "true"), "once")...),
-		timed(strings.Fields("bwrap --unshare-all --ro-bind /usr /usr --symlink usr/lib /lib --symlink usr/lib64 /lib64 --proc /proc --dev /dev /usr/bin/true")...))
+		timed(strings.Fields(bubblewrap)...))
 	return []row{
 		{work: "`exec NAME true`", unit: "ms", ours: execs[0], peer: "`runc exec`", theirs: execs[3], atLeast: 8},
 		{work: "`Exec` from Go", unit: "ms", ours: execs[1], peer: "`runc exec`", theirs: execs[3], atLeast: 30},
-		{work: "`run --network none -- true`", unit: "ms", ours: runs[0], peer: "`runc run`", theirs: runs[1], atLeast: 2.5},
+		{
+			work: "`run --network none -- true`", unit: "ms",
+			ours: runs[0],
+			peer: "`runc run`", theirs: runs[1], atLeast: 2.5,
+		},
 		{work: "The same", unit: "ms", ours: runs[0], peer: "bubblewrap, with no limits or seccomp", theirs: runs[2]},
 		{work: "`create` that reuses", unit: "ms", ours: execs[2], peer: "our `exec`", theirs: execs[0], within: 1.5},
 	}
@@ -85,7 +99,8 @@ func growth() []row {
 		defer run("nativesandbox", "rm", "extra")
 		return timed("nativesandbox", "create", "extra")()
 	}
-	exec, list := timed("nativesandbox", "exec", "s0", "true"), timed("nativesandbox", "ls")
+	exec := timed("nativesandbox", "exec", "s0", "true")
+	list := timed("nativesandbox", "ls")
 	growTo(1)
 	alone := inTurn(60, create, exec)
 	growTo(many / 2)
@@ -97,8 +112,16 @@ func growth() []row {
 	}
 	crowded := inTurn(60, create, exec, list)
 	return []row{
-		{work: "PSS of an idle sandbox, of 200", unit: "MiB", ours: pss, peer: "the budget", theirs: sample{5}, within: 1},
-		{work: "`create` beside 200 sandboxes", unit: "ms", ours: crowded[0], peer: "beside one", theirs: alone[0], within: 1.3},
+		{
+			work: "PSS of an idle sandbox, of 200", unit: "MiB",
+			ours: pss,
+			peer: "the budget", theirs: sample{5}, within: 1,
+		},
+		{
+			work: "`create` beside 200 sandboxes", unit: "ms",
+			ours: crowded[0],
+			peer: "beside one", theirs: alone[0], within: 1.3,
+		},
 		{work: "`exec` among 200", unit: "ms", ours: crowded[1], peer: "alone", theirs: alone[1], within: 1.3},
 		{work: "`ls` of 200", unit: "ms", ours: crowded[2], peer: "of 100", theirs: half[0], within: linear},
 	}

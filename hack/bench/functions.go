@@ -51,11 +51,14 @@ func send(method, url string, body []byte) error {
 }
 
 func awaitReply(url string) {
-	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(500 * time.Microsecond) {
-		if err := send("GET", url, nil); !errors.Is(err, syscall.ECONNREFUSED) || time.Now().After(deadline) {
+	deadline := time.Now().Add(30 * time.Second)
+	for {
+		err := send("GET", url, nil)
+		if !errors.Is(err, syscall.ECONNREFUSED) || time.Now().After(deadline) {
 			check(err)
 			return
 		}
+		time.Sleep(500 * time.Microsecond)
 	}
 }
 
@@ -71,7 +74,8 @@ func workerdConfig(name string) []string {
 	config := filepath.Join(scratch, name+".capnp")
 	check(os.WriteFile(config, fmt.Appendf(nil, `using Workerd = import "/workerd/workerd.capnp";
 const config :Workerd.Config = (
-  services = [(name = "main", worker = (modules = [(name = "main", esModule = embed "%s.js")], compatibilityDate = "2026-01-01"))],
+  services = [(name = "main", worker = (
+    modules = [(name = "main", esModule = embed "%s.js")], compatibilityDate = "2026-01-01"))],
   sockets = [(name = "http", address = %q, http = (), service = "main")]);`, name, workerdAddress), 0o644))
 	return []string{"workerd", "serve", config}
 }
@@ -95,19 +99,22 @@ func (l *load) add(url string, connections int, cpu func() float64) {
 }
 
 func underLoad(name string, connections int) (ours, theirs load) {
-	gateway, stopGateway := start("nativesandbox", "serve", "--listen", gatewayAddress, "--admin", "off", filepath.Join(work, name+".js"))
+	file := filepath.Join(work, name+".js")
+	gateway, stopGateway := start("nativesandbox", "serve", "--listen", gatewayAddress, "--admin", "off", file)
 	defer stopGateway()
 	workerd, stopWorkerd := start(workerdConfig(name)...)
 	defer stopWorkerd()
 	path := "/" + name + "/?user=ada"
 	awaitReply("http://" + gatewayAddress + path)
 	awaitReply("http://" + workerdAddress + path)
+	ourCPU := func() float64 { return cpuSeconds(append(agents(), gateway)...) }
+	theirCPU := func() float64 { return cpuSeconds(workerd) }
 	for round := range 6 {
 		if round == 1 { // the first was to warm up
 			ours, theirs = load{}, load{}
 		}
-		ours.add("http://"+gatewayAddress+path, connections, func() float64 { return cpuSeconds(append(agents(), gateway)...) })
-		theirs.add("http://"+workerdAddress+path, connections, func() float64 { return cpuSeconds(workerd) })
+		ours.add("http://"+gatewayAddress+path, connections, ourCPU)
+		theirs.add("http://"+workerdAddress+path, connections, theirCPU)
 	}
 	return ours, theirs
 }
@@ -115,8 +122,10 @@ func underLoad(name string, connections int) (ours, theirs load) {
 func firstReplies() []sample {
 	file := filepath.Join(scratch, "hello.eszip")
 	run("nativesandbox", "bundle", filepath.Join(work, "hello.js"), "-o", file)
-	bundle, workerd := must(os.ReadFile(file)), workerdConfig("hello")
-	_, stop := start("nativesandbox", "serve", "--listen", gatewayAddress, "--admin", adminAddress, "--api-key", adminKey)
+	bundle := must(os.ReadFile(file))
+	workerd := workerdConfig("hello")
+	_, stop := start("nativesandbox", "serve",
+		"--listen", gatewayAddress, "--admin", adminAddress, "--api-key", adminKey)
 	defer stop()
 	awaitReply("http://" + adminAddress + "/_internal/health")
 	const settle = 300 * time.Millisecond // for the gateway to start its next spare worker
@@ -146,12 +155,36 @@ func functions() []row {
 	stream, theirStream := underLoad("stream", 4)
 	first := firstReplies()
 	return []row{
-		{work: "Hello world, requests per CPU-second", ours: hello.perCPUSecond, peer: "workerd", theirs: theirHello.perCPUSecond, moreIsBetter: true, atLeast: 1.5},
+		{
+			work: "Hello world, requests per CPU-second",
+			ours: hello.perCPUSecond,
+			peer: "workerd", theirs: theirHello.perCPUSecond, moreIsBetter: true, atLeast: 1.5,
+		},
 		{work: "Hello world, p99", unit: "ms", ours: hello.p99, peer: "workerd", theirs: theirHello.p99, atLeast: 1},
-		{work: "Hono JSON route, requests a second", ours: hono.perSecond, peer: "workerd", theirs: theirHono.perSecond, moreIsBetter: true, atLeast: 1},
-		{work: "The same, per CPU-second", ours: hono.perCPUSecond, peer: "workerd", theirs: theirHono.perCPUSecond, moreIsBetter: true},
-		{work: "Streaming 10 MiB, responses a second", ours: stream.perSecond, peer: "workerd", theirs: theirStream.perSecond, moreIsBetter: true, atLeast: 1},
-		{work: "The same, per CPU-second", ours: stream.perCPUSecond, peer: "workerd", theirs: theirStream.perCPUSecond, moreIsBetter: true},
-		{work: "Deploy to first reply", unit: "ms", ours: first[0], peer: "workerd's start", theirs: first[1], atLeast: 3},
+		{
+			work: "Hono JSON route, requests a second",
+			ours: hono.perSecond,
+			peer: "workerd", theirs: theirHono.perSecond, moreIsBetter: true, atLeast: 1,
+		},
+		{
+			work: "The same, per CPU-second",
+			ours: hono.perCPUSecond,
+			peer: "workerd", theirs: theirHono.perCPUSecond, moreIsBetter: true,
+		},
+		{
+			work: "Streaming 10 MiB, responses a second",
+			ours: stream.perSecond,
+			peer: "workerd", theirs: theirStream.perSecond, moreIsBetter: true, atLeast: 1,
+		},
+		{
+			work: "The same, per CPU-second",
+			ours: stream.perCPUSecond,
+			peer: "workerd", theirs: theirStream.perCPUSecond, moreIsBetter: true,
+		},
+		{
+			work: "Deploy to first reply", unit: "ms",
+			ours: first[0],
+			peer: "workerd's start", theirs: first[1], atLeast: 3,
+		},
 	}
 }

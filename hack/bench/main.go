@@ -49,7 +49,13 @@ func benchmark(only string) (err error) {
 	for _, group := range []struct {
 		name    string
 		measure func() []row
-	}{{"containers", containers}, {"functions", functions}, {"scripts", scripts}, {"growth", growth}, {"replay", replay}} {
+	}{
+		{"containers", containers},
+		{"functions", functions},
+		{"scripts", scripts},
+		{"growth", growth},
+		{"replay", replay},
+	} {
 		if wanted.MatchString(group.name) {
 			fmt.Fprintln(os.Stderr, "measuring", group.name)
 			func() {
@@ -108,7 +114,8 @@ func inTurn(rounds int, trials ...trial) []sample {
 	samples := make([]sample, len(trials))
 	for round := range rounds + 1 {
 		for i, trial := range trials {
-			if figure := trial(); round > 0 {
+			figure := trial()
+			if round > 0 {
 				samples[i] = append(samples[i], figure)
 			}
 		}

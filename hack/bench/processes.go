@@ -36,7 +36,8 @@ func cpuSeconds(roots ...int) float64 {
 			continue // it has ended
 		}
 		fields := strings.Fields(string(stat[strings.LastIndex(string(stat), ")")+1:]))
-		pid, parent := must(strconv.Atoi(filepath.Base(filepath.Dir(file)))), must(strconv.Atoi(fields[1]))
+		pid := must(strconv.Atoi(filepath.Base(filepath.Dir(file))))
+		parent := must(strconv.Atoi(fields[1]))
 		children[parent] = append(children[parent], pid)
 		for _, field := range fields[11:15] {
 			ticks[pid] += must(strconv.Atoi(field))

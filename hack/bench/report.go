@@ -55,7 +55,8 @@ func (r row) advantage() float64 {
 func (r row) verdict() (ratio, target string, met bool) {
 	switch {
 	case r.within > 0:
-		return fmt.Sprintf("%.2f× of it", 1/r.advantage()), fmt.Sprintf("within %g×", r.within), 1/r.advantage() <= r.within
+		cost := 1 / r.advantage()
+		return fmt.Sprintf("%.2f× of it", cost), fmt.Sprintf("within %g×", r.within), cost <= r.within
 	case r.atLeast > 0:
 		return fmt.Sprintf("%.2f× as good", r.advantage()), fmt.Sprintf("%g×", r.atLeast), r.advantage() >= r.atLeast
 	}
@@ -70,28 +71,43 @@ func table(rows []row) string {
 		if !met {
 			target += ", **missed**"
 		}
-		fmt.Fprintf(&out, "| %s | %s | %s: %s | %s | %s |\n", r.work, r.ours.describe(r.unit), r.peer, r.theirs.describe(r.unit), ratio, target)
+		ours, theirs := r.ours.describe(r.unit), r.theirs.describe(r.unit)
+		fmt.Fprintf(&out, "| %s | %s | %s: %s | %s | %s |\n", r.work, ours, r.peer, theirs, ratio, target)
 	}
 	return out.String()
 }
 
 // chart draws the rows that set out to beat a peer, on a logarithmic scale with a tick at each target.
 func chart(rows []row) string {
-	const width, step, top, even, perDoubling = 900, 28, 44, 540, 48
+	const (
+		width       = 900
+		step        = 28 // from one bar to the next
+		top         = 44
+		even        = 540 // where a ratio of 1 is
+		perDoubling = 48
+	)
 	rows = slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return r.atLeast == 0 })
 	x := func(ratio float64) float64 { return even + perDoubling*max(math.Log2(ratio), -2) }
 	height := top + step*len(rows) + 10
 	var out strings.Builder
-	fmt.Fprintf(&out, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" font-family="sans-serif" font-size="13">`+"\n", width, height)
-	fmt.Fprintf(&out, `<rect width="100%%" height="100%%" fill="white"/><text x="10" y="22" font-weight="bold">Times as good as the peer (logarithmic; a tick is the target)</text>`+"\n")
+	fmt.Fprintf(&out, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" `, width, height)
+	out.WriteString(`font-family="sans-serif" font-size="13">` + "\n")
+	out.WriteString(`<rect width="100%" height="100%" fill="white"/><text x="10" y="22" font-weight="bold">`)
+	out.WriteString(`Times as good as the peer (logarithmic; a tick is the target)</text>` + "\n")
 	for i, r := range rows {
-		y, end, colour := top+step*i, x(r.advantage()), "#2a7f62"
+		y := top + step*i
+		end := x(r.advantage())
+		tick := x(r.atLeast)
+		colour := "#2a7f62"
 		if _, _, met := r.verdict(); !met {
 			colour = "#c9792b"
 		}
 		label := html.EscapeString(strings.ReplaceAll(r.work+", against "+r.peer, "`", ""))
-		fmt.Fprintf(&out, `<text x="10" y="%d">%s</text><rect x="%.0f" y="%d" width="%.0f" height="18" fill="%s"/>`, y+14, label, min(end, even), y, math.Abs(end-even), colour)
-		fmt.Fprintf(&out, `<path d="M%.0f %dv24" stroke="black" stroke-width="2"/><text x="%.0f" y="%d">%.1f×</text>`+"\n", x(r.atLeast), y-3, max(end, x(r.atLeast))+8, y+14, r.advantage())
+		fmt.Fprintf(&out, `<text x="10" y="%d">%s</text>`, y+14, label)
+		fmt.Fprintf(&out, `<rect x="%.0f" y="%d" width="%.0f" height="18" fill="%s"/>`,
+			min(end, even), y, math.Abs(end-even), colour)
+		fmt.Fprintf(&out, `<path d="M%.0f %dv24" stroke="black" stroke-width="2"/>`, tick, y-3)
+		fmt.Fprintf(&out, `<text x="%.0f" y="%d">%.1f×</text>`+"\n", max(end, tick)+8, y+14, r.advantage())
 	}
 	fmt.Fprintf(&out, `<path d="M%d %dV%d" stroke="grey"/></svg>`+"\n", even, top-8, height-4)
 	return out.String()
@@ -99,8 +115,10 @@ func chart(rows []row) string {
 
 // publish puts the table and the chart into the manual.
 func publish(rows []row) {
-	const page, start, end = "docs/performance.md", "<!-- make bench -->\n", "<!-- end -->"
-	updated := regexp.MustCompile(`(?s)`+start+`.*?`+end).ReplaceAllLiteral(must(os.ReadFile(page)), []byte(start+table(rows)+end))
+	const page = "docs/performance.md"
+	const start, end = "<!-- make bench -->\n", "<!-- end -->"
+	oldTable := regexp.MustCompile(`(?s)` + start + `.*?` + end)
+	updated := oldTable.ReplaceAllLiteral(must(os.ReadFile(page)), []byte(start+table(rows)+end))
 	check(os.WriteFile(page, updated, 0o644))
 	check(os.WriteFile("docs/performance.svg", []byte(chart(rows)), 0o644))
 }
