@@ -2,7 +2,6 @@ package servecmd
 
 import (
 	"context"
-	"io"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -12,11 +11,11 @@ import (
 
 	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
 	"github.com/nativesandbox/nativesandbox/internal/cli/flagset"
+	"github.com/nativesandbox/nativesandbox/internal/edge/deploy"
 	"github.com/nativesandbox/nativesandbox/internal/edge/gateway"
 	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
 	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
 	"github.com/nativesandbox/nativesandbox/internal/workerpool"
-	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"github.com/urfave/cli/v2"
 )
 
@@ -47,7 +46,7 @@ func serve(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	options.Dir, options.StartWorker = filepath.Join(manager.Root(), "gateway"), sandboxedWorkers(manager)
+	options.Dir, options.StartWorker = filepath.Join(manager.Root(), "gateway"), workerpool.InSandboxes(manager, jsproto.ProfileFunction)
 	runtime, err := jshost.InstalledRuntime("")
 	if err != nil {
 		return err
@@ -90,27 +89,20 @@ func serve(c *cli.Context) error {
 	return err
 }
 
-func sandboxedWorkers(manager *sandbox.Manager) gateway.StartWorker {
-	start := workerpool.InSandboxes(manager, jsproto.ProfileFunction)
-	return func(ctx context.Context, shape gateway.Shape, stderr io.Writer) (*jshost.Worker, error) {
-		return start(ctx, workerpool.Shape(shape), stderr)
-	}
-}
-
 func loadFunctions(ctx context.Context, c *cli.Context, g *gateway.Gateway) error {
 	if err := loadRouting(c, g); err != nil {
 		return err
 	}
 	for _, path := range c.Args().Slice() {
-		source := gateway.Source{Path: path, SourceRoot: c.String("source-root"), ManifestPath: c.String("manifest"), Profile: c.String("profile")}
+		source := deploy.Source{Path: path, SourceRoot: c.String("source-root"), ManifestPath: c.String("manifest"), Profile: c.String("profile")}
 		if !c.Bool("watch") {
-			if err := g.Add(source); err != nil {
+			if err := g.Functions.Add(source); err != nil {
 				return err
 			}
 		} else if _, err := os.Stat(path); err != nil {
 			return err
 		} else {
-			g.Watch(ctx, source, time.Duration(c.Uint("interval"))*time.Millisecond)
+			g.Functions.Watch(ctx, source, time.Duration(c.Uint("interval"))*time.Millisecond)
 		}
 	}
 	return g.Restore()

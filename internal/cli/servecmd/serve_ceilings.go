@@ -5,6 +5,7 @@ import (
 
 	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
 	"github.com/nativesandbox/nativesandbox/internal/cli/flagset"
+	"github.com/nativesandbox/nativesandbox/internal/edge/deploy"
 	"github.com/nativesandbox/nativesandbox/internal/edge/gateway"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
 	"github.com/urfave/cli/v2"
@@ -44,7 +45,7 @@ func readLimitCeilings(c *cli.Context, options *gateway.Options) error {
 	calls := ceiling(egressCeilingFlag, "egress-max-requests-per-execution", int64(options.MaxOutboundCalls))
 	// A quota of 0 allows no bytes, so it must not pass for "no limit".
 	vfsBytes := ceiling(vfsCeilingFlag, flagset.VFSTotal, max(limits.VFSTotalBytes, 1))
-	options.Ceilings = gateway.Ceilings{
+	options.Ceilings = deploy.Ceilings{
 		CPUTime:       time.Duration(cpuTime) * time.Millisecond,
 		WallClock:     time.Duration(wallClock) * time.Millisecond,
 		VFSBytes:      vfsBytes,
@@ -54,13 +55,13 @@ func readLimitCeilings(c *cli.Context, options *gateway.Options) error {
 }
 
 func readCgroupCeilings(c *cli.Context, options *gateway.Options) (err error) {
-	if options.FunctionMemory, err = units.Parse(c.String("max-function-memory")); err != nil {
+	if options.Pool.WorkerMemory, err = units.Parse(c.String("max-function-memory")); err != nil {
 		return exit.Usagef("--max-function-memory: %w", err)
 	}
-	if least := units.MiB(64); options.FunctionMemory.Bytes() < least.Bytes() {
+	if least := units.MiB(64); options.Pool.WorkerMemory.Bytes() < least.Bytes() {
 		return exit.Usagef("--max-function-memory must be at least %s, for the worker's own use", least)
 	}
-	if options.FunctionCPUs = c.Float64("max-function-cpus"); !(options.FunctionCPUs > 0) {
+	if options.Pool.WorkerCPUs = c.Float64("max-function-cpus"); !(options.Pool.WorkerCPUs > 0) {
 		return exit.Usagef("--max-function-cpus must be more than 0")
 	}
 	return nil

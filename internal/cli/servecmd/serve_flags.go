@@ -82,9 +82,9 @@ func serveFlags() []cli.Flag {
 		limits.number("zlib-max-input-length", int64(d.Zlib.InputBytes), "let one call of node:zlib take `BYTES`; 0 is no limit"),
 		limits.number("zlib-max-output-length", int64(d.Zlib.OutputBytes), "let one call of node:zlib give `BYTES`; 0 is no limit"),
 		limits.number("zlib-operation-timeout-ms", 0, "let one call of node:zlib last `MS`; 0 leaves it to the CPU time limit"),
-		limits.text("max-function-memory", d.FunctionMemory.String(), "give no function's cgroup more than `SIZE`, whatever its manifest says"),
+		limits.text("max-function-memory", d.Pool.WorkerMemory.String(), "give no function's cgroup more than `SIZE`, whatever its manifest says"),
 		&cli.Float64Flag{
-			Name: "max-function-cpus", Value: d.FunctionCPUs, DefaultText: "half of the host's, and at least 1", Category: string(limits),
+			Name: "max-function-cpus", Value: d.Pool.WorkerCPUs, DefaultText: "half of the host's, and at least 1", Category: string(limits),
 			EnvVars: flagset.EdgeVariable("max-function-cpus"), Usage: "give each function's cgroup `N` cores",
 		},
 

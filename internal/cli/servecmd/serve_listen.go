@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
+	"github.com/nativesandbox/nativesandbox/internal/edge/admin"
 	"github.com/nativesandbox/nativesandbox/internal/edge/gateway"
 	"github.com/urfave/cli/v2"
 )
@@ -45,7 +46,7 @@ func listen(c *cli.Context, options *gateway.Options) (_ *gatewayListeners, err 
 		return l, err
 	}
 	if l.admin, err = listenTCP(c, "admin", "admin-host", "admin-port"); err == nil && options.APIKey == "" {
-		options.APIKey, l.keyFile, err = gateway.StoredKey(options.Dir)
+		options.APIKey, l.keyFile, err = admin.StoredKey(options.Dir)
 	}
 	if err != nil {
 		l.close()

@@ -11,9 +11,11 @@ import (
 
 	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
 	"github.com/nativesandbox/nativesandbox/internal/cli/flagset"
+	"github.com/nativesandbox/nativesandbox/internal/edge/deploy"
 	"github.com/nativesandbox/nativesandbox/internal/edge/gateway"
 	"github.com/nativesandbox/nativesandbox/internal/edge/manifest"
 	"github.com/nativesandbox/nativesandbox/internal/egress"
+	"github.com/nativesandbox/nativesandbox/internal/workerpool"
 	"github.com/urfave/cli/v2"
 )
 
@@ -65,14 +67,16 @@ func readGatewayLimits(c *cli.Context, options *gateway.Options) error {
 	options.MaxConnections, options.RateLimit = n.get("max-connections", 0, many), n.get("rate-limit", 0, many)
 	options.MaxOutboundCalls = n.get("egress-max-requests-per-execution", 0, many)
 	options.ClientTimeout = duration("client-timeout-ms", 1)
-	options.Pool = gateway.PoolOptions{
-		Min: n.get("pool-min-isolates", 0, gateway.MaxIsolates), Max: n.get("pool-max-isolates", 1, gateway.MaxIsolates),
+	options.Pool = workerpool.Options{
+		Min: n.get("pool-min-isolates", 0, workerpool.MaxIsolates), Max: n.get("pool-max-isolates", 1, workerpool.MaxIsolates),
 		GlobalMax: n.get("pool-global-max-isolates", 0, many), RequestsPerIsolate: n.get("max-active-requests-per-context", 1, 1<<16),
 		MaxWaiters: n.get("pool-capacity-max-waiters", 0, many), WaitTimeout: duration("pool-capacity-wait-timeout-ms", 0),
 		IdleTimeout: duration("pool-idle-timeout-ms", 1), KeepSpare: c.Bool("pool-spare-worker"),
-		MinFreeMiB: n.get("pool-min-free-memory-mib", 0, many),
+		MinFreeMiB:   n.get("pool-min-free-memory-mib", 0, many),
+		WorkerMemory: options.Pool.WorkerMemory,
+		WorkerCPUs:   options.Pool.WorkerCPUs,
 	}
-	options.Zlib = gateway.ZlibLimits{
+	options.Zlib = deploy.ZlibLimits{
 		InputBytes: n.get("zlib-max-input-length", 0, bytes), OutputBytes: n.get("zlib-max-output-length", 0, bytes),
 		TimeoutMs: n.get("zlib-operation-timeout-ms", 0, week*1000),
 	}
@@ -109,7 +113,7 @@ func readBundleKey(c *cli.Context, options *gateway.Options) error {
 	if err != nil {
 		return fmt.Errorf("--bundle-public-key-path: %w", err)
 	}
-	if options.BundleKey, err = gateway.ParsePublicKey(text); err != nil {
+	if options.BundleKey, err = deploy.ParsePublicKey(text); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
@@ -136,10 +140,10 @@ func readGrants(c *cli.Context, options *gateway.Options) error {
 		options.Grants = append(options.Grants, grant)
 	}
 	for _, secret := range secrets {
-		if slices.ContainsFunc(options.Grants, func(g gateway.Grant) bool { return g.Name == secret.Name }) {
+		if slices.ContainsFunc(options.Grants, func(g deploy.Grant) bool { return g.Name == secret.Name }) {
 			continue
 		}
-		options.Grants = append(options.Grants, gateway.Grant{Name: secret.Name, Secret: &secret, PathsOnly: true})
+		options.Grants = append(options.Grants, deploy.Grant{Name: secret.Name, Secret: &secret, PathsOnly: true})
 		if c.NArg() == 0 {
 			options.Log.Warn("no function gets this secret; grant it with --env FUNCTION:NAME", "name", secret.Name)
 		}
@@ -147,7 +151,7 @@ func readGrants(c *cli.Context, options *gateway.Options) error {
 	return nil
 }
 
-func parseGrant(text string) (grant gateway.Grant, hasValue bool, err error) {
+func parseGrant(text string) (grant deploy.Grant, hasValue bool, err error) {
 	grant.Name, grant.Value, hasValue = strings.Cut(text, "=")
 	function, name, scoped := strings.Cut(grant.Name, ":")
 	if scoped {
@@ -165,14 +169,14 @@ func loadRouting(c *cli.Context, g *gateway.Gateway) error {
 		if err != nil {
 			return fmt.Errorf("--routing-manifest-path: %w", err)
 		}
-		return g.SetRouting(path, table)
+		return g.Router.Use(path, table)
 	}
 	if encoded := strings.TrimSpace(c.String("routing-manifest-b64")); encoded != "" {
 		table, err := base64.StdEncoding.DecodeString(encoded)
 		if err != nil {
 			return exit.Usagef("--routing-manifest-b64: %w", err)
 		}
-		return g.SetRouting("routing-manifest-b64", table)
+		return g.Router.Use("routing-manifest-b64", table)
 	}
 	return nil
 }

@@ -15,7 +15,8 @@ import (
 	"testing"
 	"time"
 
-	functionfile "github.com/nativesandbox/nativesandbox/internal/edge/function"
+	"github.com/nativesandbox/nativesandbox/internal/edge/deploy"
+	"github.com/nativesandbox/nativesandbox/internal/edge/function"
 	"github.com/nativesandbox/nativesandbox/internal/egress"
 )
 
@@ -38,7 +39,7 @@ func packFolder(t *testing.T, pairs ...string) string {
 
 func packPath(t *testing.T, path string) string {
 	t.Helper()
-	loaded, err := functionfile.Load(path, functionfile.Options{})
+	loaded, err := function.Load(path, function.Options{})
 	must(t, err)
 	data, err := loaded.Pack()
 	must(t, err)
@@ -161,11 +162,11 @@ func TestSignedBundles(t *testing.T) {
 	must(t, err)
 	asPEM := string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der}))
 	for _, text := range []string{asPEM, "\ufeff" + strings.ReplaceAll(asPEM, "\n", "\r\n"), b64(string(public)) + "\n", b64(string(der)), strings.ToUpper(hex.EncodeToString(public))} {
-		if key, err := ParsePublicKey([]byte(text)); err != nil || !key.Equal(public) {
+		if key, err := deploy.ParsePublicKey([]byte(text)); err != nil || !key.Equal(public) {
 			t.Errorf("%q: %v", text, err)
 		}
 	}
-	if _, err := ParsePublicKey([]byte(hex.EncodeToString(private))); err == nil {
+	if _, err := deploy.ParsePublicKey([]byte(hex.EncodeToString(private))); err == nil {
 		t.Error("a private key passed for a public one")
 	}
 
@@ -201,13 +202,13 @@ func TestAFunctionGetsOnlyWhatWasGranted(t *testing.T) {
 	secret, err := egress.NewSecret("TOKEN", "the-real-value", "api.example.com")
 	must(t, err)
 	r := newRig(t, func(o *Options) {
-		o.Grants = []Grant{{Function: "bare", Name: "REGION", Value: "own"}, {Name: "REGION", Value: "eu"}, {Name: "OTHER", Value: "o"}, {Function: "shop", Name: "TOKEN", Secret: &secret}}
+		o.Grants = []deploy.Grant{{Function: "bare", Name: "REGION", Value: "own"}, {Name: "REGION", Value: "eu"}, {Name: "OTHER", Value: "o"}, {Function: "shop", Name: "TOKEN", Secret: &secret}}
 	})
 	const code = `export default { fetch: (_, env) => [env, env, env].map((e) => Object.entries(e).sort().join(" ")).join("|") }`
 	thrice := func(text string) string { return text + "|" + text + "|" + text }
 	r.serve("bare", code)
 	r.get("/bare").is(200, thrice("OTHER,o REGION,own"))
-	must(t, r.Add(Source{Path: writeFiles(t, "manifest.json", manifestWith("shop", `"env":{"allow":["REGION","HOST_ONLY"],"secretRefs":["TOKEN"]}`), "index.ts", code)}))
+	must(t, r.Functions.Add(deploy.Source{Path: writeFiles(t, "manifest.json", manifestWith("shop", `"env":{"allow":["REGION","HOST_ONLY"],"secretRefs":["TOKEN"]}`), "index.ts", code)}))
 	r.get("/shop").is(200, thrice("REGION,eu TOKEN,"+secret.Placeholder))
 	r.awaitLog("not granted", "HOST_ONLY")
 }
@@ -219,15 +220,15 @@ func TestAFunctionThatCannotLoadIsNamedWithThePlace(t *testing.T) {
 		"app/manifest.json", "{\n\"manifestVersion\": 2,\n\"name\" 1}", "throws.ts", "\nnull.x", "a/same.ts", says("a"), "b/same.ts", says("b"), "whole.eszip", whole,
 		"regexp.js", "let a;\nconst r = /(/u; export default () => r", "module.ts", "import 'node:os';\n\nimport 'node:nothing'",
 		"linked.ts", "import { stat } from 'node:fs'; import './export.ts'; export default stat", "export.ts", "\nimport { nope } from 'node:fs'; nope()")
-	must(t, r.Add(Source{Path: filepath.Join(dir, "a/same.ts")}))
-	must(t, r.Add(Source{Path: filepath.Join(dir, "whole.eszip")}))
+	must(t, r.Functions.Add(deploy.Source{Path: filepath.Join(dir, "a/same.ts")}))
+	must(t, r.Functions.Add(deploy.Source{Path: filepath.Join(dir, "whole.eszip")}))
 	r.get("/whole").is(200, "ok")
 	for path, parts := range map[string][]string{
 		"syntax.ts": {"syntax.ts:2:7"}, "missing.ts": {"missing.ts:3:8", "gone.ts"}, "cut.eszip": {"cut.eszip", "byte"},
 		"app": {"manifest.json:3:"}, "throws.ts": {"TypeError", "throws.ts:2:"}, "b/same.ts": {"both named 'same'"},
 		"regexp.js": {"SyntaxError", "regexp.js:2:11"}, "module.ts": {"node:nothing", "module.ts:3:"}, "linked.ts": {"'nope'", "export.ts:2:"},
 	} {
-		err := r.Add(Source{Path: filepath.Join(dir, path)})
+		err := r.Functions.Add(deploy.Source{Path: filepath.Join(dir, path)})
 		for _, part := range parts {
 			if err == nil || !strings.Contains(err.Error(), part) {
 				t.Errorf("%s: %v, want %q in it", path, err, part)
@@ -243,7 +244,7 @@ func TestWatchDeploysEachChange(t *testing.T) {
 		must(t, os.WriteFile(filepath.Join(dir, "draft"), []byte(code), 0o644))
 		must(t, os.Rename(filepath.Join(dir, "draft"), filepath.Join(dir, "word.ts")))
 	}
-	r.Watch(t.Context(), Source{Path: filepath.Join(dir, "f.ts")}, 10*time.Millisecond)
+	r.Functions.Watch(t.Context(), deploy.Source{Path: filepath.Join(dir, "f.ts")}, 10*time.Millisecond)
 	r.awaitLog("cannot deploy", "word.ts")
 	save(`export const word = "one"`)
 	r.awaitBody("/f", "one")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
+	"github.com/nativesandbox/nativesandbox/internal/edge/deploy"
 	"github.com/nativesandbox/nativesandbox/internal/edge/jwtauth"
 )
 
@@ -33,7 +34,7 @@ func bearer(t *testing.T, secret string) string {
 func TestVerifyJWTLetsNoRequestThroughWithoutAValidToken(t *testing.T) {
 	r := newRig(t, checkTokens(t))
 	r.serve("open", says("open"))
-	must(t, r.Add(Source{Path: writeFiles(t,
+	must(t, r.Functions.Add(deploy.Source{Path: writeFiles(t,
 		"manifest.json", manifestWith("f", verifyJWT+`,"routes":[
 			{"kind":"function","path":"/","entrypoint":"./index.ts"},
 			{"kind":"asset","path":"/files/*","assetDir":"./public"}]`),
@@ -72,7 +73,7 @@ func TestVerifyJWTWithNoKeyIsNotDeployed(t *testing.T) {
 	manifest := manifestWith("f", `"profiles":{"live":{`+verifyJWT+`}}`)
 	folder := writeFiles(t, "manifest.json", manifest, "index.ts", says("ok"))
 	r.api("PUT", "/functions/f", packPath(t, folder), "x-function-manifest-profile", "live").has(400, "--jwt-key-path")
-	err := r.Add(Source{Path: folder, Profile: "live"})
+	err := r.Functions.Add(deploy.Source{Path: folder, Profile: "live"})
 	if err == nil || !strings.Contains(err.Error(), "--jwt-key-path") {
 		t.Errorf("a PATH gave %v", err)
 	}

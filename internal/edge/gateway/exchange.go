@@ -1,194 +1,224 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
+	"strings"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
-	"github.com/nativesandbox/nativesandbox/internal/js/wire"
+	"github.com/nativesandbox/nativesandbox/internal/edge/deploy"
+	"github.com/nativesandbox/nativesandbox/internal/edge/refusal"
+	"github.com/nativesandbox/nativesandbox/internal/edge/telemetry"
+	"github.com/nativesandbox/nativesandbox/internal/workerpool"
 	"github.com/valyala/fasthttp"
 )
 
-// exchange is one request to a function, and its response.
+const (
+	correlationHeader = "correlation-id"
+	// unknownLength is also what fasthttp calls the length of a chunked body.
+	unknownLength = workerpool.UnknownLength
+)
+
+// exchange is one request to a function, and its response. It is the pool's Transport.
 type exchange struct {
+	gateway *Gateway
 	ctx     *fasthttp.RequestCtx
 	conn    *conn
-	id      requestID
+	id      workerpool.RequestID
 	traced  bool // the id is from the client's traceparent
 	origin  origin
-	version *version
+	version *deploy.Version
 	path    string // as the function sees it
 	query   []byte
 
-	task   *jshost.Task
-	upload *upload
-	length int // of a streamed response, or unknownLength
-	sent   int
-	whole  bool // the function has given all of its response
-	status int  // as counted, where that is not what the client was told
+	started  bool // a worker has the request
+	upload   *upload
+	response workerpool.Response
+	hopByHop connectionOptions // of the response
+	sent     int
+	status   int // as counted, where that is not what the client was told
 }
 
-// invoke has the function answer, and ends the exchange unless its response is a stream.
-func (x *exchange) invoke(entry string) {
-	v := x.version
-	if !v.takeSlot() {
-		x.refuse(noCapacity())
-		x.end()
+// answer answers by the function's own routes: with a module, a file or a refusal.
+func (x *exchange) answer() {
+	x.version.Recorder.Metrics.Begin()
+	if r := x.authenticate(); r != nil {
+		x.refuse(r)
+		x.Close()
 		return
 	}
-	r, err := x.ask(entry)
-	switch limit := v.gateway.options.MaxResponseBody; {
+	to := x.version.Function.Route(string(x.ctx.Method()), x.path)
+	switch {
+	case to.Status != 0:
+		r := refusal.New(to.Status, to.Message)
+		r.Allow = strings.Join(to.Allow, ", ")
+		x.refuse(r)
+		x.Close()
+	case to.Asset != "":
+		x.serveAsset(to.Asset)
+		x.Close()
+	default:
+		x.invoke(to.Module)
+	}
+}
+
+// invoke has the function answer, and closes the exchange unless its response is a stream.
+func (x *exchange) invoke(module string) {
+	response := &x.response
+	response.Transport = x
+	err := x.version.Program.Invoke(x.newRequest(module), response)
+	for name := range x.hopByHop {
+		x.ctx.Response.Header.Del(name)
+	}
+	limit := x.gateway.options.MaxResponseBody
+	size := max(response.Length, len(response.Bytes))
+	switch {
 	case err != nil:
 		x.refuse(x.explain(err))
-	case r.thrown != nil:
-		x.whole = true // the task goes on with what it gave to waitUntil
-		x.refuse(internalError(500, x.id, string(r.thrown)))
-	case limit > 0 && int64(max(r.length, len(r.body))) > limit && !x.ctx.IsHead():
-		x.refuse(tooLarge(500, "response", limit))
-	case r.streamed:
-		x.stream(r.length)
+	case limit > 0 && int64(size) > limit && !x.ctx.IsHead():
+		response.Reject()
+		x.refuse(refusal.ResponseTooLarge(limit))
+	case response.Streamed:
+		x.stream()
 		return
 	default:
-		x.whole = true
-		x.ctx.Response.SetBodyRaw(r.body)
-		if len(r.body) == 0 && r.declared > 0 && x.ctx.IsHead() {
-			x.ctx.Response.Header.SetContentLength(r.declared)
+		x.ctx.Response.SetBodyRaw(response.Bytes)
+		if len(response.Bytes) == 0 && response.Declared > 0 && x.ctx.IsHead() {
+			x.ctx.Response.Header.SetContentLength(response.Declared)
 		}
 	}
-	if x.upload != nil && !x.upload.stop() {
-		x.ctx.SetConnectionClose()
+	if x.upload != nil {
+		if allRead := x.upload.stop(); !allRead {
+			x.ctx.SetConnectionClose()
+		}
 	}
 	x.Close()
 }
 
-func (x *exchange) ask(entry string) (r response, err error) {
-	request := &x.ctx.Request
-	var body []byte
-	mark, length := byte(bodyNone), request.Header.ContentLength()
+// newRequest fills in the connection's request, which is used again so that none is allocated.
+func (x *exchange) newRequest(module string) *workerpool.Request {
+	header := &x.ctx.Request.Header
+	request := &x.conn.request
+	request.Reset()
+	request.ID = x.id
+	request.Traced = x.traced
+	request.Client = x.origin.client
+	request.Module = module
+	request.Method = header.Method()
+	request.Secure = x.origin.secure
+	request.Host = x.origin.host
+	request.Path = x.path
+	request.Query = x.query
+
+	length := header.ContentLength()
 	switch {
 	case length == 0 || length < unknownLength:
-	case x.ctx.IsGet() || x.ctx.IsHead(): // a Request cannot have a body with these
+		request.BodyKind = workerpool.NoBody
+	case x.ctx.IsGet() || x.ctx.IsHead(): // JavaScript's Request cannot have a body with these
+		request.BodyKind = workerpool.NoBody
 		x.closeAfterReply()
 	case length != unknownLength && length <= wholeBodyLimit:
-		mark, body = bodyWhole, request.Body()
+		request.BodyKind = workerpool.WholeBody
+		request.Body = x.ctx.Request.Body()
 	default:
-		mark = bodyStreamed
+		request.BodyKind = workerpool.StreamedBody
 	}
-	x.conn.head = x.appendHead(append(x.conn.head[:0], mark), entry)
-	if x.task, err = x.version.start(x.conn.head, body, mark != bodyStreamed); err != nil {
-		return r, err
-	}
-	x.task.LimitMessages(maxResponseMessage)
-	x.conn.serve(x.task)
-	if mark == bodyStreamed {
-		x.upload = &upload{socket: x.ctx.Conn(), task: x.task, length: length, body: x.ctx.RequestBodyStream(), options: &x.version.gateway.options}
-		go x.upload.run()
-	}
-	message, err := x.task.Receive()
-	if err != nil {
-		return r, err
-	}
-	return parseResponse(message, &x.ctx.Response.Header)
-}
 
-func (x *exchange) appendHead(out []byte, entry string) []byte {
-	header := &x.ctx.Request.Header
-	out = append(append(append(out, x.id[:]...), header.Method()...), "\nhttp"...)
-	if x.origin.secure {
-		out = append(out, 's')
-	}
-	out = append(append(out, "://"...), x.origin.host...)
-	out = append(appendQuery(append(out, x.path...), x.query), '\n')
-	out = append(append(out, x.origin.client...), '\n')
-	out = append(out, entry...)
 	var hopByHop connectionOptions
 	for _, value := range header.PeekAll(fasthttp.HeaderConnection) {
 		hopByHop.add(value)
 	}
 	for name, value := range header.AllInOrder() {
-		if hopByHop.hides(name) || !x.traced && isNamed(name, "traceparent") {
-			continue
+		malformedTrace := !x.traced && isNamed(name, "traceparent")
+		if !malformedTrace && !hopByHop.hides(name) {
+			request.AddHeader(name, value)
 		}
-		out = appendByteString(append(appendByteString(append(out, '\n'), name), '\n'), value)
 	}
-	if !x.traced {
-		out = append(append(append(out, "\ntraceparent\n00-"...), x.id[:]...), '-')
-		out = append(append(out, x.id[16:]...), "-00"...)
-	}
-	return out
+	return request
 }
 
-// explain finds the answer for a task that failed.
-func (x *exchange) explain(err error) *refusal {
-	if x.upload != nil && x.upload.refusal.Load() != nil {
+// Started ties the call to the client's staying, and starts to send it the request's body.
+func (x *exchange) Started(call workerpool.Call) {
+	x.started = true
+	x.conn.cancelOnHangUp(call)
+	if x.conn.request.BodyKind != workerpool.StreamedBody {
+		return
+	}
+	x.upload = &upload{
+		socket:  x.ctx.Conn(),
+		call:    call,
+		length:  x.ctx.Request.Header.ContentLength(),
+		body:    x.ctx.RequestBodyStream(),
+		options: &x.gateway.options,
+	}
+	go x.upload.run()
+}
+
+// SetStatus takes the status of the function's response.
+func (x *exchange) SetStatus(status int, reason []byte) {
+	x.ctx.Response.Header.SetStatusCode(status)
+	if len(reason) > 0 {
+		x.ctx.Response.Header.SetStatusMessage(reason)
+	}
+}
+
+// AddHeader takes a header of the function's response.
+func (x *exchange) AddHeader(name, value []byte) {
+	switch string(name) {
+	case "connection":
+		x.hopByHop.add(value)
+	case "keep-alive", "proxy-connection", "te", "trailer", "transfer-encoding", "upgrade", correlationHeader:
+		// The connection is the gateway's.
+	default:
+		x.ctx.Response.Header.AddBytesKV(name, value)
+	}
+}
+
+// explain finds the answer for an invocation that failed.
+func (x *exchange) explain(err error) *refusal.Refusal {
+	_, threw := errors.AsType[workerpool.Thrown](err)
+	if !threw && x.upload != nil && x.upload.refusal.Load() != nil {
 		return x.upload.refusal.Load()
 	}
-	if x.task != nil && errors.Is(err, wire.ErrClosed) && x.conn.isGone() {
-		return refuse(statusClientLeft, "the client left")
+	if x.started && errors.Is(err, workerpool.ErrCancelled) && x.conn.isGone() {
+		return refusal.ClientLeft()
 	}
-	return refusalFor(err, x.id)
+	return refusal.For(err, x.id)
 }
 
 // refuse answers in the function's place.
-func (x *exchange) refuse(r *refusal) {
+func (x *exchange) refuse(r *refusal.Refusal) {
 	x.ctx.Response.Header.Reset()
 	x.ctx.Response.Header.SetNoDefaultContentType(true)
-	r.write(x.ctx)
-	x.version.function.record(x.id, r)
+	writeRefusal(x.ctx, r)
+	x.version.Recorder.Refused(x.id, r)
 }
 
-// Close releases the task, once that has finished what it still had to do after its response.
+// Close ends the exchange. After a streamed response, it is the server that calls it.
 func (x *exchange) Close() error {
-	v, task, id := x.version, x.task, x.id
-	x.conn.serve(nil)
+	x.conn.cancelOnHangUp(workerpool.Call{})
 	if x.upload != nil {
 		x.upload.stop()
 	}
 	x.count()
-	if x.whole && !task.Ready() {
-		go v.awaitEnd(task, id)
-	} else if x.whole {
-		v.awaitEnd(task, id)
-	} else {
-		if task != nil {
-			task.Close()
-		}
-		v.freeSlot()
-		v.leave()
-	}
+	x.response.Close()
+	x.version.Program.Leave()
 	return nil
 }
 
-// end ends an exchange that never had a slot.
-func (x *exchange) end() {
-	x.count()
-	x.version.leave()
-}
-
 func (x *exchange) count() {
-	f, status, duration := x.version.function, x.status, time.Since(x.ctx.Time())
-	if status == 0 {
-		status = x.ctx.Response.StatusCode()
-	}
-	f.metrics.active.Add(-1)
-	f.metrics.observe(status, duration)
-	if f.log.Enabled(context.Background(), slog.LevelDebug) {
-		f.log.Debug("request", "request", x.id.String(), "method", string(x.ctx.Method()), "path", x.path, "status", status, "duration_ms", milliseconds(duration))
+	recorder := x.version.Recorder
+	duration := time.Since(x.ctx.Time())
+	status := cmp.Or(x.status, x.ctx.Response.StatusCode())
+	recorder.Metrics.End(status, duration)
+	if recorder.Log.Enabled(context.Background(), slog.LevelDebug) {
+		recorder.Log.Debug("request",
+			"request", x.id.String(),
+			"method", string(x.ctx.Method()),
+			"path", x.path,
+			"status", status,
+			"duration_ms", telemetry.Milliseconds(duration))
 	}
 }
-
-func (v *version) awaitEnd(task *jshost.Task, id requestID) {
-	_, err := task.Receive()
-	if failure, ok := errors.AsType[*jshost.Failure](err); ok {
-		r := refusalFor(failure, id)
-		r.cause = "after the response: " + r.cause
-		v.function.record(id, r)
-	}
-	task.Close()
-	v.freeSlot()
-	v.leave()
-}
-
-func milliseconds(duration time.Duration) float64 { return float64(duration.Microseconds()) / 1000 }

@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/nativesandbox/nativesandbox/internal/edge/deploy"
 )
 
 const showsEnv = `export default { fetch: (_, env) => Object.entries(env).sort().join(" ") }`
@@ -12,7 +14,7 @@ func TestADeletedFunctionsGrantsEndWithIt(t *testing.T) {
 	dir, bundle := t.TempDir(), pack(t, showsEnv)
 	grant := func(o *Options) {
 		o.Dir = dir
-		o.Grants = []Grant{
+		o.Grants = []deploy.Grant{
 			{Name: "REGION", Value: "eu"}, {Function: "shop", Name: "REGION", Value: "own"},
 			{Function: "shop", Name: "TOKEN", Value: "t"}, {Function: "local", Name: "TOKEN", Value: "l"},
 		}

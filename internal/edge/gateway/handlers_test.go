@@ -99,7 +99,6 @@ func TestWaitUntilOutlastsTheResponse(t *testing.T) {
 	r.awaitLog("waitUntil", "unlucky")
 }
 
-// J6
 func TestALateRejectionNeverFailsAnotherRequest(t *testing.T) {
 	r := newRig(t)
 	r.serve("f", paths(`

@@ -68,16 +68,19 @@ func (h *hangups) add(c *conn) error {
 		return err
 	}
 	h.mu.Lock()
-	for h.lastID++; h.lastID == 0 || h.conns[h.lastID] != nil; {
+	h.lastID++
+	for h.lastID == 0 || h.conns[h.lastID] != nil {
 		h.lastID++
 	}
-	c.id, h.conns[h.lastID] = h.lastID, c
+	c.id = h.lastID
+	h.conns[c.id] = c
 	h.mu.Unlock()
 
+	event := &unix.EpollEvent{Events: unix.EPOLLRDHUP | unix.EPOLLONESHOT, Fd: c.id}
 	var socketErr, addErr error
 	err = h.raw.Control(func(epoll uintptr) {
 		socketErr = socket.Control(func(fd uintptr) {
-			addErr = unix.EpollCtl(int(epoll), unix.EPOLL_CTL_ADD, int(fd), &unix.EpollEvent{Events: unix.EPOLLRDHUP | unix.EPOLLONESHOT, Fd: c.id})
+			addErr = unix.EpollCtl(int(epoll), unix.EPOLL_CTL_ADD, int(fd), event)
 		})
 	})
 	return cmp.Or(err, socketErr, addErr)

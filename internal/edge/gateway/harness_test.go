@@ -18,10 +18,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nativesandbox/nativesandbox/internal/edge/admin"
+	"github.com/nativesandbox/nativesandbox/internal/edge/deploy"
 	"github.com/nativesandbox/nativesandbox/internal/egress"
 	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
 	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
 	"github.com/nativesandbox/nativesandbox/internal/js/jstest"
+	"github.com/nativesandbox/nativesandbox/internal/workerpool"
 )
 
 const (
@@ -40,20 +43,23 @@ type rig struct {
 	mu      sync.Mutex
 	logged  bytes.Buffer
 	spawned []*jshost.Worker
-	shapes  []Shape
 }
 
 func newRig(t *testing.T, adjust ...func(*Options)) *rig {
 	t.Helper()
-	runtime, r := jstest.Runtime(t), &rig{t: t}
+	runtime := jstest.Runtime(t)
+	r := &rig{t: t}
 	options := DefaultOptions()
-	options.Dir, options.APIKey, options.Guard, options.Pool.KeepSpare = t.TempDir(), testKey, egress.New(egress.Config{}), false
+	options.Dir = t.TempDir()
+	options.APIKey = testKey
+	options.Guard = egress.New(egress.Config{})
+	options.Pool.KeepSpare = false
 	options.Log = slog.New(slog.NewJSONHandler(r, nil))
-	options.StartWorker = func(_ context.Context, shape Shape, stderr io.Writer) (*jshost.Worker, error) {
+	options.StartWorker = func(_ context.Context, shape workerpool.Shape, stderr io.Writer) (*jshost.Worker, error) {
 		worker, err := jshost.Start(runtime, jstest.LaunchTo(nil, stderr), jshost.Warm{Profile: jsproto.ProfileFunction, HeapMiB: shape.HeapMiB})
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.spawned, r.shapes = append(r.spawned, worker), append(r.shapes, shape)
+		r.spawned = append(r.spawned, worker)
 		return worker, err
 	}
 	for _, f := range adjust {
@@ -66,7 +72,8 @@ func newRig(t *testing.T, adjust ...func(*Options)) *rig {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	go func() { _ = r.Serve(listener, nil) }()
-	r.addr, r.admin = listener.Addr().String(), httptest.NewServer(r.Admin())
+	r.addr = listener.Addr().String()
+	r.admin = httptest.NewServer(r.Admin())
 	options.Guard.Refuse(r.admin.Listener.Addr())
 	r.client = &http.Client{
 		Timeout: patience, Transport: &http.Transport{MaxIdleConnsPerHost: 64, DisableCompression: true},
@@ -94,6 +101,15 @@ func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+func isClosed(done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	default:
+		return false
 	}
 }
 
@@ -152,7 +168,7 @@ func writeFiles(t *testing.T, pairs ...string) string {
 
 func (r *rig) serve(name, code string) {
 	r.t.Helper()
-	must(r.t, r.Add(Source{Path: filepath.Join(writeFiles(r.t, name+".ts", code), name+".ts")}))
+	must(r.t, r.Functions.Add(deploy.Source{Path: filepath.Join(writeFiles(r.t, name+".ts", code), name+".ts")}))
 }
 
 // manifestWith is the manifest of a function whose entry is index.ts, with more fields.
@@ -210,7 +226,8 @@ func (r *rig) api(method, path, body string, headers ...string) reply {
 // is checks the status and the whole body.
 func (r reply) is(status int, body string) reply {
 	r.t.Helper()
-	if r.has(status); strings.TrimSuffix(r.body, "\n") != body {
+	r.has(status)
+	if strings.TrimSuffix(r.body, "\n") != body {
 		r.t.Errorf("%s: body %.300q, want %.300q", r.Request.URL.Path, r.body, body)
 	}
 	return r
@@ -239,7 +256,7 @@ func (r *rig) awaitBody(path, part string) {
 	eventually(r.t, path+" to answer "+part, func() bool { return strings.Contains(r.get(path).body, part) })
 }
 
-func (r *rig) info(name string) (info functionInfo) {
+func (r *rig) info(name string) (info admin.FunctionInfo) {
 	r.t.Helper()
 	must(r.t, json.Unmarshal([]byte(r.api("GET", "/functions/"+name, "").has(200).body), &info))
 	return info

@@ -4,11 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/edge/manifest"
+	"github.com/nativesandbox/nativesandbox/internal/edge/refusal"
+	"github.com/nativesandbox/nativesandbox/internal/edge/routing"
+	"github.com/nativesandbox/nativesandbox/internal/workerpool"
 	"github.com/valyala/fasthttp"
 )
 
@@ -21,11 +22,21 @@ const (
 
 func (g *Gateway) newServer() *fasthttp.Server {
 	return &fasthttp.Server{
-		Handler: g.handle, ErrorHandler: g.handleMalformed, HeaderReceived: g.checkLength, Logger: serverLog{g},
-		ReadTimeout: g.options.ClientTimeout, WriteTimeout: g.options.ClientTimeout, IdleTimeout: keepAliveTime,
-		ReadBufferSize: maxRequestHead, Concurrency: 1 << 30, // the listener keeps the limit
-		StreamRequestBody: true, DisablePreParseMultipartForm: true,
-		NoDefaultServerHeader: true, NoDefaultContentType: true, CloseOnShutdown: true, SecureErrorLogMessage: true,
+		Handler:                      g.handle,
+		ErrorHandler:                 g.handleMalformed,
+		HeaderReceived:               g.checkLength,
+		Logger:                       serverLog{g},
+		ReadTimeout:                  g.options.ClientTimeout,
+		WriteTimeout:                 g.options.ClientTimeout,
+		IdleTimeout:                  keepAliveTime,
+		ReadBufferSize:               maxRequestHead,
+		Concurrency:                  1 << 30, // the listener keeps the limit
+		StreamRequestBody:            true,
+		DisablePreParseMultipartForm: true,
+		NoDefaultServerHeader:        true,
+		NoDefaultContentType:         true,
+		CloseOnShutdown:              true,
+		SecureErrorLogMessage:        true,
 	}
 }
 
@@ -37,7 +48,8 @@ func (l serverLog) Printf(format string, args ...any) {
 }
 
 func (g *Gateway) checkLength(header *fasthttp.RequestHeader) fasthttp.RequestConfig {
-	if limit := g.options.MaxRequestBody; limit > 0 && int64(header.ContentLength()) > limit {
+	limit := g.options.MaxRequestBody
+	if limit > 0 && int64(header.ContentLength()) > limit {
 		header.SetContentLength(0)
 		header.SetConnectionClose()
 		header.Del("Expect")
@@ -47,38 +59,59 @@ func (g *Gateway) checkLength(header *fasthttp.RequestHeader) fasthttp.RequestCo
 }
 
 func (g *Gateway) handleMalformed(ctx *fasthttp.RequestCtx, err error) {
-	c, r := connOf(ctx.Conn()), refuse(400, "malformed request")
-	if _, ok := errors.AsType[*fasthttp.ErrSmallBuffer](err); ok {
-		r = refuse(431, "request headers too large")
-	} else if c.refused {
+	c := connOf(ctx.Conn())
+	_, tooLong := errors.AsType[*fasthttp.ErrSmallBuffer](err)
+	netErr, isNetErr := errors.AsType[net.Error](err)
+	var r *refusal.Refusal
+	switch {
+	case tooLong:
+		r = refusal.New(431, "request headers too large")
+	case c.refused:
 		r = tooManyConnections()
-	} else if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
-		r = refuse(408, "request headers timed out")
+	case isNetErr && netErr.Timeout():
+		r = refusal.New(408, "request headers timed out")
+	default:
+		r = refusal.New(400, "malformed request")
 	}
-	c.linger.Store(r.status != 408)
-	r.write(ctx)
-	g.front.record(newRequestID(), r)
+	c.linger.Store(r.Status != 408)
+	writeRefusal(ctx, r)
+	g.front.Refused(workerpool.NewRequestID(), r)
 }
 
-func tooManyConnections() *refusal {
-	r := overloaded(503, "too many connections", limitConnections)
-	r.cause += "; raise the limit with --max-connections"
+func tooManyConnections() *refusal.Refusal {
+	r := refusal.Overloaded(503, "too many connections", refusal.LimitConnections)
+	r.Cause += "; raise the limit with --max-connections"
 	return r
 }
 
+func writeRefusal(ctx *fasthttp.RequestCtx, r *refusal.Refusal) {
+	ctx.SetStatusCode(r.Status)
+	ctx.SetContentType("application/json")
+	if r.Retry {
+		ctx.Response.Header.Set("retry-after", "1")
+	}
+	if r.Allow != "" {
+		ctx.Response.Header.Set("allow", r.Allow)
+	}
+	if r.Challenge != "" {
+		ctx.Response.Header.Set("www-authenticate", r.Challenge)
+	}
+	ctx.SetBody(r.Body)
+}
+
 func (g *Gateway) handle(ctx *fasthttp.RequestCtx) {
-	x := &exchange{ctx: ctx, conn: connOf(ctx.Conn())}
-	if x.id, x.traced = traceID(ctx.Request.Header.Peek("Traceparent")); !x.traced {
-		x.id = newRequestID()
+	x := &exchange{gateway: g, ctx: ctx, conn: connOf(ctx.Conn())}
+	x.id, x.traced = workerpool.TraceID(ctx.Request.Header.Peek("Traceparent"))
+	if !x.traced {
+		x.id = workerpool.NewRequestID()
 	}
 	if r := g.admit(x); r != nil {
-		r.write(ctx)
-		g.front.record(x.id, r)
+		writeRefusal(ctx, r)
+		g.front.Refused(x.id, r)
 	} else {
-		x.version.function.metrics.active.Add(1)
-		x.route()
+		x.answer()
 	}
-	if x.task == nil && hasBody(&ctx.Request.Header) {
+	if !x.started && hasBody(&ctx.Request.Header) {
 		x.closeAfterReply()
 	}
 	ctx.Response.Header.SetBytesV(correlationHeader, x.id[:])
@@ -95,7 +128,7 @@ func (x *exchange) closeAfterReply() {
 }
 
 // admit applies the gateway's limits, and enters the version that is to answer.
-func (g *Gateway) admit(x *exchange) *refusal {
+func (g *Gateway) admit(x *exchange) *refusal.Refusal {
 	header := &x.ctx.Request.Header
 	if x.conn.refused {
 		x.closeAfterReply()
@@ -103,41 +136,26 @@ func (g *Gateway) admit(x *exchange) *refusal {
 	}
 	if header.ConnectionClose() && header.Peek(oversizedHeader) != nil {
 		x.closeAfterReply()
-		return tooLarge(413, "request", g.options.MaxRequestBody)
+		return refusal.RequestTooLarge(g.options.MaxRequestBody)
 	}
-	if limit := g.options.RateLimit; limit > 0 && !g.window.admit(x.ctx.Time(), limit) {
-		return overloaded(429, "rate limit exceeded", limitRate)
+	if !g.window.admit(x.ctx.Time(), g.options.RateLimit) {
+		return refusal.Overloaded(429, "rate limit exceeded", refusal.LimitRate)
 	}
 	x.origin = g.originOf(x)
-	var ok bool
-	if x.path, x.query, ok = splitTarget(header.RequestURI()); !ok || !hostChars.holds(x.origin.host) {
-		return refuse(400, "malformed request")
+	path, query, ok := routing.SplitTarget(header.RequestURI())
+	if !ok || !routing.ValidHost(x.origin.host) {
+		return refusal.New(400, "malformed request")
 	}
-	if strings.HasPrefix(x.path, "/_internal") {
-		return refuse(404, "not found")
+	name, path, refused := g.Router.Resolve(x.origin.host, path)
+	if refused != nil {
+		return refused
 	}
-	table := g.routing.Load()
-	name, routed := table.target(x.origin.host, x.path)
-	if !routed && table.hasHost(x.origin.host) {
-		return refuse(404, "route not found")
+	x.path, x.query = path, query
+	x.version = g.Functions.Enter(name)
+	if x.version == nil {
+		return routing.NoSuchFunction(name)
 	}
-	if !routed {
-		name, _, _ = strings.Cut(x.path[1:], "/")
-		if x.path = x.path[1+len(name):]; x.path == "" {
-			x.path = "/"
-		}
-	}
-	if x.version = g.enter(name); x.version != nil {
-		return nil
-	}
-	switch {
-	case name == "":
-		return refuse(404, "no function specified")
-	case !manifest.ValidName(name):
-		return refuse(400, "invalid function name")
-	default:
-		return refuse(404, fmt.Sprintf("function '%s' not found or not running", name))
-	}
+	return nil
 }
 
 // rateWindow counts requests in windows of one second.
@@ -147,11 +165,16 @@ type rateWindow struct {
 	count int
 }
 
+// admit counts a request, and says whether it is within the limit, of which 0 is none.
 func (w *rateWindow) admit(now time.Time, limit int) bool {
+	if limit == 0 {
+		return true
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if now.Sub(w.start) >= time.Second {
-		w.start, w.count = now, 0
+		w.start = now
+		w.count = 0
 	}
 	w.count++
 	return w.count <= limit

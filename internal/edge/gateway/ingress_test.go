@@ -10,6 +10,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/nativesandbox/nativesandbox/internal/edge/deploy"
+	"github.com/nativesandbox/nativesandbox/internal/workerpool"
 )
 
 const echoURL = `export default (request) => request.method + " " + request.url`
@@ -33,7 +36,6 @@ func TestRoutingByName(t *testing.T) {
 	r.get("/echo", "Cookie", strings.Repeat("a", 33<<10)).has(431)
 }
 
-// J10
 func TestHeadersCrossBothWaysUnjoined(t *testing.T) {
 	r := newRig(t)
 	r.serve("f", paths(`
@@ -52,7 +54,7 @@ func TestHeadersCrossBothWaysUnjoined(t *testing.T) {
 	parent := "00-" + trace + "-00f067aa0ba902b7-01"
 	r.get("/f/trace", "traceparent", parent).is(200, parent).header(correlationHeader, trace)
 	made := r.get("/f/trace", "traceparent", "junk")
-	if id, ok := traceID([]byte(made.body)); !ok || id.String() != made.Header.Get(correlationHeader) {
+	if id, ok := workerpool.TraceID([]byte(made.body)); !ok || id.String() != made.Header.Get(correlationHeader) {
 		t.Errorf("traceparent %q, headers %v", made.body, made.Header)
 	}
 	r.get("/f/huge").has(502, "internal_error").header("A")
@@ -156,7 +158,7 @@ func TestTLS(t *testing.T) {
 
 func TestRoutedApp(t *testing.T) {
 	r := newRig(t)
-	must(t, r.Add(Source{Path: writeFiles(t,
+	must(t, r.Functions.Add(deploy.Source{Path: writeFiles(t,
 		"manifest.json", manifestWith("shop", `"routes":[
 			{"kind":"function","path":"/","entrypoint":"./index.ts"},
 			{"kind":"function","path":"/items/:id","entrypoint":"./items.ts","methods":["GET","PUT"]},

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nativesandbox/nativesandbox/internal/edge/deploy"
 	"github.com/nativesandbox/nativesandbox/internal/egress"
-	"github.com/nativesandbox/nativesandbox/pkg/units"
 )
 
 func oneIsolate(o *Options) { o.Pool.Max = 1 }
@@ -69,7 +69,6 @@ func TestCPUTimeLeavesOutWaiting(t *testing.T) {
 	r.awaitLog(`"limit":"cpu-limit"`, "--cpu-time-limit-ms")
 }
 
-// J5
 func TestTheWallClockIsEachRequestsOwn(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, oneIsolate, func(o *Options) { o.Limits.WallClock = 2 * time.Second })
@@ -94,7 +93,7 @@ func TestTheHeapLimitDiscardsTheIsolate(t *testing.T) {
 
 	// The manifest beats the gateway's setting, and 0 turns the limit off.
 	for name, heap := range map[string]int{"roomy": 256, "boundless": 0} {
-		must(t, r.Add(Source{Path: writeFiles(t, "manifest.json", manifestWith(name, fmt.Sprintf(`"resources":{"maxHeapMiB":%d}`, heap)), "index.ts", paths(code))}))
+		must(t, r.Functions.Add(deploy.Source{Path: writeFiles(t, "manifest.json", manifestWith(name, fmt.Sprintf(`"resources":{"maxHeapMiB":%d}`, heap)), "index.ts", paths(code))}))
 		r.get("/"+name+"/hoards").is(200, "100")
 	}
 }
@@ -184,24 +183,6 @@ func TestNoPoolGrowsWhileTheHostIsShortOfMemory(t *testing.T) {
 	})
 }
 
-func TestACgroupIsSizedFromHeapAndPoolUnderTheCeiling(t *testing.T) {
-	g := &Gateway{options: DefaultOptions()}
-	limits := g.options.Limits
-	g.options.FunctionMemory = units.Bytes(limits.WorkerBytes(3) + 1)
-	for _, c := range []struct {
-		heap, wanted, isolates int
-		memory                 units.Size
-	}{
-		{128, 2, 2, units.Bytes(limits.WorkerBytes(2))}, {128, 10, 3, units.Bytes(limits.WorkerBytes(3))},
-		{60000, 10, 1, g.options.FunctionMemory}, {0, 1, 1, g.options.FunctionMemory},
-	} {
-		limits.HeapMiB = c.heap
-		if shape, isolates := g.shapeFor(limits, c.wanted); shape.Memory != c.memory || isolates != c.isolates {
-			t.Errorf("%+v: got %s for %d isolates", c, shape.Memory, isolates)
-		}
-	}
-}
-
 func TestADeployTakesTheSpareWorker(t *testing.T) {
 	r := newRig(t, func(o *Options) { o.Pool.KeepSpare = true })
 	eventually(t, "a spare", func() bool { return len(r.liveWorkers()) == 1 })
@@ -231,7 +212,7 @@ func TestOutboundCallsAreGuarded(t *testing.T) {
 	for range 2 {
 		r.get("/f?"+strings.Repeat("url="+upstream.URL+"&", 3)).has(200, "reached|reached|", "egress rate limit exceeded")
 	}
-	must(t, r.Add(Source{Path: writeFiles(t, "manifest.json", manifestWith("listed", ""), "index.ts", code)}))
+	must(t, r.Functions.Add(deploy.Source{Path: writeFiles(t, "manifest.json", manifestWith("listed", ""), "index.ts", code)}))
 	r.get("/listed?url="+upstream.URL).has(200, blocked)
 }
 

@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
+	"github.com/nativesandbox/nativesandbox/internal/workerpool"
 )
 
 const (
@@ -48,10 +48,16 @@ func (l *listener) Accept() (net.Conn, error) {
 		c := &conn{Conn: socket, count: l.open, hangups: l.hangups, client: peer.String()}
 		c.fromProxy = l.proxies.has(peer.Addr())
 		if l.limit > 0 && l.open.Load() >= l.limit {
-			c.count, c.refused = l.refusing, true
-			time.AfterFunc(refusalTime, c.hurry)
+			c.count = l.refusing
+			c.refused = true
+			time.AfterFunc(refusalTime, c.interruptAndClose)
 		}
-		if c.count.Add(1) > maxRefusing && c.refused || l.hangups.add(c) != nil {
+		count := c.count.Add(1)
+		if c.refused && count > maxRefusing {
+			c.Close()
+			continue
+		}
+		if err := l.hangups.add(c); err != nil {
 			c.Close()
 			continue
 		}
@@ -80,11 +86,11 @@ type conn struct {
 	linger    atomic.Bool
 	closed    atomic.Bool
 
-	head []byte // scratch for the request in hand
+	request workerpool.Request // the one in hand
 
 	mu   sync.Mutex
 	gone bool
-	task *jshost.Task
+	call workerpool.Call
 }
 
 func connOf(socket net.Conn) *conn {
@@ -94,21 +100,21 @@ func connOf(socket net.Conn) *conn {
 	return socket.(*conn)
 }
 
-// serve names the task to cancel if the client leaves, or with nil, none.
-func (c *conn) serve(task *jshost.Task) {
+// cancelOnHangUp names the call to cancel if the client leaves, in place of the one before.
+func (c *conn) cancelOnHangUp(call workerpool.Call) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.task = task; c.gone && task != nil {
-		task.Close()
+	c.call = call
+	if c.gone {
+		call.Cancel()
 	}
 }
 
 func (c *conn) hangUp() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.gone = true; c.task != nil {
-		c.task.Close()
-	}
+	c.gone = true
+	c.call.Cancel()
 }
 
 func (c *conn) isGone() bool {
@@ -117,8 +123,8 @@ func (c *conn) isGone() bool {
 	return c.gone
 }
 
-// hurry fails the read in progress, so that a silent client gets its answer, and then closes.
-func (c *conn) hurry() {
+// interruptAndClose fails the read in progress, so that a silent client gets its answer, and then closes.
+func (c *conn) interruptAndClose() {
 	if !c.closed.Load() {
 		_ = c.SetReadDeadline(time.Now())
 		time.AfterFunc(lingerTime, func() { c.Conn.Close() })
@@ -140,9 +146,21 @@ func (c *conn) Close() error {
 	}
 	defer c.count.Add(-1)
 	c.hangups.remove(c)
-	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok && c.linger.Load() && half.CloseWrite() == nil {
-		_ = c.SetReadDeadline(time.Now().Add(lingerTime))
-		_, _ = io.CopyN(io.Discard, c.Conn, lingerBytes)
+	if c.linger.Load() {
+		c.discardInput()
 	}
 	return c.Conn.Close()
+}
+
+// discardInput ends the reply, and reads what the client still sends, for a while.
+func (c *conn) discardInput() {
+	half, ok := c.Conn.(interface{ CloseWrite() error })
+	if !ok {
+		return
+	}
+	if err := half.CloseWrite(); err != nil {
+		return
+	}
+	_ = c.SetReadDeadline(time.Now().Add(lingerTime))
+	_, _ = io.CopyN(io.Discard, c.Conn, lingerBytes)
 }

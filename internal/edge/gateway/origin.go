@@ -39,8 +39,10 @@ func (g *Gateway) originOf(x *exchange) origin {
 	if scheme := lastListed(header, "X-Forwarded-Proto"); scheme != "" {
 		o.secure = strings.EqualFold(scheme, "https")
 	}
-	// A proxy that keeps Host may pass on the client's own X-Forwarded-Host, which must not lead out of a host's routes.
-	if host := lastListed(header, "X-Forwarded-Host"); host != "" && !g.routing.Load().hasHost(o.host) {
+	// A proxy that keeps Host may pass on the client's own X-Forwarded-Host, which
+	// must not lead out of a host's routes.
+	host := lastListed(header, "X-Forwarded-Host")
+	if host != "" && !g.Router.HasHost(o.host) {
 		o.host = []byte(host)
 	}
 	return o

@@ -2,8 +2,11 @@ package gateway
 
 import (
 	"crypto/ed25519"
+	"encoding/json"
 	"os"
 	"testing"
+
+	"github.com/nativesandbox/nativesandbox/internal/edge/deploy"
 )
 
 // signer has a fixed key, which also signed what is in testdata.
@@ -59,14 +62,16 @@ func signedStore(t *testing.T) func(*Options) {
 
 func TestStoredSignaturesAndGrantsOfVersion1StillHold(t *testing.T) {
 	r := newRig(t, signedStore(t), requireSignature, func(o *Options) {
-		o.Grants = []Grant{{Function: "renamed", Name: "TOKEN", Value: "t"}}
+		o.Grants = []deploy.Grant{{Function: "renamed", Name: "TOKEN", Value: "t"}}
 	})
 	r.get("/hello").is(200, "hello ")
 	r.get("/renamed").is(200, "hello t")
 	r.awaitLog(`"function":"renamed"`, "signature does not cover")
 
-	stored, err := r.store.read("hello")
+	encoded, err := os.ReadFile("testdata/store-v1-signed/functions/hello.json")
 	must(t, err)
+	var stored struct{ Bundle []byte }
+	must(t, json.Unmarshal(encoded, &stored))
 	r.putSigned("hello", string(stored.Bundle)).has(200)
 	r.putSigned("renamed", string(stored.Bundle)).has(401, "bundle --name renamed")
 }

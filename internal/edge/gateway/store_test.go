@@ -35,20 +35,3 @@ func TestAStoreOfVersion1Opens(t *testing.T) {
 	r.stop()
 	newRig(t, func(o *Options) { o.Dir = dir }).get("/kept").has(404)
 }
-
-func TestTheAdminKeyIsMadeOnceAndKeptPrivate(t *testing.T) {
-	dir := t.TempDir()
-	key, path, err := StoredKey(dir)
-	must(t, err)
-	again, _, err := StoredKey(dir)
-	must(t, err)
-	info, err := os.Stat(path)
-	must(t, err)
-	if len(key) < 32 || again != key || info.Mode().Perm() != 0o600 {
-		t.Errorf("keys %q and %q, mode %v", key, again, info.Mode())
-	}
-	must(t, os.WriteFile(path, []byte("\n"), 0o600))
-	if _, _, err := StoredKey(dir); err == nil {
-		t.Error("an empty key was accepted")
-	}
-}

@@ -36,7 +36,6 @@ func TestBodiesStreamBothWaysAtOnce(t *testing.T) {
 	}
 }
 
-// J11
 func TestAClientThatLeavesCancelsTheStream(t *testing.T) {
 	r := newRig(t)
 	r.serve("f", paths(`

@@ -9,7 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
+	"github.com/nativesandbox/nativesandbox/internal/edge/refusal"
+	"github.com/nativesandbox/nativesandbox/internal/workerpool"
 )
 
 // wholeBodyLimit is how much of a body fasthttp reads before it calls the handler.
@@ -17,10 +18,10 @@ const wholeBodyLimit = 8 << 10
 
 var uploadBuffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
 
-// upload streams a request's body to its task, as fast as the function reads it.
+// upload streams a request's body to the function, as fast as the function reads it.
 type upload struct {
 	socket  net.Conn
-	task    *jshost.Task
+	call    workerpool.Call
 	length  int // or unknownLength
 	options *Options
 
@@ -28,36 +29,46 @@ type upload struct {
 	body     io.Reader
 	stopped  atomic.Bool
 	complete atomic.Bool
-	refusal  atomic.Pointer[refusal] // set if the client is to blame for the task's end
+	refusal  atomic.Pointer[refusal.Refusal] // set if the client is to blame for the call's end
 }
 
 func (u *upload) run() {
 	buffer := uploadBuffers.Get().(*[64 << 10]byte)
 	defer uploadBuffers.Put(buffer)
-	for total := 0; ; {
+	limit := u.options.MaxRequestBody
+	total := 0
+	for {
 		n, err := u.read(buffer[:])
 		total += n
 		ended := errors.Is(err, io.EOF) && (u.length == unknownLength || total == u.length)
-		switch limit := u.options.MaxRequestBody; {
-		case limit > 0 && int64(total) > limit:
-			u.refuse(tooLarge(413, "request", limit))
-		case ended:
-			u.complete.Store(true)
-			if n == 0 || u.task.Send(buffer[:n]) == nil {
-				u.task.End()
-			}
-		case err == nil:
-			if n == 0 || u.task.Send(buffer[:n]) == nil {
-				continue
-			}
-		case u.stopped.Load():
-			_ = u.task.SendLast(nil)
-		case errors.Is(err, os.ErrDeadlineExceeded):
-			u.refuse(refuse(408, "request body timed out"))
-		default:
-			u.refuse(refuse(400, "request body is cut short or malformed"))
+		if limit > 0 && int64(total) > limit {
+			u.refuse(refusal.RequestTooLarge(limit))
+			return
 		}
-		return
+		if err != nil && !ended {
+			u.fail(err)
+			return
+		}
+		u.complete.Store(ended)
+		if err := u.call.SendBody(buffer[:n]); err != nil {
+			return // the function has stopped reading
+		}
+		if ended {
+			u.call.EndBody()
+			return
+		}
+	}
+}
+
+// fail ends an upload whose body could not be read.
+func (u *upload) fail(err error) {
+	switch {
+	case u.stopped.Load():
+		u.call.AbandonBody()
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		u.refuse(refusal.New(408, "request body timed out"))
+	default:
+		u.refuse(refusal.New(400, "request body is cut short or malformed"))
 	}
 }
 
@@ -74,14 +85,15 @@ func (u *upload) read(buffer []byte) (int, error) {
 	return u.body.Read(buffer)
 }
 
-func (u *upload) refuse(r *refusal) {
+func (u *upload) refuse(r *refusal.Refusal) {
 	u.refusal.Store(r)
-	u.task.Close()
+	u.call.Cancel()
 }
 
 // stop gives the body back to the server, and reports whether all of it was read.
 func (u *upload) stop() bool {
-	if !u.stopped.Swap(true) && !u.complete.Load() {
+	wasStopped := u.stopped.Swap(true)
+	if !wasStopped && !u.complete.Load() {
 		_ = u.socket.SetReadDeadline(time.Now())
 		u.reading.Lock()
 		defer u.reading.Unlock()

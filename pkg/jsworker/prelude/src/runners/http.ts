@@ -1,4 +1,4 @@
-// Answers HTTP requests. The messages are described in internal/edge/gateway/codec.go.
+// Answers HTTP requests. The messages are described in internal/workerpool/codec.go.
 import { describeThrown } from "../core/format";
 import { writeLine } from "../core/output";
 import { importEntry, settings } from "../core/program";

@@ -1,0 +1,109 @@
+package deploy
+
+import (
+	"slices"
+
+	"github.com/nativesandbox/nativesandbox/internal/edge/manifest"
+	"github.com/nativesandbox/nativesandbox/internal/edge/telemetry"
+	"github.com/nativesandbox/nativesandbox/internal/egress"
+)
+
+// Grant lets a function have a variable.
+type Grant struct {
+	Function    string // empty for every function
+	Name, Value string
+	// Secret, if set, has the value. The function gets its placeholder.
+	Secret *egress.Secret
+	// PathsOnly keeps it from all that the admin API deploys.
+	PathsOnly bool
+}
+
+// granted is what one function gets.
+type granted struct {
+	env     map[string]string
+	secrets []egress.Secret
+	missing []string // asked for by its manifest, but not granted
+}
+
+// grantsFor returns what the operator granted a function, and logs what it lacks.
+func (reg *Registry) grantsFor(d *deployment, log *telemetry.Log) granted {
+	offered := reg.options.Grants
+	if d.source == nil {
+		offered = reg.grantsForUpload(d.Name, log)
+	}
+	result := chooseGrants(d.Name, d.Function.Manifest, offered)
+	if len(result.missing) > 0 {
+		log.Warn("the manifest asks for variables that were not granted; grant them with --env",
+			"names", result.missing)
+	}
+	return result
+}
+
+// grantsForUpload leaves out the grants that are for PATHs, and those of a deleted function of the same name.
+func (reg *Registry) grantsForUpload(name string, log *telemetry.Log) (offered []Grant) {
+	revoked, err := reg.store.revoked(name)
+	if err != nil {
+		log.Error("its own grants are withheld, because the list of revoked ones cannot be read", "error", err)
+	}
+	var withheld []string
+	for _, grant := range reg.options.Grants {
+		switch {
+		case grant.PathsOnly:
+		case grant.Function == name && (err != nil || slices.Contains(revoked, grant.Name)):
+			withheld = append(withheld, grant.Name)
+		default:
+			offered = append(offered, grant)
+		}
+	}
+	if len(withheld) > 0 && err == nil {
+		const message = "the grants of a deleted function are withheld; " +
+			"to give them to this one, remove the file and reload it"
+		log.Warn(message, "names", withheld, "file", reg.store.revokedPath(name))
+	}
+	return offered
+}
+
+// revokeGrants keeps the grants that name a function from the next one of that name.
+// That is stored, because a gateway is mostly restarted with the flags that it had.
+func (reg *Registry) revokeGrants(name string) error {
+	var variables []string
+	for _, grant := range reg.options.Grants {
+		if grant.Function == name {
+			variables = append(variables, grant.Name)
+		}
+	}
+	if len(variables) == 0 {
+		return nil
+	}
+	return reg.store.revoke(name, variables)
+}
+
+// chooseGrants picks a function's grants from those on offer. With a manifest, it gets only what that asks for.
+func chooseGrants(name string, m *manifest.Manifest, grants []Grant) granted {
+	var asked []string
+	if m != nil {
+		asked = slices.Concat(m.Env.Allow, m.Env.SecretRefs)
+	}
+	chosen := map[string]Grant{}
+	for _, grant := range grants {
+		applies := grant.Function == name || grant.Function == "" && chosen[grant.Name].Function == ""
+		if applies && (m == nil || slices.Contains(asked, grant.Name)) {
+			chosen[grant.Name] = grant
+		}
+	}
+	result := granted{env: map[string]string{}}
+	for variable, grant := range chosen {
+		if grant.Secret == nil {
+			result.env[variable] = grant.Value
+			continue
+		}
+		result.env[variable] = grant.Secret.Placeholder
+		result.secrets = append(result.secrets, *grant.Secret)
+	}
+	for _, variable := range asked {
+		if _, ok := chosen[variable]; !ok {
+			result.missing = append(result.missing, variable)
+		}
+	}
+	return result
+}

@@ -1,0 +1,120 @@
+// Package routing decides which function a request is for, from its host and its path. It keeps the
+// table of hosts, and knows no transport.
+package routing
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/nativesandbox/nativesandbox/internal/edge/manifest"
+	"github.com/nativesandbox/nativesandbox/internal/edge/refusal"
+	"github.com/nativesandbox/nativesandbox/internal/host/atomicfile"
+)
+
+// Table is a table of hosts, and where it came from.
+type Table struct {
+	*manifest.Routing
+	Source string
+	text   []byte
+}
+
+// ParseTable checks a table of hosts. An error names the source.
+func ParseTable(source string, text []byte) (*Table, error) {
+	parsed, err := manifest.ParseRouting(source, text)
+	if err != nil {
+		return nil, err
+	}
+	return &Table{Routing: parsed, Source: source, text: text}, nil
+}
+
+// Router holds the table that is in force.
+type Router struct {
+	file   string
+	table  atomic.Pointer[Table]
+	saving sync.Mutex
+}
+
+// New returns a router with no table. It stores one in a gateway's folder.
+func New(dir string) *Router { return &Router{file: filepath.Join(dir, "routing.json")} }
+
+// Table returns the table in force, or nil.
+func (r *Router) Table() *Table { return r.table.Load() }
+
+// Use installs a table in place of the stored one, until the gateway ends. Call it before Restore.
+func (r *Router) Use(source string, text []byte) error {
+	table, err := ParseTable(source, text)
+	if err != nil {
+		return err
+	}
+	r.table.Store(table)
+	return nil
+}
+
+// Restore installs the stored table, unless another is in force.
+func (r *Router) Restore() error {
+	if r.Table() != nil {
+		return nil
+	}
+	text, err := os.ReadFile(r.file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return r.Use(r.file, text)
+}
+
+// Save stores a table, and then installs it.
+func (r *Router) Save(table *Table) error {
+	r.saving.Lock()
+	defer r.saving.Unlock()
+	if err := atomicfile.Write(r.file, table.text, 0o600); err != nil {
+		return err
+	}
+	r.table.Store(table)
+	return nil
+}
+
+// HasHost says whether the table has a route for a host.
+func (r *Router) HasHost(host []byte) bool {
+	table := r.Table()
+	return table != nil && table.HasHost(string(host))
+}
+
+// Resolve returns the function for a host and a path from SplitTarget, and the path as the function sees it.
+// Only for a host that the table lacks does the path's first segment name the function.
+func (r *Router) Resolve(host []byte, path string) (name, innerPath string, refused *refusal.Refusal) {
+	if strings.HasPrefix(path, "/_internal") {
+		return "", "", refusal.New(404, "not found")
+	}
+	if table := r.Table(); table != nil {
+		if name, ok := table.Match(string(host), path); ok {
+			return name, path, nil
+		}
+		if table.HasHost(string(host)) {
+			return "", "", refusal.New(404, "route not found")
+		}
+	}
+	name, _, _ = strings.Cut(path[1:], "/")
+	return name, cmp.Or(path[1+len(name):], "/"), nil
+}
+
+// NoSuchFunction refuses a request for a name that no function answers to.
+func NoSuchFunction(name string) *refusal.Refusal {
+	switch {
+	case name == "":
+		return refusal.New(404, "no function specified")
+	case !manifest.ValidName(name):
+		return refusal.New(400, "invalid function name")
+	default:
+		return refusal.New(404, fmt.Sprintf("function '%s' not found or not running", name))
+	}
+}

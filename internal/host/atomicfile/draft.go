@@ -1,0 +1,45 @@
+package atomicfile
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+)
+
+// Draft is Write in two steps, for a caller that decides later whether the content is to count.
+type Draft struct {
+	file   *renameio.PendingFile
+	folder string
+}
+
+// NewDraft puts the content on disk, beside path. End it with Discard, whether or not it was committed.
+func NewDraft(path string, content []byte, mode fs.FileMode) (*Draft, error) {
+	folder := filepath.Dir(path)
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(folder), renameio.WithStaticPermissions(mode))
+	if err != nil {
+		return nil, err
+	}
+	_, err = file.Write(content)
+	if err == nil {
+		err = file.Sync()
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Cleanup())
+	}
+	return &Draft{file: file, folder: folder}, nil
+}
+
+// Commit gives the path the draft's content.
+func (d *Draft) Commit() error {
+	if err := d.file.CloseAtomicallyReplace(); err != nil {
+		return err
+	}
+	return SyncFolder(d.folder)
+}
+
+// Discard removes a draft that was not committed.
+func (d *Draft) Discard() {
+	_ = d.file.Cleanup() // one that stays is harmless, as after a kill
+}
