@@ -14,13 +14,15 @@ TEST := go test -vet=off
 # Runs a Go command with V8's headers and library in reach.
 WITH_V8 := set -a; . build/v8.env; set +a;
 
-.PHONY: all commands runtime demo test test-needs test-unit test-integration test-cgroup2 test-race lint soak clean FORCE
+.PHONY: all commands runtime demo test test-needs test-unit test-integration test-cgroup2 test-race
+.PHONY: lint soak clean FORCE
 
 all: commands runtime
 
 # Go knows best what is out of date.
 commands:
-	CGO_ENABLED=0 go build -buildvcs=auto -tags $(TAGS),urfave_cli_no_docs -ldflags='-s -w' -o bin/ $(filter-out %-launcher %-worker,$(wildcard ./cmd/*))
+	CGO_ENABLED=0 go build -buildvcs=auto -tags $(TAGS),urfave_cli_no_docs -ldflags='-s -w' -o bin/ \
+		$(filter-out %-launcher %-worker,$(wildcard ./cmd/*))
 	CGO_ENABLED=1 go build -ldflags='-s -w -extldflags=-static' -o bin/ ./cmd/nativesandbox-launcher
 
 runtime: $(RUNTIME)/runtime.json
@@ -39,7 +41,8 @@ build/nativesandbox-worker: build/v8.env FORCE
 	cd $* && npm ci --no-audit --no-fund --ignore-scripts --loglevel=error
 
 # The worker with its loader, its libraries, the prelude and the snapshot: all that it needs in an empty root.
-$(RUNTIME)/runtime.json: build/nativesandbox-worker $(PRELUDE)/node_modules/.package-lock.json $(PRELUDE)/package.json $(shell find $(PRELUDE)/src hack/prelude)
+$(RUNTIME)/runtime.json: build/nativesandbox-worker $(PRELUDE)/node_modules/.package-lock.json $(PRELUDE)/package.json \
+		$(shell find $(PRELUDE)/src hack/prelude)
 	rm -rf build/runtime
 	go run ./hack/prelude $(PRELUDE) build/runtime/prelude
 	build/nativesandbox-worker pack build/runtime
@@ -55,7 +58,8 @@ test: test-unit test-integration test-cgroup2
 # The tests run only their own JavaScript, so Debian's V8 will do. hack/demo sets this for itself.
 test-unit test-integration test-race test-dist soak: export NATIVESANDBOX_ALLOW_OLD_V8 := 1
 
-NODE_PACKAGES := $(patsubst %/package-lock.json,%/node_modules/.package-lock.json,$(shell git ls-files '*/package-lock.json' | grep -v '^hack/'))
+NODE_LOCKS := $(shell git ls-files '*/package-lock.json' | grep -v '^hack/')
+NODE_PACKAGES := $(patsubst %/package-lock.json,%/node_modules/.package-lock.json,$(NODE_LOCKS))
 
 # The upgrade tests have the last release write a state folder, and leave sandboxes running.
 LAST_RELEASE := 080eb3b
@@ -66,7 +70,8 @@ build/released/nativesandbox:
 	mv build/released-source/bin build/released && rm -rf build/released-source
 
 test-needs: all build/released/nativesandbox $(NODE_PACKAGES)
-	hack/need iproute2:ip nftables:nft postgresql pgbouncer python3:python3 curl:curl ca-certificates busybox-static e2fsprogs openssl strace procps
+	hack/need iproute2:ip nftables:nft postgresql pgbouncer python3:python3 curl:curl ca-certificates \
+		busybox-static e2fsprogs openssl strace procps
 
 test-unit: test-needs
 	$(TEST) ./...
@@ -80,10 +85,12 @@ test-cgroup2: test-needs
 
 # The packages that share state between goroutines. The detector compiles all that they import anew.
 test-race: test-needs
-	$(TEST) -race $(addprefix ./internal/,api/... container/agentproto edge/... egress js/netservice js/wire workerpool/... workflow/...) ./pkg/sandbox/...
+	$(TEST) -race $(addprefix ./internal/,api/... container/agentproto edge/... egress \
+		js/netservice js/wire workerpool/... workflow/...) ./pkg/sandbox/...
 
 soak: test-needs
-	SOAK_DURATION=$${SOAK_DURATION:-200s} $(TEST) -tags $(TAGS),integration -count=1 -timeout=1h -run TestSoak -v ./integration/
+	SOAK_DURATION=$${SOAK_DURATION:-200s} \
+		$(TEST) -tags $(TAGS),integration -count=1 -timeout=1h -run TestSoak -v ./integration/
 
 lint: build/v8.env $(NODE_PACKAGES)
 	$(WITH_V8) hack/lint

@@ -48,6 +48,7 @@ func TestDistMakeInstallReplacesARunningRelease(t *testing.T) {
 		h.ok("create", "job", "--network", "none")
 		gateway := h.serve(h.functionFiles("answer.js", answerFunction)...)
 		gateway.answers("/answer/", 200, "42")
+		h.tool(filepath.Join(prefix, "libexec/nativesandbox"), "touch", "nativesandbox-pull", "nativesandbox-mcp")
 		runMake("install")
 		gateway.answers("/answer/", 200, "42")
 		expect(t, "a sandbox from before", h.sh("job", "echo alive"), "alive")
@@ -118,7 +119,8 @@ func hideBuild(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for _, path := range hidden {
 		cover := t.TempDir()
-		if info, err := os.Stat(path); err == nil && !info.IsDir() {
+		info, err := os.Stat(path)
+		if err == nil && !info.IsDir() {
 			cover = os.DevNull
 		}
 		if err := unix.Mount(cover, path, "", unix.MS_BIND, ""); err != nil {
@@ -133,7 +135,13 @@ func checkInstalled(t *testing.T, prefix string) {
 	useInstalled(t, filepath.Join(prefix, "bin"))
 	hideBuild(t)
 	h := newHost(t)
-	files := h.functionFiles("main.ts", `import { basename } from "node:path"; console.log(basename("/a/module" as string))`, "answer.js", answerFunction)
+	const helpers = "nativesandbox-agent nativesandbox-bundler nativesandbox-full " +
+		"nativesandbox-launcher nativesandbox-runtime"
+	installed := strings.Fields(h.tool(prefix, "ls", "libexec/nativesandbox"))
+	expect(t, "the helpers", strings.Join(installed, " "), helpers)
+
+	const source = `import { basename } from "node:path"; console.log(basename("/a/module" as string))`
+	files := h.functionFiles("main.ts", source, "answer.js", answerFunction)
 	expect(t, "a command", h.ok("run", "--", "echo", "command"), "command")
 	expect(t, "a module", h.ok("js", files[0]), "module")
 	h.serve(files[1]).answers("/answer/", 200, "42")
@@ -143,7 +151,8 @@ func checkInstalled(t *testing.T, prefix string) {
 	expect(t, "completion", h.tool(prefix, "bash", "-c", complete), "--memory\n")
 	h.tool(prefix, "zgrep", "-q", "max-heap-mib", "share/man/man1/nativesandbox.1.gz")
 	h.tool(prefix, "grep", "-qx", "Delegate=yes", "lib/systemd/system/nativesandbox.service")
-	expect(t, "files that others cannot read, or can write", h.tool(prefix, "find", ".", "-mindepth", "1", "!", "-perm", "-o=r", "-o", "-perm", "/go=w"), "")
+	wrongModes := h.tool(prefix, "find", ".", "-mindepth", "1", "!", "-perm", "-o=r", "-o", "-perm", "/go=w")
+	expect(t, "files that others cannot read, or can write", wrongModes, "")
 }
 
 func checkLicences(t *testing.T, prefix string) {
@@ -151,7 +160,12 @@ func checkLicences(t *testing.T, prefix string) {
 	index, _ := os.ReadFile(filepath.Join(prefix, "share/doc/nativesandbox/licenses/INDEX"))
 	libraries, err := os.ReadDir(filepath.Join(prefix, "libexec/nativesandbox/nativesandbox-runtime/lib"))
 	expect(t, "reading the libraries", err, nil)
-	carried := []string{"ld-linux", "github.com/opencontainers/runc ", "github.com/evanw/esbuild ", "web-streams-polyfill "}
+	carried := []string{
+		"ld-linux",
+		"github.com/opencontainers/runc ",
+		"github.com/evanw/esbuild ",
+		"web-streams-polyfill ",
+	}
 	for _, library := range libraries {
 		carried = append(carried, library.Name()+",")
 	}

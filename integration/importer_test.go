@@ -32,7 +32,8 @@ func TestExamplesRunAsProgramsOfAnotherModule(t *testing.T) {
 	// The copies pin the same dependencies, which are then in the module cache.
 	checkout := strings.TrimSpace(h.tool("..", "pwd", "-P"))
 	h.tool(checkout, "cp", "go.mod", "go.sum", project)
-	h.tool(project, "go", "mod", "edit", "-module=example.com/importer", "-require="+module+"@v0.0.0", "-replace="+module+"="+checkout)
+	h.tool(project, "go", "mod", "edit", "-module=example.com/importer",
+		"-require="+module+"@v0.0.0", "-replace="+module+"="+checkout)
 	h.env = []string{"CGO_ENABLED=0", "GOPROXY=off", "NATIVESANDBOX_LIBEXEC="}
 	h.tool(project, "go", "build", "-trimpath", "-ldflags=-s -w", "-o", "bin/", "./...")
 	for _, example := range examples {

@@ -9,6 +9,7 @@ import (
 // NewApp returns every command.
 func NewApp() *basecli.App {
 	app := basecli.NewApp()
-	app.Add(serveCommand(), bundleCommand(), workflowCommand(), mcpCommand(), pullHelperCommand(), completeCommand(app))
+	app.Add(serveCommand(), bundleCommand(), workflowCommand(), mcpCommand())
+	app.Add(completeCommand(app), mcpSessionCommand(), pullHelperCommand()) // hidden, since only programs call them
 	return app
 }

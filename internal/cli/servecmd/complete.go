@@ -6,18 +6,24 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nativesandbox/nativesandbox/internal/api"
 	basecli "github.com/nativesandbox/nativesandbox/internal/cli"
 	"github.com/nativesandbox/nativesandbox/internal/cli/flagset"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"github.com/urfave/cli/v2"
 )
 
-// The library's own completion appends a flag to the user's line and runs it, which after `run --` starts the program.
+// completeCommand stands in for the library's own completion, which appends a flag to the user's line
+// and runs it. After `run --`, that starts the program.
 func completeCommand(app *basecli.App) *cli.Command {
 	return &cli.Command{
-		Name: "complete", Usage: "print what the last WORD may become, for the shells' completion scripts", ArgsUsage: "-- WORD...",
-		Hidden: true, Action: func(c *cli.Context) error {
-			for _, candidate := range completions(app, c.Args().Slice(), func(root string) []string { return sandboxNames(c, root) }) {
+		Name:      "complete",
+		Usage:     "print what the last WORD may become, for the shells' completion scripts",
+		ArgsUsage: "-- WORD...",
+		Hidden:    true,
+		Action: func(c *cli.Context) error {
+			sandboxes := func(root string) []string { return sandboxNames(c, root) }
+			for _, candidate := range completions(app, c.Args().Slice(), sandboxes) {
 				fmt.Println(candidate)
 			}
 			return nil
@@ -80,8 +86,9 @@ func positionAfter(app *basecli.App, words []string) position {
 				at.root = word
 			}
 			at.valueOf = ""
-		case len(word) > 1 && word[0] == '-' && word != "--":
-			if flag := flagset.Find(slices.Concat(at.command.Flags, app.Flags), strings.TrimLeft(word, "-")); flagset.TakesValue(flag) {
+		case flagset.LooksLikeFlag(word) && word != "--":
+			flag := flagset.Find(slices.Concat(at.command.Flags, app.Flags), strings.TrimLeft(word, "-"))
+			if flagset.TakesValue(flag) {
 				at.valueOf = flag.Names()[0]
 			}
 		case at.arguments == 0 && at.command.Command(word) != nil:
@@ -95,15 +102,19 @@ func positionAfter(app *basecli.App, words []string) position {
 }
 
 func sandboxNames(c *cli.Context, root string) (names []string) {
-	// Opening makes the folder, which a half-typed --root must not.
-	if _, err := os.Stat(root); root != "" && err != nil {
+	if root != "" {
+		// Opening makes the folder, which a half-typed --root must not.
+		if _, err := os.Stat(root); err != nil {
+			return nil
+		}
+	}
+	service, err := api.Open(sandbox.Options{Root: root})
+	if err != nil {
 		return nil
 	}
-	if m, err := sandbox.Open(sandbox.Options{Root: root}); err == nil {
-		infos, _ := m.List(c.Context)
-		for _, info := range infos {
-			names = append(names, info.Name)
-		}
+	infos, _ := service.List(c.Context, api.Operator(), api.NoValues)
+	for _, info := range infos {
+		names = append(names, info.Name)
 	}
 	return names
 }

@@ -46,7 +46,8 @@ func TestReferenceIsCurrent(t *testing.T) {
 		}
 	}
 	if got, err := os.ReadFile(referenceFile); string(got) != want {
-		t.Errorf("docs/cli.md is stale, as after any change to a command, a flag or its help: run `make docs` and commit the result (read error: %v)", err)
+		t.Errorf("docs/cli.md is stale, as after any change to a command, a flag or its help: "+
+			"run `make docs` and commit the result (read error: %v)", err)
 	}
 }
 
@@ -72,7 +73,8 @@ func writeCommands(page *strings.Builder, parent string, commands []*cli.Command
 		} else if len(command.Subcommands) > 0 {
 			synopsis += " COMMAND"
 		}
-		fmt.Fprintf(page, "### %s\n\n~~~\n%s\n~~~\n\n%s.", name, strings.TrimSpace(synopsis+" "+command.ArgsUsage), sentence(command.Usage))
+		synopsis = strings.TrimSpace(synopsis + " " + command.ArgsUsage)
+		fmt.Fprintf(page, "### %s\n\n~~~\n%s\n~~~\n\n%s.", name, synopsis, sentence(command.Usage))
 		for _, alias := range command.Aliases {
 			fmt.Fprintf(page, " Also spelled `%s`.", alias)
 		}

@@ -30,19 +30,15 @@ func workflowCommand() *cli.Command {
 		Name:  "workflow",
 		Usage: "run durable workflows, which carry on from where they stopped",
 		Subcommands: []*cli.Command{
-			workflowRunCommand(), workflowResumeCommand(), workflowSchemaCommand(), workflowListCommand(), workflowShowCommand(),
-			workflowRemoveCommand(), workflowTestCommand(), workflowServeCommand(),
-			{
-				Name:  "types",
-				Usage: "print the API's TypeScript declarations, to save as tide.d.ts",
-				Action: func(c *cli.Context) error {
-					if err := workflowArgs(c, 0, 0); err != nil {
-						return err
-					}
-					_, err := fmt.Print(workflow.Types)
-					return err
-				},
-			},
+			workflowRunCommand(),
+			workflowResumeCommand(),
+			workflowSchemaCommand(),
+			workflowListCommand(),
+			workflowShowCommand(),
+			workflowRemoveCommand(),
+			workflowTestCommand(),
+			workflowServeCommand(),
+			workflowTypesCommand(),
 		},
 	}
 }
@@ -58,7 +54,11 @@ func workflowArgs(c *cli.Context, least, most int) error {
 }
 
 func storeFlag() cli.Flag {
-	return &cli.StringFlag{Name: "store", Value: "fs", Usage: "keep journals in `KIND`: fs, sqlite, or postgres at $DATABASE_URL"}
+	return &cli.StringFlag{
+		Name:  "store",
+		Value: "fs",
+		Usage: "keep journals in `KIND`: fs, sqlite, or postgres at $DATABASE_URL",
+	}
 }
 
 // openStore opens the store that --store names, in the state folder.
@@ -67,7 +67,11 @@ func openStore(ctx context.Context, c *cli.Context) (journal.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	store, err := stores.Open(ctx, stores.Options{Kind: c.String("store"), Dir: filepath.Join(root, "workflows"), URL: os.Getenv("DATABASE_URL")})
+	store, err := stores.Open(ctx, stores.Options{
+		Kind: c.String("store"),
+		Dir:  filepath.Join(root, "workflows"),
+		URL:  os.Getenv("DATABASE_URL"),
+	})
 	if errors.Is(err, stores.ErrUnknownKind) {
 		err = exit.AsUsage(err)
 	}
@@ -85,7 +89,8 @@ func invocationID(id string) (string, error) {
 // withStoreHint says where else to look for an invocation that is not found.
 func withStoreHint(c *cli.Context, err error) error {
 	if errors.Is(err, journal.ErrNotFound) {
-		return fmt.Errorf("%w in the %s store; see `nativesandbox workflow ls`, and check --store", err, c.String("store"))
+		const problem = "%w in the %s store; see `nativesandbox workflow ls`, and check --store"
+		return fmt.Errorf(problem, err, c.String("store"))
 	}
 	if errors.Is(err, journal.ErrBusy) {
 		return fmt.Errorf("%w; wait for it, or stop it", err)
@@ -96,7 +101,12 @@ func withStoreHint(c *cli.Context, err error) error {
 // runnerFlags returns a command's own flags, and those that newWorkflowRunner reads.
 func runnerFlags(own ...cli.Flag) []cli.Flag {
 	return slices.Concat(own, flagset.Limits(), []cli.Flag{
-		&cli.StringFlag{Name: "source-root", TakesFile: true, Usage: "import only files beneath `DIR`", DefaultText: "the nearest folder with a package.json, else the workflow's"},
+		&cli.StringFlag{
+			Name:        "source-root",
+			TakesFile:   true,
+			Usage:       "import only files beneath `DIR`",
+			DefaultText: "the nearest folder with a package.json, else the workflow's",
+		},
 		// Tide's, so that a script that passes them is told why they cannot work.
 		&cli.StringFlag{Name: "argon", Hidden: true},
 		&cli.StringFlag{Name: "world-dir", Hidden: true},
@@ -136,8 +146,10 @@ func newWorkflowRunner(c *cli.Context) (*workflow.Runner, error) {
 
 func workflowSchemaCommand() *cli.Command {
 	return &cli.Command{
-		Name: "schema", Usage: "print a workflow's input schema as JSON, or null if it has none", ArgsUsage: "FILE",
-		Flags: runnerFlags(flagset.JSON()),
+		Name:      "schema",
+		Usage:     "print a workflow's input schema as JSON, or null if it has none",
+		ArgsUsage: "FILE",
+		Flags:     runnerFlags(flagset.JSON()),
 		Action: func(c *cli.Context) error {
 			if err := workflowArgs(c, 1, 1); err != nil {
 				return err
@@ -157,6 +169,20 @@ func workflowSchemaCommand() *cli.Command {
 				return err
 			}
 			return printer.JSON(description.Schema)
+		},
+	}
+}
+
+func workflowTypesCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "types",
+		Usage: "print the API's TypeScript declarations, to save as tide.d.ts",
+		Action: func(c *cli.Context) error {
+			if err := workflowArgs(c, 0, 0); err != nil {
+				return err
+			}
+			_, err := fmt.Print(workflow.Types)
+			return err
 		},
 	}
 }

@@ -13,11 +13,15 @@ import (
 
 func workflowTestCommand() *cli.Command {
 	return &cli.Command{
-		Name: "test", Usage: "run test files, with sleeps skipped, and check that each replays", ArgsUsage: "[PATH...]",
-		Description: "A PATH is a file, or a folder to search for *.test.ts and *_test.ts; the default is this folder.\n" +
+		Name:      "test",
+		Usage:     "run test files, with sleeps skipped, and check that each replays",
+		ArgsUsage: "[PATH...]",
+		Description: "A PATH is a file, or a folder to search for *.test.ts and *_test.ts; " +
+			"the default is this folder.\n" +
 			"A test file is a workflow, which passes if it completes. It may also export its cases:\n\n" +
 			"   export { default } from \"./main.ts\";\n" +
-			"   export const tests = { approved: { input: { id: 7 }, answers: [{ action: \"approved\" }], result: \"sent\" } };",
+			"   export const tests = { approved: { input: { id: 7 }, " +
+			"answers: [{ action: \"approved\" }], result: \"sent\" } };",
 		Flags:  runnerFlags(storeFlag(), flagset.JSON()),
 		Action: testWorkflows,
 	}
@@ -33,7 +37,8 @@ func testWorkflows(c *cli.Context) error {
 		return err
 	}
 	if len(files) == 0 {
-		return fmt.Errorf("no test files in %s; name them *.test.ts or *_test.ts, or give a file", strings.Join(paths, ", "))
+		const problem = "no test files in %s; name them *.test.ts or *_test.ts, or give a file"
+		return fmt.Errorf(problem, strings.Join(paths, ", "))
 	}
 	ctx, stop := exit.SignalContext(c)
 	defer stop()

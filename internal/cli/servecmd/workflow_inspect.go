@@ -41,8 +41,10 @@ func storeAction(least, most int, action func(*cli.Context, journal.Store) error
 
 func workflowListCommand() *cli.Command {
 	return &cli.Command{
-		Name: "ls", Usage: "list invocations, oldest first",
-		Flags: []cli.Flag{storeFlag(), flagset.JSON()}, Action: storeAction(0, 0, listInvocations),
+		Name:   "ls",
+		Usage:  "list invocations, oldest first",
+		Flags:  []cli.Flag{storeFlag(), flagset.JSON()},
+		Action: storeAction(0, 0, listInvocations),
 	}
 }
 
@@ -51,10 +53,12 @@ func listInvocations(c *cli.Context, store journal.Store) error {
 	if err != nil {
 		return err
 	}
-	summaries, rows := []workflow.Summary{}, [][]string{}
+	summaries := []workflow.Summary{}
+	var rows [][]string
 	for _, record := range records {
 		summaries = append(summaries, workflow.Summarize(record))
-		rows = append(rows, []string{record.ID, string(record.Status), localTime(record.StartedAt), cmp.Or(record.Workflow, record.File)})
+		name := cmp.Or(record.Workflow, record.File)
+		rows = append(rows, []string{record.ID, string(record.Status), localTime(record.StartedAt), name})
 	}
 	if c.Bool("json") {
 		return printer.JSON(summaries)
@@ -71,8 +75,11 @@ func localTime(t time.Time) string {
 
 func workflowShowCommand() *cli.Command {
 	return &cli.Command{
-		Name: "show", Usage: "show an invocation, and its journal as a timeline", ArgsUsage: "ID",
-		Flags: []cli.Flag{storeFlag(), flagset.JSON()}, Action: storeAction(1, 1, showInvocation),
+		Name:      "show",
+		Usage:     "show an invocation, and its journal as a timeline",
+		ArgsUsage: "ID",
+		Flags:     []cli.Flag{storeFlag(), flagset.JSON()},
+		Action:    storeAction(1, 1, showInvocation),
 	}
 }
 
@@ -130,7 +137,8 @@ func printTimeline(startedAt time.Time, entries []journal.Entry) error {
 		event, detail := workflow.Narrate(entries, i)
 		at := "+" + time.UnixMilli(entry.At).Sub(startedAt).String()
 		if entry.Within != 0 { // it has the time of its step's commit, not its own
-			at, event = "", "  "+event
+			at = ""
+			event = "  " + event
 		}
 		rows[i] = []string{strconv.Itoa(i + 1), at, event, detail}
 	}
@@ -140,8 +148,10 @@ func printTimeline(startedAt time.Time, entries []journal.Entry) error {
 
 func workflowRemoveCommand() *cli.Command {
 	return &cli.Command{
-		Name: "rm", Usage: "delete invocations with their journals", ArgsUsage: "ID...",
-		Flags: []cli.Flag{storeFlag()},
+		Name:      "rm",
+		Usage:     "delete invocations with their journals",
+		ArgsUsage: "ID...",
+		Flags:     []cli.Flag{storeFlag()},
 		Action: storeAction(1, math.MaxInt, func(c *cli.Context, store journal.Store) (err error) {
 			for _, id := range c.Args().Slice() {
 				err = errors.Join(err, removeInvocation(c.Context, store, id))

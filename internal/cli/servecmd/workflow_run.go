@@ -28,13 +28,24 @@ const waitGrace = 5 * time.Second
 
 func workflowRunCommand() *cli.Command {
 	return &cli.Command{
-		Name: "run", Usage: "start an invocation, or carry on with a known one", ArgsUsage: "FILE",
+		Name:      "run",
+		Usage:     "start an invocation, or carry on with a known one",
+		ArgsUsage: "FILE",
 		Description: "Runs a workflow until it completes, fails or waits for a human. With the id of an earlier\n" +
 			"invocation, it replays that one's journal and carries on from where it stopped.",
 		Flags: runnerFlags(
-			&cli.StringFlag{Name: "invocation-id", Aliases: []string{"i"}, Usage: "name the invocation `ID`", DefaultText: "a random UUID"},
+			&cli.StringFlag{
+				Name:        "invocation-id",
+				Aliases:     []string{"i"},
+				Usage:       "name the invocation `ID`",
+				DefaultText: "a random UUID",
+			},
 			&cli.StringFlag{Name: "input", Usage: "give the workflow this `JSON`"},
-			&cli.StringFlag{Name: "input-file", TakesFile: true, Usage: "read the input from `FILE`, or from stdin if it is -"},
+			&cli.StringFlag{
+				Name:      "input-file",
+				TakesFile: true,
+				Usage:     "read the input from `FILE`, or from stdin if it is -",
+			},
 			storeFlag(), flagset.JSON(),
 		),
 		Action: runWorkflow,
@@ -43,7 +54,9 @@ func workflowRunCommand() *cli.Command {
 
 func workflowResumeCommand() *cli.Command {
 	return &cli.Command{
-		Name: "resume", Usage: "answer a human wait, and carry on with its invocation", ArgsUsage: "ID --action ACTION [FILE]",
+		Name:        "resume",
+		Usage:       "answer a human wait, and carry on with its invocation",
+		ArgsUsage:   "ID --action ACTION [FILE]",
 		Description: "FILE defaults to the file that the invocation began with.",
 		Flags: runnerFlags(
 			&cli.StringFlag{Name: "action", Usage: "answer with `ACTION`, such as approved"},
@@ -78,7 +91,8 @@ func workflowInput(c *cli.Context) (json.RawMessage, error) {
 	file := os.Stdin
 	if name := c.String("input-file"); name != "-" {
 		var err error
-		if file, err = os.Open(name); err != nil {
+		file, err = os.Open(name)
+		if err != nil {
 			return nil, exit.Usagef("--input-file: %v", err)
 		}
 		defer file.Close()
@@ -104,7 +118,8 @@ func runWorkflow(c *cli.Context) error {
 	}
 	record := workflow.NewInvocation("", file, input)
 	if c.IsSet("invocation-id") { // an empty one is a script's unset variable, not a wish for a new invocation
-		if record.ID, err = invocationID(c.String("invocation-id")); err != nil {
+		record.ID, err = invocationID(c.String("invocation-id"))
+		if err != nil {
 			return err
 		}
 	}
@@ -113,7 +128,8 @@ func runWorkflow(c *cli.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := run.store.Create(ctx, record); err != nil && !errors.Is(err, journal.ErrExists) {
+		err = run.store.Create(ctx, record)
+		if err != nil && !errors.Is(err, journal.ErrExists) {
 			return err
 		}
 		claim, err := workflow.ClaimInvocation(ctx, run.store, record.ID, leasePatience)
@@ -148,10 +164,11 @@ func resumeWorkflow(c *cli.Context) error {
 		defer claim.Release()
 		run.file = cmp.Or(c.Args().Get(1), claim.Record.File)
 		task, err := claim.Answer(ctx, c.String("task"), answer)
+		unfinished := claim.Record.Status != journal.StatusCompleted
 		switch {
 		case errors.Is(err, workflow.ErrWhichWait):
 			return exit.Usagef("%v with --task", err)
-		case errors.Is(err, workflow.ErrNotWaiting) && !c.IsSet("task") && claim.Record.Status != journal.StatusCompleted:
+		case errors.Is(err, workflow.ErrNotWaiting) && !c.IsSet("task") && unfinished:
 			return fmt.Errorf("%w; carry on with: %s", err, run.command("run -i", ""))
 		case err != nil:
 			return err
@@ -165,7 +182,8 @@ func resumeWorkflow(c *cli.Context) error {
 }
 
 func answerFrom(c *cli.Context) (answer journal.Answer, err error) {
-	if answer.Action = c.String("action"); answer.Action == "" {
+	answer.Action = c.String("action")
+	if answer.Action == "" {
 		return answer, exit.Usagef("give the answer with --action, such as --action approved")
 	}
 	optional := func(name string) *string {
@@ -174,7 +192,8 @@ func answerFrom(c *cli.Context) (answer journal.Answer, err error) {
 		}
 		return new(c.String(name))
 	}
-	answer.Comment, answer.ResolvedBy = optional("comment"), optional("resolved-by")
+	answer.Comment = optional("comment")
+	answer.ResolvedBy = optional("resolved-by")
 	if c.IsSet("payload") {
 		answer.Payload, err = jsonFromFlag("payload", []byte(c.String("payload")))
 	}
@@ -194,15 +213,18 @@ func withRun(c *cli.Context, id string, action func(context.Context, *workflowRu
 	ctx, stop := exit.SignalContext(c)
 	defer stop()
 	run := &workflowRun{c: c, id: id}
-	if run.runner, err = newWorkflowRunner(c); err != nil {
+	run.runner, err = newWorkflowRunner(c)
+	if err != nil {
 		return err
 	}
-	if run.store, err = openStore(ctx, c); err != nil {
+	run.store, err = openStore(ctx, c)
+	if err != nil {
 		return err
 	}
 	defer run.store.Close()
 	fmt.Fprintln(os.Stderr, "invocation:", id)
-	if err = action(ctx, run); err != nil && ctx.Err() != nil && !errors.As(err, new(exit.Status)) {
+	err = action(ctx, run)
+	if err != nil && ctx.Err() != nil && !errors.As(err, new(exit.Status)) {
 		return fmt.Errorf("interrupted; carry on with: %s", run.command("run -i", ""))
 	}
 	return withStoreHint(c, err)
@@ -244,10 +266,11 @@ func printWorkflowLine(line workflow.Line) {
 func (r *workflowRun) report(state journal.State) error {
 	report := workflow.NewReport(r.id, state)
 	if r.c.Bool("json") {
-		if err := printer.JSON(struct {
+		withOutput := struct {
 			workflow.Report
 			Output []workflow.Line `json:"output"`
-		}{report, r.transcript.Lines()}); err != nil {
+		}{report, r.transcript.Lines()}
+		if err := printer.JSON(withOutput); err != nil {
 			return err
 		}
 	}
@@ -263,11 +286,13 @@ func (r *workflowRun) report(state journal.State) error {
 		if len(report.PendingHumanWaits) > 1 {
 			flags += " --task " + quoteWord(wait.TaskID)
 		}
-		fmt.Fprintf(os.Stderr, "suspended: waiting for human task %s (wait #%d)\n", printer.Escape(wait.TaskID), wait.Ordinal)
+		task := printer.Escape(wait.TaskID)
+		fmt.Fprintf(os.Stderr, "suspended: waiting for human task %s (wait #%d)\n", task, wait.Ordinal)
 		fmt.Fprintln(os.Stderr, "resume with:", printer.Escape(r.command("resume", flags)))
 	}
 	if !state.WakeAt.IsZero() {
-		fmt.Fprintf(os.Stderr, "a sleep ends at %s; from then, carry on with: %s\n", state.WakeAt.Format(time.RFC3339), printer.Escape(r.command("run -i", "")))
+		const note = "a sleep ends at %s; from then, carry on with: %s\n"
+		fmt.Fprintf(os.Stderr, note, state.WakeAt.Format(time.RFC3339), printer.Escape(r.command("run -i", "")))
 	}
 	return nil
 }
@@ -275,7 +300,9 @@ func (r *workflowRun) report(state journal.State) error {
 // command returns a command line for this invocation, with the flags that find it again.
 func (r *workflowRun) command(verb, flags string) string {
 	for _, name := range []string{"store", "source-root", "root"} {
-		if value := r.c.String(name); r.c.IsSet(name) && (name != "root" || value != os.Getenv(stateroot.Variable)) {
+		value := r.c.String(name)
+		fromVariable := name == "root" && value == os.Getenv(stateroot.Variable)
+		if r.c.IsSet(name) && !fromVariable {
 			flags += " --" + name + " " + quoteWord(value)
 		}
 	}
@@ -284,7 +311,8 @@ func (r *workflowRun) command(verb, flags string) string {
 
 // quoteWord quotes text for a shell, if it needs that.
 func quoteWord(text string) string {
-	if text != "" && strings.Trim(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:@") == "" {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:@"
+	if text != "" && strings.Trim(text, plain) == "" {
 		return text
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"

@@ -51,8 +51,10 @@ func Find(dir, name string) (string, error) {
 			return path, nil
 		}
 	}
-	return "", fmt.Errorf("%s is not beside this program or on PATH; install all of nativesandbox, with its package, `make install` or "+
-		"`go install github.com/nativesandbox/nativesandbox/cmd/...@latest`, or point %s at its folder", name, Variable)
+	const problem = "%s is not beside this program or on PATH; install all of nativesandbox, with its package, " +
+		"`make install` or `go install github.com/nativesandbox/nativesandbox/cmd/...@latest`, " +
+		"or point %s at its folder"
+	return "", fmt.Errorf(problem, name, Variable)
 }
 
 func near(program, name string) (string, bool) {

@@ -11,7 +11,8 @@ func TestFindFollowsTheInstalledCLI(t *testing.T) {
 	prefix, links := t.TempDir(), t.TempDir()
 	helper := filepath.Join(prefix, "libexec/nativesandbox/helper")
 	if err := errors.Join(
-		os.MkdirAll(helper, 0o755), os.Mkdir(prefix+"/bin", 0o755), os.WriteFile(prefix+"/bin/nativesandbox", nil, 0o755),
+		os.MkdirAll(helper, 0o755), os.Mkdir(prefix+"/bin", 0o755),
+		os.WriteFile(prefix+"/bin/nativesandbox", nil, 0o755),
 		os.Symlink(prefix+"/bin/nativesandbox", links+"/nativesandbox"),
 	); err != nil {
 		t.Fatal(err)
