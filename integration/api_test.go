@@ -38,7 +38,9 @@ func shell(script string) sandbox.Command { return sandbox.Command{Args: []strin
 
 func TestAPIErrorsAreTyped(t *testing.T) {
 	h := newHost(t)
-	ctx, m, sb := t.Context(), h.manager(), h.offline("box")
+	ctx := t.Context()
+	m := h.manager()
+	sb := h.offline("box")
 	is := func(want error) func(any, error) {
 		return func(_ any, err error) {
 			t.Helper()
@@ -101,7 +103,9 @@ func TestAPIConcurrentCommandsLeakNothing(t *testing.T) {
 		return len(entries)
 	}
 	agentFiles := fmt.Sprintf("/proc/%d/fd", sb.Info().AgentPID)
-	files, goroutines, agentBefore := count("/proc/self/fd"), runtime.NumGoroutine(), count(agentFiles)
+	files := count("/proc/self/fd")
+	goroutines := runtime.NumGoroutine()
+	agentBefore := count(agentFiles)
 	var clients sync.WaitGroup
 	for client := range 16 {
 		clients.Go(func() {

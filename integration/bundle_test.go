@@ -12,7 +12,8 @@ import (
 
 func TestBundleCommand(t *testing.T) {
 	t.Parallel()
-	h, dir := newHost(t), t.TempDir()
+	h := newHost(t)
+	dir := t.TempDir()
 	write := func(name, content string) string {
 		file := filepath.Join(dir, name)
 		if err := os.WriteFile(file, []byte(content), 0o644); err != nil {
@@ -20,7 +21,8 @@ func TestBundleCommand(t *testing.T) {
 		}
 		return file
 	}
-	entry, output := write("my app.ts", `export default () => new Response("hi")`), filepath.Join(dir, "out.eszip")
+	entry := write("my app.ts", `export default () => new Response("hi")`)
+	output := filepath.Join(dir, "out.eszip")
 	digest := func() string {
 		data, err := os.ReadFile(output)
 		if err != nil {

@@ -172,7 +172,8 @@ func TestKilledRebuildLosesNothing(t *testing.T) {
 	h.create("box")
 	h.sh("box", "mkdir dir; echo kept >dir/file; echo too >/etc/note")
 	// Each rebuild changes the sandbox's STAGE from the caller's last to its present one.
-	rebuild, stage := []string{"create", "box", "--env", "STAGE"}, 0
+	rebuild := []string{"create", "box", "--env", "STAGE"}
+	stage := 0
 	var old, before string
 	h.killAtEachStep(t, rebuild, func([]string) {
 		stage++

@@ -124,10 +124,11 @@ func TestFailedRebuildLeavesTheOldSandboxRunning(t *testing.T) {
 	cgroups := len(h.cgroups())
 
 	broken := t.TempDir()
-	if err := errors.Join(
+	err := errors.Join(
 		os.Symlink(filepath.Join(binDir, "nativesandbox-launcher"), filepath.Join(broken, "nativesandbox-launcher")),
 		os.WriteFile(filepath.Join(broken, "nativesandbox-agent"), []byte("not a program"), 0o755),
-	); err != nil {
+	)
+	if err != nil {
 		t.Fatal(err)
 	}
 	h.env = []string{"NATIVESANDBOX_LIBEXEC=" + broken}

@@ -16,7 +16,8 @@ import (
 
 func TestKernelCopyBothWays(t *testing.T) {
 	t.Parallel()
-	h, dir := newHost(t), t.TempDir()
+	h := newHost(t)
+	dir := t.TempDir()
 	hostShell(
 		t,
 		`cd "$1"; mkdir -p "my project/src" out; echo one >"my project/src/a:b"; ln -s src "my project/link"`,
@@ -43,7 +44,8 @@ func TestKernelCopyBothWays(t *testing.T) {
 
 func TestCopyRefusesWrongCalls(t *testing.T) {
 	t.Parallel()
-	h, dir := newHost(t), t.TempDir()
+	h := newHost(t)
+	dir := t.TempDir()
 	h.create("job", "--network", "none", "--read-only")
 	h.fails(2, "exactly one side", "cp", dir, dir)
 	h.fails(2, "exactly one side", "cp", "job:a", "job:b")
@@ -55,7 +57,8 @@ func TestCopyRefusesWrongCalls(t *testing.T) {
 
 func TestFileCallsWorkInEveryState(t *testing.T) {
 	t.Parallel()
-	h, ctx := newHost(t), t.Context()
+	h := newHost(t)
+	ctx := t.Context()
 	sb, err := h.manager().Create(ctx, sandbox.Spec{Name: "job", Network: sandbox.NetworkNone, Image: "scratch"})
 	succeed(t, err)
 	wantContent := func(state, want string) {

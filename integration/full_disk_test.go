@@ -18,7 +18,8 @@ import (
 // mountSmallDisk returns a folder on a file system of its own, which bounds whatever fills it.
 func mountSmallDisk(t *testing.T, kind string, mebibytes int) string {
 	require(t, os.Geteuid() == 0, "root, to mount a small disk")
-	dir, size := t.TempDir(), fmt.Sprint(mebibytes, "M")
+	dir := t.TempDir()
+	size := fmt.Sprint(mebibytes, "M")
 	if kind == "tmpfs" {
 		succeed(t, syscall.Mount("tmpfs", dir, "tmpfs", 0, "mode=700,nr_inodes=50000,size="+size))
 	} else {

@@ -93,7 +93,9 @@ func TestImagesAreComparedByDigestAndPrunedWhenUnused(t *testing.T) {
 
 func TestAnImagesLinksDoNotMisleadTheSetUp(t *testing.T) {
 	t.Parallel()
-	h, outside, data := newHost(t), t.TempDir(), t.TempDir()
+	h := newHost(t)
+	outside := t.TempDir()
+	data := t.TempDir()
 	var links []imagetest.Entry
 	for name := range strings.FieldsSeq("etc/resolv.conf etc/hosts workspace proc dev sys tmp .nativesandbox " +
 		".nativesandbox-agent data") {
@@ -150,7 +152,8 @@ func TestAKilledPullIsCleanedUp(t *testing.T) {
 
 func TestJavaScriptRunsInAnyImage(t *testing.T) {
 	t.Parallel()
-	h, script := newHost(t), filepath.Join(t.TempDir(), "sum.ts")
+	h := newHost(t)
+	script := filepath.Join(t.TempDir(), "sum.ts")
 	succeed(t, os.WriteFile(script, []byte("console.log((1 as number) + 2)"), 0o644))
 	for _, image := range []string{"scratch", pushImage(t, imagetest.Registry(t, nil)+"/app")} {
 		h.create("job", "--image", image, "--network", "none")

@@ -38,7 +38,8 @@ func labelV8AsOutdated(t *testing.T, libexec string) {
 }
 
 func TestAnOutdatedV8RunsContainersAndRefusesJavaScript(t *testing.T) {
-	h, libexec := newHost(t), t.TempDir()
+	h := newHost(t)
+	libexec := t.TempDir()
 	h.tool(".", "cp", "-R", binDir+"/.", libexec)
 	labelV8AsOutdated(t, libexec)
 	t.Setenv("NATIVESANDBOX_LIBEXEC", libexec)

@@ -43,13 +43,8 @@ func TestKernelShowsTheLimitsAsked(t *testing.T) {
 		h.sh("check", "cd /sys/fs/cgroup; cat memory.max pids.max cpu.max memory.swap.max"),
 		"268435456\n512\n100000 100000\n0",
 	)
-	if r := h.run(
-		"exec",
-		"check",
-		"sh",
-		"-c",
-		"echo 9999 >/sys/fs/cgroup/pids.max || mkdir /sys/fs/cgroup/mine",
-	); r.code == 0 {
+	r := h.run("exec", "check", "sh", "-c", "echo 9999 >/sys/fs/cgroup/pids.max || mkdir /sys/fs/cgroup/mine")
+	if r.code == 0 {
 		t.Errorf("the cgroup is writable: %v", r)
 	}
 	if len(h.cgroups()) == 0 || len(h.processes()) < 2 || os.Geteuid() == 0 && len(h.links()) < 4 {

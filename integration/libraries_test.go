@@ -84,13 +84,8 @@ func TestTheLibrariesThatNeedEvalAreRefusedAndDocumented(t *testing.T) {
 		if r.code != 1 || !strings.Contains(r.stderr, "Function constructor is disabled") {
 			t.Error(r)
 		}
-		if name := strings.TrimSuffix(
-			filepath.Base(script),
-			".js",
-		); !strings.Contains(
-			string(manual),
-			"\n| `"+name+"`",
-		) {
+		name := strings.TrimSuffix(filepath.Base(script), ".js")
+		if !strings.Contains(string(manual), "\n| `"+name+"`") {
 			t.Errorf("docs/node.md has no row for %s", name)
 		}
 	})

@@ -94,7 +94,8 @@ func TestLifetimeEndsWhateverRuns(t *testing.T) {
 
 func (h *host) offlineHandle(spec sandbox.Spec) *sandbox.Sandbox {
 	h.t.Helper()
-	spec.Name, spec.Network = "box", sandbox.NetworkNone
+	spec.Name = "box"
+	spec.Network = sandbox.NetworkNone
 	sb, err := h.manager().Create(h.t.Context(), spec)
 	succeed(h.t, err)
 	return sb

@@ -14,7 +14,8 @@ import (
 
 func TestMountsKeepTheirOwnerOnTheHost(t *testing.T) {
 	t.Parallel()
-	h, dir := newHost(t), t.TempDir()
+	h := newHost(t)
+	dir := t.TempDir()
 	require(t, os.Geteuid() == 0, "root")
 	hostShell(
 		t,
@@ -55,7 +56,8 @@ func TestMountsKeepTheirOwnerOnTheHost(t *testing.T) {
 
 func TestAWritableMountGetsNoSetIDFile(t *testing.T) {
 	t.Parallel()
-	h, dir := newHost(t), t.TempDir()
+	h := newHost(t)
+	dir := t.TempDir()
 	h.create("job", "--network", "none", "--mount", dir+":/data", "--cap-add", "FSETID,FOWNER,CHOWN")
 	calls := fmt.Sprintf(
 		`(%d, -100, b"a", 0o4755), (%d, -100, b"a", 0o2755, 0), (%d, os.open("a", 0), 0o4755),
@@ -96,7 +98,9 @@ func TestAWritableMountGetsNoSetIDFile(t *testing.T) {
 
 func TestLinksPlantedInAMountAreNotFollowed(t *testing.T) {
 	t.Parallel()
-	h, dir, outside := newHost(t), t.TempDir(), t.TempDir()
+	h := newHost(t)
+	dir := t.TempDir()
+	outside := t.TempDir()
 	succeed(t, os.Mkdir(dir+"/sub", 0o755), os.WriteFile(outside+"/secret", nil, 0o644))
 	h.create("writer", "--network", "none", "--mount", dir+":/data")
 	h.create("reader", "--network", "none", "--mount", dir+"/sub:/sub")
@@ -128,7 +132,8 @@ func TestLinksPlantedInAMountAreNotFollowed(t *testing.T) {
 
 func TestUnsafeMountsAreRefused(t *testing.T) {
 	t.Parallel()
-	h, dir := newHost(t), t.TempDir()
+	h := newHost(t)
+	dir := t.TempDir()
 	for mount, want := range map[string]string{
 		dir:                            "is not HOST:PATH",
 		dir + ":data":                  "absolute PATH",
@@ -151,7 +156,9 @@ func TestUnsafeMountsAreRefused(t *testing.T) {
 
 func TestAWritableMountHoldsNoneOfOurPrograms(t *testing.T) {
 	t.Parallel()
-	h, helpers, elsewhere := newHost(t), t.TempDir(), t.TempDir()
+	h := newHost(t)
+	helpers := t.TempDir()
+	elsewhere := t.TempDir()
 	built, err := os.ReadDir(binDir)
 	succeed(t, err)
 	names := []string{"nativesandbox-of-a-later-release"}
@@ -179,7 +186,8 @@ func TestAWritableMountHoldsNoneOfOurPrograms(t *testing.T) {
 
 func TestRmStopsAtAMountInTheWorkspace(t *testing.T) {
 	t.Parallel()
-	h, dir := newHost(t), t.TempDir()
+	h := newHost(t)
+	dir := t.TempDir()
 	require(t, os.Geteuid() == 0, "root")
 	h.create("job", "--network", "none")
 	const script = `touch "$1/kept"; mkdir "$2/in"; mount --bind "$1" "$2/in"; ` +

@@ -145,7 +145,8 @@ func serveDNS(t *testing.T, address string) {
 			if message.Unpack(buffer[:n]) != nil || len(message.Questions) != 1 {
 				continue
 			}
-			message.Response, message.RecursionAvailable = true, true
+			message.Response = true
+			message.RecursionAvailable = true
 			if question := message.Questions[0]; question.Type == dnsmessage.TypeA {
 				message.Answers = []dnsmessage.Resource{{
 					Header: dnsmessage.ResourceHeader{Name: question.Name, Class: question.Class},

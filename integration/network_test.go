@@ -36,7 +36,8 @@ func TestBridgeKeepsSandboxesApart(t *testing.T) {
 	t.Parallel()
 	n := newTestNetwork(t)
 	hostShell(t, "echo 1 >/proc/sys/net/ipv4/conf/all/route_localnet") // as kube-proxy does
-	h, other := newHost(t), newHost(t)
+	h := newHost(t)
+	other := newHost(t)
 	h.create("server")
 	h.create("client")
 	other.create("client")

@@ -31,7 +31,8 @@ func (h *host) tool(dir, program string, args ...string) string {
 	ctx, cancel := context.WithTimeout(context.Background(), 3*patience)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir, cmd.WaitDelay = dir, patience
+	cmd.Dir = dir
+	cmd.WaitDelay = patience
 	cmd.Env = slices.Concat(
 		os.Environ(),
 		[]string{"NATIVESANDBOX_ROOT=" + h.root, "PATH=" + binDir + ":" + os.Getenv("PATH")},
@@ -46,7 +47,9 @@ func (h *host) tool(dir, program string, args ...string) string {
 
 func TestSDKFromItsPackedTarball(t *testing.T) {
 	t.Parallel()
-	sdk, h, project := sdkFolder(t), newHost(t), t.TempDir()
+	sdk := sdkFolder(t)
+	h := newHost(t)
+	project := t.TempDir()
 	if err := os.CopyFS(project, os.DirFS(filepath.Join(sdk, "test/consumer"))); err != nil {
 		t.Fatal(err)
 	}

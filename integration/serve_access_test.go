@@ -141,7 +141,8 @@ func TestServeChecksTokensAndBelievesItsProxy(t *testing.T) {
 	files := h.functionFiles("index.ts", `Deno.serve((request, info) => request.url + " " + info.remoteAddr.hostname)`,
 		"cert.pem", "", "key.pem", "", "manifest.json", `{"manifestVersion":2,"name":"app","entrypoint":"index.ts",
 		"flavor":"single","network":{"mode":"allowlist","allow":["api.example.com"]},"auth":{"verifyJwt":true}}`)
-	app, key := filepath.Dir(files[0]), writeIdentity(t, files[1], files[2], "id.test")
+	app := filepath.Dir(files[0])
+	key := writeIdentity(t, files[1], files[2], "id.test")
 	g := h.serve(app, "--jwt-key-path", files[1], "--jwt-issuer", "us", "--jwt-audience", "shop,blog",
 		"--trusted-proxy", "127.0.0.1")
 	ask := func(issuer, audience string) (int, string) {

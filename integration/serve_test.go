@@ -33,7 +33,8 @@ func TestServeRunsTheExamplesEachInItsOwnSandbox(t *testing.T) {
 	events.Body.Close()
 	expect(t, "the clock's type", events.Header.Get("Content-Type"), "text/event-stream; charset=utf-8")
 
-	sandboxes, sizes := jsonOf[[]sandbox.Info](h, "ls", "--json"), map[int64]bool{}
+	sandboxes := jsonOf[[]sandbox.Info](h, "ls", "--json")
+	sizes := map[int64]bool{}
 	expect(t, "sandboxes", len(sandboxes), 4)
 	for _, sb := range sandboxes {
 		sizes[sb.Limits.MemoryBytes] = true
@@ -133,9 +134,11 @@ func TestTheCgroupStopsWhatV8DoesNotCount(t *testing.T) {
 
 func TestServeOnAUnixSocketWithWatch(t *testing.T) {
 	h := newHost(t)
-	socket, module := filepath.Join(t.TempDir(), "s"), h.functionFiles("f.ts", `export default () => "one"`)[0]
+	socket := filepath.Join(t.TempDir(), "s")
+	module := h.functionFiles("f.ts", `export default () => "one"`)[0]
 	g := h.serve(module, "--watch", "--interval", "20", "--unix-socket", socket, "--admin", "off")
-	g.url, g.client.Transport = "http://function", &http.Transport{
+	g.url = "http://function"
+	g.client.Transport = &http.Transport{
 		DialContext: func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", socket) },
 	}
 	g.answers("/f", 200, "one")

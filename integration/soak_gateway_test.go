@@ -241,13 +241,8 @@ func TestSoakOverload(t *testing.T) {
 	t.Logf("%d rounds, each recovered by itself; answers: %v", len(memory), answers.counts)
 	t.Logf("gateway memory: %.0f MiB early, %.0f MiB late, %.0f MiB at most", early, late, slices.Max(memory))
 	for outcome := range answers.counts {
-		if _, status, _ := strings.Cut(
-			outcome,
-			"=",
-		); !slices.Contains(
-			[]string{"200", "408", "413", "429", "503"},
-			status,
-		) {
+		_, status, _ := strings.Cut(outcome, "=")
+		if !slices.Contains([]string{"200", "408", "413", "429", "503"}, status) {
 			t.Errorf("an overloaded gateway answered %s", outcome)
 		}
 	}

@@ -55,7 +55,8 @@ func (s *soak) hasSeen(all ...string) bool {
 
 // call runs the CLI, and one time in six kills it within the time that a call has lately taken.
 func (s *soak) call(random *rand.Rand, usual *time.Duration, stdin string, args ...string) (succeeded bool) {
-	limit, doomed := patience, random.IntN(6) == 0
+	limit := patience
+	doomed := random.IntN(6) == 0
 	if doomed {
 		limit = time.Duration(random.Int64N(int64(*usual)))
 	}
@@ -85,7 +86,8 @@ func (s *soak) call(random *rand.Rand, usual *time.Duration, stdin string, args 
 }
 
 func (s *soak) client(ctx context.Context, number int) {
-	random, usual := rand.New(rand.NewPCG(1, uint64(number))), 100*time.Millisecond
+	random := rand.New(rand.NewPCG(1, uint64(number)))
+	usual := 100 * time.Millisecond
 	pick := func(names []string) string { return names[random.IntN(len(names))] }
 	call := func(args ...string) bool { return s.call(random, &usual, "", args...) }
 	for round := 0; ctx.Err() == nil; round++ {

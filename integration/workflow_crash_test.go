@@ -39,11 +39,13 @@ func TestWorkflowSurvivesKills(t *testing.T) {
 	for stream, store := range journaltest.Kinds {
 		t.Run(store, func(t *testing.T) {
 			t.Parallel()
-			h, random := newHost(t), rand.New(rand.NewPCG(seed, uint64(stream)))
+			h := newHost(t)
+			random := rand.New(rand.NewPCG(seed, uint64(stream)))
 			if store == "postgres" {
 				h.usePostgres()
 			}
-			committed, kills := 0, 0
+			committed := 0
+			kills := 0
 			for killed := true; killed; {
 				var bodies []int
 				bodies, killed = runUntilKilled(h, store, random)
@@ -75,7 +77,8 @@ func TestWorkflowSurvivesKills(t *testing.T) {
 
 // runUntilKilled returns the steps whose bodies began. One kill in four falls in start-up or replay.
 func runUntilKilled(h *host, store string, random *rand.Rand) (bodies []int, killed bool) {
-	lines, delay := 1+random.IntN(20), time.Duration(random.Int64N(int64(3*time.Millisecond)))
+	lines := 1 + random.IntN(20)
+	delay := time.Duration(random.Int64N(int64(3 * time.Millisecond)))
 	if random.IntN(4) == 0 {
 		lines, delay = 0, delay*60
 	}
@@ -137,7 +140,8 @@ func TestWorkflowServersTakeOverFromOneThatIsKilled(t *testing.T) {
 	first.usePostgres()
 	second.env = first.env
 	flags := []string{"--store", "postgres", "--workflows", testWorkflows, "--workers", "3"}
-	victim, survivor := first.serveWorkflows(flags...), second.serveWorkflows(flags...)
+	victim := first.serveWorkflows(flags...)
+	survivor := second.serveWorkflows(flags...)
 
 	ids := make([]string, 8)
 	for number := range ids {

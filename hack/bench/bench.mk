@@ -11,5 +11,6 @@ $(PEERS)/bin/runc:
 bench: all $(PEERS)/bin/runc hack/bench/node_modules/.package-lock.json
 	hack/need bubblewrap:bwrap wrk:wrk iproute2:ip
 	go build -o build/bench ./hack/bench
-	. build/v8.env; PATH="$(CURDIR)/bin:$(PEERS)/bin:$$V8_PREFIX/bin:$$(echo $(CURDIR)/hack/bench/node_modules/@cloudflare/workerd-*/bin):$$PATH" \
+	. build/v8.env; workerd=$$(echo $(CURDIR)/hack/bench/node_modules/@cloudflare/workerd-*/bin); \
+	  PATH="$(CURDIR)/bin:$(PEERS)/bin:$$V8_PREFIX/bin:$$workerd:$$PATH" \
 	  unshare --net sh -c 'ip link set lo up && exec build/bench "$(BENCH)"'

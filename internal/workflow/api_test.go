@@ -284,13 +284,15 @@ func TestLimits(t *testing.T) {
 	t.Run("sleep counts toward none", func(t *testing.T) {
 		t.Parallel()
 		r := newRig(t)
-		r.runner.Limits.CPUTime, r.runner.Limits.WallClock = 2*time.Second, 2*time.Second
+		r.runner.Limits.CPUTime = 2 * time.Second
+		r.runner.Limits.WallClock = 2 * time.Second
 		r.complete(mainOf(`await Promise.all([sleep(2500), step("s", () => sleep(2500))]);`))
 	})
 	t.Run("files", func(t *testing.T) {
 		t.Parallel()
 		r := newRig(t)
-		r.runner.Limits.VFSTotalBytes, r.runner.Limits.VFSFileBytes = 100, 60
+		r.runner.Limits.VFSTotalBytes = 100
+		r.runner.Limits.VFSFileBytes = 60
 		code := helpers + mainOf(`
 			const write = (name, size) => writeFile(name, "x".repeat(size));
 			const together = await Promise.all(["a",

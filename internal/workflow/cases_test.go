@@ -38,7 +38,8 @@ func TestTestFiles(t *testing.T) {
 		"typo.test.ts ":            `unknown field "reslt"`,
 		"unparsable.test.ts ":      "unparsable.test.ts:1",
 	}
-	runner, store := newRunner(t), journaltest.Open(t, journaltest.Options(t, "fs"))
+	runner := newRunner(t)
+	store := journaltest.Open(t, journaltest.Options(t, "fs"))
 	for _, file := range files {
 		must(t, runner.Test(t.Context(), store, file, func(got TestResult) {
 			key := filepath.Base(got.File) + " " + got.Name

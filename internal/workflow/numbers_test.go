@@ -41,7 +41,8 @@ func TestAResultIsNotRounded(t *testing.T) {
 
 func TestATestCaseIsNotRounded(t *testing.T) {
 	t.Parallel()
-	runner, store := newRunner(t), journaltest.Open(t, journaltest.Options(t, "fs"))
+	runner := newRunner(t)
+	store := journaltest.Open(t, journaltest.Options(t, "fs"))
 	for fields, passes := range map[string]bool{
 		`input: ` + pastSafe:                                    false,
 		`input: 123456789012345678901234567890`:                 false,

@@ -105,7 +105,8 @@ func TestCarriesOnWithTheFilesOfSkippedSteps(t *testing.T) {
 func TestSleepWaitsOnlyForWhatIsLeft(t *testing.T) {
 	t.Parallel()
 	const hour = time.Hour
-	r, code := newRig(t), mainOf(`await sleep(3600_000); return "rested";`)
+	r := newRig(t)
+	code := mainOf(`await sleep(3600_000); return "rested";`)
 	until := now().Add(1500 * time.Millisecond)
 	claim, err := ClaimInvocation(t.Context(), r.store, r.id, 0)
 	must(t, err)
@@ -149,7 +150,8 @@ func TestMismatchNamesThePositionAndChangesNothing(t *testing.T) {
 	const original = `log("hello"); await step("a", () => log("in")); await writeFile("f", "x"); await sleep(1);`
 	r := newRig(t)
 	r.complete(mainOf(original))
-	entries, record := r.entries(), r.record()
+	entries := r.entries()
+	record := r.record()
 	for _, c := range []struct{ old, new, want string }{
 		{`step("a"`, `step("b"`, `at position 2 the journal has op_step_begin "a", ` +
 			`but the code asked for op_step_begin "b"`},

@@ -69,7 +69,8 @@ func TestSchemaNamesEachFieldAtFault(t *testing.T) {
 
 func TestReplayKeepsTheDefaultsThatItBeganWith(t *testing.T) {
 	t.Parallel()
-	r, code := newRig(t), `export default { schema: S.object({ n: S.default(S.nat(), 1) }), main: (input) => input };`
+	r := newRig(t)
+	code := `export default { schema: S.object({ n: S.default(S.nat(), 1) }), main: (input) => input };`
 	r.run(code).wantResult(t, `{"n":1}`)
 	r.run(strings.Replace(code, "1", "2", 1)).wantResult(t, `{"n":1}`)
 }

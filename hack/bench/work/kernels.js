@@ -72,7 +72,8 @@ const kernels = {
     let sum = 0;
     for (let round = 0; round < 2000; round++) {
       const shapes = numbers.map((n) => (n & 1 ? new Square(n) : new Shape(n)));
-      for (const shape of shapes) if (shape instanceof Shape && Object.prototype.hasOwnProperty.call(shape, "size")) sum += shape.area();
+      for (const shape of shapes)
+        if (shape instanceof Shape && Object.prototype.hasOwnProperty.call(shape, "size")) sum += shape.area();
       sum += String(shapes[round % 1000]).length;
     }
     return sum;

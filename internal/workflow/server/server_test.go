@@ -25,8 +25,10 @@ func TestServeRunsAndResumesAcrossARestart(t *testing.T) {
 			server := newServer(t, kind)
 			c := serve(t, server)
 			// With one worker, what follows a long sleep runs only if the sleep gives the worker up.
-			asleep, waiting := c.invoke("nap", `{"input":{"ms":1e9}}`), c.invoke("approve", "")
-			short, expiring := c.invoke("nap", `{"input":{"ms":2500}}`), c.invoke("approve", `{"input":{"ms":1000}}`)
+			asleep := c.invoke("nap", `{"input":{"ms":1e9}}`)
+			waiting := c.invoke("approve", "")
+			short := c.invoke("nap", `{"input":{"ms":2500}}`)
+			expiring := c.invoke("approve", `{"input":{"ms":1000}}`)
 			wantEqual(t, string(c.await(c.invoke("double", `{"input":{"n":4}}`), journal.StatusCompleted).Result), "8")
 			task := c.await(waiting, journal.StatusWaitingHuman).PendingHumanWait.TaskID
 			c.stop()
@@ -143,7 +145,8 @@ func TestServeOutlivesAStuckConnectionToItsStore(t *testing.T) {
 	relay.Mute()
 	// Another server accepts the work, so that this one can hear of it only from the store.
 	record := workflow.NewInvocation("late", "main.ts", nil)
-	record.Workflow, record.DueAt = "double", record.StartedAt
+	record.Workflow = "double"
+	record.DueAt = record.StartedAt
 	must(t, journaltest.Open(t, direct).Create(t.Context(), record))
 
 	c.awaitHealth(http.StatusServiceUnavailable)

@@ -41,7 +41,9 @@ func StartPostgres(t testing.TB) *Postgres {
 	attributes := &syscall.SysProcAttr{Pdeathsig: syscall.SIGQUIT, Credential: unprivileged(t, dir)}
 	command := func(name string, args ...string) *exec.Cmd {
 		cmd := exec.Command(filepath.Join(bin, name), append(args, "-D", filepath.Join(dir, "data"))...)
-		cmd.Dir, cmd.Env, cmd.SysProcAttr = dir, []string{"LC_ALL=C"}, attributes
+		cmd.Dir = dir
+		cmd.Env = []string{"LC_ALL=C"}
+		cmd.SysProcAttr = attributes
 		return cmd
 	}
 	initdb := command("initdb", "--no-sync", "--auth=trust", "--username=test", "--encoding=UTF8")

@@ -24,7 +24,8 @@ func BenchmarkAppend(b *testing.B) {
 				}
 				leases = append(leases, lease)
 			}
-			entry, times := numbered(0, 1), make([][]time.Duration, len(leases))
+			entry := numbered(0, 1)
+			times := make([][]time.Duration, len(leases))
 			for b.Loop() {
 				for i, lease := range leases {
 					began := time.Now()

@@ -229,7 +229,8 @@ func racingRunners(t *testing.T, open opener) {
 
 func wholeCommits(t *testing.T, open opener) {
 	const size, commits = 300, 10
-	lease, reader := start(t, open(), "a"), open()
+	lease := start(t, open(), "a")
+	reader := open()
 	written := make(chan error, 1)
 	go func() {
 		var err error
@@ -252,7 +253,8 @@ func findsDue(t *testing.T, open opener) {
 	store := open()
 	queued := func(id, workflow string, dueAt time.Time) journal.Invocation {
 		record := invocation(id)
-		record.Workflow, record.DueAt = workflow, dueAt
+		record.Workflow = workflow
+		record.DueAt = dueAt
 		return record
 	}
 	for _, record := range []journal.Invocation{

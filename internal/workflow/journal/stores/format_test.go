@@ -108,7 +108,8 @@ func TestOpensVersion1AndRefusesNewer(t *testing.T) {
 
 func TestFSSurvivesATornLastWrite(t *testing.T) {
 	options := fixture(t, "fs")
-	store, path := journaltest.Open(t, options), filepath.Join(options.Dir, "invocations/fixture/journal.log")
+	store := journaltest.Open(t, options)
+	path := filepath.Join(options.Dir, "invocations/fixture/journal.log")
 	whole := read(t, path)
 	firstLine := bytes.IndexByte(whole, '\n') + 1
 	holed := bytes.Clone(whole)
@@ -155,7 +156,8 @@ func TestSQLiteSurvivesATornLastWrite(t *testing.T) {
 
 func TestFSLeavesDamageAlone(t *testing.T) {
 	options := fixture(t, "fs")
-	store, path := journaltest.Open(t, options), filepath.Join(options.Dir, "invocations/fixture/journal.log")
+	store := journaltest.Open(t, options)
+	path := filepath.Join(options.Dir, "invocations/fixture/journal.log")
 	whole := string(read(t, path))
 	first, second, _ := strings.Cut(whole, "\n")
 	for _, text := range []string{strings.Replace(whole, "count", "mount", 1), second, first + "\n" + whole} {

@@ -68,7 +68,8 @@ func TestPostgresCallsEndWhenAConnectionGoesMute(t *testing.T) {
 	must(t, journaltest.Open(t, options).Create(t.Context(), journal.Invocation{ID: "a"}))
 
 	// Each call has a store of its own, so that one muting serves them all.
-	stores, leases := map[string]journal.Store{}, map[string]journal.Lease{}
+	stores := map[string]journal.Store{}
+	leases := map[string]journal.Lease{}
 	for name := range calls {
 		stores[name] = journaltest.Open(t, options)
 		leases[name] = start(t, stores[name], name)
