@@ -46,7 +46,8 @@ func serve(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	options.Dir, options.StartWorker = filepath.Join(manager.Root(), "gateway"), workerpool.InSandboxes(manager, jsproto.ProfileFunction)
+	options.Dir = filepath.Join(manager.Root(), "gateway")
+	options.StartWorker = workerpool.InSandboxes(manager, jsproto.ProfileFunction)
 	runtime, err := jshost.InstalledRuntime("")
 	if err != nil {
 		return err
@@ -65,23 +66,7 @@ func serve(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	ended := make(chan error, 2)
-	loaded := make(chan error, 1)
-	go func() { loaded <- loadFunctions(ctx, c, g) }()
-	var grace time.Duration
-	select {
-	case <-ctx.Done():
-	case err = <-loaded:
-		if err == nil {
-			listeners.serve(g, options.Log, ended)
-			select {
-			case <-ctx.Done():
-			case err = <-ended:
-			}
-			grace = time.Duration(c.Uint("graceful-exit-timeout")) * time.Second
-			options.Log.Info("shutting down")
-		}
-	}
+	grace, err := loadAndServe(ctx, c, g, listeners, options.Log)
 	deadline, cancel := context.WithTimeout(context.Background(), grace)
 	defer cancel()
 	listeners.stopAdmin(deadline)
@@ -89,23 +74,58 @@ func serve(c *cli.Context) error {
 	return err
 }
 
+// loadAndServe returns when ctx ends or something fails, with the time that open requests then get to finish.
+func loadAndServe(
+	ctx context.Context, c *cli.Context, g *gateway.Gateway, listeners *gatewayListeners, log *slog.Logger,
+) (grace time.Duration, err error) {
+	loaded := make(chan error, 1)
+	go func() { loaded <- loadFunctions(ctx, c, g) }()
+	select {
+	case <-ctx.Done():
+		return 0, nil
+	case err := <-loaded:
+		if err != nil {
+			return 0, err
+		}
+	}
+
+	ended := make(chan error, 2)
+	listeners.serve(g, log, ended)
+	select {
+	case <-ctx.Done():
+	case err = <-ended:
+	}
+	log.Info("shutting down")
+	return time.Duration(c.Uint("graceful-exit-timeout")) * time.Second, err
+}
+
 func loadFunctions(ctx context.Context, c *cli.Context, g *gateway.Gateway) error {
 	if err := loadRouting(c, g); err != nil {
 		return err
 	}
 	for _, path := range c.Args().Slice() {
-		source := deploy.Source{Path: path, SourceRoot: c.String("source-root"), ManifestPath: c.String("manifest"), Profile: c.String("profile")}
-		if !c.Bool("watch") {
-			if err := g.Functions.Add(source); err != nil {
-				return err
-			}
-		} else if _, err := os.Stat(path); err != nil {
+		if err := loadFunction(ctx, c, g, path); err != nil {
 			return err
-		} else {
-			g.Functions.Watch(ctx, source, time.Duration(c.Uint("interval"))*time.Millisecond)
 		}
 	}
 	return g.Restore()
+}
+
+func loadFunction(ctx context.Context, c *cli.Context, g *gateway.Gateway, path string) error {
+	source := deploy.Source{
+		Path:         path,
+		SourceRoot:   c.String("source-root"),
+		ManifestPath: c.String("manifest"),
+		Profile:      c.String("profile"),
+	}
+	if !c.Bool("watch") {
+		return g.Functions.Add(source)
+	}
+	if _, err := os.Stat(path); err != nil {
+		return err
+	}
+	g.Functions.Watch(ctx, source, time.Duration(c.Uint("interval"))*time.Millisecond)
+	return nil
 }
 
 func newLogger(c *cli.Context) (*slog.Logger, error) {

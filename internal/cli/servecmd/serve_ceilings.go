@@ -55,13 +55,16 @@ func readLimitCeilings(c *cli.Context, options *gateway.Options) error {
 }
 
 func readCgroupCeilings(c *cli.Context, options *gateway.Options) (err error) {
-	if options.Pool.WorkerMemory, err = units.Parse(c.String("max-function-memory")); err != nil {
+	options.Pool.WorkerMemory, err = units.Parse(c.String("max-function-memory"))
+	if err != nil {
 		return exit.Usagef("--max-function-memory: %w", err)
 	}
-	if least := units.MiB(64); options.Pool.WorkerMemory.Bytes() < least.Bytes() {
+	least := units.MiB(64)
+	if options.Pool.WorkerMemory.Bytes() < least.Bytes() {
 		return exit.Usagef("--max-function-memory must be at least %s, for the worker's own use", least)
 	}
-	if options.Pool.WorkerCPUs = c.Float64("max-function-cpus"); !(options.Pool.WorkerCPUs > 0) {
+	options.Pool.WorkerCPUs = c.Float64("max-function-cpus")
+	if !(options.Pool.WorkerCPUs > 0) { // written so that NaN fails too
 		return exit.Usagef("--max-function-cpus must be more than 0")
 	}
 	return nil

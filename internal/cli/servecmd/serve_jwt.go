@@ -28,7 +28,8 @@ func readJWT(c *cli.Context, options *gateway.Options) error {
 	if err != nil {
 		return err
 	}
-	issuer, audiences := strings.TrimSpace(c.String("jwt-issuer")), flagset.CommaList(c.String("jwt-audience"))
+	issuer := strings.TrimSpace(c.String("jwt-issuer"))
+	audiences := flagset.CommaList(c.String("jwt-audience"))
 	if keys != nil {
 		options.JWT = &jwtauth.Verifier{Keys: keys, Issuer: issuer, Audiences: audiences}
 	} else if issuer != "" || len(audiences) > 0 {

@@ -31,10 +31,12 @@ type gatewayListeners struct {
 // listen binds the listeners, and completes the options that depend on the admin API.
 func listen(c *cli.Context, options *gateway.Options) (_ *gatewayListeners, err error) {
 	l := &gatewayListeners{}
-	if l.ingressCert, err = readCertificate(c, "tls-cert", "tls-key"); err != nil {
+	l.ingressCert, err = readCertificate(c, "tls-cert", "tls-key")
+	if err != nil {
 		return nil, err
 	}
-	if l.adminCert, err = readCertificate(c, "admin-tls-cert", "admin-tls-key"); err != nil {
+	l.adminCert, err = readCertificate(c, "admin-tls-cert", "admin-tls-key")
+	if err != nil {
 		return nil, err
 	}
 	if path := c.String("unix-socket"); path != "" {
@@ -45,7 +47,8 @@ func listen(c *cli.Context, options *gateway.Options) (_ *gatewayListeners, err 
 	if err != nil || c.String("admin") == "off" {
 		return l, err
 	}
-	if l.admin, err = listenTCP(c, "admin", "admin-host", "admin-port"); err == nil && options.APIKey == "" {
+	l.admin, err = listenTCP(c, "admin", "admin-host", "admin-port")
+	if err == nil && options.APIKey == "" {
 		options.APIKey, l.keyFile, err = admin.StoredKey(options.Dir)
 	}
 	if err != nil {
@@ -59,7 +62,8 @@ func listen(c *cli.Context, options *gateway.Options) (_ *gatewayListeners, err 
 func listenTCP(c *cli.Context, addressFlag, hostFlag, portFlag string) (net.Listener, error) {
 	host, port, err := net.SplitHostPort(c.String(addressFlag))
 	if err != nil {
-		return nil, exit.Usagef("--%s takes HOST:PORT, as in 127.0.0.1:8080, not %q", addressFlag, c.String(addressFlag))
+		const problem = "--%s takes HOST:PORT, as in 127.0.0.1:8080, not %q"
+		return nil, exit.Usagef(problem, addressFlag, c.String(addressFlag))
 	}
 	if c.IsSet(hostFlag) {
 		host = strings.Trim(c.String(hostFlag), "[]")
@@ -76,7 +80,8 @@ func listenTCP(c *cli.Context, addressFlag, hostFlag, portFlag string) (net.List
 
 // listenUnix takes over a socket that a killed gateway left, but never a live one, nor any other file.
 func listenUnix(path string) (net.Listener, error) {
-	if info, err := os.Lstat(path); err == nil && info.Mode().Type() == fs.ModeSocket {
+	info, err := os.Lstat(path)
+	if err == nil && info.Mode().Type() == fs.ModeSocket {
 		if live, err := net.Dial("unix", path); err == nil {
 			live.Close()
 		} else if errors.Is(err, syscall.ECONNREFUSED) {
@@ -106,13 +111,17 @@ func (l *gatewayListeners) serve(g *gateway.Gateway, log *slog.Logger, ended cha
 	go func() { ended <- g.Serve(l.ingress, l.ingressCert.tlsConfig()) }()
 	if listener := l.admin; listener != nil {
 		l.adminServer = &http.Server{
-			Handler: g.Admin(), ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
-			ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 5 * time.Minute, IdleTimeout: time.Minute,
+			Handler:           g.Admin(),
+			ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+			ReadHeaderTimeout: 10 * time.Second,
+			ReadTimeout:       5 * time.Minute,
+			IdleTimeout:       time.Minute,
 		}
 		if l.adminCert != nil {
 			listener = tls.NewListener(listener, l.adminCert.tlsConfig())
 		} else if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
-			log.Warn("the admin API is open to the network, and its key travels in the clear; give it --admin-tls-cert and --admin-tls-key")
+			log.Warn("the admin API is open to the network, and its key travels in the clear; " +
+				"give it --admin-tls-cert and --admin-tls-key")
 		}
 		go func() { ended <- l.adminServer.Serve(listener) }()
 		fields := []any{"url", listenerURL(l.admin, l.adminCert)}

@@ -4,8 +4,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"os"
-	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -13,7 +11,6 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/cli/flagset"
 	"github.com/nativesandbox/nativesandbox/internal/edge/deploy"
 	"github.com/nativesandbox/nativesandbox/internal/edge/gateway"
-	"github.com/nativesandbox/nativesandbox/internal/edge/manifest"
 	"github.com/nativesandbox/nativesandbox/internal/egress"
 	"github.com/nativesandbox/nativesandbox/internal/workerpool"
 	"github.com/urfave/cli/v2"
@@ -21,11 +18,14 @@ import (
 
 func gatewayOptions(c *cli.Context) (options gateway.Options, err error) {
 	options = gateway.DefaultOptions()
-	options.ShowConsole, options.APIKey = c.Bool("print-isolate-logs"), strings.TrimSpace(c.String("api-key"))
-	if options.Log, err = newLogger(c); err != nil {
+	options.ShowConsole = c.Bool("print-isolate-logs")
+	options.APIKey = strings.TrimSpace(c.String("api-key"))
+	options.Log, err = newLogger(c)
+	if err != nil {
 		return options, err
 	}
-	if options.Limits, err = flagset.ReadLimits(c); err != nil {
+	options.Limits, err = flagset.ReadLimits(c)
+	if err != nil {
 		return options, err
 	}
 	for _, read := range []func(*cli.Context, *gateway.Options) error{
@@ -64,26 +64,35 @@ func readGatewayLimits(c *cli.Context, options *gateway.Options) error {
 	}
 	options.MaxRequestBody = int64(n.get("max-request-body-size", 0, bytes))
 	options.MaxResponseBody = int64(n.get("max-response-body-size", 0, bytes))
-	options.MaxConnections, options.RateLimit = n.get("max-connections", 0, many), n.get("rate-limit", 0, many)
+	options.MaxConnections = n.get("max-connections", 0, many)
+	options.RateLimit = n.get("rate-limit", 0, many)
 	options.MaxOutboundCalls = n.get("egress-max-requests-per-execution", 0, many)
 	options.ClientTimeout = duration("client-timeout-ms", 1)
 	options.Pool = workerpool.Options{
-		Min: n.get("pool-min-isolates", 0, workerpool.MaxIsolates), Max: n.get("pool-max-isolates", 1, workerpool.MaxIsolates),
-		GlobalMax: n.get("pool-global-max-isolates", 0, many), RequestsPerIsolate: n.get("max-active-requests-per-context", 1, 1<<16),
-		MaxWaiters: n.get("pool-capacity-max-waiters", 0, many), WaitTimeout: duration("pool-capacity-wait-timeout-ms", 0),
-		IdleTimeout: duration("pool-idle-timeout-ms", 1), KeepSpare: c.Bool("pool-spare-worker"),
-		MinFreeMiB:   n.get("pool-min-free-memory-mib", 0, many),
-		WorkerMemory: options.Pool.WorkerMemory,
-		WorkerCPUs:   options.Pool.WorkerCPUs,
+		Min:                n.get("pool-min-isolates", 0, workerpool.MaxIsolates),
+		Max:                n.get("pool-max-isolates", 1, workerpool.MaxIsolates),
+		GlobalMax:          n.get("pool-global-max-isolates", 0, many),
+		RequestsPerIsolate: n.get("max-active-requests-per-context", 1, 1<<16),
+		MaxWaiters:         n.get("pool-capacity-max-waiters", 0, many),
+		WaitTimeout:        duration("pool-capacity-wait-timeout-ms", 0),
+		IdleTimeout:        duration("pool-idle-timeout-ms", 1),
+		KeepSpare:          c.Bool("pool-spare-worker"),
+		MinFreeMiB:         n.get("pool-min-free-memory-mib", 0, many),
+		WorkerMemory:       options.Pool.WorkerMemory,
+		WorkerCPUs:         options.Pool.WorkerCPUs,
 	}
 	options.Zlib = deploy.ZlibLimits{
-		InputBytes: n.get("zlib-max-input-length", 0, bytes), OutputBytes: n.get("zlib-max-output-length", 0, bytes),
-		TimeoutMs: n.get("zlib-operation-timeout-ms", 0, week*1000),
+		InputBytes:  n.get("zlib-max-input-length", 0, bytes),
+		OutputBytes: n.get("zlib-max-output-length", 0, bytes),
+		TimeoutMs:   n.get("zlib-operation-timeout-ms", 0, week*1000),
 	}
+	// These two are only checked here. serve reads them.
 	n.get("graceful-exit-timeout", 0, week)
 	duration("interval", 10)
-	if pool := &options.Pool; !c.Bool("pool-enabled") {
-		pool.Min, pool.Max = min(pool.Min, 1), 1
+	pool := &options.Pool
+	if !c.Bool("pool-enabled") {
+		pool.Min = min(pool.Min, 1)
+		pool.Max = 1
 	} else if n.err == nil && pool.Min > pool.Max {
 		return exit.Usagef("--pool-min-isolates is %d, which is more than --pool-max-isolates, %d", pool.Min, pool.Max)
 	}
@@ -113,54 +122,11 @@ func readBundleKey(c *cli.Context, options *gateway.Options) error {
 	if err != nil {
 		return fmt.Errorf("--bundle-public-key-path: %w", err)
 	}
-	if options.BundleKey, err = deploy.ParsePublicKey(text); err != nil {
+	options.BundleKey, err = deploy.ParsePublicKey(text)
+	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
-}
-
-// readGrants reads --env and --bind-secret. A bound secret is for the PATHs, unless an --env says whom it is for.
-func readGrants(c *cli.Context, options *gateway.Options) error {
-	secrets, err := flagset.ReadSecrets(c)
-	if err != nil {
-		return err
-	}
-	for _, text := range c.StringSlice("env") {
-		grant, hasValue, err := parseGrant(text)
-		if err != nil {
-			return err
-		}
-		if i := slices.IndexFunc(secrets, func(s egress.Secret) bool { return s.Name == grant.Name }); i >= 0 && !hasValue {
-			grant.Secret = &secrets[i]
-		} else if !hasValue {
-			if grant.Value, hasValue = os.LookupEnv(grant.Name); !hasValue {
-				return exit.Usagef("--env: the variable %s is not set; set it, or give its value as %[1]s=VALUE", grant.Name)
-			}
-		}
-		options.Grants = append(options.Grants, grant)
-	}
-	for _, secret := range secrets {
-		if slices.ContainsFunc(options.Grants, func(g deploy.Grant) bool { return g.Name == secret.Name }) {
-			continue
-		}
-		options.Grants = append(options.Grants, deploy.Grant{Name: secret.Name, Secret: &secret, PathsOnly: true})
-		if c.NArg() == 0 {
-			options.Log.Warn("no function gets this secret; grant it with --env FUNCTION:NAME", "name", secret.Name)
-		}
-	}
-	return nil
-}
-
-func parseGrant(text string) (grant deploy.Grant, hasValue bool, err error) {
-	grant.Name, grant.Value, hasValue = strings.Cut(text, "=")
-	function, name, scoped := strings.Cut(grant.Name, ":")
-	if scoped {
-		grant.Function, grant.Name = function, name
-	}
-	if valid, _ := regexp.MatchString(`^[A-Za-z_][A-Za-z0-9_]*$`, grant.Name); !valid || scoped && !manifest.ValidName(function) {
-		return grant, false, exit.Usagef("--env takes [FUNCTION:]NAME[=VALUE], as in REGION=eu or shop:DATABASE_URL")
-	}
-	return grant, hasValue, nil
 }
 
 func loadRouting(c *cli.Context, g *gateway.Gateway) error {
