@@ -40,7 +40,10 @@ addMissing(Array.prototype, {
 });
 
 addMissing(Array, {
-  async fromAsync(items: AsyncIterable<unknown> | ArrayLike<unknown>, map?: (item: unknown, index: number) => unknown): Promise<unknown[]> {
+  async fromAsync(
+    items: AsyncIterable<unknown> | ArrayLike<unknown>,
+    map?: (item: unknown, index: number) => unknown,
+  ): Promise<unknown[]> {
     const all: unknown[] = [];
     const iterable = Symbol.asyncIterator in Object(items) || Symbol.iterator in Object(items);
     for await (const item of iterable ? (items as AsyncIterable<unknown>) : Array.from(items as ArrayLike<unknown>)) {
@@ -70,7 +73,9 @@ addMissing(ArrayBuffer.prototype, {
 
 // V8 10.2 has this one, but adds it only when it restores a snapshot.
 const { hasOwnProperty } = Object.prototype;
-const lent = addMissing(Object, { hasOwn: (object: object, key: PropertyKey): boolean => hasOwnProperty.call(object, key) });
+const lent = addMissing(Object, {
+  hasOwn: (object: object, key: PropertyKey): boolean => hasOwnProperty.call(object, key),
+});
 
 /** Makes way for what V8 adds to each restored realm. */
 export function removeStandIns(): void {

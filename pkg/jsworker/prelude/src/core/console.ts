@@ -16,7 +16,8 @@ export function createConsole(write: (level: Level, text: string) => void, now =
   const timers = new Map<string, number>();
   let indent = "";
 
-  const print = (level: Level, text: string): void => write(level, indent ? indent + text.split("\n").join(`\n${indent}`) : text);
+  const print = (level: Level, text: string): void =>
+    write(level, indent ? indent + text.split("\n").join(`\n${indent}`) : text);
   const nothing = (): void => {};
 
   function group(...label: unknown[]): void {
@@ -37,10 +38,14 @@ export function createConsole(write: (level: Level, text: string) => void, now =
     warn: (...args: unknown[]): void => print("warn", format(args)),
     error: (...args: unknown[]): void => print("error", format(args)),
     dirxml: (...args: unknown[]): void => print("log", format(args)),
-    dir: (value?: unknown, options?: InspectOptions): void => print("log", inspect(value, { customInspect: false, ...options })),
+    dir: (value?: unknown, options?: InspectOptions): void =>
+      print("log", inspect(value, { customInspect: false, ...options })),
     trace: function trace(...args: unknown[]): void {
       const traced = { name: "Trace", message: format(args), stack: "" };
-      (Error as unknown as { captureStackTrace(target: object, above: unknown): void }).captureStackTrace(traced, trace);
+      (Error as unknown as { captureStackTrace(target: object, above: unknown): void }).captureStackTrace(
+        traced,
+        trace,
+      );
       print("error", traced.stack);
     },
     assert(condition?: unknown, ...args: unknown[]): void {

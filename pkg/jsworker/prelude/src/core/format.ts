@@ -12,11 +12,14 @@ function showNumber(value: number | bigint): string {
 
 function show(value: unknown, options: InspectOptions | undefined): string {
   if (typeof value === "string") return value;
-  if (options || typeof value === "function" || (typeof value === "object" && value !== null)) return inspect(value, options);
+  if (options || typeof value === "function" || (typeof value === "object" && value !== null))
+    return inspect(value, options);
   return typeof value === "number" || typeof value === "bigint" ? showNumber(value) : String(value);
 }
 
-const builtInToStrings = new Set<unknown>([Object, Array, Error, Date, RegExp, Uint8Array].map((type) => type.prototype.toString));
+const builtInToStrings = new Set<unknown>(
+  [Object, Array, Error, Date, RegExp, Uint8Array].map((type) => type.prototype.toString),
+);
 
 function asString(value: unknown, options: InspectOptions | undefined): string {
   if (typeof value === "number" || typeof value === "bigint") return showNumber(value);

@@ -6,7 +6,10 @@ const imported = new Map<string, Promise<unknown>>();
 
 function refusal(specifier: string): Error {
   const scheme = /^(?!node:|thunder:|file:)([a-z][a-z\d+.-]*:(?:\/\/)?)/i.exec(specifier)?.[1];
-  if (scheme) return new TypeError(`Importing from '${scheme.toLowerCase()}' is not allowed. Only local file imports are permitted.`);
+  if (scheme)
+    return new TypeError(
+      `Importing from '${scheme.toLowerCase()}' is not allowed. Only local file imports are permitted.`,
+    );
   const hint = /^(node|thunder):|^tide$/.test(specifier)
     ? "it is not one of this profile's built-in modules"
     : "only imports that name their file in the source are bundled";
@@ -21,7 +24,10 @@ export function listExports(profile: Profile, specifier: string): unknown[] {
 }
 
 async function link(specifier: string): Promise<unknown> {
-  const [evaluated, namespace] = native.evaluateModule("nativesandbox:core/import", `export * as found from ${JSON.stringify(specifier)}`);
+  const [evaluated, namespace] = native.evaluateModule(
+    "nativesandbox:core/import",
+    `export * as found from ${JSON.stringify(specifier)}`,
+  );
   await evaluated;
   return namespace.found;
 }

@@ -11,7 +11,8 @@ function literally(text: string): string {
 function indexOfFault(message: string, code: string): number {
   const regexp = /^Invalid regular expression: (\/.*\/[a-z]*): /s.exec(message)?.[1];
   if (regexp) return code.indexOf(regexp);
-  const missing = /^Cannot find module '(.+?)'|^The requested module '(.+?)' does not provide an export named '(.+)'/.exec(message);
+  const missing =
+    /^Cannot find module '(.+?)'|^The requested module '(.+?)' does not provide an export named '(.+)'/.exec(message);
   if (!missing) return -1;
   const from = `["']${literally(missing[1] ?? missing[2])}["']`;
   const name = missing[3] ? `(?<![\\w$])${literally(missing[3])}(?![\\w$])[^"';]*` : "";

@@ -19,8 +19,16 @@ let snapshotGlobals = new Set<string | symbol>();
 function hiddenIntrinsics(): object[] {
   const segments = new Intl.Segmenter().segment("");
   const samples: object[] = [
-    [].values(), ""[Symbol.iterator](), new Map().keys(), new Set().keys(), "".matchAll(/./g),
-    async () => {}, function* () {}, async function* () {}, segments, segments[Symbol.iterator](),
+    [].values(),
+    ""[Symbol.iterator](),
+    new Map().keys(),
+    new Set().keys(),
+    "".matchAll(/./g),
+    async () => {},
+    function* () {},
+    async function* () {},
+    segments,
+    segments[Symbol.iterator](),
   ];
   const { Iterator } = globalThis as { Iterator?: { from(source: object): { drop(count: number): object } } };
   if (Iterator) samples.push(Iterator.from({ next() {} }), Iterator.from([]).drop(0));
@@ -36,7 +44,8 @@ export function tame(): void {
   const found = new Set<object>([globalThis, ...hiddenIntrinsics()]);
   for (const object of found) eachNeighbour(object, (neighbour) => found.add(neighbour));
   for (const object of found) {
-    if (typeof object !== "function" || hasOwn(object, "prototype") || object === Function.prototype) open.set(object === globalThis ? object : mutable(object), 0);
+    if (typeof object !== "function" || hasOwn(object, "prototype") || object === Function.prototype)
+      open.set(object === globalThis ? object : mutable(object), 0);
   }
 }
 
@@ -44,7 +53,10 @@ function allowCommonOverrides(): void {
   allowOverrides(Object.prototype);
   allowOverrides(Function.prototype, ["constructor", "toString", "apply", "bind", "call"]);
   const typedArrayPrototype = getPrototypeOf(Uint8Array.prototype) as object;
-  allowOverrides(typedArrayPrototype, Object.getOwnPropertyNames(typedArrayPrototype).filter((key) => key !== "constructor"));
+  allowOverrides(
+    typedArrayPrototype,
+    Object.getOwnPropertyNames(typedArrayPrototype).filter((key) => key !== "constructor"),
+  );
   allowOverrides(typedArrayPrototype.constructor, ["from", "of"]);
   for (const object of open.keys()) {
     if (object === Error.prototype || object instanceof Error) allowOverrides(object);
@@ -63,7 +75,8 @@ function lockWhileBootstrapping(): void {
   allowOverrides(iteratorPrototype, [Symbol.iterator]);
   allowOverrides(Uint8Array.prototype, ["constructor"]);
   for (const key of ownKeys(Array.prototype)) {
-    if (getOwnPropertyDescriptor(Array.prototype, key)?.writable) defineProperty(Array.prototype, key, { writable: false });
+    if (getOwnPropertyDescriptor(Array.prototype, key)?.writable)
+      defineProperty(Array.prototype, key, { writable: false });
   }
 }
 
@@ -76,7 +89,8 @@ export function lockSnapshot(): void {
     open.set(object, ownKeys(object).length);
   }
   open.delete(globalThis);
-  for (const object of [Array.prototype, Promise.prototype, iteratorPrototype, Uint8Array.prototype]) open.set(object, -1);
+  for (const object of [Array.prototype, Promise.prototype, iteratorPrototype, Uint8Array.prototype])
+    open.set(object, -1);
   onUnitLoaded(harden);
   snapshotGlobals = new Set(ownKeys(globalThis));
   defineProperty(globalThis, "lockWhileBootstrapping", { value: lockWhileBootstrapping, configurable: true });
@@ -117,6 +131,10 @@ export function lockRealm(): void {
   for (const key of ownKeys(globalThis)) {
     const descriptor = getOwnPropertyDescriptor(globalThis, key) as PropertyDescriptor;
     hardenIntrinsic(descriptor.value ?? descriptor.get);
-    defineProperty(globalThis, key, "value" in descriptor ? { writable: false, configurable: false } : { configurable: false });
+    defineProperty(
+      globalThis,
+      key,
+      "value" in descriptor ? { writable: false, configurable: false } : { configurable: false },
+    );
   }
 }

@@ -12,7 +12,12 @@ const builtInReplace = prototype[Symbol.replace];
 const builtInSplit = prototype[Symbol.split];
 
 function isPlain(regexp: RegExp): boolean {
-  return regexp instanceof RegExp && getPrototypeOf(regexp) === prototype && regexp.exec === builtInExec && !hasOwn(regexp, "constructor");
+  return (
+    regexp instanceof RegExp &&
+    getPrototypeOf(regexp) === prototype &&
+    regexp.exec === builtInExec &&
+    !hasOwn(regexp, "constructor")
+  );
 }
 
 function advance(regexp: RegExp, text: string, index: number): number {
@@ -83,7 +88,11 @@ function replaceWithTemplate(regexp: RegExp, text: string, template: string): st
   let result = "";
   let from = 0;
   if (all) regexp.lastIndex = 0;
-  for (let match = all ? nextMatch(regexp, text) : regexp.exec(text); match !== null; match = all ? nextMatch(regexp, text) : null) {
+  for (
+    let match = all ? nextMatch(regexp, text) : regexp.exec(text);
+    match !== null;
+    match = all ? nextMatch(regexp, text) : null
+  ) {
     result += text.slice(from, match.index) + (literal ? template : substitute(template, match, text));
     from = match.index + match[0].length;
   }
@@ -152,11 +161,13 @@ const quick = {
     return apply(builtInReplace, this, [text, replacement]);
   },
   [Symbol.split](this: RegExp, text: unknown, limit: unknown): unknown {
-    if (typeof text === "string" && text !== "" && limit === undefined && isPlain(this)) return split(splitterFor(this), text);
+    if (typeof text === "string" && text !== "" && limit === undefined && isPlain(this))
+      return split(splitterFor(this), text);
     return apply(builtInSplit, this, [text, limit]);
   },
 };
 
 export function speedUpRegExps(): void {
-  for (const key of [Symbol.match, Symbol.replace, Symbol.split] as const) Object.defineProperty(prototype, key, { value: quick[key] });
+  for (const key of [Symbol.match, Symbol.replace, Symbol.split] as const)
+    Object.defineProperty(prototype, key, { value: quick[key] });
 }

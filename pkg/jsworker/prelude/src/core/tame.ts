@@ -4,7 +4,11 @@ const { defineProperties, defineProperty, getPrototypeOf, setPrototypeOf } = Obj
 
 /** Puts `replacement` wherever the constructor of `prototype` could be found. */
 function replaceConstructor(prototype: object, name: string, replacement: object): void {
-  defineProperties(replacement, { prototype: { value: prototype, writable: false }, name: { value: name }, length: { value: 1 } });
+  defineProperties(replacement, {
+    prototype: { value: prototype, writable: false },
+    name: { value: name },
+    length: { value: 1 },
+  });
   defineProperty(prototype, "constructor", { value: replacement });
   if (name in globalThis) defineProperty(globalThis, name, { value: replacement });
 }
@@ -60,6 +64,7 @@ export function adoptErrors(namespace: object, keys = Reflect.ownKeys(namespace)
     if (typeof value === "function" && getPrototypeOf(value) === NativeError) setPrototypeOf(value, Error);
   }
   for (const key of Reflect.ownKeys(NativeError)) {
-    if (!Object.hasOwn(Error, key)) defineProperty(Error, key, { value: Reflect.get(NativeError, key), writable: true, configurable: true });
+    if (!Object.hasOwn(Error, key))
+      defineProperty(Error, key, { value: Reflect.get(NativeError, key), writable: true, configurable: true });
   }
 }

@@ -100,8 +100,10 @@ function delayOf(delay: unknown): number {
 }
 
 export const timerGlobals = {
-  setTimeout: (callback: unknown, delay?: unknown, ...args: unknown[]): number => schedule(callback, delayOf(delay), args, false),
-  setInterval: (callback: unknown, delay?: unknown, ...args: unknown[]): number => schedule(callback, delayOf(delay), args, true),
+  setTimeout: (callback: unknown, delay?: unknown, ...args: unknown[]): number =>
+    schedule(callback, delayOf(delay), args, false),
+  setInterval: (callback: unknown, delay?: unknown, ...args: unknown[]): number =>
+    schedule(callback, delayOf(delay), args, true),
   setImmediate: (callback: unknown, ...args: unknown[]): number => schedule(callback, 0, args, false),
   clearTimeout: (handle?: unknown): void => clear(handle),
   clearInterval: (handle?: unknown): void => clear(handle),

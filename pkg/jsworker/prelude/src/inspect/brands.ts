@@ -17,7 +17,10 @@ function branded<T>(type: { name: string; prototype: object }, method: (this: T,
   };
 }
 
-const tagged = (...tags: string[]) => (value: unknown): boolean => tags.includes(tagOf(value));
+const tagged =
+  (...tags: string[]) =>
+  (value: unknown): boolean =>
+    tags.includes(tagOf(value));
 const typedArrayTag = getter(Object.getPrototypeOf(Uint8Array.prototype), Symbol.toStringTag);
 
 export type TypedArray = ArrayBufferView & ArrayLike<number | bigint>;
@@ -50,6 +53,11 @@ export const isPromise = (value: unknown): value is Promise<unknown> => value in
 export const isTypedArray = (value: unknown): value is TypedArray => typedArrayName(value) !== undefined;
 export const isArrayBufferView = (value: unknown): value is ArrayBufferView => ArrayBuffer.isView(value);
 export const isDataView = (value: unknown): value is DataView => ArrayBuffer.isView(value) && !isTypedArray(value);
-export const isAnyArrayBuffer = (value: unknown): value is ArrayBufferLike => isArrayBuffer(value) || isSharedArrayBuffer(value);
+export const isAnyArrayBuffer = (value: unknown): value is ArrayBufferLike =>
+  isArrayBuffer(value) || isSharedArrayBuffer(value);
 export const isBoxedPrimitive = (value: unknown): boolean =>
-  isNumberObject(value) || isStringObject(value) || isBooleanObject(value) || isBigIntObject(value) || isSymbolObject(value);
+  isNumberObject(value) ||
+  isStringObject(value) ||
+  isBooleanObject(value) ||
+  isBigIntObject(value) ||
+  isSymbolObject(value);

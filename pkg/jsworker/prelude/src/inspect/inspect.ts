@@ -27,8 +27,16 @@ const MIN_SPLIT_LENGTH = 17;
 const MAX_LENGTH_WITH_KEYS = 10_000;
 
 const defaultOptions: Required<InspectOptions> = {
-  depth: 2, colors: false, showHidden: false, customInspect: true, getters: false, sorted: false,
-  maxArrayLength: 100, maxStringLength: 10_000, breakLength: 80, compact: 3,
+  depth: 2,
+  colors: false,
+  showHidden: false,
+  customInspect: true,
+  getters: false,
+  sorted: false,
+  maxArrayLength: 100,
+  maxStringLength: 10_000,
+  breakLength: 80,
+  compact: 3,
 };
 
 const isIndex = (key: PropertyKey): boolean => typeof key === "string" && String(Number(key) >>> 0) === key;
@@ -77,9 +85,15 @@ class Inspector implements Printer {
   private string(whole: string): string {
     const text = whole.slice(0, this.options.maxStringLength ?? Infinity);
     const left = whole.length - text.length;
-    const splits = this.options.compact !== true && text.length >= MIN_SPLIT_LENGTH && text.length > this.options.breakLength - this.indent - 4;
+    const splits =
+      this.options.compact !== true &&
+      text.length >= MIN_SPLIT_LENGTH &&
+      text.length > this.options.breakLength - this.indent - 4;
     const lines = (splits ? text.split(/(?<=\n)/) : [text]).map((line) => this.stylize(quote(line), "string"));
-    return lines.join(` +\n${" ".repeat(this.indent + 2)}`) + (left > 0 ? `... ${left} more character${left === 1 ? "" : "s"}` : "");
+    return (
+      lines.join(` +\n${" ".repeat(this.indent + 2)}`) +
+      (left > 0 ? `... ${left} more character${left === 1 ? "" : "s"}` : "")
+    );
   }
 
   private indented(text: string): string {
@@ -140,16 +154,27 @@ class Inspector implements Printer {
     this.ancestors.pop();
 
     const { sorted, breakLength } = this.options;
-    if (sorted) for (const part of shape.isList ? [properties] : [items, properties]) part.sort(sorted === true ? undefined : sorted);
-    const reference = this.references.has(value) ? `${this.stylize(`<ref *${this.references.get(value)}>`, "special")} ` : "";
-    return this.arrange(value, shape, [...items, ...properties], { open: reference + open, close, indent: this.indent, breakLength });
+    if (sorted)
+      for (const part of shape.isList ? [properties] : [items, properties])
+        part.sort(sorted === true ? undefined : sorted);
+    const reference = this.references.has(value)
+      ? `${this.stylize(`<ref *${this.references.get(value)}>`, "special")} `
+      : "";
+    return this.arrange(value, shape, [...items, ...properties], {
+      open: reference + open,
+      close,
+      indent: this.indent,
+      breakLength,
+    });
   }
 
   private arrange(value: object, shape: Shape, entries: string[], frame: Frame): string {
     const levels = this.options.compact === true ? Infinity : Number(this.options.compact);
     if (shape.isList && entries.length >= MIN_GRID_ITEMS && levels >= 1 && this.options.compact !== true) {
       const cells = shape.cutShort ? entries.slice(0, -1) : entries;
-      const numeric = cells.every((_, i) => ["number", "bigint"].includes(typeof Object.getOwnPropertyDescriptor(value, i)?.value));
+      const numeric = cells.every((_, i) =>
+        ["number", "bigint"].includes(typeof Object.getOwnPropertyDescriptor(value, i)?.value),
+      );
       const rows = grid(cells, frame, levels * 4, numeric);
       if (rows) return manyLines([...rows, ...entries.slice(cells.length)], frame);
     }
@@ -159,8 +184,14 @@ class Inspector implements Printer {
 }
 
 /** Takes options, or the older `showHidden, depth, colors`. */
-export function inspect(value: unknown, options?: InspectOptions | boolean, depth?: number | null, colored?: boolean): string {
-  const given = typeof options === "object" && options !== null ? options : { showHidden: options, depth, colors: colored };
+export function inspect(
+  value: unknown,
+  options?: InspectOptions | boolean,
+  depth?: number | null,
+  colored?: boolean,
+): string {
+  const given =
+    typeof options === "object" && options !== null ? options : { showHidden: options, depth, colors: colored };
   const defined = Object.entries(given).filter(([, setting]) => setting !== undefined);
   return new Inspector({ ...defaultOptions, ...Object.fromEntries(defined) }).child(value);
 }

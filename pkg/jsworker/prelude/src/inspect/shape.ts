@@ -34,7 +34,8 @@ const plural = (count: number, noun: string): string => `${count} ${noun}${count
 export function className(value: object): string | null {
   for (let owner: object | null = value; owner; owner = Object.getPrototypeOf(owner)) {
     const type: unknown = Object.hasOwn(owner, "constructor") ? owner.constructor : undefined;
-    if (typeof type === "function" && type.name && Object.prototype.isPrototypeOf.call(type.prototype ?? {}, value)) return String(type.name);
+    if (typeof type === "function" && type.name && Object.prototype.isPrototypeOf.call(type.prototype ?? {}, value))
+      return String(type.name);
   }
   return Object.getPrototypeOf(value) ? "Object" : null;
 }
@@ -44,7 +45,11 @@ export function label(value: object, kind = "Object", size = ""): string {
   const name = className(value);
   const tag: unknown = (value as Record<symbol, unknown>)[Symbol.toStringTag];
   const base = name === null ? `[${kind}${size}: null prototype]` : name + size;
-  const tagShows = typeof tag === "string" && tag !== "" && tag !== (name ?? kind) && !Object.prototype.propertyIsEnumerable.call(value, Symbol.toStringTag);
+  const tagShows =
+    typeof tag === "string" &&
+    tag !== "" &&
+    tag !== (name ?? kind) &&
+    !Object.prototype.propertyIsEnumerable.call(value, Symbol.toStringTag);
   return tagShows ? `${base} [${tag}]` : base;
 }
 
@@ -75,7 +80,13 @@ function arrayItems(array: ArrayLike<unknown>, printer: Printer): string[] {
 }
 
 function list(array: ArrayLike<unknown>, prefix: string, printer: Printer): Shape {
-  return { prefix, isList: true, indexed: true, cutShort: array.length > printer.maxItems, items: () => arrayItems(array, printer) };
+  return {
+    prefix,
+    isList: true,
+    indexed: true,
+    cutShort: array.length > printer.maxItems,
+    items: () => arrayItems(array, printer),
+  };
 }
 
 function functionSummary(value: object & { name: unknown }): string {
@@ -91,11 +102,14 @@ function functionSummary(value: object & { name: unknown }): string {
 function errorShape(error: Error): Shape {
   let text = typeof error.stack === "string" && error.stack ? error.stack : Error.prototype.toString.call(error);
   const subclass = className(error);
-  if (subclass?.endsWith("Error") && error.name === "Error" && text.startsWith("Error")) text = subclass + text.slice("Error".length);
+  if (subclass?.endsWith("Error") && error.name === "Error" && text.startsWith("Error"))
+    text = subclass + text.slice("Error".length);
   return {
     summary: text.includes("\n    at ") ? text : `[${text}]`,
     extraKeys: ["cause", "errors"].filter((key) => Object.hasOwn(error, key)),
-    hiddenKeys: (["name", "message", "stack"] as const).filter((key) => key === "stack" || text.includes(String(error[key]))),
+    hiddenKeys: (["name", "message", "stack"] as const).filter(
+      (key) => key === "stack" || text.includes(String(error[key])),
+    ),
   };
 }
 
@@ -107,7 +121,8 @@ function promiseItem(promise: Promise<unknown>, printer: Printer): string {
 
 function bufferContents(buffer: ArrayBufferLike, printer: Printer): string {
   const shown = Math.min(buffer.byteLength, printer.maxItems);
-  const hex = shown === 0 ? [] : Array.from(new Uint8Array(buffer, 0, shown), (byte) => byte.toString(16).padStart(2, "0"));
+  const hex =
+    shown === 0 ? [] : Array.from(new Uint8Array(buffer, 0, shown), (byte) => byte.toString(16).padStart(2, "0"));
   if (shown < buffer.byteLength) hex.push(`... ${plural(buffer.byteLength - shown, "more byte")}`);
   return `${printer.stylize("[Uint8Contents]", "special")}: <${hex.join(" ")}>`;
 }
@@ -126,17 +141,22 @@ export function shapeOf(value: object, printer: Printer): Shape {
     return { prefix: label(value, "Set", `(${value.size})`), items };
   }
   if (is.isMap(value)) {
-    const items = (): string[] => limited(value, value.size, printer, ([key, item]) => `${printer.child(key)} => ${printer.child(item)}`);
+    const items = (): string[] =>
+      limited(value, value.size, printer, ([key, item]) => `${printer.child(key)} => ${printer.child(item)}`);
     return { prefix: label(value, "Map", `(${value.size})`), items };
   }
   if (is.isRegExp(value)) return { summary: printer.stylize(RegExp.prototype.toString.call(value), "regexp") };
-  if (is.isDate(value)) return { summary: printer.stylize(Number.isNaN(value.getTime()) ? "Invalid Date" : value.toISOString(), "date") };
-  if (is.isBoxedPrimitive(value)) return { summary: `[${className(value)}: ${printer.child(value.valueOf())}]`, indexed: true };
+  if (is.isDate(value))
+    return { summary: printer.stylize(Number.isNaN(value.getTime()) ? "Invalid Date" : value.toISOString(), "date") };
+  if (is.isBoxedPrimitive(value))
+    return { summary: `[${className(value)}: ${printer.child(value.valueOf())}]`, indexed: true };
 
   const prefix = label(value, is.isModuleNamespaceObject(value) ? "Module" : "Object");
   if (is.isPromise(value)) return { prefix, items: () => [promiseItem(value, printer)] };
-  if (is.isWeakMap(value) || is.isWeakSet(value)) return { prefix, items: () => [printer.stylize("<items unknown>", "special")] };
-  if (is.isAnyArrayBuffer(value)) return { prefix, items: () => [bufferContents(value, printer)], extraKeys: ["byteLength"] };
+  if (is.isWeakMap(value) || is.isWeakSet(value))
+    return { prefix, items: () => [printer.stylize("<items unknown>", "special")] };
+  if (is.isAnyArrayBuffer(value))
+    return { prefix, items: () => [bufferContents(value, printer)], extraKeys: ["byteLength"] };
   if (is.isDataView(value)) return { prefix, extraKeys: ["byteLength", "byteOffset", "buffer"] };
   return { prefix: prefix === "Object" ? "" : prefix };
 }

@@ -11,15 +11,27 @@ function cell(value: unknown): string {
 }
 
 function draw(heading: string[], rows: string[][]): string {
-  const widths = heading.map((title, i) => rows.reduce((width, row) => Math.max(width, widthOf(row[i])), widthOf(title)));
-  const rule = (left: string, middle: string, right: string): string => left + widths.map((width) => "─".repeat(width + 2)).join(middle) + right;
-  const line = (row: string[]): string => `│ ${row.map((text, i) => text + " ".repeat(widths[i] - widthOf(text))).join(" │ ")} │`;
+  const widths = heading.map((title, i) =>
+    rows.reduce((width, row) => Math.max(width, widthOf(row[i])), widthOf(title)),
+  );
+  const rule = (left: string, middle: string, right: string): string =>
+    left + widths.map((width) => "─".repeat(width + 2)).join(middle) + right;
+  const line = (row: string[]): string =>
+    `│ ${row.map((text, i) => text + " ".repeat(widths[i] - widthOf(text))).join(" │ ")} │`;
   return [rule("┌", "┬", "┐"), line(heading), rule("├", "┼", "┤"), ...rows.map(line), rule("└", "┴", "┘")].join("\n");
 }
 
 export function table(data: object, wanted?: string[]): string {
-  if (isMap(data)) return draw(["(iteration index)", "Key", "Values"], [...data].map(([key, value], i) => [String(i), cell(key), cell(value)]));
-  if (isSet(data)) return draw(["(iteration index)", "Values"], [...data].map((value, i) => [String(i), cell(value)]));
+  if (isMap(data))
+    return draw(
+      ["(iteration index)", "Key", "Values"],
+      [...data].map(([key, value], i) => [String(i), cell(key), cell(value)]),
+    );
+  if (isSet(data))
+    return draw(
+      ["(iteration index)", "Values"],
+      [...data].map((value, i) => [String(i), cell(value)]),
+    );
 
   const entries = Object.entries(data);
   const columns = wanted ?? [...new Set(entries.flatMap(([, row]) => (isRecord(row) ? Object.keys(row) : [])))];

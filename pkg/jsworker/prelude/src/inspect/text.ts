@@ -2,8 +2,16 @@
 
 /** The SGR codes that turn each colour on and off. */
 export const colors: Record<string, [on: number, off: number]> = {
-  reset: [0, 0], bold: [1, 22], dim: [2, 22], italic: [3, 23], underline: [4, 24], inverse: [7, 27], hidden: [8, 28],
-  strikethrough: [9, 29], gray: [90, 39], grey: [90, 39],
+  reset: [0, 0],
+  bold: [1, 22],
+  dim: [2, 22],
+  italic: [3, 23],
+  underline: [4, 24],
+  inverse: [7, 27],
+  hidden: [8, 28],
+  strikethrough: [9, 29],
+  gray: [90, 39],
+  grey: [90, 39],
 };
 for (const [i, name] of ["Black", "Red", "Green", "Yellow", "Blue", "Magenta", "Cyan", "White"].entries()) {
   colors[name.toLowerCase()] = [30 + i, 39];
@@ -13,8 +21,16 @@ for (const [i, name] of ["Black", "Red", "Green", "Yellow", "Blue", "Magenta", "
 }
 
 export const styles: Record<string, string> = {
-  special: "cyan", number: "yellow", bigint: "yellow", boolean: "yellow", undefined: "grey",
-  null: "bold", string: "green", symbol: "green", date: "magenta", regexp: "red",
+  special: "cyan",
+  number: "yellow",
+  bigint: "yellow",
+  boolean: "yellow",
+  undefined: "grey",
+  null: "bold",
+  string: "green",
+  symbol: "green",
+  date: "magenta",
+  regexp: "red",
 };
 
 export function paint(text: string, color: string | undefined): string {
@@ -26,7 +42,8 @@ export function stripControls(text: string): string {
   return text.includes("\x1b") ? text.replace(/\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))/g, "") : text;
 }
 
-const WIDE = /[\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\ufe30-\ufe6f\uff01-\uff60\u{20000}-\u{3fffd}\p{Emoji_Presentation}]/u;
+const WIDE =
+  /[\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\ufe30-\ufe6f\uff01-\uff60\u{20000}-\u{3fffd}\p{Emoji_Presentation}]/u;
 const UNSEEN = /[\p{Mn}\p{Me}\p{Cf}\p{Cc}]/u;
 
 /** How many columns of a terminal a line takes. */
@@ -36,7 +53,14 @@ export function widthOf(text: string): number {
   return width;
 }
 
-const SHORT_ESCAPES: Record<string, string> = { "\b": "\\b", "\t": "\\t", "\n": "\\n", "\f": "\\f", "\r": "\\r", "\\": "\\\\" };
+const SHORT_ESCAPES: Record<string, string> = {
+  "\b": "\\b",
+  "\t": "\\t",
+  "\n": "\\n",
+  "\f": "\\f",
+  "\r": "\\r",
+  "\\": "\\\\",
+};
 const NEEDS_ESCAPE = /[\p{Cc}\p{Cs}\\]/gu;
 
 function escapeChar(char: string): string {
@@ -48,6 +72,8 @@ export const escape = (text: string): string => text.replace(NEEDS_ESCAPE, escap
 
 /** Writes a string as a literal, with the kind of quote that needs no escape. */
 export function quote(text: string): string {
-  const mark = ["'", '"', "`"].find((candidate) => !text.includes(candidate) && (candidate !== "`" || !text.includes("${")));
+  const mark = ["'", '"', "`"].find(
+    (candidate) => !text.includes(candidate) && (candidate !== "`" || !text.includes("${")),
+  );
   return mark ? mark + escape(text) + mark : `'${escape(text).replaceAll("'", "\\'")}'`;
 }

@@ -39,7 +39,13 @@ function section(bytes: Uint8Array, start: unknown = 0, end: unknown = bytes.len
   return length === bytes.length ? bytes : new Uint8Array(bytes.buffer, bytes.byteOffset + first, length);
 }
 
-function writeText(target: Uint8Array, codec: Codec, text: unknown, offset: unknown = 0, length: unknown = target.length): number {
+function writeText(
+  target: Uint8Array,
+  codec: Codec,
+  text: unknown,
+  offset: unknown = 0,
+  length: unknown = target.length,
+): number {
   if (typeof text !== "string") throw invalidType("string", "of type string", text);
   const start = checkInteger(offset, "offset", 0, target.length);
   const bytes = codec.toBytes(text);
@@ -57,7 +63,9 @@ function toString(this: Uint8Array, encoding?: unknown, start?: unknown, end?: u
 
 function write(this: Uint8Array, text: unknown, ...rest: unknown[]): number {
   const encodingAt = rest.findIndex((argument) => typeof argument === "string");
-  return encodingAt < 0 ? writeText(this, utf8, text, ...rest) : writeText(this, codecOf(rest[encodingAt]), text, ...rest.slice(0, encodingAt));
+  return encodingAt < 0
+    ? writeText(this, utf8, text, ...rest)
+    : writeText(this, codecOf(rest[encodingAt]), text, ...rest.slice(0, encodingAt));
 }
 
 const libraryFrom = Buffer.from as (...args: unknown[]) => Buffer;
@@ -71,7 +79,9 @@ Object.assign(Buffer, {
   isEncoding: (encoding: unknown): boolean => findCodec(encoding) !== undefined,
   byteLength(value: unknown, encoding?: unknown): number {
     const codec = findCodec(encoding) ?? utf8;
-    return typeof value === "string" && codec === utf8 ? utf8Length(value) : bytesOf(value, codec.name, "string").length;
+    return typeof value === "string" && codec === utf8
+      ? utf8Length(value)
+      : bytesOf(value, codec.name, "string").length;
   },
 });
 Object.assign(methods, { toString, toLocaleString: toString, write });

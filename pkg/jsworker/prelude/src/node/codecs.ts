@@ -27,17 +27,29 @@ const lowBytes = (text: string): Bytes => codeUnits(text, new Uint8Array(text.le
 function fromUtf16(bytes: Uint8Array): string {
   const units = new Uint16Array(new Uint8Array(bytes).buffer, 0, bytes.length >>> 1);
   let text = "";
-  for (let i = 0; i < units.length; i += UNITS_PER_CALL) text += String.fromCharCode(...units.subarray(i, i + UNITS_PER_CALL));
+  for (let i = 0; i < units.length; i += UNITS_PER_CALL)
+    text += String.fromCharCode(...units.subarray(i, i + UNITS_PER_CALL));
   return text;
 }
 
 export const utf8: Codec = { name: "utf8", toBytes: encodeUtf8, toText: decodeUtf8 };
-const utf16le: Codec = { name: "utf16le", toBytes: (text) => new Uint8Array(codeUnits(text, new Uint16Array(text.length)).buffer), toText: fromUtf16 };
+const utf16le: Codec = {
+  name: "utf16le",
+  toBytes: (text) => new Uint8Array(codeUnits(text, new Uint16Array(text.length)).buffer),
+  toText: fromUtf16,
+};
 const latin1: Codec = { name: "latin1", toBytes: lowBytes, toText: toText("latin1") };
 
 const codecs = new Map<string, Codec>(
   Object.entries({
-    utf8, "utf-8": utf8, utf16le, "utf-16le": utf16le, ucs2: utf16le, "ucs-2": utf16le, latin1, binary: latin1,
+    utf8,
+    "utf-8": utf8,
+    utf16le,
+    "utf-16le": utf16le,
+    ucs2: utf16le,
+    "ucs-2": utf16le,
+    latin1,
+    binary: latin1,
     ascii: { name: "ascii", toBytes: lowBytes, toText: toText("ascii") },
     hex: { name: "hex", toBytes: toBytes("hex"), toText: toText("hex") },
     base64: { name: "base64", toBytes: toBytes("base64"), toText: toText("base64") },

@@ -71,7 +71,9 @@ export class Connection {
       this.owner.established(details);
     } else if (this.#securing) {
       // It came in the clear, so it must not pass for what the verified peer sent.
-      this.owner.failed(coded("EPROTO", "The server sent plain data or hung up before the TLS handshake; is this port for TLS?"));
+      this.owner.failed(
+        coded("EPROTO", "The server sent plain data or hung up before the TLS handshake; is this port for TLS?"),
+      );
     } else if (this.owner.received(message && message.subarray(1))) {
       this.resume();
     }
@@ -84,7 +86,8 @@ export class Connection {
   }
 
   async write(data: Uint8Array): Promise<void> {
-    if (this.#task.ended) throw coded("EPIPE", "The socket was closed when the request that opened it ended; connect in each request");
+    if (this.#task.ended)
+      throw coded("EPIPE", "The socket was closed when the request that opened it ended; connect in each request");
     for (let offset = 0; offset < data.length; offset += PIECE) {
       if (!this.#stream.write(DATA, data.subarray(offset, offset + PIECE))) await this.#stream.drained();
     }

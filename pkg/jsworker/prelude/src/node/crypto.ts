@@ -16,9 +16,16 @@ const RANDOM_INT_BYTES = 6;
 
 const random = op<(size: number) => Bytes>("crypto.random");
 const randomUUID = op<() => string>("crypto.randomUUID");
-const pbkdf2 = op<(hash: string, password: Uint8Array, salt: Uint8Array, iterations: number, size: number) => Bytes>("crypto.pbkdf2");
-const hkdf = op<(hash: string, key: Uint8Array, salt: Uint8Array, info: Uint8Array, size: number) => Bytes>("crypto.hkdf");
-const scrypt = op<(password: Uint8Array, salt: Uint8Array, size: number, N: number, r: number, p: number, maxmem: number) => Bytes>("hash.scrypt");
+const pbkdf2 =
+  op<(hash: string, password: Uint8Array, salt: Uint8Array, iterations: number, size: number) => Bytes>(
+    "crypto.pbkdf2",
+  );
+const hkdf =
+  op<(hash: string, key: Uint8Array, salt: Uint8Array, info: Uint8Array, size: number) => Bytes>("crypto.hkdf");
+const scrypt =
+  op<(password: Uint8Array, salt: Uint8Array, size: number, N: number, r: number, p: number, maxmem: number) => Bytes>(
+    "hash.scrypt",
+  );
 const equal = op<(a: Uint8Array, b: Uint8Array) => boolean>("hash.equal");
 
 const webCrypto = () => load<typeof import("../web/crypto")>("web/crypto").crypto;
@@ -27,7 +34,8 @@ function randomFillSync<T>(target: T, offset: unknown = 0, size?: unknown): T {
   const unit = (target as { BYTES_PER_ELEMENT?: number } | undefined)?.BYTES_PER_ELEMENT ?? 1;
   const bytes = viewBytes(target, "buf");
   const start = checkInteger(offset, "offset", 0, bytes.length / unit) * unit;
-  const end = size === undefined ? bytes.length : start + checkInteger(size, "size", 0, (bytes.length - start) / unit) * unit;
+  const end =
+    size === undefined ? bytes.length : start + checkInteger(size, "size", 0, (bytes.length - start) / unit) * unit;
   for (let at = start; at < end; at += RANDOM_PIECE) bytes.set(random(Math.min(RANDOM_PIECE, end - at)), at);
   return target;
 }
@@ -47,7 +55,8 @@ function randomInt(...bounds: unknown[]): number {
 
 function eitherWay(run: (...args: unknown[]) => unknown): (...args: unknown[]) => unknown {
   const later = withCallback(run);
-  return (...args) => (typeof args.at(-1) === "function" ? later(...args) : run(...args.filter((argument) => argument !== undefined)));
+  return (...args) =>
+    typeof args.at(-1) === "function" ? later(...args) : run(...args.filter((argument) => argument !== undefined));
 }
 
 function webHashName(digest: unknown, api: string): string {
@@ -59,7 +68,15 @@ function webHashName(digest: unknown, api: string): string {
 const checkSize = (size: unknown): number => checkInteger(size, "keylen", 0, MAX_SIZE);
 
 function pbkdf2Sync(password: unknown, salt: unknown, iterations: unknown, size: unknown, digest: unknown): Buffer {
-  return adopt(pbkdf2(webHashName(digest, "pbkdf2"), keyBytes(password), bytesOf(salt), checkInteger(iterations, "iterations", 1), checkSize(size)));
+  return adopt(
+    pbkdf2(
+      webHashName(digest, "pbkdf2"),
+      keyBytes(password),
+      bytesOf(salt),
+      checkInteger(iterations, "iterations", 1),
+      checkSize(size),
+    ),
+  );
 }
 
 function hkdfSync(digest: unknown, key: unknown, salt: unknown, info: unknown, size: unknown): ArrayBuffer {
@@ -67,13 +84,22 @@ function hkdfSync(digest: unknown, key: unknown, salt: unknown, info: unknown, s
 }
 
 function scryptSync(password: unknown, salt: unknown, size: unknown, options: ScryptOptions = {}): Buffer {
-  const { cost = 16384, blockSize = 8, parallelization = 1, N = cost, r = blockSize, p = parallelization, maxmem = 32 << 20 } = options;
+  const {
+    cost = 16384,
+    blockSize = 8,
+    parallelization = 1,
+    N = cost,
+    r = blockSize,
+    p = parallelization,
+    maxmem = 32 << 20,
+  } = options;
   return adopt(scrypt(keyBytes(password), bytesOf(salt), checkSize(size), N, r, p, maxmem));
 }
 
 function timingSafeEqual(a: unknown, b: unknown): boolean {
   const [left, right] = [viewBytes(a, "buf1"), viewBytes(b, "buf2")];
-  if (left.length !== right.length) throw coded("ERR_CRYPTO_TIMING_SAFE_EQUAL_LENGTH", "Input buffers must have the same byte length", RangeError);
+  if (left.length !== right.length)
+    throw coded("ERR_CRYPTO_TIMING_SAFE_EQUAL_LENGTH", "Input buffers must have the same byte length", RangeError);
   return equal(left, right);
 }
 
@@ -94,7 +120,8 @@ export default {
   KeyObject,
   hash,
   createHash: (algorithm: unknown): Hash => new Hash(algorithm),
-  createHmac: (algorithm: unknown, key: unknown, options?: { encoding?: string }): Hmac => new Hmac(algorithm, key, options),
+  createHmac: (algorithm: unknown, key: unknown, options?: { encoding?: string }): Hmac =>
+    new Hmac(algorithm, key, options),
   createSecretKey: (key: unknown, encoding?: unknown): KeyObject => new KeyObject(bytesOf(key, encoding, "key")),
   timingSafeEqual,
   pbkdf2: withCallback(pbkdf2Sync),

@@ -9,7 +9,8 @@ let current = "/";
 export const cwd = (): string => current;
 
 /** The VFS folds "." and "..", so a relative path needs only its start. */
-export const absolute = (path: string): string => (path.startsWith("/") || path.startsWith("\\") ? path : `${current}/${path}`);
+export const absolute = (path: string): string =>
+  path.startsWith("/") || path.startsWith("\\") ? path : `${current}/${path}`;
 
 export function changeDirectory(path: string): void {
   readdir(absolute(path)); // fails for anything but a folder

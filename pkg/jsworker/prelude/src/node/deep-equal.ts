@@ -23,7 +23,9 @@ function sameEntries(a: Map<unknown, unknown>, b: Map<unknown, unknown>, same: S
   const pairs = (key: unknown, other: unknown): boolean => same(key, other) && same(valueOf(a, key), valueOf(b, other));
   const unpaired = new Set(b.keys());
   const rest = [...a.keys()].filter((key) => !(unpaired.has(key) && pairs(key, key) && unpaired.delete(key)));
-  return a.size === b.size && rest.every((key) => [...unpaired].some((other) => pairs(key, other) && unpaired.delete(other)));
+  return (
+    a.size === b.size && rest.every((key) => [...unpaired].some((other) => pairs(key, other) && unpaired.delete(other)))
+  );
 }
 
 /** Compares what two objects with one tag hold besides their enumerable properties. */
@@ -45,10 +47,15 @@ export function deepEqual(actual: unknown, expected: unknown, strict: boolean): 
   const comparing: [object, object][] = [];
   const isListed = (owner: object, key: PropertyKey): boolean => Object.prototype.propertyIsEnumerable.call(owner, key);
   const keysOf = (value: object): PropertyKey[] =>
-    is.isTypedArray(value) ? [] : strict ? Reflect.ownKeys(value).filter((key) => isListed(value, key)) : Object.keys(value);
+    is.isTypedArray(value)
+      ? []
+      : strict
+        ? Reflect.ownKeys(value).filter((key) => isListed(value, key))
+        : Object.keys(value);
 
   const same: Same = (a, b) => {
-    if (!isObject(a) || !isObject(b)) return !isObject(a) && !isObject(b) && (strict ? Object.is(a, b) : looselyEqual(a, b));
+    if (!isObject(a) || !isObject(b))
+      return !isObject(a) && !isObject(b) && (strict ? Object.is(a, b) : looselyEqual(a, b));
     if (a === b || comparing.some(([left, right]) => left === a && right === b)) return true;
     if (tagOf(a) !== tagOf(b) || (strict && Object.getPrototypeOf(a) !== Object.getPrototypeOf(b))) return false;
     const keys = keysOf(a);

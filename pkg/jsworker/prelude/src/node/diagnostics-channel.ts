@@ -72,7 +72,15 @@ class TracingChannel {
   declare readonly error: Channel;
 
   constructor(source: string | Phases<Channel>) {
-    Object.assign(this, Object.fromEntries(PHASES.map((phase) => [phase, typeof source === "string" ? channel(`tracing:${source}:${phase}`) : source[phase]])));
+    Object.assign(
+      this,
+      Object.fromEntries(
+        PHASES.map((phase) => [
+          phase,
+          typeof source === "string" ? channel(`tracing:${source}:${phase}`) : source[phase],
+        ]),
+      ),
+    );
   }
 
   get hasSubscribers(): boolean {

@@ -9,7 +9,8 @@ type LookupOptions = number | { family?: number | string; all?: boolean };
 type Query = (...args: never[]) => Promise<unknown>;
 
 const RECORDS = { A: "4", AAAA: "6", CNAME: "Cname", MX: "Mx", NS: "Ns", SRV: "Srv", TXT: "Txt" };
-const CODES = "NODATA FORMERR SERVFAIL NOTFOUND NOTIMP REFUSED BADQUERY BADNAME BADFAMILY BADRESP CONNREFUSED TIMEOUT CANCELLED";
+const CODES =
+  "NODATA FORMERR SERVFAIL NOTFOUND NOTIMP REFUSED BADQUERY BADNAME BADFAMILY BADRESP CONNREFUSED TIMEOUT CANCELLED";
 
 async function ask(type: string, hostname: unknown): Promise<unknown[]> {
   if (typeof hostname !== "string") throw invalidType("hostname", "of type string", hostname);
@@ -32,7 +33,8 @@ async function lookup(hostname: unknown, options?: LookupOptions): Promise<Addre
 }
 
 async function resolve(hostname: unknown, type = "A"): Promise<unknown[]> {
-  if (!Object.hasOwn(RECORDS, type)) throw notImplemented(`dns.resolve of ${type} records`, `the types are ${Object.keys(RECORDS).join(", ")}`);
+  if (!Object.hasOwn(RECORDS, type))
+    throw notImplemented(`dns.resolve of ${type} records`, `the types are ${Object.keys(RECORDS).join(", ")}`);
   return ask(type, hostname);
 }
 
@@ -51,7 +53,8 @@ const queries: Record<string, Query> = {
 };
 
 function callbackForm(query: Query): (...args: unknown[]) => void {
-  const results = (answer: unknown): unknown[] => (Array.isArray(answer) ? [answer] : [(answer as Address).address, (answer as Address).family]);
+  const results = (answer: unknown): unknown[] =>
+    Array.isArray(answer) ? [answer] : [(answer as Address).address, (answer as Address).family];
   const start = (...args: unknown[]): void => {
     const callback = checkFunction(args.pop());
     settleInto(query(...(args as never[])), callback, results);
@@ -72,4 +75,8 @@ const shared = {
 
 export const promises = { ...shared, ...queries };
 
-export default { ...shared, ...Object.fromEntries(Object.entries(queries).map(([name, query]) => [name, callbackForm(query)])), promises };
+export default {
+  ...shared,
+  ...Object.fromEntries(Object.entries(queries).map(([name, query]) => [name, callbackForm(query)])),
+  promises,
+};

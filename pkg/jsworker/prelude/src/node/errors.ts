@@ -10,7 +10,11 @@ export function coded(code: string, message: string, Type: new (message: string)
 const brief = (value: unknown): string => inspect(value, { depth: -1, maxStringLength: 40 });
 
 export function invalidType(name: string, expected: string, value: unknown): CodedError {
-  return coded("ERR_INVALID_ARG_TYPE", `The "${name}" argument must be ${expected}. Received ${brief(value)}`, TypeError);
+  return coded(
+    "ERR_INVALID_ARG_TYPE",
+    `The "${name}" argument must be ${expected}. Received ${brief(value)}`,
+    TypeError,
+  );
 }
 
 export function invalidValue(name: string, rule: string, value: unknown): CodedError {
@@ -18,13 +22,20 @@ export function invalidValue(name: string, rule: string, value: unknown): CodedE
 }
 
 export function aborted(reason: unknown): CodedError {
-  return Object.assign(new Error("The operation was aborted", { cause: reason }), { name: "AbortError", code: "ABORT_ERR" });
+  return Object.assign(new Error("The operation was aborted", { cause: reason }), {
+    name: "AbortError",
+    code: "ABORT_ERR",
+  });
 }
 
 export function checkInteger(value: unknown, name: string, min = 0, max = Number.MAX_SAFE_INTEGER): number {
   if (typeof value !== "number") throw invalidType(name, "of type number", value);
   if (Number.isInteger(value) && value >= min && value <= max) return value;
-  throw coded("ERR_OUT_OF_RANGE", `The value of "${name}" is out of range. It must be an integer from ${min} to ${max}. Received ${value}`, RangeError);
+  throw coded(
+    "ERR_OUT_OF_RANGE",
+    `The value of "${name}" is out of range. It must be an integer from ${min} to ${max}. Received ${value}`,
+    RangeError,
+  );
 }
 
 export type Callback = (...args: unknown[]) => unknown;
@@ -35,7 +46,10 @@ export function checkFunction(value: unknown, name = "callback"): Callback {
 }
 
 export function notImplemented(api: string, remedy?: string): CodedError {
-  return coded("ERR_NOT_IMPLEMENTED", `${api} is not implemented in this runtime profile${remedy ? `; ${remedy}` : ""}`);
+  return coded(
+    "ERR_NOT_IMPLEMENTED",
+    `${api} is not implemented in this runtime profile${remedy ? `; ${remedy}` : ""}`,
+  );
 }
 
 /** Makes functions, named by a list with spaces, that can be imported and extended but throw when called. */
@@ -44,5 +58,10 @@ export function unsupported(owner: string, names: string, remedy?: string): Reco
     function unsupportedApi() {
       throw notImplemented(`${owner}.${name}`, remedy);
     };
-  return Object.fromEntries(names.trim().split(/\s+/).map((name) => [name, stub(name)]));
+  return Object.fromEntries(
+    names
+      .trim()
+      .split(/\s+/)
+      .map((name) => [name, stub(name)]),
+  );
 }

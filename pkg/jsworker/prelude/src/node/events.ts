@@ -11,7 +11,8 @@ type Options = { signal?: AbortSignal; close?: string[] };
 
 const DISPOSE = (Symbol as unknown as { dispose: symbol }).dispose;
 
-const isEmitter = (source: Source): source is EventEmitter => typeof (source as EventEmitter | undefined)?.on === "function";
+const isEmitter = (source: Source): source is EventEmitter =>
+  typeof (source as EventEmitter | undefined)?.on === "function";
 
 /** Adds a listener to either kind of source, and returns what removes it. */
 function listen(source: Source, name: string, listener: Listener): () => void {
@@ -19,12 +20,20 @@ function listen(source: Source, name: string, listener: Listener): () => void {
     source.on(name, listener);
     return () => void source.off(name, listener);
   }
-  if (typeof source?.addEventListener !== "function") throw invalidType("emitter", "an instance of EventEmitter or EventTarget", source);
+  if (typeof source?.addEventListener !== "function")
+    throw invalidType("emitter", "an instance of EventEmitter or EventTarget", source);
   source.addEventListener(name, listener);
   return () => source.removeEventListener(name, listener);
 }
 
-function watch(source: Source, name: string, { signal, close = [] }: Options, onevent: Listener, onerror: Listener, onclose: Listener): () => void {
+function watch(
+  source: Source,
+  name: string,
+  { signal, close = [] }: Options,
+  onevent: Listener,
+  onerror: Listener,
+  onclose: Listener,
+): () => void {
   if (signal?.aborted) throw aborted(signal.reason);
   const stops = [listen(source, name, onevent), ...close.map((event) => listen(source, event, onclose))];
   if (name !== "error" && isEmitter(source)) stops.push(listen(source, "error", onerror));
@@ -44,7 +53,14 @@ function on(source: Source, name: string, options: Options = {}): AsyncGenerator
   let ending: { error?: unknown } | undefined;
   let wake = (): void => {};
   const finish = (how: { error?: unknown }): void => (stop(), (ending = how), wake());
-  const stop = watch(source, name, options, (...args) => (queue.push(args), wake()), (error) => finish({ error }), () => finish({}));
+  const stop = watch(
+    source,
+    name,
+    options,
+    (...args) => (queue.push(args), wake()),
+    (error) => finish({ error }),
+    () => finish({}),
+  );
   return (async function* () {
     try {
       for (;;) {
@@ -71,9 +87,12 @@ Object.assign(EventEmitter, {
   errorMonitor: Symbol("events.errorMonitor"),
   captureRejectionSymbol: Symbol.for("nodejs.rejection"),
   getEventListeners: (source: Source, name: string): unknown[] =>
-    isEmitter(source) ? source.listeners(name) : load<typeof import("../web/events")>("web/events").callbacksOf(source, name),
+    isEmitter(source)
+      ? source.listeners(name)
+      : load<typeof import("../web/events")>("web/events").callbacksOf(source, name),
   getMaxListeners: (source: Source): number => (isEmitter(source) ? source.getMaxListeners() : 0),
-  setMaxListeners: (count: number, ...sources: Source[]): void => sources.filter(isEmitter).forEach((emitter) => emitter.setMaxListeners(count)),
+  setMaxListeners: (count: number, ...sources: Source[]): void =>
+    sources.filter(isEmitter).forEach((emitter) => emitter.setMaxListeners(count)),
   ...unsupported("events", "EventEmitterAsyncResource"),
 });
 

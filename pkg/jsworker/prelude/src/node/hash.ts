@@ -7,7 +7,10 @@ import { EventEmitter } from "./events";
 import { nextTick } from "./later";
 
 export const getHashes = op<() => string[]>("hash.names");
-const update = op<(name: string, state: Uint8Array | undefined, data: Uint8Array | undefined, finish: boolean) => Uint8Array>("hash.update");
+const update =
+  op<(name: string, state: Uint8Array | undefined, data: Uint8Array | undefined, finish: boolean) => Uint8Array>(
+    "hash.update",
+  );
 const hmac = op<(name: string, key: Uint8Array, data: Uint8Array) => Uint8Array>("hash.hmac");
 
 let known: string[] | undefined;
@@ -16,7 +19,12 @@ let known: string[] | undefined;
 export function hashName(algorithm: unknown): string {
   if (typeof algorithm !== "string") throw invalidType("algorithm", "of type string", algorithm);
   known ??= getHashes();
-  const name = known.includes(algorithm) ? algorithm : algorithm.toLowerCase().replace(/^(?:rsa-)?(sha|md)-?/, "$1").replace("/", "-");
+  const name = known.includes(algorithm)
+    ? algorithm
+    : algorithm
+        .toLowerCase()
+        .replace(/^(?:rsa-)?(sha|md)-?/, "$1")
+        .replace("/", "-");
   if (known.includes(name)) return name;
   throw coded("ERR_CRYPTO_INVALID_DIGEST", `Digest method not supported: ${algorithm}. Use one of ${known.join(", ")}`);
 }
@@ -43,7 +51,8 @@ export class KeyObject {
   }
 }
 
-export const keyBytes = (key: unknown, encoding?: unknown): Uint8Array => bytesOf(key instanceof KeyObject ? key.export() : key, encoding, "key");
+export const keyBytes = (key: unknown, encoding?: unknown): Uint8Array =>
+  bytesOf(key instanceof KeyObject ? key.export() : key, encoding, "key");
 
 /** Can also be written or piped to, and then gives its digest, without the cost of loading node:stream. */
 abstract class Digester extends EventEmitter {

@@ -20,12 +20,15 @@ export interface Target {
 }
 
 export function validateHeaderName(name: unknown): void {
-  if (typeof name !== "string" || !isToken(name)) throw coded("ERR_INVALID_HTTP_TOKEN", `Header name must be a valid HTTP token ["${String(name)}"]`, TypeError);
+  if (typeof name !== "string" || !isToken(name))
+    throw coded("ERR_INVALID_HTTP_TOKEN", `Header name must be a valid HTTP token ["${String(name)}"]`, TypeError);
 }
 
 export function validateHeaderValue(name: string, value: unknown): void {
-  if (value === undefined) throw coded("ERR_HTTP_INVALID_HEADER_VALUE", `Invalid value "undefined" for header "${name}"`, TypeError);
-  if (/[^\t\x20-\x7e\x80-\xff]/.test(String(value))) throw coded("ERR_INVALID_CHAR", `Invalid character in header content ["${name}"]`, TypeError);
+  if (value === undefined)
+    throw coded("ERR_HTTP_INVALID_HEADER_VALUE", `Invalid value "undefined" for header "${name}"`, TypeError);
+  if (/[^\t\x20-\x7e\x80-\xff]/.test(String(value)))
+    throw coded("ERR_INVALID_CHAR", `Invalid character in header content ["${name}"]`, TypeError);
 }
 
 /** fetch wraps what the host reported; Node's client gives it bare. */
@@ -68,7 +71,11 @@ export class IncomingMessage extends Readable {
   complete = false;
   readonly #exchange: Exchange;
 
-  constructor(readonly req: ClientRequest, head: Head, exchange: Exchange) {
+  constructor(
+    readonly req: ClientRequest,
+    head: Head,
+    exchange: Exchange,
+  ) {
     super();
     [this.statusCode, this.statusMessage, this.rawHeaders] = [head.status, head.statusText, head.headers];
     this.socket = req.socket;
@@ -177,7 +184,9 @@ export class ClientRequest extends Writable {
   }
 
   override _final(done: Done): void {
-    const headers = [...this.#headers].flatMap(([name, values]) => [values].flat().flatMap((value) => [name, String(value)]));
+    const headers = [...this.#headers].flatMap(([name, values]) =>
+      [values].flat().flatMap((value) => [name, String(value)]),
+    );
     const url = `${this.protocol}//${this.host}${this.path}`;
     const exchange = new Exchange({ method: this.method, url, headers, body: concatBytes(this.#body.splice(0)) }, null);
     this.#exchange = exchange;

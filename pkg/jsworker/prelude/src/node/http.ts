@@ -24,7 +24,8 @@ interface Options {
   agent?: { options?: object };
 }
 
-const METHODS = "CONNECT COPY DELETE GET HEAD LOCK MKCOL MOVE OPTIONS PATCH POST PROPFIND PROPPATCH PURGE PUT QUERY REPORT SEARCH TRACE UNLOCK";
+const METHODS =
+  "CONNECT COPY DELETE GET HEAD LOCK MKCOL MOVE OPTIONS PATCH POST PROPFIND PROPPATCH PURGE PUT QUERY REPORT SEARCH TRACE UNLOCK";
 
 /** Options that say where or to whom to connect, which the host's client decides. */
 const REFUSED = ["socketPath", "ca", "cert", "pfx", "checkServerIdentity"];
@@ -44,15 +45,26 @@ function optionsOfUrl({ protocol, hostname, port, pathname, search, username, pa
 function toTarget(protocol: string, options: Options): Target {
   const { port, method = "GET", signal } = options;
   const [name, path] = [options.hostname || options.host || "localhost", options.path || "/"];
-  const refused = REFUSED.find((option) => ({ ...options.agent?.options, ...options } as Record<string, unknown>)[option]);
+  const refused = REFUSED.find(
+    (option) => (({ ...options.agent?.options, ...options }) as Record<string, unknown>)[option],
+  );
   if (refused) throw notImplemented(`the ${refused} option of an HTTP request`, "tls.connect takes ca, cert and key");
-  if ((options.protocol || protocol) !== protocol) throw coded("ERR_INVALID_PROTOCOL", `Protocol "${options.protocol}" not supported. Expected "${protocol}"`, TypeError);
-  if (!isToken(method)) throw coded("ERR_INVALID_HTTP_TOKEN", `Method must be a valid HTTP token ["${method}"]`, TypeError);
-  if (/[^\x21-\xff]/.test(path)) throw coded("ERR_UNESCAPED_CHARACTERS", "Request path contains unescaped characters", TypeError);
+  if ((options.protocol || protocol) !== protocol)
+    throw coded(
+      "ERR_INVALID_PROTOCOL",
+      `Protocol "${options.protocol}" not supported. Expected "${protocol}"`,
+      TypeError,
+    );
+  if (!isToken(method))
+    throw coded("ERR_INVALID_HTTP_TOKEN", `Method must be a valid HTTP token ["${method}"]`, TypeError);
+  if (/[^\x21-\xff]/.test(path))
+    throw coded("ERR_UNESCAPED_CHARACTERS", "Request path contains unescaped characters", TypeError);
   // The parts are joined into a URL, where these would make it another host's.
   if (!path.startsWith("/")) throw invalidValue("options.path", "must start with a slash", path);
-  if (/[/\\?#@]/.test(name) || !/^\d*$/.test(String(port ?? ""))) throw invalidValue("options", "must have a plain host and port", `${name}:${port}`);
-  const host = new URL(`${protocol}//${name.includes(":") && !name.startsWith("[") ? `[${name}]` : name}:${port || ""}`).host;
+  if (/[/\\?#@]/.test(name) || !/^\d*$/.test(String(port ?? "")))
+    throw invalidValue("options", "must have a plain host and port", `${name}:${port}`);
+  const host = new URL(`${protocol}//${name.includes(":") && !name.startsWith("[") ? `[${name}]` : name}:${port || ""}`)
+    .host;
   return { protocol, host, path: path.replaceAll("#", "%23"), method: method.toUpperCase(), signal };
 }
 
@@ -63,8 +75,10 @@ function moduleFor(protocol: string) {
     const options: Options = { ...(url && optionsOfUrl(url)), ...(args[0] as Options) };
     const { headers, auth, timeout } = options;
     const made = new ClientRequest(toTarget(protocol, options));
-    for (const [name, value] of Array.isArray(headers) ? toEntries(headers) : Object.entries(headers ?? {})) made.appendHeader(name, value);
-    if (auth && !made.hasHeader("authorization")) made.setHeader("authorization", `Basic ${Buffer.from(auth).toString("base64")}`);
+    for (const [name, value] of Array.isArray(headers) ? toEntries(headers) : Object.entries(headers ?? {}))
+      made.appendHeader(name, value);
+    if (auth && !made.hasHeader("authorization"))
+      made.setHeader("authorization", `Basic ${Buffer.from(auth).toString("base64")}`);
     if (listener) made.once("response", listener);
     return timeout ? made.setTimeout(timeout) : made;
   }

@@ -13,7 +13,8 @@ export class IdleTimer {
   /** Zero turns it off. */
   set(ms: number): void {
     this.#timer?.stop();
-    this.#timer = ms === 0 ? undefined : new Timer(this.#callback, Math.min(checkInteger(Math.ceil(ms), "msecs"), 2 ** 31 - 1));
+    this.#timer =
+      ms === 0 ? undefined : new Timer(this.#callback, Math.min(checkInteger(Math.ceil(ms), "msecs"), 2 ** 31 - 1));
     this.#timer?.setHeld(false);
   }
 

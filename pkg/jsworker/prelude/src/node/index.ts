@@ -3,7 +3,10 @@ import { defineLazyGlobals } from "../core/globals";
 import { load } from "../core/native";
 
 const PREFIX = "node:";
-const STUBS = "child_process cluster dgram domain http2 inspector readline readline/promises repl sqlite test vm worker_threads".split(" ");
+const STUBS =
+  "child_process cluster dgram domain http2 inspector readline readline/promises repl sqlite test vm worker_threads".split(
+    " ",
+  );
 
 /** The unit beneath node/ that holds each module, then the export if that is not the default. */
 const modules = new Map<string, string>([
@@ -58,7 +61,8 @@ function nameOf(specifier: string): string {
   return needPrefix.has(specifier) ? "" : specifier;
 }
 
-export const builtinModules = (): string[] => [...modules.keys()].sort().map((name) => (needPrefix.has(name) ? PREFIX + name : name));
+export const builtinModules = (): string[] =>
+  [...modules.keys()].sort().map((name) => (needPrefix.has(name) ? PREFIX + name : name));
 
 export const isBuiltin = (specifier: string): boolean => modules.has(nameOf(String(specifier)));
 

@@ -16,7 +16,9 @@ export function soon(callback: Callback, ...args: unknown[]): void {
 
 /** Whether an error is about the arguments of a call, which Node throws rather than passes to the callback. */
 function isMisuse(error: unknown): boolean {
-  return /^ERR_(INVALID_|OUT_OF_RANGE|UNKNOWN_ENCODING|CRYPTO_INVALID)/.test(String((error as { code?: unknown } | undefined)?.code));
+  return /^ERR_(INVALID_|OUT_OF_RANGE|UNKNOWN_ENCODING|CRYPTO_INVALID)/.test(
+    String((error as { code?: unknown } | undefined)?.code),
+  );
 }
 
 /** Makes the callback form of a synchronous function. `results` says what follows the error in the callback's arguments. */
@@ -38,7 +40,11 @@ export function withCallback<Args extends unknown[], Result>(
 }
 
 /** Passes a promise's outcome to a callback, whose own exceptions are then uncaught ones. */
-export function settleInto<T>(promise: Promise<T>, callback: Callback, results = (value: T): unknown[] => [value]): void {
+export function settleInto<T>(
+  promise: Promise<T>,
+  callback: Callback,
+  results = (value: T): unknown[] => [value],
+): void {
   promise.then(
     (value) => nextTick(callback, null, ...results(value)),
     (error: unknown) => nextTick(callback, error),

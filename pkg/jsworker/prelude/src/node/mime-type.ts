@@ -3,7 +3,8 @@ import { isToken } from "../web/headers";
 import { parseMediaType, serializeMediaType } from "../web/mime";
 import { coded } from "./errors";
 
-const invalid = (part: string, text: string): Error => coded("ERR_INVALID_MIME_SYNTAX", `The MIME syntax for a ${part} in "${text}" is invalid`, TypeError);
+const invalid = (part: string, text: string): Error =>
+  coded("ERR_INVALID_MIME_SYNTAX", `The MIME syntax for a ${part} in "${text}" is invalid`, TypeError);
 
 function token(part: string, text: unknown): string {
   if (!isToken(String(text))) throw invalid(part, String(text));

@@ -4,7 +4,10 @@ import { builtinModules, getBuiltinModule, isBuiltin } from "./index";
 
 function resolve(specifier: string): string {
   if (isBuiltin(specifier)) return specifier;
-  throw coded("MODULE_NOT_FOUND", `Cannot find module '${specifier}': createRequire loads only built-in modules; use import, so that it is bundled`);
+  throw coded(
+    "MODULE_NOT_FOUND",
+    `Cannot find module '${specifier}': createRequire loads only built-in modules; use import, so that it is bundled`,
+  );
 }
 
 function createRequire(): (specifier: string) => unknown {

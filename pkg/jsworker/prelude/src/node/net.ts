@@ -19,7 +19,12 @@ export interface ConnectOptions {
 export function connectArguments(args: unknown[]): [ConnectOptions, Callback | undefined] {
   const ofType = (type: string, among = args): unknown => among.find((argument) => typeof argument === type);
   const [first] = args;
-  const target = typeof first === "object" ? {} : Number.isNaN(Number(first)) ? { path: first } : { port: first, host: ofType("string", args.slice(1)) };
+  const target =
+    typeof first === "object"
+      ? {}
+      : Number.isNaN(Number(first))
+        ? { path: first }
+        : { port: first, host: ofType("string", args.slice(1)) };
   return [{ ...target, ...(ofType("object") as object) } as ConnectOptions, ofType("function") as Callback | undefined];
 }
 
@@ -78,7 +83,15 @@ export class Socket extends Duplex {
 
   get readyState(): string {
     const { readable, writable } = this as unknown as Record<string, boolean>;
-    return this.connecting ? "opening" : readable ? (writable ? "open" : "readOnly") : writable ? "writeOnly" : "closed";
+    return this.connecting
+      ? "opening"
+      : readable
+        ? writable
+          ? "open"
+          : "readOnly"
+        : writable
+          ? "writeOnly"
+          : "closed";
   }
 
   connect(...args: unknown[]): this {
@@ -95,7 +108,12 @@ export class Socket extends Duplex {
 
   _established({ address, port }: Established): void {
     this.#idle.restart();
-    Object.assign(this, { connecting: false, remoteAddress: address, remotePort: port, remoteFamily: isIPv6(address) ? "IPv6" : "IPv4" });
+    Object.assign(this, {
+      connecting: false,
+      remoteAddress: address,
+      remotePort: port,
+      remoteFamily: isIPv6(address) ? "IPv6" : "IPv4",
+    });
     this.emit("connect");
     this.emit("ready");
   }

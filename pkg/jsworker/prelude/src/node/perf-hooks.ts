@@ -8,5 +8,8 @@ export default {
   PerformanceMark,
   PerformanceMeasure,
   constants: {},
-  ...unsupported("perf_hooks", "PerformanceObserver PerformanceObserverEntryList createHistogram monitorEventLoopDelay"),
+  ...unsupported(
+    "perf_hooks",
+    "PerformanceObserver PerformanceObserverEntryList createHistogram monitorEventLoopDelay",
+  ),
 };

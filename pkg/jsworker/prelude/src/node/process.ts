@@ -29,7 +29,8 @@ export class Output extends EventEmitter {
   }
 
   write(chunk: unknown, ...rest: unknown[]): boolean {
-    if (typeof chunk !== "string" && !(chunk instanceof Uint8Array)) throw invalidType("chunk", "of type string or an instance of Uint8Array", chunk);
+    if (typeof chunk !== "string" && !(chunk instanceof Uint8Array))
+      throw invalidType("chunk", "of type string or an instance of Uint8Array", chunk);
     const codec = typeof rest[0] === "string" ? codecOf(rest[0]) : utf8;
     writeRaw(this.#level, typeof chunk === "string" && codec !== utf8 ? codec.toBytes(chunk) : chunk);
     if (typeof rest.at(-1) === "function") nextTick(rest.at(-1));
@@ -53,7 +54,9 @@ let exiting = false;
 let stdin: object | undefined;
 
 const toExitCode = (code: unknown): number | undefined =>
-  code === undefined || code === null ? undefined : checkInteger(typeof code === "string" && code ? Number(code) : code, "code", -(2 ** 31), 2 ** 31);
+  code === undefined || code === null
+    ? undefined
+    : checkInteger(typeof code === "string" && code ? Number(code) : code, "code", -(2 ** 31), 2 ** 31);
 
 function announceExit(): number {
   if (!exiting) {
@@ -77,7 +80,10 @@ function hrtime([seconds, nanoseconds] = [0, 0]): [number, number] {
 
 function emitWarning(warning: string | Error, type?: string | { type?: string; code?: string }, code?: string): void {
   const details = typeof type === "object" ? type : { type: typeof type === "string" ? type : undefined, code };
-  const error = warning instanceof Error ? warning : Object.assign(new Error(warning), { name: details.type ?? "Warning", code: details.code });
+  const error =
+    warning instanceof Error
+      ? warning
+      : Object.assign(new Error(warning), { name: details.type ?? "Warning", code: details.code });
   writeLine("warn", `${error.name}: ${error.message}`);
   nextTick(() => process.emit("warning", error));
 }
@@ -101,7 +107,10 @@ const members = {
   stderr: mutable(new Output(2)),
   get stdin(): object {
     const { Readable } = load<typeof import("./stream")>("node/stream");
-    return (stdin ??= Object.assign(new Readable({ read: () => (stdin as InstanceType<typeof Readable>).push(null) }), { fd: 0, isTTY: false }));
+    return (stdin ??= Object.assign(new Readable({ read: () => (stdin as InstanceType<typeof Readable>).push(null) }), {
+      fd: 0,
+      isTTY: false,
+    }));
   },
   get exitCode(): number | undefined {
     return exitCode;
@@ -118,12 +127,17 @@ const members = {
   getBuiltinModule,
   hrtime: Object.assign(hrtime, { bigint: (): bigint => BigInt(Math.round(now() * 1e6)) }),
   uptime: (): number => now() / 1000,
-  memoryUsage: Object.assign(() => ({ rss: 0, heapTotal: 0, heapUsed: 0, external: 0, arrayBuffers: 0 }), { rss: () => 0 }),
+  memoryUsage: Object.assign(() => ({ rss: 0, heapTotal: 0, heapUsed: 0, external: 0, arrayBuffers: 0 }), {
+    rss: () => 0,
+  }),
   cpuUsage: () => ({ user: 0, system: 0 }),
   ...unsupported("process", "abort binding dlopen kill"),
 };
 
-export const process = Object.create(EventEmitter.prototype, Object.getOwnPropertyDescriptors(members)) as EventEmitter & typeof members;
+export const process = Object.create(
+  EventEmitter.prototype,
+  Object.getOwnPropertyDescriptors(members),
+) as EventEmitter & typeof members;
 
 // `process` is frozen, so what an emitter changes is kept beside it.
 for (const [key, initial] of Object.entries(new EventEmitter())) {

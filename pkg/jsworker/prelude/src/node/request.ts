@@ -48,7 +48,11 @@ async function send(options: Options): Promise<{ body: unknown }> {
     signal: timeout ? AbortSignal.timeout(timeout) : undefined,
   });
   const content = encoded(await response.bytes(), encoding);
-  const reply = { statusCode: response.status, statusMessage: response.statusText, headers: Object.fromEntries(response.headers as never) };
+  const reply = {
+    statusCode: response.status,
+    statusMessage: response.statusText,
+    headers: Object.fromEntries(response.headers as never),
+  };
   return { ...reply, body: json ? parsedIfJson(content) : content };
 }
 
@@ -56,10 +60,15 @@ function requester(method?: string): (...args: unknown[]) => void {
   return (...args) => {
     const callback = checkFunction(args.pop());
     const url = typeof args[0] === "string" || args[0] instanceof URL ? { url: args.shift() as string } : {};
-    settleInto(send({ ...(args[0] as Options), ...url, ...(method && { method }) }), callback, (response) => [response, response.body]);
+    settleInto(send({ ...(args[0] as Options), ...url, ...(method && { method }) }), callback, (response) => [
+      response,
+      response.body,
+    ]);
   };
 }
 
-const verbs = Object.fromEntries(["get", "head", "post", "put", "patch", "delete", "options"].map((verb) => [verb, requester(verb.toUpperCase())]));
+const verbs = Object.fromEntries(
+  ["get", "head", "post", "put", "patch", "delete", "options"].map((verb) => [verb, requester(verb.toUpperCase())]),
+);
 
 export default Object.assign(requester(), verbs, { del: verbs.delete, request: requester() });

@@ -1,5 +1,10 @@
 // node:stream and node:stream/promises: the library's copy of Node's, which leaves out the Web adapters.
-import Stream, { type Done, type Duplex as DuplexType, type Readable as ReadableType, type Writable as WritableType } from "readable-stream/lib/stream.js";
+import Stream, {
+  type Done,
+  type Duplex as DuplexType,
+  type Readable as ReadableType,
+  type Writable as WritableType,
+} from "readable-stream/lib/stream.js";
 import type { ReadableStream, WritableStream } from "../web/streams";
 import { load } from "../core/native";
 import { aborted } from "./errors";
@@ -16,9 +21,16 @@ function readingFrom(source: ReadableStream) {
   const reader = source.getReader();
   return {
     read(this: ReadableType): void {
-      reader.read().then(({ done, value }) => this.push(done ? null : value), (error: unknown) => this.destroy(error));
+      reader.read().then(
+        ({ done, value }) => this.push(done ? null : value),
+        (error: unknown) => this.destroy(error),
+      );
     },
-    destroy: (error: Error | null, done: Done): void => void reader.cancel(error).then(() => done(error), () => done(error)),
+    destroy: (error: Error | null, done: Done): void =>
+      void reader.cancel(error).then(
+        () => done(error),
+        () => done(error),
+      ),
   };
 }
 
@@ -27,7 +39,11 @@ function writingTo(sink: WritableStream) {
   return {
     write: (chunk: unknown, _encoding: string, done: Done): void => report(writer.write(chunk), done),
     final: (done: Done): void => report(writer.close(), done),
-    destroy: (error: Error | null, done: Done): void => void writer.abort(error).then(() => done(error), () => done(error)),
+    destroy: (error: Error | null, done: Done): void =>
+      void writer.abort(error).then(
+        () => done(error),
+        () => done(error),
+      ),
   };
 }
 
@@ -38,19 +54,23 @@ function duplexFromWeb({ readable, writable }: Pair, options?: object): DuplexTy
 }
 
 function readableToWeb(source: ReadableType): ReadableStream {
-  const chunks = (source as unknown as { iterator(options: object): AsyncGenerator<unknown> }).iterator({ destroyOnReturn: false });
+  const chunks = (source as unknown as { iterator(options: object): AsyncGenerator<unknown> }).iterator({
+    destroyOnReturn: false,
+  });
   return new (webStreams().ReadableStream)({
     async pull(controller) {
       const { done, value } = await chunks.next();
       if (done) controller.close();
-      else controller.enqueue(value instanceof Uint8Array && !source.readableObjectMode ? new Uint8Array(value) : value);
+      else
+        controller.enqueue(value instanceof Uint8Array && !source.readableObjectMode ? new Uint8Array(value) : value);
     },
     cancel: (reason: unknown) => void source.on("error", () => {}).destroy(reason ?? aborted(reason)),
   });
 }
 
 function writableToWeb(sink: WritableType | DuplexType): WritableStream {
-  const settling = (run: (done: Done) => void): Promise<void> => new Promise((resolve, reject) => run((error) => (error ? reject(error) : resolve())));
+  const settling = (run: (done: Done) => void): Promise<void> =>
+    new Promise((resolve, reject) => run((error) => (error ? reject(error) : resolve())));
   return new (webStreams().WritableStream)({
     start: (controller) => void sink.on("error", (error) => controller.error(error)),
     write: (chunk) => settling((done) => sink.write(chunk, done)),
@@ -59,8 +79,17 @@ function writableToWeb(sink: WritableType | DuplexType): WritableStream {
   });
 }
 
-Object.assign(Readable, { fromWeb: (source: ReadableStream, options?: object) => new Readable({ ...options, ...readingFrom(source) }), toWeb: readableToWeb });
-Object.assign(Writable, { fromWeb: (sink: WritableStream, options?: object) => new Writable({ ...options, ...writingTo(sink) }), toWeb: writableToWeb });
-Object.assign(Duplex, { fromWeb: duplexFromWeb, toWeb: (duplex: DuplexType): Pair => ({ readable: readableToWeb(duplex), writable: writableToWeb(duplex) }) });
+Object.assign(Readable, {
+  fromWeb: (source: ReadableStream, options?: object) => new Readable({ ...options, ...readingFrom(source) }),
+  toWeb: readableToWeb,
+});
+Object.assign(Writable, {
+  fromWeb: (sink: WritableStream, options?: object) => new Writable({ ...options, ...writingTo(sink) }),
+  toWeb: writableToWeb,
+});
+Object.assign(Duplex, {
+  fromWeb: duplexFromWeb,
+  toWeb: (duplex: DuplexType): Pair => ({ readable: readableToWeb(duplex), writable: writableToWeb(duplex) }),
+});
 
 export default Stream;

@@ -4,19 +4,39 @@ import { unsupported } from "./errors";
 const noProcesses = "a function cannot start processes or threads";
 const noTerminal = "a function has no terminal";
 
-export const child_process = unsupported("child_process", "ChildProcess exec execFile execFileSync execSync fork spawn spawnSync", noProcesses);
-export const cluster = { isPrimary: true, isMaster: true, isWorker: false, ...unsupported("cluster", "Worker disconnect fork setupMaster setupPrimary", noProcesses) };
+export const child_process = unsupported(
+  "child_process",
+  "ChildProcess exec execFile execFileSync execSync fork spawn spawnSync",
+  noProcesses,
+);
+export const cluster = {
+  isPrimary: true,
+  isMaster: true,
+  isWorker: false,
+  ...unsupported("cluster", "Worker disconnect fork setupMaster setupPrimary", noProcesses),
+};
 export const dgram = unsupported("dgram", "Socket createSocket");
 export const domain = unsupported("domain", "Domain create createDomain", "use AsyncLocalStorage");
 export const http2 = {
   constants: {},
-  ...unsupported("http2", "Http2ServerRequest Http2ServerResponse connect createSecureServer createServer getDefaultSettings", "use fetch"),
+  ...unsupported(
+    "http2",
+    "Http2ServerRequest Http2ServerResponse connect createSecureServer createServer getDefaultSettings",
+    "use fetch",
+  ),
 };
-export const inspector = { url: (): undefined => undefined, ...unsupported("inspector", "Session close open waitForDebugger") };
+export const inspector = {
+  url: (): undefined => undefined,
+  ...unsupported("inspector", "Session close open waitForDebugger"),
+};
 export const readline_promises = unsupported("readline", "Interface Readline createInterface", noTerminal);
 export const readline = {
   promises: readline_promises,
-  ...unsupported("readline", "Interface clearLine clearScreenDown createInterface cursorTo emitKeypressEvents moveCursor", noTerminal),
+  ...unsupported(
+    "readline",
+    "Interface clearLine clearScreenDown createInterface cursorTo emitKeypressEvents moveCursor",
+    noTerminal,
+  ),
 };
 export const repl = unsupported("repl", "REPLServer Recoverable start", noTerminal);
 export const sqlite = unsupported("sqlite", "DatabaseSync StatementSync backup");
@@ -40,5 +60,9 @@ export const worker_threads = {
   get MessagePort(): unknown {
     return (globalThis as Record<string, unknown>).MessagePort;
   },
-  ...unsupported("worker_threads", "BroadcastChannel Worker getEnvironmentData markAsUntransferable receiveMessageOnPort setEnvironmentData", noProcesses),
+  ...unsupported(
+    "worker_threads",
+    "BroadcastChannel Worker getEnvironmentData markAsUntransferable receiveMessageOnPort setEnvironmentData",
+    noProcesses,
+  ),
 };

@@ -64,8 +64,10 @@ function wait(start: Start, delay: unknown, value: unknown, { signal, ref = true
 }
 
 export const promises = {
-  setTimeout: (delay?: unknown, value?: unknown, options?: Options): Promise<unknown> => wait(timerGlobals.setTimeout, delay, value, options),
-  setImmediate: (value?: unknown, options?: Options): Promise<unknown> => wait(timerGlobals.setImmediate, undefined, value, options),
+  setTimeout: (delay?: unknown, value?: unknown, options?: Options): Promise<unknown> =>
+    wait(timerGlobals.setTimeout, delay, value, options),
+  setImmediate: (value?: unknown, options?: Options): Promise<unknown> =>
+    wait(timerGlobals.setImmediate, undefined, value, options),
   async *setInterval(delay?: unknown, value?: unknown, options?: Options): AsyncGenerator<unknown> {
     for (;;) yield await promises.setTimeout(delay, value, options);
   },
@@ -75,7 +77,10 @@ export const promises = {
   },
 };
 
-const handled = (start: Start) => (callback: unknown, ...rest: unknown[]): Timeout => new Timeout(() => start(callback, ...rest));
+const handled =
+  (start: Start) =>
+  (callback: unknown, ...rest: unknown[]): Timeout =>
+    new Timeout(() => start(callback, ...rest));
 
 export const setTimeout = Object.assign(handled(timerGlobals.setTimeout), { [PROMISIFIED]: promises.setTimeout });
 export type { Timeout };

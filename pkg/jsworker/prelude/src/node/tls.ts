@@ -18,7 +18,11 @@ interface TlsOptions extends ConnectOptions {
 /** Options that would weaken or change the check of a peer if they were passed over. */
 const REFUSED = ["checkServerIdentity", "crl", "passphrase", "pfx", "pskCallback", "secureContext"];
 
-const pem = (given: unknown): string => [given ?? []].flat().map((part) => decodeUtf8(bytesOf(part))).join("\n");
+const pem = (given: unknown): string =>
+  [given ?? []]
+    .flat()
+    .map((part) => decodeUtf8(bytesOf(part)))
+    .join("\n");
 
 class TLSSocket extends Socket {
   readonly encrypted = true;
@@ -40,7 +44,11 @@ class TLSSocket extends Socket {
   override _established(details: Established): void {
     if (!details.tls) return super._established(details);
     const { protocol, verifyError } = (this.#session = details.tls);
-    Object.assign(this, { authorized: !verifyError, authorizationError: verifyError || null, alpnProtocol: protocol || false });
+    Object.assign(this, {
+      authorized: !verifyError,
+      authorizationError: verifyError || null,
+      alpnProtocol: protocol || false,
+    });
     this.emit("secureConnect");
     this.emit("secure");
   }
@@ -50,7 +58,13 @@ class TLSSocket extends Socket {
   }
 
   getCipher(): object | undefined {
-    return this.#session && { name: this.#session.cipher, standardName: this.#session.cipher, version: this.#session.version };
+    return (
+      this.#session && {
+        name: this.#session.cipher,
+        standardName: this.#session.cipher,
+        version: this.#session.version,
+      }
+    );
   }
 
   getPeerCertificate(): never {
@@ -60,7 +74,14 @@ class TLSSocket extends Socket {
 
 function toRequest(options: TlsOptions, serverName: string): TlsRequest {
   const { rejectUnauthorized, ALPNProtocols = [], ca, cert, key } = options;
-  return { serverName, verify: rejectUnauthorized !== false, protocols: [...ALPNProtocols].map(String), ca: pem(ca), cert: pem(cert), key: pem(key) };
+  return {
+    serverName,
+    verify: rejectUnauthorized !== false,
+    protocols: [...ALPNProtocols].map(String),
+    ca: pem(ca),
+    cert: pem(cert),
+    key: pem(key),
+  };
 }
 
 function connect(...args: unknown[]): TLSSocket {
@@ -89,5 +110,9 @@ export default {
   rootCertificates: [],
   DEFAULT_MIN_VERSION: "TLSv1.2",
   DEFAULT_MAX_VERSION: "TLSv1.3",
-  ...unsupported("tls", "SecureContext checkServerIdentity createSecureContext getCiphers", "give ca, cert and key to tls.connect"),
+  ...unsupported(
+    "tls",
+    "SecureContext checkServerIdentity createSecureContext getCiphers",
+    "give ca, cert and key to tls.connect",
+  ),
 };

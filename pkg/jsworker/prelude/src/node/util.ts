@@ -13,16 +13,22 @@ import { type Callback, checkFunction, coded, invalidType, invalidValue, unsuppo
 import { PROMISIFIED, settleInto } from "./later";
 import { MIMEParams, MIMEType } from "./mime-type";
 
-const TYPED_ARRAYS = "Int8 Uint8 Uint8Clamped Int16 Uint16 Int32 Uint32 Float16 Float32 Float64 BigInt64 BigUint64".split(" ");
+const TYPED_ARRAYS =
+  "Int8 Uint8 Uint8Clamped Int16 Uint16 Int32 Uint32 Float16 Float32 Float64 BigInt64 BigUint64".split(" ");
 
 const nodeProcess = () => load<typeof import("./process")>("node/process").process;
-const hasTag = (tag: string) => (value: unknown): boolean => Object.prototype.toString.call(value) === `[object ${tag}]`;
+const hasTag =
+  (tag: string) =>
+  (value: unknown): boolean =>
+    Object.prototype.toString.call(value) === `[object ${tag}]`;
 
 const { typedArrayName, ...brandTests } = brands;
 
 export const types = {
   ...brandTests,
-  ...Object.fromEntries(TYPED_ARRAYS.map((kind) => [`is${kind}Array`, (value: unknown) => typedArrayName(value) === `${kind}Array`])),
+  ...Object.fromEntries(
+    TYPED_ARRAYS.map((kind) => [`is${kind}Array`, (value: unknown) => typedArrayName(value) === `${kind}Array`]),
+  ),
   isCryptoKey: hasTag("CryptoKey"),
   isKeyObject: hasTag("KeyObject"),
   isExternal: (): boolean => false,
@@ -34,7 +40,8 @@ function promisify(original: unknown): Callback {
   const custom = (run as unknown as Record<symbol, Callback | undefined>)[PROMISIFIED];
   if (custom) return custom;
   for (const name of ["setTimeout", "setImmediate"] as const) {
-    if (original === timerGlobals[name]) return load<typeof import("./timers")>("node/timers").promises[name] as Callback;
+    if (original === timerGlobals[name])
+      return load<typeof import("./timers")>("node/timers").promises[name] as Callback;
   }
   function promisified(this: unknown, ...args: unknown[]): Promise<unknown> {
     return new Promise((resolve, reject) => {
@@ -47,7 +54,9 @@ function promisify(original: unknown): Callback {
 function callbackify(original: unknown): Callback {
   const run = checkFunction(original, "original");
   const truthy = (reason: unknown): never => {
-    throw reason || Object.assign(coded("ERR_FALSY_VALUE_REJECTION", "Promise was rejected with falsy value"), { reason });
+    throw (
+      reason || Object.assign(coded("ERR_FALSY_VALUE_REJECTION", "Promise was rejected with falsy value"), { reason })
+    );
   };
   return function (this: unknown, ...args) {
     const callback = checkFunction(args.pop(), "last argument");
@@ -73,15 +82,22 @@ function deprecate(original: Callback, message: string, code?: string): Callback
 }
 
 function debuglog(section: string): Callback {
-  const enabled = (nodeProcess().env.NODE_DEBUG ?? "").toUpperCase().split(",").some((name) => name === "*" || name === section.toUpperCase());
-  return Object.assign((...args: unknown[]) => void (enabled && writeLine("error", `${section.toUpperCase()}: ${format(args)}`)), { enabled });
+  const enabled = (nodeProcess().env.NODE_DEBUG ?? "")
+    .toUpperCase()
+    .split(",")
+    .some((name) => name === "*" || name === section.toUpperCase());
+  return Object.assign(
+    (...args: unknown[]) => void (enabled && writeLine("error", `${section.toUpperCase()}: ${format(args)}`)),
+    { enabled },
+  );
 }
 
 /** Output is never a terminal, so it styles only when told not to check. */
 function styleText(style: string | string[], text: unknown, options?: { validateStream?: boolean }): string {
   if (typeof text !== "string") throw invalidType("text", "of type string", text);
   const names = [style].flat().filter((name) => name !== "none");
-  if (!names.every((name) => Object.hasOwn(colors, name))) throw invalidValue("format", "must be a key of util.inspect.colors", style);
+  if (!names.every((name) => Object.hasOwn(colors, name)))
+    throw invalidValue("format", "must be a key of util.inspect.colors", style);
   return options?.validateStream === false ? names.reduceRight(paint, text) : text;
 }
 
@@ -106,5 +122,8 @@ export default {
   TextEncoder,
   MIMEParams,
   MIMEType,
-  ...unsupported("util", "aborted diff getCallSites getSystemErrorMap getSystemErrorMessage getSystemErrorName parseArgs parseEnv"),
+  ...unsupported(
+    "util",
+    "aborted diff getCallSites getSystemErrorMap getSystemErrorMessage getSystemErrorName parseArgs parseEnv",
+  ),
 };

@@ -19,21 +19,48 @@ export interface Options {
 }
 
 const KINDS: Record<string, Kind> = {
-  Gzip: ["gzip", true], Gunzip: ["gzip", false],
-  Deflate: ["deflate", true], Inflate: ["deflate", false],
-  DeflateRaw: ["deflate-raw", true], InflateRaw: ["deflate-raw", false],
-  BrotliCompress: ["brotli", true], BrotliDecompress: ["brotli", false],
+  Gzip: ["gzip", true],
+  Gunzip: ["gzip", false],
+  Deflate: ["deflate", true],
+  Inflate: ["deflate", false],
+  DeflateRaw: ["deflate-raw", true],
+  InflateRaw: ["deflate-raw", false],
+  BrotliCompress: ["brotli", true],
+  BrotliDecompress: ["brotli", false],
   Unzip: [undefined, false],
 };
 
 const constants = {
-  Z_NO_FLUSH: 0, Z_PARTIAL_FLUSH: 1, Z_SYNC_FLUSH: 2, Z_FULL_FLUSH: 3, Z_FINISH: 4, Z_BLOCK: 5,
-  Z_OK: 0, Z_STREAM_END: 1, Z_NEED_DICT: 2, Z_DATA_ERROR: -3, Z_BUF_ERROR: -5,
-  Z_NO_COMPRESSION: 0, Z_BEST_SPEED: 1, Z_BEST_COMPRESSION: 9, Z_DEFAULT_COMPRESSION: -1, Z_DEFAULT_STRATEGY: 0,
-  Z_DEFAULT_CHUNK: 16384, Z_DEFAULT_WINDOWBITS: 15, Z_DEFAULT_MEMLEVEL: 8,
-  BROTLI_OPERATION_PROCESS: 0, BROTLI_OPERATION_FLUSH: 1, BROTLI_OPERATION_FINISH: 2,
-  BROTLI_MODE_GENERIC: 0, BROTLI_MODE_TEXT: 1, BROTLI_MIN_QUALITY: 0, BROTLI_MAX_QUALITY: 11,
-  BROTLI_PARAM_MODE: 0, BROTLI_PARAM_QUALITY: 1, BROTLI_PARAM_LGWIN: 2, BROTLI_PARAM_SIZE_HINT: 5,
+  Z_NO_FLUSH: 0,
+  Z_PARTIAL_FLUSH: 1,
+  Z_SYNC_FLUSH: 2,
+  Z_FULL_FLUSH: 3,
+  Z_FINISH: 4,
+  Z_BLOCK: 5,
+  Z_OK: 0,
+  Z_STREAM_END: 1,
+  Z_NEED_DICT: 2,
+  Z_DATA_ERROR: -3,
+  Z_BUF_ERROR: -5,
+  Z_NO_COMPRESSION: 0,
+  Z_BEST_SPEED: 1,
+  Z_BEST_COMPRESSION: 9,
+  Z_DEFAULT_COMPRESSION: -1,
+  Z_DEFAULT_STRATEGY: 0,
+  Z_DEFAULT_CHUNK: 16384,
+  Z_DEFAULT_WINDOWBITS: 15,
+  Z_DEFAULT_MEMLEVEL: 8,
+  BROTLI_OPERATION_PROCESS: 0,
+  BROTLI_OPERATION_FLUSH: 1,
+  BROTLI_OPERATION_FINISH: 2,
+  BROTLI_MODE_GENERIC: 0,
+  BROTLI_MODE_TEXT: 1,
+  BROTLI_MIN_QUALITY: 0,
+  BROTLI_MAX_QUALITY: 11,
+  BROTLI_PARAM_MODE: 0,
+  BROTLI_PARAM_QUALITY: 1,
+  BROTLI_PARAM_LGWIN: 2,
+  BROTLI_PARAM_SIZE_HINT: 5,
 };
 
 const GZIP_FIRST_BYTE = 0x1f;
@@ -64,14 +91,19 @@ export function pull(codec: Codec, options: Options | undefined): Uint8Array | u
 }
 
 function tooLarge(what: string, size: number, remedy: string): Error {
-  return coded("ERR_BUFFER_TOO_LARGE", `The ${what} of this zlib call is over the limit of ${size} bytes; ${remedy}`, RangeError);
+  return coded(
+    "ERR_BUFFER_TOO_LARGE",
+    `The ${what} of this zlib call is over the limit of ${size} bytes; ${remedy}`,
+    RangeError,
+  );
 }
 
 function convert(kind: Kind, data: unknown, options?: Options): Buffer {
   const input = bytesOf(data, undefined, "buffer");
   const maxInput = limit("zlibMaxInputLength", 8 << 20);
   const maxOutput = Math.min(limit("zlibMaxOutputLength", 16 << 20), options?.maxOutputLength ?? Infinity);
-  if (input.length > maxInput) throw tooLarge("input", maxInput, "use a stream, or raise serve's --zlib-max-input-length");
+  if (input.length > maxInput)
+    throw tooLarge("input", maxInput, "use a stream, or raise serve's --zlib-max-input-length");
   const [began, maxMs] = [Date.now(), limit("zlibOperationTimeoutMs", 0)];
   const codec = openCodec(kind, options, input);
   const chunks: Uint8Array[] = [];
@@ -81,8 +113,17 @@ function convert(kind: Kind, data: unknown, options?: Options): Buffer {
     codec.finish();
     for (let chunk; (chunk = pull(codec, options)); chunks.push(chunk)) {
       size += chunk.length;
-      if (size > maxOutput) throw tooLarge("output", maxOutput, "use a stream, or raise maxOutputLength and serve's --zlib-max-output-length");
-      if (Date.now() - began > maxMs) throw coded("ETIMEDOUT", `This zlib call took over ${maxMs} ms; use a stream, or raise --zlib-operation-timeout-ms`);
+      if (size > maxOutput)
+        throw tooLarge(
+          "output",
+          maxOutput,
+          "use a stream, or raise maxOutputLength and serve's --zlib-max-output-length",
+        );
+      if (Date.now() - began > maxMs)
+        throw coded(
+          "ETIMEDOUT",
+          `This zlib call took over ${maxMs} ms; use a stream, or raise --zlib-operation-timeout-ms`,
+        );
     }
   } finally {
     codec.close();
@@ -102,4 +143,9 @@ for (const [name, kind] of Object.entries(KINDS)) {
 }
 
 // It has no zstd stubs, because libraries ask servers for zstd if they find its functions.
-export default { ...constants, ...zlib, constants, crc32: (data: unknown, value = 0): number => crc32(bytesOf(data), value) };
+export default {
+  ...constants,
+  ...zlib,
+  constants,
+  crc32: (data: unknown, value = 0): number => crc32(bytesOf(data), value),
+};

@@ -5,8 +5,20 @@ import { globals, random, tide } from "../workflow/api";
 import { freezeClock } from "../workflow/clock";
 
 const REMOVED = [
-  "Deno", "process", "WebAssembly", "SharedArrayBuffer", "Atomics", "WebSocket", "XMLHttpRequest",
-  "Worker", "navigator", "location", "window", "self", "setTimeout", "importScripts",
+  "Deno",
+  "process",
+  "WebAssembly",
+  "SharedArrayBuffer",
+  "Atomics",
+  "WebSocket",
+  "XMLHttpRequest",
+  "Worker",
+  "navigator",
+  "location",
+  "window",
+  "self",
+  "setTimeout",
+  "importScripts",
 ];
 
 // A workflow that could watch the collector would not replay. The language allows one that never collects.

@@ -27,7 +27,11 @@ class ServeInfo {
   get remoteAddr(): object {
     const { client } = this.#exchange;
     const colon = client.lastIndexOf(":");
-    return { transport: "tcp", hostname: client.slice(0, colon).replace(/^\[|\]$/g, ""), port: Number(client.slice(colon + 1)) };
+    return {
+      transport: "tcp",
+      hostname: client.slice(0, colon).replace(/^\[|\]$/g, ""),
+      port: Number(client.slice(colon + 1)),
+    };
   }
 
   get completed(): Promise<void> {
@@ -37,9 +41,11 @@ class ServeInfo {
 Object.freeze(ServeInfo.prototype);
 
 function serve(first: ServeOptions | ServeHandler, second?: ServeOptions | ServeHandler): object {
-  if (settings().runner !== "runners/http") throw new Error("Deno.serve needs a gateway: run this module with `nativesandbox serve`");
+  if (settings().runner !== "runners/http")
+    throw new Error("Deno.serve needs a gateway: run this module with `nativesandbox serve`");
   const options = (typeof first === "function" ? second : first) as ServeOptions | undefined;
-  const callback = [first, second, options?.handler, options?.fetch].find((given) => typeof given === "function") as ServeHandler | undefined;
+  const callback = [first, second, options?.handler, options?.fetch].find((given) => typeof given === "function") as
+    ServeHandler | undefined;
   if (!callback) throw new TypeError("Deno.serve needs a handler function");
   const handle = (exchange: Exchange): unknown => callback.call(options, exchange.request, new ServeInfo(exchange));
   const onError = options?.onError;

@@ -69,8 +69,14 @@ export class Exchange {
     this.method = head.slice(33, afterMethod);
     this.client = head.slice(afterURL + 1, afterClient);
     this.entry = head.slice(afterClient + 1, afterEntry);
-    const content = head[0] === "~" ? incomingBody(taskStream(task)) : head[0] === "=" ? (body ?? new Uint8Array()) : null;
-    this.request = incomingRequest(this.method, head.slice(afterMethod + 1, afterURL), head.slice(afterEntry + 1), content);
+    const content =
+      head[0] === "~" ? incomingBody(taskStream(task)) : head[0] === "=" ? (body ?? new Uint8Array()) : null;
+    this.request = incomingRequest(
+      this.method,
+      head.slice(afterMethod + 1, afterURL),
+      head.slice(afterEntry + 1),
+      content,
+    );
     task.oncancel = () => this.leave();
     task.ondropped = logDroppedWork;
   }
@@ -133,14 +139,22 @@ export class Exchange {
     this.source = source;
     try {
       if (!stream.write(head)) await stream.drained();
-      for (let chunk; !this.left && (chunk = await source.read()); ) {
+      for (let chunk; !this.left && (chunk = await source.read());) {
         for (let at = 0; at < chunk.length; at += CHUNK_LIMIT) {
-          if (!stream.write(chunk.length <= CHUNK_LIMIT ? chunk : chunk.subarray(at, at + CHUNK_LIMIT))) await stream.drained();
+          if (!stream.write(chunk.length <= CHUNK_LIMIT ? chunk : chunk.subarray(at, at + CHUNK_LIMIT)))
+            await stream.drained();
         }
       }
     } catch (error) {
       // Unless the host has closed the stream, it is the body that failed.
-      if (!this.left && (await stream.drained().then(() => true, () => false))) return this.task.fail(describeThrown(error));
+      if (
+        !this.left &&
+        (await stream.drained().then(
+          () => true,
+          () => false,
+        ))
+      )
+        return this.task.fail(describeThrown(error));
       this.leave();
     }
     if (this.left) this.cancelSource();

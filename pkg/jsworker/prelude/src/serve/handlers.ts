@@ -62,7 +62,8 @@ export function registeredHandler(): Handler | undefined {
   const listeners = listenersOf("fetch") as Listener[];
   if (served && listeners.length <= served.listenersBefore) return served.handler;
   const listener = listeners.at(-1);
-  if (listener !== listening?.listener) listening = listener && { listener, handler: (exchange) => dispatchFetchEvent(listener, exchange) };
+  if (listener !== listening?.listener)
+    listening = listener && { listener, handler: (exchange) => dispatchFetchEvent(listener, exchange) };
   return listening?.handler;
 }
 

@@ -42,14 +42,20 @@ export class AbortSignal extends EventTarget {
 
   static any(signals: unknown): AbortSignal {
     const list = toSequence(signals, "The argument of AbortSignal.any");
-    if (!list.every((signal) => hasBrand("AbortSignal", signal))) throw new TypeError("AbortSignal.any takes only AbortSignals");
+    if (!list.every((signal) => hasBrand("AbortSignal", signal)))
+      throw new TypeError("AbortSignal.any takes only AbortSignals");
     return dependentSignal(list as AbortSignal[]);
   }
 
   static timeout(milliseconds: unknown): AbortSignal {
-    const delay = Math.min(toUnsigned(milliseconds, Number.MAX_SAFE_INTEGER, "The delay of AbortSignal.timeout"), MAX_DELAY);
+    const delay = Math.min(
+      toUnsigned(milliseconds, Number.MAX_SAFE_INTEGER, "The delay of AbortSignal.timeout"),
+      MAX_DELAY,
+    );
     const signal = new AbortSignal(INTERNAL);
-    new Timer(() => abortSignal(signal, new DOMException("The operation timed out", "TimeoutError")), delay).setHeld(false);
+    new Timer(() => abortSignal(signal, new DOMException("The operation timed out", "TimeoutError")), delay).setHeld(
+      false,
+    );
     return signal;
   }
 

@@ -2,7 +2,20 @@ import { load } from "../core/native";
 import { decodeUtf8, encodeUtf8, stripBom } from "./encoding";
 import { parseMediaType, serializeMediaType } from "./mime";
 import type { ReadableStream } from "./streams";
-import { type Bytes, concatBytes, defineInterface, isBufferSource, isObject, registerBrand, requireArguments, toDictionary, toEnum, toSequence, toUSVString, viewBytes } from "./webidl";
+import {
+  type Bytes,
+  concatBytes,
+  defineInterface,
+  isBufferSource,
+  isObject,
+  registerBrand,
+  requireArguments,
+  toDictionary,
+  toEnum,
+  toSequence,
+  toUSVString,
+  viewBytes,
+} from "./webidl";
 
 const STREAM_CHUNK = 64 << 10;
 
@@ -29,11 +42,17 @@ export class Blob {
   readonly #type: string;
 
   constructor(parts: unknown = [], options: BlobOptions | undefined = undefined) {
-    const items = toSequence(parts, "The parts of a Blob").map((part) => (isBlob(part) ? part.#bytes : isBufferSource(part) ? part : `${part}`));
+    const items = toSequence(parts, "The parts of a Blob").map((part) =>
+      isBlob(part) ? part.#bytes : isBufferSource(part) ? part : `${part}`,
+    );
     const { endings = "transparent", type } = toDictionary(options, "The options of a Blob");
     const native = toEnum(endings, ["transparent", "native"], "endings") === "native";
     this.#type = toType(type);
-    this.#bytes = concatBytes(items.map((item) => (typeof item === "string" ? encodeUtf8(native ? item.replace(/\r\n?/g, "\n") : item) : viewBytes(item, "A part"))));
+    this.#bytes = concatBytes(
+      items.map((item) =>
+        typeof item === "string" ? encodeUtf8(native ? item.replace(/\r\n?/g, "\n") : item) : viewBytes(item, "A part"),
+      ),
+    );
   }
 
   get size(): number {
@@ -87,7 +106,8 @@ export class File extends Blob {
     requireArguments(arguments.length, 2, "File");
     super(parts ?? null, options);
     this.#name = toUSVString(name);
-    this.#lastModified = options?.lastModified === undefined ? Date.now() : Math.trunc(Number(options.lastModified)) || 0;
+    this.#lastModified =
+      options?.lastModified === undefined ? Date.now() : Math.trunc(Number(options.lastModified)) || 0;
   }
 
   get name(): string {

@@ -62,7 +62,8 @@ export function spentStream(): Stream {
 
 export function streamOfIterable(iterable: AsyncIterable<unknown>): Stream {
   async function* chunks(): AsyncGenerator<Uint8Array> {
-    for await (const chunk of iterable) yield typeof chunk === "string" ? encodeUtf8(chunk) : viewBytes(chunk, "A chunk of a body");
+    for await (const chunk of iterable)
+      yield typeof chunk === "string" ? encodeUtf8(chunk) : viewBytes(chunk, "A chunk of a body");
   }
   return ReadableStream.from(chunks());
 }
@@ -79,7 +80,9 @@ class StreamSource implements ByteSource {
     return this.#reader.read().then(({ done, value }) => {
       if (done) return null;
       if (value instanceof Uint8Array) return value;
-      const error = new TypeError("Each chunk of a body's stream must be a Uint8Array; pass text through a TextEncoderStream");
+      const error = new TypeError(
+        "Each chunk of a body's stream must be a Uint8Array; pass text through a TextEncoderStream",
+      );
       this.close(error);
       throw error;
     });

@@ -8,7 +8,16 @@ import type { Headers } from "./headers";
 import { indexOfName, type PairList } from "./pairs";
 import type { ReadableStream } from "./streams";
 import { isSearchParams, serializeSearchParams } from "./url-search-params";
-import { type Bytes, concatBytes, copyBytes, defineInterface, hasBrand, isBufferSource, isObject, toUSVString } from "./webidl";
+import {
+  type Bytes,
+  concatBytes,
+  copyBytes,
+  defineInterface,
+  hasBrand,
+  isBufferSource,
+  isObject,
+  toUSVString,
+} from "./webidl";
 
 /** Bytes that arrive over time. */
 export interface ByteSource {
@@ -50,7 +59,8 @@ export function extractContent(body: unknown, headers: PairList): Content {
   if (isObject(body)) {
     if (isBufferSource(body)) return copyBytes(body, "A body");
     if (isReadableStream(body)) {
-      if (body.locked || bodyStreams().isDisturbed(body)) throw new TypeError("A stream that is locked or has been read from cannot be a body");
+      if (body.locked || bodyStreams().isDisturbed(body))
+        throw new TypeError("A stream that is locked or has been read from cannot be a body");
       return body;
     }
     if (isSearchParams(body)) {
@@ -74,7 +84,7 @@ export function extractContent(body: unknown, headers: PairList): Content {
 
 async function readAll(source: ByteSource): Promise<Bytes> {
   const chunks: Uint8Array[] = [];
-  for (let chunk; (chunk = await source.read()) !== null; ) chunks.push(chunk);
+  for (let chunk; (chunk = await source.read()) !== null;) chunks.push(chunk);
   return concatBytes(chunks);
 }
 
@@ -107,7 +117,10 @@ export abstract class Body {
 
   #requireUsable(): void {
     const content = this.#content;
-    if (this.#taken || (!isWhole(content) && isReadableStream(content) && (content.locked || bodyStreams().isDisturbed(content)))) {
+    if (
+      this.#taken ||
+      (!isWhole(content) && isReadableStream(content) && (content.locked || bodyStreams().isDisturbed(content)))
+    ) {
       throw new TypeError("The body has already been used; call clone() first to read it twice");
     }
   }

@@ -28,7 +28,7 @@ function connect(format: unknown, compress: boolean): Pair {
   async function feed(give: () => void): Promise<void> {
     try {
       give();
-      for (let chunk; (chunk = codec.pull()) !== undefined; ) {
+      for (let chunk; (chunk = codec.pull()) !== undefined;) {
         if (chunk === null) return output.close();
         output.enqueue(chunk);
         if ((output.desiredSize ?? 0) <= 0) await new Promise<void>((resolve) => (wake = resolve));

@@ -23,7 +23,12 @@ function usableKey(value: unknown, { name }: Algorithm, usage: Usage): KeyState 
 
 function crypt(usage: Usage, identifier: unknown, key: unknown, data: unknown): Bytes {
   const [algorithm, params] = normalize(identifier, "crypt", usage);
-  return algorithm.crypt(params, usableKey(key, algorithm, usage), viewBytes(data, "The data"), usage === "encrypt" || usage === "wrapKey");
+  return algorithm.crypt(
+    params,
+    usableKey(key, algorithm, usage),
+    viewBytes(data, "The data"),
+    usage === "encrypt" || usage === "wrapKey",
+  );
 }
 
 function derive(usage: Usage, identifier: unknown, key: unknown, bits: number | null): Bytes {
@@ -63,14 +68,29 @@ export class SubtleCrypto {
 
   async verify(identifier: unknown, key: unknown, signature: unknown, data: unknown): Promise<boolean> {
     const [algorithm, params] = normalize(identifier, "verify", "verify");
-    return algorithm.verify(params, usableKey(key, algorithm, "verify"), viewBytes(data, "The data"), viewBytes(signature, "The signature"));
+    return algorithm.verify(
+      params,
+      usableKey(key, algorithm, "verify"),
+      viewBytes(data, "The data"),
+      viewBytes(signature, "The signature"),
+    );
   }
 
-  async generateKey(identifier: unknown, extractable: unknown, usages: unknown): Promise<CryptoKey | Record<string, CryptoKey>> {
+  async generateKey(
+    identifier: unknown,
+    extractable: unknown,
+    usages: unknown,
+  ): Promise<CryptoKey | Record<string, CryptoKey>> {
     return generateKey(identifier, Boolean(extractable), toUsages(usages));
   }
 
-  async importKey(format: unknown, data: unknown, identifier: unknown, extractable: unknown, usages: unknown): Promise<CryptoKey> {
+  async importKey(
+    format: unknown,
+    data: unknown,
+    identifier: unknown,
+    extractable: unknown,
+    usages: unknown,
+  ): Promise<CryptoKey> {
     return importKey(toFormat(format), data, identifier, Boolean(extractable), toUsages(usages));
   }
 
@@ -80,12 +100,25 @@ export class SubtleCrypto {
   }
 
   async deriveBits(identifier: unknown, key: unknown, length: unknown = null): Promise<ArrayBuffer> {
-    return derive("deriveBits", identifier, key, length === null ? null : toUnsigned(length, 2 ** 32 - 1, "The length")).buffer;
+    return derive("deriveBits", identifier, key, length === null ? null : toUnsigned(length, 2 ** 32 - 1, "The length"))
+      .buffer;
   }
 
-  async deriveKey(identifier: unknown, key: unknown, derivedType: unknown, extractable: unknown, usages: unknown): Promise<CryptoKey> {
+  async deriveKey(
+    identifier: unknown,
+    key: unknown,
+    derivedType: unknown,
+    extractable: unknown,
+    usages: unknown,
+  ): Promise<CryptoKey> {
     const [derived, params] = normalize(derivedType, "keyBits", "deriveKey");
-    return importKey("raw", derive("deriveKey", identifier, key, derived.keyBits(params)), derivedType, Boolean(extractable), toUsages(usages));
+    return importKey(
+      "raw",
+      derive("deriveKey", identifier, key, derived.keyBits(params)),
+      derivedType,
+      Boolean(extractable),
+      toUsages(usages),
+    );
   }
 
   async wrapKey(format: unknown, key: unknown, wrappingKey: unknown, identifier: unknown): Promise<ArrayBuffer> {
@@ -93,14 +126,29 @@ export class SubtleCrypto {
     if (exported instanceof Uint8Array) return crypt("wrapKey", identifier, wrappingKey, exported).buffer;
     const json = JSON.stringify(exported);
     // AES-KW takes whole blocks, and JSON does not mind spaces.
-    const padded = stateOf(wrappingKey).algorithm.name === "AES-KW" ? json.padEnd(Math.ceil(json.length / 8) * 8) : json;
+    const padded =
+      stateOf(wrappingKey).algorithm.name === "AES-KW" ? json.padEnd(Math.ceil(json.length / 8) * 8) : json;
     return crypt("wrapKey", identifier, wrappingKey, encodeUtf8(padded)).buffer;
   }
 
-  async unwrapKey(format: unknown, wrapped: unknown, unwrappingKey: unknown, identifier: unknown, keyType: unknown, extractable: unknown, usages: unknown): Promise<CryptoKey> {
+  async unwrapKey(
+    format: unknown,
+    wrapped: unknown,
+    unwrappingKey: unknown,
+    identifier: unknown,
+    keyType: unknown,
+    extractable: unknown,
+    usages: unknown,
+  ): Promise<CryptoKey> {
     const bytes = crypt("unwrapKey", identifier, unwrappingKey, wrapped);
     const keyFormat = toFormat(format);
-    return importKey(keyFormat, keyFormat === "jwk" ? parseJwk(bytes) : bytes, keyType, Boolean(extractable), toUsages(usages));
+    return importKey(
+      keyFormat,
+      keyFormat === "jwk" ? parseJwk(bytes) : bytes,
+      keyType,
+      Boolean(extractable),
+      toUsages(usages),
+    );
   }
 }
 
@@ -117,8 +165,10 @@ export class Crypto {
 
   getRandomValues<T extends ArrayBufferView>(array: T): T {
     if (!ArrayBuffer.isView(array)) throw new TypeError("getRandomValues takes a typed array of integers");
-    if (!/int/i.test(Reflect.get(array, Symbol.toStringTag) as string)) throw new DOMException("getRandomValues takes a typed array of integers", "TypeMismatchError");
-    if (array.byteLength > MAX_RANDOM_BYTES) throw new DOMException(`getRandomValues fills at most ${MAX_RANDOM_BYTES} bytes at a time`, "QuotaExceededError");
+    if (!/int/i.test(Reflect.get(array, Symbol.toStringTag) as string))
+      throw new DOMException("getRandomValues takes a typed array of integers", "TypeMismatchError");
+    if (array.byteLength > MAX_RANDOM_BYTES)
+      throw new DOMException(`getRandomValues fills at most ${MAX_RANDOM_BYTES} bytes at a time`, "QuotaExceededError");
     viewBytes(array, "The array").set(random(array.byteLength));
     return array;
   }

@@ -4,7 +4,8 @@ import { type Bytes, concatBytes, defineInterface, requireArguments, toDictionar
 const encode = op<(text: string) => Bytes>("text.encode");
 const decode = op<(bytes: Uint8Array, fatal: boolean) => string>("text.decodeUTF8");
 const encodingOf = op<(label: string) => string | undefined>("text.encodingOf");
-const decodeLegacy = op<(encoding: string, bytes: Uint8Array, fatal: boolean, stream: boolean) => string>("text.decodeLegacy");
+const decodeLegacy =
+  op<(encoding: string, bytes: Uint8Array, fatal: boolean, stream: boolean) => string>("text.decodeLegacy");
 
 // V8 keeps a typed array of up to this size in its heap, which is far cheaper than an op's result.
 const SMALL = 64;
@@ -38,7 +39,11 @@ function unfinishedUtf8(bytes: Uint8Array): number {
     if (isContinuation(lead)) continue;
     if (lead < 0xc2 || lead > 0xf4 || held >= (lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4)) return 0;
     const second = bytes[bytes.length - held + 1];
-    const outOfRange = (lead === 0xe0 && second < 0xa0) || (lead === 0xed && second > 0x9f) || (lead === 0xf0 && second < 0x90) || (lead === 0xf4 && second > 0x8f);
+    const outOfRange =
+      (lead === 0xe0 && second < 0xa0) ||
+      (lead === 0xed && second > 0x9f) ||
+      (lead === 0xf0 && second < 0x90) ||
+      (lead === 0xf4 && second > 0x8f);
     return outOfRange ? 0 : held;
   }
   return 0;
@@ -102,7 +107,12 @@ export class TextDecoder {
 
   decode(input: unknown = undefined, options?: { stream?: boolean }): string {
     const stream = Boolean(toDictionary(options, "The options of decode").stream);
-    let bytes = input instanceof Uint8Array ? input : input === undefined ? new Uint8Array(0) : viewBytes(input, "The input of decode");
+    let bytes =
+      input instanceof Uint8Array
+        ? input
+        : input === undefined
+          ? new Uint8Array(0)
+          : viewBytes(input, "The input of decode");
     if (this.#pending) bytes = concatBytes([this.#pending, bytes]);
     const started = this.#started;
     this.#pending = undefined;

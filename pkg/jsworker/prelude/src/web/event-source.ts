@@ -22,7 +22,7 @@ async function* linesOf(body: ByteSource | Uint8Array): AsyncGenerator<string> {
   const whole = body instanceof Uint8Array ? [body] : undefined;
   let partial = "";
   let afterReturn = false;
-  for (let chunk; (chunk = whole ? whole.pop() : await (body as ByteSource).read()); ) {
+  for (let chunk; (chunk = whole ? whole.pop() : await (body as ByteSource).read());) {
     const text = decoder.decode(chunk, { stream: true });
     if (text === "") continue;
     const lines = (afterReturn && text.startsWith("\n") ? text.slice(1) : text).split(/\r\n?|\n/);
@@ -54,11 +54,16 @@ export class EventSource extends EventTarget {
 
   async #connect(): Promise<void> {
     const headers = [["accept", "text/event-stream"]];
-    if (this.#lastId) headers.push(["last-event-id", Array.from(encodeUtf8(this.#lastId), (byte) => String.fromCharCode(byte)).join("")]);
+    if (this.#lastId)
+      headers.push([
+        "last-event-id",
+        Array.from(encodeUtf8(this.#lastId), (byte) => String.fromCharCode(byte)).join(""),
+      ]);
     try {
       const response = await fetch(this.#url, { headers, cache: "no-store", signal: this.#controller.signal });
       if (response.status !== 200) return this.#lost(`The server answered with status ${response.status}`, false);
-      if (parseMediaType(response.headers.get("content-type"))?.essence !== "text/event-stream") return this.#lost("The response is not text/event-stream", false);
+      if (parseMediaType(response.headers.get("content-type"))?.essence !== "text/event-stream")
+        return this.#lost("The response is not text/event-stream", false);
       if (this.#state === CLOSED) return;
       this.#state = OPEN;
       fire(this, new Event("open"));
@@ -85,7 +90,8 @@ export class EventSource extends EventTarget {
       else if (field === "retry" && /^\d+$/.test(value)) this.#retryMs = Math.min(Number(value), 2 ** 31 - 1);
       if (line !== "") continue;
       this.#lastId = id;
-      if (data.length > 0) fire(this, new MessageEvent(type || "message", { data: data.join("\n"), origin, lastEventId: id }));
+      if (data.length > 0)
+        fire(this, new MessageEvent(type || "message", { data: data.join("\n"), origin, lastEventId: id }));
       type = "";
       data = [];
     }

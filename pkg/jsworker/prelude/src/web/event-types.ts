@@ -3,7 +3,10 @@ import { Event, type EventInit } from "./events";
 import { defineInterface, isObject, requireArguments, toSequence, toUSVString } from "./webidl";
 
 type Converters = Record<string, (value: unknown) => unknown>;
-type EventType<C extends Converters> = new (type: unknown, init?: EventInit & Partial<Record<keyof C, unknown>>) => Event & { readonly [K in keyof C]: ReturnType<C[K]> };
+type EventType<C extends Converters> = new (
+  type: unknown,
+  init?: EventInit & Partial<Record<keyof C, unknown>>,
+) => Event & { readonly [K in keyof C]: ReturnType<C[K]> };
 
 /** Makes an event class with a read-only attribute for each member of its init. */
 function eventType<C extends Converters>(name: string, converters: C): EventType<C> {
@@ -41,9 +44,19 @@ function requiredObject(value: unknown): object {
   return value;
 }
 
-export const CloseEvent = eventType("CloseEvent", { code: (code) => count(code) & 0xffff, reason: text, wasClean: Boolean });
+export const CloseEvent = eventType("CloseEvent", {
+  code: (code) => count(code) & 0xffff,
+  reason: text,
+  wasClean: Boolean,
+});
 export const CustomEvent = eventType("CustomEvent", { detail: anyOrNull });
-export const ErrorEvent = eventType("ErrorEvent", { message: text, filename: text, lineno: count, colno: count, error: any });
+export const ErrorEvent = eventType("ErrorEvent", {
+  message: text,
+  filename: text,
+  lineno: count,
+  colno: count,
+  error: any,
+});
 export const MessageEvent = eventType("MessageEvent", {
   data: anyOrNull,
   origin: text,

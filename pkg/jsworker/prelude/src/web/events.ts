@@ -200,14 +200,24 @@ export class EventTarget {
     const listeners = listenersIn(this);
     const name = `${type}`;
     const { capture, once, passive, signal } = toOptions(options);
-    if (signal !== undefined && !hasBrand("AbortSignal", signal)) throw new TypeError("The signal of a listener must be an AbortSignal");
+    if (signal !== undefined && !hasBrand("AbortSignal", signal))
+      throw new TypeError("The signal of a listener must be an AbortSignal");
     if (callback === null || callback === undefined || (signal as AbortSignal | undefined)?.aborted) return;
     if (!isObject(callback)) throw new TypeError("A listener must be a function, or an object with handleEvent");
-    const listener = { callback, capture: Boolean(capture), once: Boolean(once), passive: Boolean(passive), removed: false };
+    const listener = {
+      callback,
+      capture: Boolean(capture),
+      once: Boolean(once),
+      passive: Boolean(passive),
+      removed: false,
+    };
     const list = listeners.get(name) ?? [];
     if (list.some((other) => other.callback === callback && other.capture === listener.capture)) return;
     listeners.set(name, [...list, listener]);
-    if (signal) load<typeof import("./abort")>("web/abort").onAbort(signal as AbortSignal, () => remove(listeners, name, listener));
+    if (signal)
+      load<typeof import("./abort")>("web/abort").onAbort(signal as AbortSignal, () =>
+        remove(listeners, name, listener),
+      );
   }
 
   removeEventListener(type: unknown, callback: Callback | null | undefined, options: unknown = undefined): void {
@@ -224,7 +234,10 @@ export class EventTarget {
   }
 
   static {
-    listenersIn = (target) => (target === undefined || target === globalThis ? globalListeners : ((target as EventTarget).#listeners ??= new Map()));
+    listenersIn = (target) =>
+      target === undefined || target === globalThis
+        ? globalListeners
+        : ((target as EventTarget).#listeners ??= new Map());
   }
 }
 
@@ -240,7 +253,11 @@ export function callbacksOf(target: object, type: string): Callback[] {
 const { addEventListener, removeEventListener } = EventTarget.prototype;
 
 /** Defines `onabort` and its like. `onset` hears of each assignment. */
-export function defineEventHandlers<T extends EventTarget>(type: { prototype: T }, names: string[], onset?: (target: T, name: string) => void): void {
+export function defineEventHandlers<T extends EventTarget>(
+  type: { prototype: T },
+  names: string[],
+  onset?: (target: T, name: string) => void,
+): void {
   for (const name of names) {
     const handlers = new WeakMap<object, unknown>();
     const listener = function (this: T, event: Event): void {

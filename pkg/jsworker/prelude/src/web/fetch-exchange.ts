@@ -78,7 +78,7 @@ export class Exchange implements ByteSource {
       if (!(await this.#write(body))) return;
     } else {
       this.#upload = body;
-      for (let chunk; (chunk = await body.read()) !== null; ) if (!(await this.#write(chunk))) return;
+      for (let chunk; (chunk = await body.read()) !== null;) if (!(await this.#write(chunk))) return;
       this.#upload = undefined;
     }
     if (!this.#done) this.#stream.end();

@@ -16,7 +16,12 @@ import { percentDecode } from "./url-search-params";
 
 const MAX_REDIRECTS = 20;
 const MAX_CODINGS = 3;
-const CODINGS = new Map<string, Format>([["gzip", "gzip"], ["x-gzip", "gzip"], ["deflate", "http-deflate"], ["br", "brotli"]]);
+const CODINGS = new Map<string, Format>([
+  ["gzip", "gzip"],
+  ["x-gzip", "gzip"],
+  ["deflate", "http-deflate"],
+  ["br", "brotli"],
+]);
 const BODY_HEADERS = ["content-encoding", "content-language", "content-length", "content-location", "content-type"];
 const ORIGIN_HEADERS = ["authorization", "cookie", "proxy-authorization"];
 
@@ -71,7 +76,10 @@ function redirected(from: Outgoing, status: number, location: string): Outgoing 
     next.body = null;
     for (const name of BODY_HEADERS) removePairs(next.headers, name);
   }
-  if (!isWhole(next.body)) throw new TypeError(`A ${status} redirect needs the body again, and a stream can be sent only once; give it as bytes or a string`);
+  if (!isWhole(next.body))
+    throw new TypeError(
+      `A ${status} redirect needs the body again, and a stream can be sent only once; give it as bytes or a string`,
+    );
   if (url.origin !== new URL(from.url).origin) for (const name of ORIGIN_HEADERS) removePairs(next.headers, name);
   next.url = withoutCredentials(url, next.headers);
   return next;
@@ -92,7 +100,11 @@ function toResponse(outgoing: Outgoing, head: Head, exchange: Exchange, wasRedir
   const bodiless = outgoing.method === "HEAD" || isNullBodyStatus(head.status);
   if (bodiless) exchange.close();
   const content = bodiless ? null : decoded(exchange, head.headers);
-  return makeResponse({ ...head, content, provenance: { type: "basic", url: outgoing.url, redirected: wasRedirected } });
+  return makeResponse({
+    ...head,
+    content,
+    provenance: { type: "basic", url: outgoing.url, redirected: wasRedirected },
+  });
 }
 
 async function fetchHttp(request: Request, signal: AbortSignal | null): Promise<Response> {
@@ -102,9 +114,11 @@ async function fetchHttp(request: Request, signal: AbortSignal | null): Promise<
     const exchange = new Exchange(outgoing, signal);
     const head = await exchange.head();
     const location = indexOfName(head.headers, "location");
-    if (!isRedirectStatus(head.status) || location < 0 || request.redirect === "manual") return toResponse(outgoing, head, exchange, redirects > 0);
+    if (!isRedirectStatus(head.status) || location < 0 || request.redirect === "manual")
+      return toResponse(outgoing, head, exchange, redirects > 0);
     exchange.close();
-    if (request.redirect === "error") throw new TypeError(`The server answered with a ${head.status} redirect, and the request's redirect is "error"`);
+    if (request.redirect === "error")
+      throw new TypeError(`The server answered with a ${head.status} redirect, and the request's redirect is "error"`);
     if (redirects === MAX_REDIRECTS) throw new TypeError(`The request was redirected more than ${MAX_REDIRECTS} times`);
     outgoing = redirected(outgoing, head.status, head.headers[location + 1]);
   }
@@ -114,7 +128,13 @@ function fetchData(request: Request): Response {
   const url = withoutFragment(request.url);
   const { type, bytes } = load<typeof import("./data-url")>("web/data-url").parseDataUrl(url);
   const content = request.method === "HEAD" ? null : bytes;
-  return makeResponse({ status: 200, statusText: "OK", headers: ["content-type", type], content, provenance: { type: "basic", url, redirected: false } });
+  return makeResponse({
+    status: 200,
+    statusText: "OK",
+    headers: ["content-type", type],
+    content,
+    provenance: { type: "basic", url, redirected: false },
+  });
 }
 
 /** Subresource Integrity: one of the digests of the strongest kind given must match. */
@@ -123,9 +143,14 @@ async function checkIntegrity(response: Response, integrity: string): Promise<vo
   const bits = Math.max(...given.map(([, size]) => Number(size ?? 0)));
   if (bits === 0) return;
   const { crypto } = load<typeof import("./crypto")>("web/crypto");
-  const digest = encodeBase64(new Uint8Array(await crypto.subtle.digest(`SHA-${bits}`, await response.clone().bytes())));
-  const matches = given.some(([, , expected]) => expected?.replaceAll("-", "+").replaceAll("_", "/") === digest.replaceAll("=", ""));
-  if (!matches) throw new TypeError(`The response does not match the request's integrity; its digest is sha${bits}-${digest}`);
+  const digest = encodeBase64(
+    new Uint8Array(await crypto.subtle.digest(`SHA-${bits}`, await response.clone().bytes())),
+  );
+  const matches = given.some(
+    ([, , expected]) => expected?.replaceAll("-", "+").replaceAll("_", "/") === digest.replaceAll("=", ""),
+  );
+  if (!matches)
+    throw new TypeError(`The response does not match the request's integrity; its digest is sha${bits}-${digest}`);
 }
 
 export async function fetch(input: unknown, init: RequestInit | undefined = undefined): Promise<Response> {

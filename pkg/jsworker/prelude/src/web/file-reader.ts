@@ -91,7 +91,9 @@ export class FileReader extends EventTarget {
   }
 
   readAsText(blob: Blob, encoding: unknown = undefined): void {
-    this.#read(blob, (bytes) => decoderFor([bomEncoding(bytes), encoding, parseMediaType(blob.type)?.parameters.get("charset")]).decode(bytes));
+    this.#read(blob, (bytes) =>
+      decoderFor([bomEncoding(bytes), encoding, parseMediaType(blob.type)?.parameters.get("charset")]).decode(bytes),
+    );
   }
 
   abort(): void {

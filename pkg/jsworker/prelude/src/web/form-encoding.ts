@@ -58,7 +58,10 @@ function decodeMultipart(body: Bytes, boundary: string, form: FormData): void {
     if (name === undefined) throw new TypeError("A part of the multipart body has no name in its Content-Disposition");
     const content = split.subarray(offset, (offset += size));
     const filename = filenameOf(parameters);
-    form.append(unescapeName(name), filename === undefined ? decodeUtf8(content) : fileOf(content, filename, type || "text/plain"));
+    form.append(
+      unescapeName(name),
+      filename === undefined ? decodeUtf8(content) : fileOf(content, filename, type || "text/plain"),
+    );
   }
 }
 
@@ -70,7 +73,9 @@ export function decodeForm(body: Bytes, contentType: string | null): FormData {
   } else if (type?.essence === "multipart/form-data") {
     decodeMultipart(body, type.parameters.get("boundary") ?? "", form);
   } else {
-    throw new TypeError(`formData() needs a Content-Type of multipart/form-data or application/x-www-form-urlencoded, not ${JSON.stringify(contentType)}`);
+    throw new TypeError(
+      `formData() needs a Content-Type of multipart/form-data or application/x-www-form-urlencoded, not ${JSON.stringify(contentType)}`,
+    );
   }
   return form;
 }

@@ -20,7 +20,11 @@ function announceUncaught(error: unknown, promise: Promise<unknown> | undefined)
   const { ErrorEvent, PromiseRejectionEvent } = eventTypes();
   const event = promise
     ? new PromiseRejectionEvent("unhandledrejection", { cancelable: true, promise, reason: error })
-    : new ErrorEvent("error", { cancelable: true, error, message: error instanceof Error ? error.message : String(error) });
+    : new ErrorEvent("error", {
+        cancelable: true,
+        error,
+        message: error instanceof Error ? error.message : String(error),
+      });
   reporting = true;
   // A limit that ends a listener skips `finally`, but not the task's clean-up.
   currentTask().defer(() => (reporting = false));
@@ -69,6 +73,9 @@ function defineHandler(type: string, call: (handler: Handler, event: ErrorEvent)
 }
 
 export function defineErrorHandlers(): void {
-  defineHandler("error", (handler, { message, filename, lineno, colno, error }) => handler(message, filename, lineno, colno, error) === true);
+  defineHandler(
+    "error",
+    (handler, { message, filename, lineno, colno, error }) => handler(message, filename, lineno, colno, error) === true,
+  );
   defineHandler("unhandledrejection", (handler, event) => handler(event) === false);
 }

@@ -48,7 +48,19 @@ const LAZY = {
 };
 
 export function installWebGlobals(): void {
-  defineGlobals({ atob, btoa, Headers, Request, Response, self: globalThis, TextDecoder, TextEncoder, URL, URLSearchParams, ...scopeGlobals });
+  defineGlobals({
+    atob,
+    btoa,
+    Headers,
+    Request,
+    Response,
+    self: globalThis,
+    TextDecoder,
+    TextEncoder,
+    URL,
+    URLSearchParams,
+    ...scopeGlobals,
+  });
   for (const [unit, names] of Object.entries(LAZY)) defineLazyGlobals(`web/${unit}`, names);
   defineErrorHandlers();
 }

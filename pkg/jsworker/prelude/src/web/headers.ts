@@ -1,4 +1,14 @@
-import { collectPairs, definePairIterable, groupByName, indexOfName, type PairList, removePairs, setPair, sortedEntries, valuesOf } from "./pairs";
+import {
+  collectPairs,
+  definePairIterable,
+  groupByName,
+  indexOfName,
+  type PairList,
+  removePairs,
+  setPair,
+  sortedEntries,
+  valuesOf,
+} from "./pairs";
 import { defineInterface, isObject, requireArguments } from "./webidl";
 
 /**
@@ -36,7 +46,8 @@ function toValue(value: unknown): string {
   const trimmed = text.slice(start, end);
   // The message leaves the value out: it is often a secret.
   // oxlint-disable-next-line no-control-regex
-  if (/[\0\n\r\u0100-\uffff]/.test(trimmed)) throw new TypeError("A header value cannot hold a line break, a NUL or a character above U+00FF");
+  if (/[\0\n\r\u0100-\uffff]/.test(trimmed))
+    throw new TypeError("A header value cannot hold a line break, a NUL or a character above U+00FF");
   return trimmed;
 }
 
@@ -60,7 +71,8 @@ export function toHeaderList(init: unknown): PairList {
 export function combinedValue(list: PairList, name: string): string | null {
   let combined: string | null = null;
   for (let i = 0; i < list.length; i += 2) {
-    if (list[i] === name) combined = combined === null ? list[i + 1] : `${combined}${name === "cookie" ? "; " : ", "}${list[i + 1]}`;
+    if (list[i] === name)
+      combined = combined === null ? list[i + 1] : `${combined}${name === "cookie" ? "; " : ", "}${list[i + 1]}`;
   }
   return combined;
 }
@@ -90,7 +102,10 @@ export class Headers {
   }
 
   #edit(): PairList {
-    if (this.#immutable) throw new TypeError("These headers are immutable; copy the response first, with new Response(response.body, response)");
+    if (this.#immutable)
+      throw new TypeError(
+        "These headers are immutable; copy the response first, with new Response(response.body, response)",
+      );
     this.#sorted = undefined;
     return this.#list;
   }

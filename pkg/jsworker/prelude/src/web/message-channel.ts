@@ -67,7 +67,8 @@ export class MessagePort extends EventTarget {
 }
 
 export function successorOf(port: MessagePort): MessagePort {
-  if (endOf(port).closed) throw new DOMException("A port that is closed or was transferred cannot be transferred", "DataCloneError");
+  if (endOf(port).closed)
+    throw new DOMException("A port that is closed or was transferred cannot be transferred", "DataCloneError");
   return new MessagePort(INTERNAL);
 }
 

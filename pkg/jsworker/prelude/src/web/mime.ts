@@ -8,12 +8,15 @@ export interface MediaType {
 
 /** Parses `; name=value; name="value"`. The first of each name counts. Only a media type's quotes have escapes. */
 export function parseParameters(text: string, escapes: boolean): Map<string, string> {
-  const parameter = escapes ? /;[\t ]*([^;=]*)(?:=(?:"((?:[^"\\]|\\.?)*)"?[^;]*|([^;]*)))?/gs : /;[\t ]*([^;=]*)(?:=(?:"((?:\\"(?!;|$)|[^"])*)"?[^;]*|([^;]*)))?/gs;
+  const parameter = escapes
+    ? /;[\t ]*([^;=]*)(?:=(?:"((?:[^"\\]|\\.?)*)"?[^;]*|([^;]*)))?/gs
+    : /;[\t ]*([^;=]*)(?:=(?:"((?:\\"(?!;|$)|[^"])*)"?[^;]*|([^;]*)))?/gs;
   const parameters = new Map<string, string>();
-  for (let match; (match = parameter.exec(text)); ) {
+  for (let match; (match = parameter.exec(text));) {
     const [, key, quoted, bare] = match as (string | undefined)[];
     const name = (key as string).toLowerCase();
-    const value = quoted === undefined ? bare?.trimEnd() || undefined : quoted.replace(escapes ? /\\(.)/gs : /\\(")/g, "$1");
+    const value =
+      quoted === undefined ? bare?.trimEnd() || undefined : quoted.replace(escapes ? /\\(.)/gs : /\\(")/g, "$1");
     if (value !== undefined && isToken(name) && !parameters.has(name)) parameters.set(name, value);
   }
   return parameters;
@@ -30,6 +33,7 @@ export function parseMediaType(text: string | null): MediaType | undefined {
 
 export function serializeMediaType({ essence, parameters }: MediaType): string {
   let text = essence;
-  for (const [name, value] of parameters) text += `;${name}=${isToken(value) ? value : `"${value.replace(/["\\]/g, "\\$&")}"`}`;
+  for (const [name, value] of parameters)
+    text += `;${name}=${isToken(value) ? value : `"${value.replace(/["\\]/g, "\\$&")}"`}`;
   return text;
 }

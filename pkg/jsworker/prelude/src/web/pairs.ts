@@ -47,7 +47,12 @@ export function sortedEntries(list: PairList): [string, string][] {
 }
 
 /** Converts a record, or an iterable of pairs. */
-export function collectPairs(init: object, api: string, toName: (name: unknown) => string, toValue: (value: unknown) => string): PairList {
+export function collectPairs(
+  init: object,
+  api: string,
+  toName: (name: unknown) => string,
+  toValue: (value: unknown) => string,
+): PairList {
   const list: PairList = [];
   if (isIterable(init)) {
     for (const item of init) {
@@ -64,7 +69,11 @@ export function collectPairs(init: object, api: string, toName: (name: unknown) 
 const IteratorPrototype = Object.getPrototypeOf(Object.getPrototypeOf([].values())) as object;
 
 /** Adds entries, keys, values and forEach, which see changes made on the way. Export the result, so that it is frozen. */
-export function definePairIterable<T extends object>(type: { prototype: T }, name: string, listOf: (self: T) => unknown[]): object {
+export function definePairIterable<T extends object>(
+  type: { prototype: T },
+  name: string,
+  listOf: (self: T) => unknown[],
+): object {
   type Pick = (name: unknown, value: unknown) => unknown;
   class PairIterator {
     readonly #target: T;
@@ -107,7 +116,11 @@ export function definePairIterable<T extends object>(type: { prototype: T }, nam
     },
   };
   Object.defineProperties(type.prototype, Object.getOwnPropertyDescriptors(methods));
-  Object.defineProperty(type.prototype, Symbol.iterator, { value: methods.entries, writable: true, configurable: true });
+  Object.defineProperty(type.prototype, Symbol.iterator, {
+    value: methods.entries,
+    writable: true,
+    configurable: true,
+  });
   return prototype;
 }
 

@@ -51,7 +51,8 @@ export class PerformanceEntry {
 
 function toTime(value: unknown): number {
   const time = Number(value);
-  if (!(time >= 0 && time < Infinity)) throw new TypeError(`A performance time must be a finite number that is not negative, not ${value}`);
+  if (!(time >= 0 && time < Infinity))
+    throw new TypeError(`A performance time must be a finite number that is not negative, not ${value}`);
   return time;
 }
 
@@ -115,11 +116,31 @@ export class Performance extends EventTarget {
   }
 
   measure(name: unknown, startOrOptions: unknown = undefined, endMark: unknown = undefined): PerformanceMeasure {
-    const { start, end = endMark, duration, detail = null }: MeasureOptions = isObject(startOrOptions) ? startOrOptions : { start: startOrOptions };
-    if (start !== undefined && end !== undefined && duration !== undefined) throw new TypeError("A measure takes at most two of start, end and duration");
-    const endTime = end !== undefined ? this.#timeOf(end) : start !== undefined && duration !== undefined ? this.#timeOf(start) + toTime(duration) : now();
-    const startTime = start !== undefined ? this.#timeOf(start) : duration !== undefined ? endTime - toTime(duration) : 0;
-    return this.#add(new PerformanceMeasure(INTERNAL, { name: `${name}`, entryType: "measure", startTime, duration: endTime - startTime, detail }));
+    const {
+      start,
+      end = endMark,
+      duration,
+      detail = null,
+    }: MeasureOptions = isObject(startOrOptions) ? startOrOptions : { start: startOrOptions };
+    if (start !== undefined && end !== undefined && duration !== undefined)
+      throw new TypeError("A measure takes at most two of start, end and duration");
+    const endTime =
+      end !== undefined
+        ? this.#timeOf(end)
+        : start !== undefined && duration !== undefined
+          ? this.#timeOf(start) + toTime(duration)
+          : now();
+    const startTime =
+      start !== undefined ? this.#timeOf(start) : duration !== undefined ? endTime - toTime(duration) : 0;
+    return this.#add(
+      new PerformanceMeasure(INTERNAL, {
+        name: `${name}`,
+        entryType: "measure",
+        startTime,
+        duration: endTime - startTime,
+        detail,
+      }),
+    );
   }
 
   clearMarks(name: unknown = undefined): void {

@@ -12,7 +12,17 @@ const CHOICES = {
   credentials: ["same-origin", "omit", "include"],
   mode: ["cors", "same-origin", "no-cors"],
   redirect: ["follow", "error", "manual"],
-  referrerPolicy: ["", "no-referrer", "no-referrer-when-downgrade", "same-origin", "origin", "strict-origin", "origin-when-cross-origin", "strict-origin-when-cross-origin", "unsafe-url"],
+  referrerPolicy: [
+    "",
+    "no-referrer",
+    "no-referrer-when-downgrade",
+    "same-origin",
+    "origin",
+    "strict-origin",
+    "origin-when-cross-origin",
+    "strict-origin-when-cross-origin",
+    "unsafe-url",
+  ],
 };
 
 type Options = Record<keyof typeof CHOICES | "integrity" | "referrer", string> & { keepalive: boolean };
@@ -69,12 +79,14 @@ function toState(input: unknown, init: RequestInit): State {
   const { body, headers: headersInit, method: methodInit, signal } = init;
   const method = methodInit === undefined ? (inherited?.method ?? "GET") : toMethod(methodInit);
   const options = toOptions(init, inherited?.options ?? DEFAULT_OPTIONS);
-  if (signal !== undefined && signal !== null && !hasBrand("AbortSignal", signal)) throw new TypeError("The signal of a request must be an AbortSignal");
+  if (signal !== undefined && signal !== null && !hasBrand("AbortSignal", signal))
+    throw new TypeError("The signal of a request must be an AbortSignal");
   const follows = signal === undefined ? parent : (signal as AbortSignal | null);
   const headers = headersInit === undefined ? headerList(inherited?.headers ?? "").slice() : toHeaderList(headersInit);
 
   const ownBody = body !== undefined && body !== null;
-  if ((method === "GET" || method === "HEAD") && (ownBody || (parent && hasBody(parent)))) throw new TypeError(`A ${method} request cannot have a body`);
+  if ((method === "GET" || method === "HEAD") && (ownBody || (parent && hasBody(parent))))
+    throw new TypeError(`A ${method} request cannot have a body`);
   const content = ownBody ? extractContent(body, headers) : parent && takePayload(parent);
   return { method, url, urlParsed: inherited?.urlParsed ?? true, headers, content, options, follows };
 }
@@ -94,7 +106,8 @@ export class Request extends Body {
 
   constructor(input: unknown, init: RequestInit | State | undefined = undefined) {
     requireArguments(arguments.length, 1, "Request");
-    const state = input === INTERNAL ? (init as State) : toState(input, toDictionary(init as RequestInit, "The init of a request"));
+    const state =
+      input === INTERNAL ? (init as State) : toState(input, toDictionary(init as RequestInit, "The init of a request"));
     super(state.content);
     state.content = null;
     this.#state = state;
@@ -172,7 +185,12 @@ export class Request extends Body {
 
   clone(): Request {
     const state = this.#state;
-    return new Request(INTERNAL, { ...state, headers: headerList(state.headers).slice(), content: cloneContent(this), follows: this });
+    return new Request(INTERNAL, {
+      ...state,
+      headers: headerList(state.headers).slice(),
+      content: cloneContent(this),
+      follows: this,
+    });
   }
 
   static {
@@ -190,8 +208,21 @@ export class Request extends Body {
 }
 
 /** Makes the request that a handler gets, and leaves all parsing until it is needed. */
-export function incomingRequest(method: string, url: string, headerBlock: string, body: Uint8Array | ByteSource | null): Request {
-  return new Request(INTERNAL, { method, url, urlParsed: false, headers: headerBlock, content: body, options: DEFAULT_OPTIONS, follows: "host" });
+export function incomingRequest(
+  method: string,
+  url: string,
+  headerBlock: string,
+  body: Uint8Array | ByteSource | null,
+): Request {
+  return new Request(INTERNAL, {
+    method,
+    url,
+    urlParsed: false,
+    headers: headerBlock,
+    content: body,
+    options: DEFAULT_OPTIONS,
+    follows: "host",
+  });
 }
 
 export { abortRequest, followedSignal, isRequest };

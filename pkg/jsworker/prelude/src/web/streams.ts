@@ -23,8 +23,16 @@ registerBrand("ReadableStream", (value) => value instanceof ReadableStream);
 function findShared(): object[] {
   const [plain, bytes] = [new ReadableStream(), new ReadableStream({ type: "bytes" })];
   const [iterated, piped, sink] = [new ReadableStream().values(), new ReadableStream(), new WritableStream()];
-  void [plain.getReader().read(), bytes.getReader({ mode: "byob" }).read(new Uint8Array(1)), iterated.next(), piped.pipeTo(sink)];
-  const emptyQueue = ["_readableStreamController", "_queue", "_front"].reduce<object>((object, key) => Reflect.get(object, key) as object, plain);
+  void [
+    plain.getReader().read(),
+    bytes.getReader({ mode: "byob" }).read(new Uint8Array(1)),
+    iterated.next(),
+    piped.pipeTo(sink),
+  ];
+  const emptyQueue = ["_readableStreamController", "_queue", "_front"].reduce<object>(
+    (object, key) => Reflect.get(object, key) as object,
+    plain,
+  );
   const shared = [emptyQueue];
   const reached = new Set<object>([plain, bytes, iterated, piped, sink]);
   for (const object of reached) {

@@ -13,9 +13,16 @@ const channels = () => load<typeof import("./message-channel")>("web/message-cha
 const serializable = new Map<string, (original: never) => object>([
   ["Blob", (blob: Blob) => blobs().blobOf(blobs().blobBytes(blob), blob.type)],
   ["CryptoKey", (key: object) => keys().makeKey(keys().stateOf(key))],
-  ["DOMException", ({ message, name, stack }: DOMException) => Object.assign(new DOMException(message, name), { stack })],
+  [
+    "DOMException",
+    ({ message, name, stack }: DOMException) => Object.assign(new DOMException(message, name), { stack }),
+  ],
   ["File", (file: File) => blobs().fileOf(blobs().blobBytes(file), file.name, file.type, file.lastModified)],
-  ["ImageData", ({ data, width, height, colorSpace }: ImageData) => new (images().ImageData)(data.slice(), width, height, { colorSpace })],
+  [
+    "ImageData",
+    ({ data, width, height, colorSpace }: ImageData) =>
+      new (images().ImageData)(data.slice(), width, height, { colorSpace }),
+  ],
 ]);
 
 function refuse(message: string): never {
@@ -37,14 +44,17 @@ export function cloneWithTransfer<T>(value: T, transfer: unknown[]): [T, Message
   const ports = new Map<object, MessagePort>();
   for (const item of transfer) {
     if (!isObject(item)) throw new TypeError("The transfer list must hold only objects");
-    if (item instanceof ArrayBuffer) buffers.push(Reflect.get(item, "detached") ? refuse("A detached ArrayBuffer cannot be transferred") : item);
+    if (item instanceof ArrayBuffer)
+      buffers.push(Reflect.get(item, "detached") ? refuse("A detached ArrayBuffer cannot be transferred") : item);
     else if (interfaceOf(item) === "MessagePort") ports.set(item, channels().successorOf(item as MessagePort));
     else refuse("Only an ArrayBuffer or a MessagePort can be transferred");
   }
   const copy = (object: object) => ports.get(object) ?? copyPlatformObject(object);
   let clone = native.cloneValue(value, copy, refuse);
-  if (!v8AsksForCopies) clone = load<typeof import("./clone-repair")>("web/clone-repair").repairClone(value, clone, copy);
-  for (const buffer of buffers) if (!native.detachBuffer(buffer)) throw new TypeError("This ArrayBuffer cannot be transferred");
+  if (!v8AsksForCopies)
+    clone = load<typeof import("./clone-repair")>("web/clone-repair").repairClone(value, clone, copy);
+  for (const buffer of buffers)
+    if (!native.detachBuffer(buffer)) throw new TypeError("This ArrayBuffer cannot be transferred");
   for (const [port, successor] of ports) channels().handOver(port as MessagePort, successor);
   return [clone, [...ports.values()]];
 }

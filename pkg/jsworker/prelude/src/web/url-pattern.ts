@@ -32,7 +32,10 @@ function prepare(input: unknown, isPattern: boolean): unknown {
 
 const withBase = (rest: unknown[]): unknown[] => rest.map((item) => (item instanceof URL ? item.href : item));
 
-const Base = Library as unknown as new (...args: unknown[]) => { test(...args: unknown[]): boolean; exec(...args: unknown[]): { inputs: unknown[] } | null };
+const Base = Library as unknown as new (...args: unknown[]) => {
+  test(...args: unknown[]): boolean;
+  exec(...args: unknown[]): { inputs: unknown[] } | null;
+};
 
 export class URLPattern extends Base {
   constructor(input: unknown = undefined, ...rest: unknown[]) {

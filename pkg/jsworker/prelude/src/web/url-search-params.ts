@@ -1,5 +1,15 @@
 import { decodeUtf8, encodeUtf8 } from "./encoding";
-import { collectPairs, definePairIterable, groupByName, indexOfName, type PairList, removePairs, setPair, sortedEntries, valuesOf } from "./pairs";
+import {
+  collectPairs,
+  definePairIterable,
+  groupByName,
+  indexOfName,
+  type PairList,
+  removePairs,
+  setPair,
+  sortedEntries,
+  valuesOf,
+} from "./pairs";
 import { type Bytes, defineInterface, isObject, requireArguments, toUSVString } from "./webidl";
 
 const PERCENT = 0x25;
@@ -30,7 +40,9 @@ function decodeField(field: string): string {
 function encodeField(field: string): string {
   if (/^[\w*.-]*$/.test(field)) return field;
   const text = encodeURIComponent(field).replaceAll("%20", "+");
-  return /[!'()~]/.test(text) ? text.replace(/[!'()~]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`) : text;
+  return /[!'()~]/.test(text)
+    ? text.replace(/[!'()~]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`)
+    : text;
 }
 
 export function parseUrlEncoded(text: string): PairList {
@@ -58,7 +70,9 @@ export class URLSearchParams {
   #onchange: (() => void) | undefined;
 
   constructor(init: unknown = "") {
-    this.#list = isObject(init) ? collectPairs(init, "URLSearchParams", toUSVString, toUSVString) : parseQuery(toUSVString(init));
+    this.#list = isObject(init)
+      ? collectPairs(init, "URLSearchParams", toUSVString, toUSVString)
+      : parseQuery(toUSVString(init));
   }
 
   get size(): number {
@@ -115,7 +129,8 @@ export class URLSearchParams {
     serializeSearchParams = (params) => {
       const list = params.#list;
       let text = "";
-      for (let i = 0; i < list.length; i += 2) text += `${i > 0 ? "&" : ""}${encodeField(list[i])}=${encodeField(list[i + 1])}`;
+      for (let i = 0; i < list.length; i += 2)
+        text += `${i > 0 ? "&" : ""}${encodeField(list[i])}=${encodeField(list[i + 1])}`;
       return text;
     };
     bindSearchParams = (params, query, onchange) => {

@@ -15,7 +15,9 @@ export function normalizeUrl(input: string, base?: string): string | undefined {
 export function requireUrl(input: string, base?: string): string {
   const href = normalizeUrl(input, base);
   if (href !== undefined) return href;
-  const error = new TypeError(`Invalid URL: '${input.slice(0, 256)}'${base === undefined ? "" : ` with base '${base.slice(0, 256)}'`}`);
+  const error = new TypeError(
+    `Invalid URL: '${input.slice(0, 256)}'${base === undefined ? "" : ` with base '${base.slice(0, 256)}'`}`,
+  );
   throw Object.assign(error, { code: "ERR_INVALID_URL", input });
 }
 
@@ -88,7 +90,8 @@ export class URL {
   }
 
   #bindParams(): void {
-    if (this.#params) bindSearchParams(this.#params, this.#href.slice(this.#searchStart, this.#hashStart), () => (this.#stale = true));
+    if (this.#params)
+      bindSearchParams(this.#params, this.#href.slice(this.#searchStart, this.#hashStart), () => (this.#stale = true));
   }
 
   #credentials(): string[] {
@@ -205,4 +208,17 @@ export class URL {
   }
 }
 
-defineInterface(URL, "URL", ["href", "origin", "protocol", "username", "password", "host", "hostname", "port", "pathname", "search", "searchParams", "hash"]);
+defineInterface(URL, "URL", [
+  "href",
+  "origin",
+  "protocol",
+  "username",
+  "password",
+  "host",
+  "hostname",
+  "port",
+  "pathname",
+  "search",
+  "searchParams",
+  "hash",
+]);

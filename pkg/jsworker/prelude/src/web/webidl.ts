@@ -13,11 +13,17 @@ const interfaceNames = new WeakMap<object, string>();
 /** The name of the nearest interface that an object inherits from. */
 export function interfaceOf(object: object): string | undefined {
   const prototype = Object.getPrototypeOf(object) as object | null;
-  return prototype === null || prototype === Object.prototype ? undefined : (interfaceNames.get(prototype) ?? interfaceOf(prototype));
+  return prototype === null || prototype === Object.prototype
+    ? undefined
+    : (interfaceNames.get(prototype) ?? interfaceOf(prototype));
 }
 
 /** Names a class and makes its members enumerable. `shown` gives what a console prints, or the getters to print. */
-export function defineInterface<T extends object>(type: { prototype: T }, name: string, shown?: string[] | ((self: T) => unknown)): void {
+export function defineInterface<T extends object>(
+  type: { prototype: T },
+  name: string,
+  shown?: string[] | ((self: T) => unknown),
+): void {
   const { prototype } = type;
   interfaceNames.set(prototype, name);
   for (const key of Object.getOwnPropertyNames(prototype)) {
@@ -26,12 +32,18 @@ export function defineInterface<T extends object>(type: { prototype: T }, name: 
   Object.defineProperty(type, "name", { value: name });
   Object.defineProperty(prototype, Symbol.toStringTag, { value: name, configurable: true });
   if (!shown) return;
-  const view = Array.isArray(shown) ? (self: T) => Object.fromEntries(shown.map((key) => [key, Reflect.get(self, key)])) : shown;
+  const view = Array.isArray(shown)
+    ? (self: T) => Object.fromEntries(shown.map((key) => [key, Reflect.get(self, key)]))
+    : shown;
   function inspectInterface(this: T, depth: number, options: object, inspect: Inspect): unknown {
     if (Object.hasOwn(this, "constructor")) return this;
     return depth < 0 ? `[${name}]` : `${name} ${inspect(view(this), { ...options, depth })}`;
   }
-  Object.defineProperty(prototype, Symbol.for("nodejs.util.inspect.custom"), { value: inspectInterface, writable: true, configurable: true });
+  Object.defineProperty(prototype, Symbol.for("nodejs.util.inspect.custom"), {
+    value: inspectInterface,
+    writable: true,
+    configurable: true,
+  });
 }
 
 export function defineConstants(type: { prototype: object }, constants: Record<string, number>): void {
@@ -61,7 +73,8 @@ export function requireInternal(token: unknown): void {
 }
 
 export function requireArguments(given: number, needed: number, api: string): void {
-  if (given < needed) throw new TypeError(`${api} needs ${needed} argument${needed === 1 ? "" : "s"}, but got ${given}`);
+  if (given < needed)
+    throw new TypeError(`${api} needs ${needed} argument${needed === 1 ? "" : "s"}, but got ${given}`);
 }
 
 const NO_MEMBERS = Object.freeze(Object.create(null) as object);
@@ -74,7 +87,8 @@ export function toDictionary<T extends object>(value: T | null | undefined, what
 
 export function toEnum<T extends string>(value: unknown, allowed: readonly T[], what: string): T {
   const text = `${value}` as T;
-  if (!allowed.includes(text)) throw new TypeError(`${what} must be one of ${allowed.map((each) => `"${each}"`).join(", ")}, not "${text}"`);
+  if (!allowed.includes(text))
+    throw new TypeError(`${what} must be one of ${allowed.map((each) => `"${each}"`).join(", ")}, not "${text}"`);
   return text;
 }
 
@@ -100,14 +114,20 @@ export function toUnsigned(value: unknown, max: number, what: string): number {
 }
 
 export function isBufferSource(value: unknown): value is BufferSource {
-  return ArrayBuffer.isView(value) || value instanceof ArrayBuffer || (typeof SharedArrayBuffer === "function" && value instanceof SharedArrayBuffer);
+  return (
+    ArrayBuffer.isView(value) ||
+    value instanceof ArrayBuffer ||
+    (typeof SharedArrayBuffer === "function" && value instanceof SharedArrayBuffer)
+  );
 }
 
 /** The bytes of a buffer or a view, not copied. A detached one has none. */
 export function viewBytes(value: unknown, what: string): Uint8Array {
   if (!isBufferSource(value)) throw new TypeError(`${what} must be an ArrayBuffer, a typed array or a DataView`);
   if (value.byteLength === 0) return new Uint8Array(0);
-  return ArrayBuffer.isView(value) ? new Uint8Array(value.buffer, value.byteOffset, value.byteLength) : new Uint8Array(value);
+  return ArrayBuffer.isView(value)
+    ? new Uint8Array(value.buffer, value.byteOffset, value.byteLength)
+    : new Uint8Array(value);
 }
 
 export function copyBytes(value: unknown, what: string): Bytes {

@@ -12,7 +12,16 @@ import { isToken, toHeaderList } from "./headers";
 import { USER_AGENT } from "./navigator";
 import { indexOfName, type PairList } from "./pairs";
 import { URL } from "./url";
-import { concatBytes, copyBytes, defineConstants, defineInterface, isBufferSource, isIterable, isObject, requireArguments } from "./webidl";
+import {
+  concatBytes,
+  copyBytes,
+  defineConstants,
+  defineInterface,
+  isBufferSource,
+  isIterable,
+  isObject,
+  requireArguments,
+} from "./webidl";
 
 const CONNECTING = 0;
 const OPEN = 1;
@@ -38,14 +47,16 @@ const opened = new Map<WebSocket, Task>();
 function toUrl(value: unknown): URL {
   const url = URL.parse(`${value}`);
   if (url?.protocol === "http:" || url?.protocol === "https:") url.protocol = url.protocol.replace("http", "ws");
-  if (url?.protocol !== "ws:" && url?.protocol !== "wss:") throw new DOMException(`A WebSocket needs a ws: or wss: URL, not '${value}'`, "SyntaxError");
+  if (url?.protocol !== "ws:" && url?.protocol !== "wss:")
+    throw new DOMException(`A WebSocket needs a ws: or wss: URL, not '${value}'`, "SyntaxError");
   if (url.href.includes("#")) throw new DOMException("The URL of a WebSocket cannot have a fragment", "SyntaxError");
   return url;
 }
 
 /** Like Node and Deno, takes `{ protocols, headers }` as well as the protocols alone. */
 function toOptions(value: unknown): { protocols: string[]; headers: PairList } {
-  const { protocols = [], headers = [] }: { protocols?: unknown; headers?: unknown } = isObject(value) && !isIterable(value) ? value : { protocols: value };
+  const { protocols = [], headers = [] }: { protocols?: unknown; headers?: unknown } =
+    isObject(value) && !isIterable(value) ? value : { protocols: value };
   const names = isIterable(protocols) ? Array.from(protocols, String) : [`${protocols}`];
   if (!names.every(isToken) || new Set(names.map((name) => name.toLowerCase())).size < names.length) {
     throw new DOMException("The protocols of a WebSocket must be distinct tokens", "SyntaxError");
@@ -68,7 +79,11 @@ export class WebSocket extends EventTarget {
     const target = toUrl(url);
     const { protocols, headers } = toOptions(options);
     for (const [socket, task] of opened) if (task.ended) opened.delete(socket);
-    if (opened.size >= MAX_OPEN) throw new DOMException(`At most ${MAX_OPEN} WebSockets can be open at once; close one first`, "QuotaExceededError");
+    if (opened.size >= MAX_OPEN)
+      throw new DOMException(
+        `At most ${MAX_OPEN} WebSockets can be open at once; close one first`,
+        "QuotaExceededError",
+      );
     this.#url = target.href;
     if (indexOfName(headers, "user-agent") < 0) headers.push("user-agent", USER_AGENT);
     this.#stream = callHost("websocket", { url: withoutCredentials(target, headers), protocols, headers });
@@ -81,12 +96,13 @@ export class WebSocket extends EventTarget {
 
   async #run(origin: string): Promise<Closure> {
     const protocol = await this.#stream.readText();
-    if (this.#state !== CONNECTING || protocol === null) throw new Error("The WebSocket was closed before it had connected");
+    if (this.#state !== CONNECTING || protocol === null)
+      throw new Error("The WebSocket was closed before it had connected");
     this.#protocol = protocol;
     this.#state = OPEN;
     fire(this, new Event("open"));
     const pieces: Uint8Array[] = [];
-    for (let message; (message = await this.#stream.read()); ) {
+    for (let message; (message = await this.#stream.read());) {
       const kind = String.fromCharCode(message[0]);
       pieces.push(message.subarray(1));
       if (kind !== kind.toUpperCase()) continue;
@@ -156,7 +172,8 @@ export class WebSocket extends EventTarget {
 
   send(data: unknown): void {
     requireArguments(arguments.length, 1, "WebSocket.send");
-    if (this.#state === CONNECTING) throw new DOMException("The WebSocket is still connecting; wait for its open event", "InvalidStateError");
+    if (this.#state === CONNECTING)
+      throw new DOMException("The WebSocket is still connecting; wait for its open event", "InvalidStateError");
     const binary = isBlob(data) ? blobBytes(data) : isBufferSource(data) ? copyBytes(data, "A message") : undefined;
     const bytes = binary ?? encodeUtf8(`${data}`);
     this.#buffered += bytes.length;
@@ -169,7 +186,8 @@ export class WebSocket extends EventTarget {
     if (code !== undefined && status !== 1000 && !(status >= 3000 && status <= 4999)) {
       throw new DOMException(`A close code must be 1000, or from 3000 to 4999, not ${code}`, "InvalidAccessError");
     }
-    if (encodeUtf8(text).length > MAX_REASON) throw new DOMException(`A close reason can be at most ${MAX_REASON} bytes long`, "SyntaxError");
+    if (encodeUtf8(text).length > MAX_REASON)
+      throw new DOMException(`A close reason can be at most ${MAX_REASON} bytes long`, "SyntaxError");
     if (this.#state === CONNECTING) this.#stream.close();
     if (this.#state === OPEN) this.#enqueue("C", encodeUtf8(JSON.stringify({ code: status, reason: text })));
     this.#state = Math.max(this.#state, CLOSING);

@@ -11,7 +11,9 @@ const MAX_REQUEST = 2 ** 20;
 const MAX_SLEEP = 100 * 365.25 * 24 * 3600 * 1000;
 
 /** Makes an operation reject where it would throw. */
-function rejecting<Args extends unknown[]>(operation: (...args: Args) => Promise<unknown>): (...args: Args) => Promise<unknown> {
+function rejecting<Args extends unknown[]>(
+  operation: (...args: Args) => Promise<unknown>,
+): (...args: Args) => Promise<unknown> {
   return (...args) => {
     try {
       return operation(...args);
@@ -69,21 +71,28 @@ const step = rejecting((name: unknown, body: unknown, options?: { retries?: unkn
 });
 
 const sleep = rejecting((ms: unknown) => {
-  if (typeof ms !== "number" || !(ms <= MAX_SLEEP)) throw new TypeError("sleep takes a number of milliseconds, up to 100 years");
+  if (typeof ms !== "number" || !(ms <= MAX_SLEEP))
+    throw new TypeError("sleep takes a number of milliseconds, up to 100 years");
   return currentScope().sleep(Math.max(Math.ceil(ms), 0));
 });
 
 const hitl = {
   wait: rejecting((request?: { title?: unknown }) => {
-    if (typeof request?.title !== "string" || request.title === "") throw new TypeError("hitl.wait takes a request with a title");
+    if (typeof request?.title !== "string" || request.title === "")
+      throw new TypeError("hitl.wait takes a request with a title");
     const stored = asJson(request, "the request of hitl.wait");
-    if (JSON.stringify(stored).length > MAX_REQUEST) throw new RangeError("the request of hitl.wait is over the limit of 1 MiB");
+    if (JSON.stringify(stored).length > MAX_REQUEST)
+      throw new RangeError("the request of hitl.wait is over the limit of 1 MiB");
     return currentScope().wait(stored);
   }),
 };
 
 const console = createConsole(
-  (level, text) => currentScope().log(level, text.length > MAX_LINE ? `${text.slice(0, MAX_LINE)}… (${text.length - MAX_LINE} more characters)` : text),
+  (level, text) =>
+    currentScope().log(
+      level,
+      text.length > MAX_LINE ? `${text.slice(0, MAX_LINE)}… (${text.length - MAX_LINE} more characters)` : text,
+    ),
   () => 0,
 );
 
@@ -93,7 +102,10 @@ function unsupported(name: string): object {
     throw new Error(`${name} is not supported: Tide's ai, state and Argon calls are out of scope for nativesandbox`);
   };
   return new Proxy(refuse, {
-    get: (target, key) => (typeof key === "symbol" || key === "then" || key in target ? Reflect.get(target, key) : unsupported(`${name}.${key}`)),
+    get: (target, key) =>
+      typeof key === "symbol" || key === "then" || key in target
+        ? Reflect.get(target, key)
+        : unsupported(`${name}.${key}`),
   });
 }
 
@@ -111,7 +123,11 @@ interface Definition {
 
 function defineWorkflow(definition?: Definition): object {
   if (typeof definition?.run !== "function") throw new TypeError("defineWorkflow takes an object with a run function");
-  const context = { ...capabilities, llm: unsupported("llm"), ...(definition.argon === undefined ? {} : { argon: unsupported("argon") }) };
+  const context = {
+    ...capabilities,
+    llm: unsupported("llm"),
+    ...(definition.argon === undefined ? {} : { argon: unsupported("argon") }),
+  };
   return { schema: definition.input ?? S.object({}), main: (input: unknown) => definition.run?.(input, context) };
 }
 

@@ -190,7 +190,12 @@ export class Attempt implements Scope {
         return restoreValue(merged.value);
       }
       const last = failures > step.retries;
-      this.#hold(failureEntry(step, last ? "op_step_complete" : "op_step_retry", { name: merged.error.name, message: merged.error.message }));
+      this.#hold(
+        failureEntry(step, last ? "op_step_complete" : "op_step_retry", {
+          name: merged.error.name,
+          message: merged.error.message,
+        }),
+      );
       if (last) throw restoreError(merged.error);
       await this.#pause(retryDelay(failures));
     }
@@ -206,6 +211,8 @@ export class Attempt implements Scope {
   }
 
   wait(): Promise<never> {
-    return Promise.reject(new Error("hitl.wait cannot be called inside a step, which commits as one unit; call it between steps"));
+    return Promise.reject(
+      new Error("hitl.wait cannot be called inside a step, which commits as one unit; call it between steps"),
+    );
   }
 }

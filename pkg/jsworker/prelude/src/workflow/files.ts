@@ -6,7 +6,13 @@ import { fromBase64 } from "./values";
 export type Changes = readonly object[];
 
 export interface FileRequest {
-  op: "op_read_file" | "op_read_file_bytes" | "op_write_file" | "op_write_file_bytes" | "op_remove_file" | "op_list_files";
+  op:
+    | "op_read_file"
+    | "op_read_file_bytes"
+    | "op_write_file"
+    | "op_write_file_bytes"
+    | "op_remove_file"
+    | "op_list_files";
   name: string;
   data?: string | Uint8Array;
 }
@@ -39,7 +45,8 @@ export class Tree {
 
   /** Returns the result as the journal holds it. */
   perform({ op: kind, name, data }: FileRequest): unknown {
-    if (kind === "op_read_file" || kind === "op_read_file_bytes") return read(this.#number, name, kind === "op_read_file_bytes");
+    if (kind === "op_read_file" || kind === "op_read_file_bytes")
+      return read(this.#number, name, kind === "op_read_file_bytes");
     if (kind === "op_list_files") return list(this.#number, name);
     if (kind === "op_remove_file") remove(this.#number, name);
     else write(this.#number, name, data);

@@ -69,7 +69,9 @@ const MAX_COMMIT = 32 * 2 ** 20;
 export function encodeCommit(entries: Entry[]): string {
   const text = JSON.stringify({ commit: entries });
   if (text.length > MAX_COMMIT) {
-    throw new RangeError(`one operation or step may journal ${MAX_COMMIT / 2 ** 20} MiB of values, files and logs; split this one up`);
+    throw new RangeError(
+      `one operation or step may journal ${MAX_COMMIT / 2 ** 20} MiB of values, files and logs; split this one up`,
+    );
   }
   return text;
 }

@@ -37,7 +37,10 @@ export interface Progress {
 
 /** Ends the run from within the scheduler. */
 export class Halt extends Error {
-  constructor(readonly code: string, message: string) {
+  constructor(
+    readonly code: string,
+    message: string,
+  ) {
     super(message);
   }
 }
@@ -234,7 +237,11 @@ export class Scheduler {
     const end = this.#progress.suspension();
     if (end) return this.#finish(end);
     const alarm = this.alarms.next();
-    if (!alarm) throw new Halt("deadlock", "the workflow awaits a promise that nothing can settle: no step, sleep or human wait is left to end");
+    if (!alarm)
+      throw new Halt(
+        "deadlock",
+        "the workflow awaits a promise that nothing can settle: no step, sleep or human wait is left to end",
+      );
     this.alarms.refresh();
     this.#setTimer(Math.min(Math.max(Math.ceil(alarm.at - this.alarms.now()), 0), MAX_TIMER));
   }

@@ -27,25 +27,33 @@ function isDate(value: unknown): boolean {
 }
 
 const natural: Rule = ["an integer of 0 or more", (value) => Number.isSafeInteger(value) && (value as number) >= 0];
-const decimal: Rule = ["a number, or a string that holds one", (value) => Number.isFinite(value) || (typeof value === "string" && DECIMAL.test(value))];
+const decimal: Rule = [
+  "a number, or a string that holds one",
+  (value) => Number.isFinite(value) || (typeof value === "string" && DECIMAL.test(value)),
+];
 
-const rules = new Map<string, Rule>(Object.entries({
-  text: ["a string", (value) => typeof value === "string"],
-  integer: ["an integer", Number.isSafeInteger],
-  nat: natural,
-  conceptRef: natural,
-  individualRef: natural,
-  decimal,
-  real: decimal,
-  date: ["a date as YYYY-MM-DD", isDate],
-  dateTime: [
-    "a date and time such as 2030-01-31T09:30:00Z",
-    (value) => typeof value === "string" && isDate(value.slice(0, 10)) && TIME.test(value.slice(10)),
-  ],
-  boolean: ["true or false", (value) => typeof value === "boolean"],
-  iri: ["a string that is not empty", (value) => typeof value === "string" && value !== ""],
-  currency: ["a three-letter currency code such as EUR", (value) => typeof value === "string" && /^[A-Z]{3}$/.test(value)],
-} satisfies Record<string, Rule>));
+const rules = new Map<string, Rule>(
+  Object.entries({
+    text: ["a string", (value) => typeof value === "string"],
+    integer: ["an integer", Number.isSafeInteger],
+    nat: natural,
+    conceptRef: natural,
+    individualRef: natural,
+    decimal,
+    real: decimal,
+    date: ["a date as YYYY-MM-DD", isDate],
+    dateTime: [
+      "a date and time such as 2030-01-31T09:30:00Z",
+      (value) => typeof value === "string" && isDate(value.slice(0, 10)) && TIME.test(value.slice(10)),
+    ],
+    boolean: ["true or false", (value) => typeof value === "boolean"],
+    iri: ["a string that is not empty", (value) => typeof value === "string" && value !== ""],
+    currency: [
+      "a three-letter currency code such as EUR",
+      (value) => typeof value === "string" && /^[A-Z]{3}$/.test(value),
+    ],
+  } satisfies Record<string, Rule>),
+);
 
 const moneyFields = { amount: { type: "decimal" }, currency: { type: "currency" } };
 
@@ -73,13 +81,20 @@ export const S = {
   boolean: scalar("boolean"),
   iri: scalar("iri"),
   object(fields: Record<string, unknown> = {}): Schema {
-    const entries = Object.entries(fields).map(([key, field]) => [key, checked(field, `field ${JSON.stringify(key)} of S.object`)]);
+    const entries = Object.entries(fields).map(([key, field]) => [
+      key,
+      checked(field, `field ${JSON.stringify(key)} of S.object`),
+    ]);
     return { type: "object", fields: Object.fromEntries(entries) as Schema["fields"] };
   },
   list: (element: unknown): Schema => ({ type: "list", element: checked(element, "the argument of S.list") }),
   set: (element: unknown): Schema => ({ type: "set", element: checked(element, "the argument of S.set") }),
   optional: (inner: unknown): Schema => ({ type: "optional", inner: checked(inner, "the argument of S.optional") }),
-  default: (inner: unknown, value: unknown): Schema => ({ type: "default", inner: checked(inner, "the first argument of S.default"), value }),
+  default: (inner: unknown, value: unknown): Schema => ({
+    type: "default",
+    inner: checked(inner, "the first argument of S.default"),
+    value,
+  }),
 };
 
 function member(path: string, key: string): string {
@@ -106,21 +121,27 @@ class Validation {
         return this.#list(schema, value, path);
     }
     const rule = rules.get(schema.type);
-    if (!rule) throw new TypeError(`the schema of ${path} has the unknown type ${JSON.stringify(schema.type)}; build it with S`);
+    if (!rule)
+      throw new TypeError(`the schema of ${path} has the unknown type ${JSON.stringify(schema.type)}; build it with S`);
     return rule[1](value) ? value : this.#refuse(path, rule[0], value);
   }
 
   #refuse(path: string, expected: string, value: unknown): undefined {
     const shown = JSON.stringify(value) ?? "";
     const got = shown.length > 60 ? `${shown.slice(0, 60)}…` : shown;
-    this.problems.push(value === undefined ? `${path} is required, and must be ${expected}` : `${path} must be ${expected}, not ${got}`);
+    this.problems.push(
+      value === undefined ? `${path} is required, and must be ${expected}` : `${path} must be ${expected}, not ${got}`,
+    );
     return undefined;
   }
 
   #object(fields: Record<string, Schema>, value: unknown, path: string): unknown {
     if (!isRecord(value)) return this.#refuse(path, "an object", value);
     const names = Object.keys(fields);
-    const entries = names.map((key) => [key, this.check(fields[key], Object.hasOwn(value, key) ? value[key] : undefined, member(path, key))]);
+    const entries = names.map((key) => [
+      key,
+      this.check(fields[key], Object.hasOwn(value, key) ? value[key] : undefined, member(path, key)),
+    ]);
     for (const key of Object.keys(value)) {
       if (Object.hasOwn(fields, key)) continue;
       this.problems.push(`${member(path, key)} is not in the schema, which has ${names.join(", ") || "no fields"}`);

@@ -20,7 +20,10 @@ function redo(entry: PlacedEntry, change: () => unknown): void {
     change();
   } catch (error) {
     const remedy = "run it with the VFS limits and the code that it began with";
-    throw new Halt("determinism-violation", `the files cannot be rebuilt at position ${entry.position}: ${messageOf(error)}; ${remedy}`);
+    throw new Halt(
+      "determinism-violation",
+      `the files cannot be rebuilt at position ${entry.position}: ${messageOf(error)}; ${remedy}`,
+    );
   }
 }
 
@@ -56,7 +59,8 @@ export class Workflow implements Scope {
 
   fail(thrown: unknown, code = "exception"): void {
     const failed = this.#failedStep;
-    const step = failed && failed.error === thrown && failed.position === this.#host.length ? failed.step.name : undefined;
+    const step =
+      failed && failed.error === thrown && failed.position === this.#host.length ? failed.step.name : undefined;
     const { message, stack } = storeError(thrown);
     // The stack is shown in place of the message.
     const telling = code === "exception" && stack?.includes(message);
@@ -78,7 +82,8 @@ export class Workflow implements Scope {
     };
     return new Promise((resolve, reject) => {
       const begin = (entry: PlacedEntry, replayed: boolean): void => {
-        if (entry.is_error) return this.#scheduler.deliver(entry.position, () => reject(restoreError(entry.result as StoredError)));
+        if (entry.is_error)
+          return this.#scheduler.deliver(entry.position, () => reject(restoreError(entry.result as StoredError)));
         if (replayed && changesFiles(request)) redo(entry, () => this.#tree.perform(request));
         this.#scheduler.deliver(entry.position, () => resolve(fileResult(request, entry.result)));
       };
@@ -158,7 +163,12 @@ export class Workflow implements Scope {
     });
   }
 
-  #settleStep(step: OpenStep, entry: PlacedEntry, resolve: (value: unknown) => void, reject: (error: unknown) => void): void {
+  #settleStep(
+    step: OpenStep,
+    entry: PlacedEntry,
+    resolve: (value: unknown) => void,
+    reject: (error: unknown) => void,
+  ): void {
     if (!entry.is_error) return resolve(restoreValue(entry.result as StoredValue));
     const error = restoreError((entry.result as { error: StoredError }).error);
     this.#failedStep = { step, error, position: entry.position };
@@ -190,7 +200,10 @@ export class Workflow implements Scope {
   #failAttempt(step: OpenStep, error: StoredError): void {
     const { alarms } = this.#scheduler;
     const last = step.failures >= step.retries;
-    this.#scheduler.conclude({ ...failureEntry(step, last ? "op_step_complete" : "op_step_retry", error), ref: step.position });
+    this.#scheduler.conclude({
+      ...failureEntry(step, last ? "op_step_complete" : "op_step_retry", error),
+      ref: step.position,
+    });
     if (!last) alarms.add(alarms.now() + retryDelay(step.failures), () => this.#attempt(step));
   }
 
@@ -204,7 +217,10 @@ export class Workflow implements Scope {
     const delay = wakeAt - alarms.now();
     if (skipSleeps) alarms.skip(delay);
     if (skipSleeps || this.#openSteps.size > 0) return undefined; // a step would lose its work
-    if (waits.length > 0 && wakeAt > (this.#graceEnds ??= alarms.now() + waitGraceMs)) return { status: "waitingHuman", waits, wakeAt };
-    return waits.length === 0 && suspendAfterMs > 0 && delay > suspendAfterMs ? { status: "running", wakeAt } : undefined;
+    if (waits.length > 0 && wakeAt > (this.#graceEnds ??= alarms.now() + waitGraceMs))
+      return { status: "waitingHuman", waits, wakeAt };
+    return waits.length === 0 && suspendAfterMs > 0 && delay > suspendAfterMs
+      ? { status: "running", wakeAt }
+      : undefined;
   }
 }

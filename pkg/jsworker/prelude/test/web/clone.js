@@ -2,34 +2,90 @@ import { equal, next, ok, test, throws, utf8 } from "./harness.js";
 
 test("structuredClone keeps types, cycles and shared parts", () => {
   const bytes = utf8("abcd");
-  const original = { date: new Date(5), map: new Map([[1n, new Set([/a/gi])]]), bytes, view: new DataView(bytes.buffer, 1), error: new RangeError("r"), instance: new (class { a = 1; })() };
+  const original = {
+    date: new Date(5),
+    map: new Map([[1n, new Set([/a/gi])]]),
+    bytes,
+    view: new DataView(bytes.buffer, 1),
+    error: new RangeError("r"),
+    instance: new (class {
+      a = 1;
+    })(),
+  };
   original.self = original;
   const copy = structuredClone(original);
-  ok(copy !== original && copy.self === copy && copy.view.buffer === copy.bytes.buffer && copy.bytes.buffer !== bytes.buffer);
-  equal([+copy.date, `${[...copy.map.get(1n)]}`, copy.error instanceof RangeError, copy.error.message, copy.instance], [5, "/a/gi", true, "r", { a: 1 }]);
+  ok(
+    copy !== original &&
+      copy.self === copy &&
+      copy.view.buffer === copy.bytes.buffer &&
+      copy.bytes.buffer !== bytes.buffer,
+  );
+  equal(
+    [+copy.date, `${[...copy.map.get(1n)]}`, copy.error instanceof RangeError, copy.error.message, copy.instance],
+    [5, "/a/gi", true, "r", { a: 1 }],
+  );
 });
 
 test("structuredClone copies the platform's objects", async () => {
   const file = new File(["x"], "f", { type: "a/b", lastModified: 7 });
   const key = await crypto.subtle.generateKey({ name: "HMAC", hash: "SHA-256" }, false, ["sign"]);
-  const copy = structuredClone({ file, again: file, key, error: new DOMException("m", "AbortError"), image: new ImageData(2, 1) });
+  const copy = structuredClone({
+    file,
+    again: file,
+    key,
+    error: new DOMException("m", "AbortError"),
+    image: new ImageData(2, 1),
+  });
   ok(copy.file !== file && copy.again === copy.file && copy.error instanceof DOMException);
-  equal([copy.file.name, copy.file.lastModified, await copy.file.text(), copy.error.code, copy.image.data.length, copy.key.extractable], ["f", 7, "x", 20, 8, false]);
+  equal(
+    [
+      copy.file.name,
+      copy.file.lastModified,
+      await copy.file.text(),
+      copy.error.code,
+      copy.image.data.length,
+      copy.key.extractable,
+    ],
+    ["f", 7, "x", 20, 8, false],
+  );
   equal(await crypto.subtle.sign("HMAC", copy.key, utf8("a")), await crypto.subtle.sign("HMAC", key, utf8("a")));
 });
 
 test("structuredClone finds them in maps, sets and arrays", () => {
   const blob = new Blob(["x"]);
-  const [map, set] = structuredClone([new Map([[1, 2], [blob, [blob]]]), new Set([3, blob])]);
+  const [map, set] = structuredClone([
+    new Map([
+      [1, 2],
+      [blob, [blob]],
+    ]),
+    new Set([3, blob]),
+  ]);
   const [key, [item]] = [...map][1];
   ok(key instanceof Blob && key !== blob && item === key && [...set][1] === key && map.get(1) === 2);
 });
 
 test("structuredClone refuses what it cannot copy", () => {
-  for (const value of [() => {}, Symbol("s"), new WeakMap(), Promise.resolve(), new Proxy({}, {}), new Headers(), new ReadableStream(), new MessageChannel().port1]) {
+  for (const value of [
+    () => {},
+    Symbol("s"),
+    new WeakMap(),
+    Promise.resolve(),
+    new Proxy({}, {}),
+    new Headers(),
+    new ReadableStream(),
+    new MessageChannel().port1,
+  ]) {
     throws(() => structuredClone({ value }), "DataCloneError");
   }
-  throws(() => structuredClone({ get a() { throw new RangeError("mine"); } }), "RangeError");
+  throws(
+    () =>
+      structuredClone({
+        get a() {
+          throw new RangeError("mine");
+        },
+      }),
+    "RangeError",
+  );
 });
 
 test("structuredClone is bounded in depth and in size", () => {

@@ -14,7 +14,10 @@ for (const [format, digits] of Object.entries(SAMPLES)) {
   const sample = unhex(digits);
 
   test(`${format} is read a byte at a time`, async () => {
-    equal(text(await through(new DecompressionStream(format), ...Array.from(sample, (byte) => Uint8Array.of(byte)))), "hello hello");
+    equal(
+      text(await through(new DecompressionStream(format), ...Array.from(sample, (byte) => Uint8Array.of(byte)))),
+      "hello hello",
+    );
   });
 
   test(`${format} makes a round trip`, async () => {

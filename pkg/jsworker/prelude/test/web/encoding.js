@@ -8,7 +8,17 @@ test("TextEncoder writes UTF-8", () => {
 
 test("encodeInto writes only whole characters", () => {
   const results = [0, 1, 2, 4, 5, 6].map((size) => new TextEncoder().encodeInto("a😀b", new Uint8Array(size)));
-  equal(results.map(({ read, written }) => [read, written]), [[0, 0], [1, 1], [1, 1], [1, 1], [3, 5], [4, 6]]);
+  equal(
+    results.map(({ read, written }) => [read, written]),
+    [
+      [0, 0],
+      [1, 1],
+      [1, 1],
+      [1, 1],
+      [3, 5],
+      [4, 6],
+    ],
+  );
 });
 
 test("TextDecoder replaces or refuses what is malformed", () => {
@@ -32,18 +42,29 @@ for (const [label, name, digits, expected] of [
   test(`${name} decodes the same whole and a byte at a time`, () => {
     const decoder = new TextDecoder(label);
     equal([decoder.encoding, decoder.decode(unhex(digits))], [name, expected]);
-    equal([...unhex(digits)].map((byte) => decoder.decode(Uint8Array.of(byte), { stream: true })).join("") + decoder.decode(), expected);
+    equal(
+      [...unhex(digits)].map((byte) => decoder.decode(Uint8Array.of(byte), { stream: true })).join("") +
+        decoder.decode(),
+      expected,
+    );
   });
 }
 
 test("the text streams join characters that are split", async () => {
   const bytes = await collect(streamOf("a\ud83d", "", "\ude00\ud83d").pipeThrough(new TextEncoderStream()));
   equal(bytes.map(hex), ["61", "f09f9880", "efbfbd"]);
-  equal(await collect(streamOf(unhex("61f09f"), unhex("9880e2")).pipeThrough(new TextDecoderStream())), ["a", "😀", "\ufffd"]);
+  equal(await collect(streamOf(unhex("61f09f"), unhex("9880e2")).pipeThrough(new TextDecoderStream())), [
+    "a",
+    "😀",
+    "\ufffd",
+  ]);
 });
 
 test("atob forgives spaces and missing padding, and nothing else", () => {
-  equal([btoa("\0\xff>"), btoa(""), atob(" AP\n8+ "), atob("YQ"), atob("YR=="), atob("")], ["AP8+", "", "\0\xff>", "a", "a", ""]);
+  equal(
+    [btoa("\0\xff>"), btoa(""), atob(" AP\n8+ "), atob("YQ"), atob("YR=="), atob("")],
+    ["AP8+", "", "\0\xff>", "a", "a", ""],
+  );
   for (const bad of ["Y", "YQ=", "Y===", "YQ==YQ==", "-_-_", "é"]) throws(() => atob(bad), "InvalidCharacterError");
   equal(throws(() => btoa("€"), "InvalidCharacterError") instanceof DOMException, true);
 });

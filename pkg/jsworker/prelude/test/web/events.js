@@ -7,7 +7,11 @@ test("listeners run in order, once each", () => {
   const removed = () => calls.push("removed");
   target.addEventListener("x", plain);
   target.addEventListener("x", plain);
-  target.addEventListener("x", { handleEvent: (event) => calls.push(event.currentTarget === target && event.detail) }, { once: true });
+  target.addEventListener(
+    "x",
+    { handleEvent: (event) => calls.push(event.currentTarget === target && event.detail) },
+    { once: true },
+  );
   target.addEventListener("x", () => target.removeEventListener("x", removed));
   target.addEventListener("x", removed);
   target.addEventListener("x", () => calls.push("capture"), true);
@@ -23,7 +27,10 @@ test("an event can be cancelled and stopped", () => {
     event.stopImmediatePropagation();
   });
   target.addEventListener("x", () => ok(false));
-  equal([target.dispatchEvent(new Event("x")), target.dispatchEvent(new Event("x", { cancelable: true }))], [true, false]);
+  equal(
+    [target.dispatchEvent(new Event("x")), target.dispatchEvent(new Event("x", { cancelable: true }))],
+    [true, false],
+  );
   throws(() => target.dispatchEvent({ type: "x" }), "TypeError");
 });
 
@@ -47,7 +54,12 @@ test("a signal aborts once, then its dependents", () => {
   controller.abort("again");
   equal(calls, [[true, true], "dependent"]);
   const reason = throws(() => dependent.throwIfAborted(), "AbortError");
-  ok(reason instanceof DOMException && reason instanceof Error && reason.code === DOMException.ABORT_ERR && reason.stack.startsWith("AbortError: "));
+  ok(
+    reason instanceof DOMException &&
+      reason instanceof Error &&
+      reason.code === DOMException.ABORT_ERR &&
+      reason.stack.startsWith("AbortError: "),
+  );
   equal(AbortSignal.any([AbortSignal.abort(null)]).aborted, true);
   throws(() => new AbortSignal(), "TypeError");
 });
@@ -84,8 +96,17 @@ test("performance marks and measures", () => {
   ok(performance.now() >= 0 && Math.abs(performance.timeOrigin + performance.now() - Date.now()) < 5000);
   performance.mark("b", { startTime: 9, detail: 1 });
   performance.mark("a", { startTime: 2 });
-  equal([performance.measure("m", "a", "b").duration, performance.measure("n", { end: "b", duration: 4 }).startTime], [7, 5]);
-  equal(performance.getEntriesByType("mark").map((mark) => [mark.name, mark.detail]), [["a", null], ["b", 1]]);
+  equal(
+    [performance.measure("m", "a", "b").duration, performance.measure("n", { end: "b", duration: 4 }).startTime],
+    [7, 5],
+  );
+  equal(
+    performance.getEntriesByType("mark").map((mark) => [mark.name, mark.detail]),
+    [
+      ["a", null],
+      ["b", 1],
+    ],
+  );
   performance.clearMarks("a");
   throws(() => performance.measure("m", "a"), "SyntaxError");
   for (let i = 0; i < 10_100; i++) performance.mark("many");

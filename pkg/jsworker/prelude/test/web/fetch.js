@@ -8,18 +8,43 @@ const redirect = (status, to) => `/redirect?${new URLSearchParams({ status, to }
 const left = (id) => fetch(`${base}/left?id=${id}`);
 
 test("a request arrives as it was written", async () => {
-  const seen = await echo("/echo?q=é|%#fragment", { method: "patch", body: "hé", headers: { "X-Latin": "é", host: "elsewhere.test", connection: "upgrade" } });
-  equal([seen.method, seen.body, seen.length, seen.target, seen.host], ["PATCH", "hé", 3, "/echo?q=%C3%A9|%", new URL(base).host]);
+  const seen = await echo("/echo?q=é|%#fragment", {
+    method: "patch",
+    body: "hé",
+    headers: { "X-Latin": "é", host: "elsewhere.test", connection: "upgrade" },
+  });
+  equal(
+    [seen.method, seen.body, seen.length, seen.target, seen.host],
+    ["PATCH", "hé", 3, "/echo?q=%C3%A9|%", new URL(base).host],
+  );
   equal(seen.headers, {
-    Accept: ["*/*"], "Accept-Encoding": ["gzip, deflate, br"], "Content-Length": ["3"], "Content-Type": ["text/plain;charset=UTF-8"], "User-Agent": ["nativesandbox"], "X-Latin": ["\ufffd"],
+    Accept: ["*/*"],
+    "Accept-Encoding": ["gzip, deflate, br"],
+    "Content-Length": ["3"],
+    "Content-Type": ["text/plain;charset=UTF-8"],
+    "User-Agent": ["nativesandbox"],
+    "X-Latin": ["\ufffd"],
   });
 });
 
 test("a response has its status, its URL and immutable headers", async () => {
   const response = await fetch(`${base}/status?status=404#x`);
-  equal([response.status, response.statusText, response.ok, response.url, response.redirected, response.headers.get("x-latin")], [404, "Not Found", false, `${base}/status?status=404`, false, "é"]);
+  equal(
+    [
+      response.status,
+      response.statusText,
+      response.ok,
+      response.url,
+      response.redirected,
+      response.headers.get("x-latin"),
+    ],
+    [404, "Not Found", false, `${base}/status?status=404`, false, "é"],
+  );
   await rejects((async () => response.headers.set("a", "b"))(), "TypeError");
-  equal([(await fetch(`${base}/status?status=204`)).body, (await fetch(`${base}/echo`, { method: "HEAD" })).body], [null, null]);
+  equal(
+    [(await fetch(`${base}/status?status=204`)).body, (await fetch(`${base}/echo`, { method: "HEAD" })).body],
+    [null, null],
+  );
 });
 
 test("J10: Set-Cookie headers cross the host as lines of their own, both ways", async () => {
@@ -31,7 +56,10 @@ test("J10: Set-Cookie headers cross the host as lines of their own, both ways", 
 test("TLS works with HTTP/2, and an unknown certificate is refused", async () => {
   const seen = await (await fetch(`${secure}/echo`, { method: "POST", body: streamOf(utf8("a"), utf8("b")) })).json();
   equal([seen.protocol, seen.body], ["HTTP/2.0", "ab"]);
-  equal((await rejects(fetch(secure.replace("127.0.0.1", "ok.test")), "TypeError", /certificate/)).code, "ERR_TLS_CERTIFICATE");
+  equal(
+    (await rejects(fetch(secure.replace("127.0.0.1", "ok.test")), "TypeError", /certificate/)).code,
+    "ERR_TLS_CERTIFICATE",
+  );
 });
 
 test("large bodies go both ways", async () => {
@@ -61,13 +89,19 @@ test("one response's body can be another request's, with its length", async () =
 test("a server that reads nothing holds the upload back, and an abort cancels it", async () => {
   let produced = 0;
   let cancelled;
-  const body = new ReadableStream({ pull: (controller) => void (++produced > 2000 ? controller.close() : controller.enqueue(new Uint8Array(64 << 10))), cancel: (reason) => void (cancelled = reason) });
+  const body = new ReadableStream({
+    pull: (controller) => void (++produced > 2000 ? controller.close() : controller.enqueue(new Uint8Array(64 << 10))),
+    cancel: (reason) => void (cancelled = reason),
+  });
   await rejects(fetch(`${base}/deaf`, { method: "POST", body, signal: AbortSignal.timeout(300) }), "TimeoutError");
   ok(produced < 1000 && cancelled.name === "TimeoutError", `${produced} chunks`);
 });
 
 test("an upload that fails fails the fetch", async () => {
-  const body = new ReadableStream({ start: (controller) => controller.enqueue(utf8("a")), pull: (controller) => controller.error(new RangeError("mine")) });
+  const body = new ReadableStream({
+    start: (controller) => controller.enqueue(utf8("a")),
+    pull: (controller) => controller.error(new RangeError("mine")),
+  });
   await rejects(fetch(`${base}/echo`, { method: "POST", body }), "RangeError");
 });
 
@@ -91,17 +125,33 @@ test("an abort fails the body, and tells the server", async () => {
 });
 
 test("redirects keep or drop the method and the body", async () => {
-  for (const [status, method, expected] of [[301, "POST", "GET"], [302, "PUT", "PUT"], [303, "PUT", "GET"], [307, "POST", "POST"], [308, "POST", "POST"]]) {
+  for (const [status, method, expected] of [
+    [301, "POST", "GET"],
+    [302, "PUT", "PUT"],
+    [303, "PUT", "GET"],
+    [307, "POST", "POST"],
+    [308, "POST", "POST"],
+  ]) {
     const response = await fetch(base + redirect(status, "echo?é"), { method, body: "x" });
     const seen = await response.json();
-    equal([response.redirected, response.url, seen.method, seen.body, "Content-Type" in seen.headers], [true, `${base}/echo?%C3%A9`, expected, expected === "GET" ? "" : "x", expected !== "GET"]);
+    equal(
+      [response.redirected, response.url, seen.method, seen.body, "Content-Type" in seen.headers],
+      [true, `${base}/echo?%C3%A9`, expected, expected === "GET" ? "" : "x", expected !== "GET"],
+    );
   }
-  await rejects(fetch(base + redirect(307, "/echo"), { method: "POST", body: streamOf(utf8("x")) }), "TypeError", /only once/);
+  await rejects(
+    fetch(base + redirect(307, "/echo"), { method: "POST", body: streamOf(utf8("x")) }),
+    "TypeError",
+    /only once/,
+  );
 });
 
 test("credentials do not follow a redirect to another origin", async () => {
   const init = { headers: { cookie: "a=1" } };
-  const names = async (to) => Object.keys((await (await fetch(base.replace("//", "//me:p%40@") + redirect(302, to), init)).json()).headers).filter((name) => /^(Auth|Cookie)/.test(name));
+  const names = async (to) =>
+    Object.keys(
+      (await (await fetch(base.replace("//", "//me:p%40@") + redirect(302, to), init)).json()).headers,
+    ).filter((name) => /^(Auth|Cookie)/.test(name));
   equal([await names("/echo"), await names(`${other}/echo`)], [["Authorization", "Cookie"], []]);
 });
 
@@ -115,14 +165,22 @@ test("redirects can be refused or left alone, and are counted", async () => {
 test("bodies are decoded, and lose the headers that would be wrong", async () => {
   for (const coding of ["gzip", "deflate", "raw", "br", "gzip,br"]) {
     const response = await fetch(`${base}/encoded?coding=${coding}`);
-    equal([await response.text(), response.headers.has("content-encoding"), response.headers.has("content-length")], ["hello", false, false], coding);
+    equal(
+      [await response.text(), response.headers.has("content-encoding"), response.headers.has("content-length")],
+      ["hello", false, false],
+      coding,
+    );
   }
   equal((await fetch(`${base}/encoded?coding=unknown`)).headers.get("content-encoding"), "unknown");
   await rejects((await fetch(`${base}/encoded?coding=x-gzip`)).text(), "TypeError", /cannot be decompressed/);
 });
 
 test("failures have a cause and a code", async () => {
-  const refused = await rejects(fetch(`${closed}/?token=secret`), "TypeError", /^fetch failed for http:\/\/127.0.0.1:\d+: connection refused$/);
+  const refused = await rejects(
+    fetch(`${closed}/?token=secret`),
+    "TypeError",
+    /^fetch failed for http:\/\/127.0.0.1:\d+: connection refused$/,
+  );
   equal(refused.cause.code, "ECONNREFUSED");
   equal((await rejects(fetch("http://absent.test/"), "TypeError")).code, "ENOTFOUND");
   equal((await rejects((await fetch(`${base}/cut`)).text(), "TypeError")).code, "ECONNRESET");
@@ -131,15 +189,24 @@ test("failures have a cause and a code", async () => {
 });
 
 test("data: URLs and integrity need no server", async () => {
-  const response = await fetch("data:Text/HTML; Charset=x;base64,YW%4Aj#f", { integrity: "sha256-ungWv48Bz+pBQUDeXa4iI7ADYaOWF3qctBD/YfIAFa0=" });
+  const response = await fetch("data:Text/HTML; Charset=x;base64,YW%4Aj#f", {
+    integrity: "sha256-ungWv48Bz+pBQUDeXa4iI7ADYaOWF3qctBD/YfIAFa0=",
+  });
   equal([response.headers.get("content-type"), await response.text()], ["text/html;charset=x", "abc"]);
-  await rejects(fetch("data:,abd", { integrity: "sha256-ungWv48Bz+pBQUDeXa4iI7ADYaOWF3qctBD/YfIAFa0=" }), "TypeError", /integrity/);
+  await rejects(
+    fetch("data:,abd", { integrity: "sha256-ungWv48Bz+pBQUDeXa4iI7ADYaOWF3qctBD/YfIAFa0=" }),
+    "TypeError",
+    /integrity/,
+  );
 });
 
 test("EventSource reads events, and resumes after the last", async () => {
   const source = new EventSource(`${base}/events`);
   const seen = [];
-  for (const type of ["open", "message", "named"]) source.addEventListener(type, ({ data, lastEventId }) => seen.push(type === "open" ? type : [type, data, lastEventId]));
+  for (const type of ["open", "message", "named"])
+    source.addEventListener(type, ({ data, lastEventId }) =>
+      seen.push(type === "open" ? type : [type, data, lastEventId]),
+    );
   while (source.readyState !== EventSource.CLOSED) await next(source, "error");
   equal(seen, ["open", ["message", "one\n two", ""], ["named", "", "7"], "open", ["message", "after 7", "8"]]);
 });

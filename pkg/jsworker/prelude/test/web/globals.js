@@ -1,11 +1,14 @@
 import { equal, ok, rejects, test, throws, unhex } from "./harness.js";
 
-const GLOBALS = `AbortController AbortSignal Blob ByteLengthQueuingStrategy CloseEvent CompressionStream CountQueuingStrategy Crypto CryptoKey
+const GLOBALS =
+  `AbortController AbortSignal Blob ByteLengthQueuingStrategy CloseEvent CompressionStream CountQueuingStrategy Crypto CryptoKey
   CustomEvent DOMException DecompressionStream ErrorEvent Event EventSource EventTarget File FileReader FormData Headers ImageData MessageChannel
   MessageEvent MessagePort Performance ProgressEvent PromiseRejectionEvent ReadableByteStreamController ReadableStream ReadableStreamBYOBReader
   ReadableStreamBYOBRequest ReadableStreamDefaultController ReadableStreamDefaultReader Request Response SubtleCrypto TextDecoder TextDecoderStream
   TextEncoder TextEncoderStream TransformStream TransformStreamDefaultController URL URLPattern URLSearchParams WebSocket WritableStream
-  WritableStreamDefaultController WritableStreamDefaultWriter atob btoa crypto fetch navigator performance reportError structuredClone`.split(/\s+/);
+  WritableStreamDefaultController WritableStreamDefaultWriter atob btoa crypto fetch navigator performance reportError structuredClone`.split(
+    /\s+/,
+  );
 
 test("each global is there, under its own name, and cannot be replaced", () => {
   for (const name of GLOBALS) {
@@ -20,19 +23,42 @@ test("each global is there, under its own name, and cannot be replaced", () => {
 
 test("no instance leads to a shared object that can be changed", () => {
   const make = () => {
-    const [readable, bytes, transform] = [new ReadableStream(), new ReadableStream({ type: "bytes" }), new TransformStream()];
+    const [readable, bytes, transform] = [
+      new ReadableStream(),
+      new ReadableStream({ type: "bytes" }),
+      new TransformStream(),
+    ];
     const piped = new ReadableStream().pipeThrough(new TransformStream());
     const [reader, iterator] = [bytes.getReader({ mode: "byob" }), readable.values()];
-    void [reader.read(new Uint8Array(1)), iterator.next(), transform.readable.getReader().read(), transform.writable.getWriter().write(1)];
+    void [
+      reader.read(new Uint8Array(1)),
+      iterator.next(),
+      transform.readable.getReader().read(),
+      transform.writable.getWriter().write(1),
+    ];
     return [
-      reader, iterator, transform, piped, new Headers().keys(), new URLSearchParams().keys(), new FormData().keys(), new URLPattern(), new Response("a").body,
-      new Request("http://a.test").signal, new MessageChannel().port1, new CompressionStream("gzip").readable, new ReadableStream().tee(),
+      reader,
+      iterator,
+      transform,
+      piped,
+      new Headers().keys(),
+      new URLSearchParams().keys(),
+      new FormData().keys(),
+      new URLPattern(),
+      new Response("a").body,
+      new Request("http://a.test").signal,
+      new MessageChannel().port1,
+      new CompressionStream("gzip").readable,
+      new ReadableStream().tee(),
     ];
   };
   const reach = (roots) => {
     const paths = new Map([[roots, ""]]);
     for (const [object, path] of paths) {
-      const neighbours = Reflect.ownKeys(object).map((key) => [key, Object.getOwnPropertyDescriptor(object, key).value]);
+      const neighbours = Reflect.ownKeys(object).map((key) => [
+        key,
+        Object.getOwnPropertyDescriptor(object, key).value,
+      ]);
       for (const [key, value] of [["__proto__", Object.getPrototypeOf(object)], ...neighbours]) {
         if (Object(value) === value && !paths.has(value)) paths.set(value, `${path}.${String(key)}`);
       }
@@ -40,12 +66,17 @@ test("no instance leads to a shared object that can be changed", () => {
     return paths;
   };
   const [first, second] = [reach(make()), reach(make())];
-  equal([...first].filter(([object]) => second.has(object) && !Object.isFrozen(object)).map(([, path]) => path), []);
+  equal(
+    [...first].filter(([object]) => second.has(object) && !Object.isFrozen(object)).map(([, path]) => path),
+    [],
+  );
 });
 
 test("WebAssembly is streamed from a response", async () => {
   const empty = unhex("0061736d01000000");
-  const { instance } = await WebAssembly.instantiateStreaming(new Response(empty, { headers: { "content-type": "application/wasm" } }));
+  const { instance } = await WebAssembly.instantiateStreaming(
+    new Response(empty, { headers: { "content-type": "application/wasm" } }),
+  );
   ok(instance instanceof WebAssembly.Instance);
   await rejects(WebAssembly.compileStreaming(new Response(empty)), "TypeError");
 });

@@ -10,7 +10,11 @@ for (const url of input.blocked ?? []) {
 
 if (input.limited) {
   test("each redirect counts toward the limit on calls", async () => {
-    await rejects(fetch(input.limited), "TypeError", /^\[thunder\] egress rate limit exceeded for execution '\d+' \(3\/2\) kind='fetch'/);
+    await rejects(
+      fetch(input.limited),
+      "TypeError",
+      /^\[thunder\] egress rate limit exceeded for execution '\d+' \(3\/2\) kind='fetch'/,
+    );
     equal((await next(new WebSocket(input.limited), "error")).error.code, "ERR_EGRESS_LIMIT");
   });
 }

@@ -12,7 +12,10 @@ async function pairFor(alg, options) {
   const pair = await (/^[RP]S/.test(alg) ? (rsa ??= generate()) : generate());
   const privateKey = await jose.importPKCS8(await jose.exportPKCS8(pair.privateKey), alg, { extractable: true });
   const publicKey = await jose.importSPKI(await jose.exportSPKI(pair.publicKey), alg);
-  return [await jose.importJWK(await jose.exportJWK(privateKey), alg), await jose.importJWK(await jose.exportJWK(publicKey), alg)];
+  return [
+    await jose.importJWK(await jose.exportJWK(privateKey), alg),
+    await jose.importJWK(await jose.exportJWK(publicKey), alg),
+  ];
 }
 
 for (const alg of ["HS256", "HS512", "RS256", "PS384", "ES256", "ES384", "ES512", "EdDSA", "Ed25519"]) {
@@ -22,13 +25,21 @@ for (const alg of ["HS256", "HS512", "RS256", "PS384", "ES256", "ES384", "ES512"
     const sign = (sub) => new jose.SignJWT({ sub }).setProtectedHeader({ alg }).setExpirationTime("1h").sign(signing);
     const [token, other] = [await sign("me"), await sign("you")];
     equal((await jose.jwtVerify(token, verifying)).payload.sub, "me");
-    await rejects(jose.jwtVerify([...other.split(".", 2), token.split(".")[2]].join("."), verifying), "JWSSignatureVerificationFailed");
+    await rejects(
+      jose.jwtVerify([...other.split(".", 2), token.split(".")[2]].join("."), verifying),
+      "JWSSignatureVerificationFailed",
+    );
   });
 }
 
 for (const [alg, enc, key] of [
-  ["dir", "A256GCM", 32], ["A128KW", "A128CBC-HS256", 16], ["A192GCMKW", "A256CBC-HS512", 24], ["PBES2-HS256+A128KW", "A128GCM", 9],
-  ["RSA-OAEP-256", "A256GCM", {}], ["ECDH-ES", "A128GCM", { crv: "P-521" }], ["ECDH-ES+A256KW", "A256GCM", { crv: "X25519" }],
+  ["dir", "A256GCM", 32],
+  ["A128KW", "A128CBC-HS256", 16],
+  ["A192GCMKW", "A256CBC-HS512", 24],
+  ["PBES2-HS256+A128KW", "A128GCM", 9],
+  ["RSA-OAEP-256", "A256GCM", {}],
+  ["ECDH-ES", "A128GCM", { crv: "P-521" }],
+  ["ECDH-ES+A256KW", "A256GCM", { crv: "X25519" }],
 ]) {
   test(`a JWE with ${alg} and ${enc}`, async () => {
     const shared = typeof key === "number" && randomKey(key);

@@ -7,12 +7,20 @@ test("J10: Set-Cookie headers stay apart", () => {
   const headers = new Headers();
   for (const cookie of cookies) headers.append("set-cookie", cookie);
   equal(new Response("", { headers }).headers.getSetCookie(), cookies);
-  equal([...new Headers([...headers])], cookies.map((cookie) => ["set-cookie", cookie]));
+  equal(
+    [...new Headers([...headers])],
+    cookies.map((cookie) => ["set-cookie", cookie]),
+  );
 });
 
 test("J11: a reader that leaves tells the producer", async () => {
   let cancelled = 0;
-  const response = new Response(new ReadableStream({ start: (controller) => controller.enqueue(new Uint8Array([65])), cancel: () => void cancelled++ }));
+  const response = new Response(
+    new ReadableStream({
+      start: (controller) => controller.enqueue(new Uint8Array([65])),
+      cancel: () => void cancelled++,
+    }),
+  );
   const reader = response.body.getReader();
   equal([await reader.read(), cancelled], [{ done: false, value: [65] }, 0]);
   await reader.cancel();
@@ -20,12 +28,30 @@ test("J11: a reader that leaves tells the producer", async () => {
 });
 
 test("headers are sorted, combined and checked", () => {
-  const headers = new Headers([["B", " 1\t"], ["a", "é"], ["b", "2"]]);
-  equal([...headers], [["a", "é"], ["b", "1, 2"]]);
+  const headers = new Headers([
+    ["B", " 1\t"],
+    ["a", "é"],
+    ["b", "2"],
+  ]);
+  equal(
+    [...headers],
+    [
+      ["a", "é"],
+      ["b", "1, 2"],
+    ],
+  );
   headers.set("B", "3");
   headers.delete("A");
   equal([headers.get("b"), headers.has("a"), headers.get("none"), [...headers.keys()]], ["3", false, null, ["b"]]);
-  for (const [name, value] of [["a b", ""], ["", ""], ["a\n", ""], ["a", "x\r\ny: z"], ["a", "\0"], ["a", "€"]]) throws(() => headers.set(name, value), "TypeError");
+  for (const [name, value] of [
+    ["a b", ""],
+    ["", ""],
+    ["a\n", ""],
+    ["a", "x\r\ny: z"],
+    ["a", "\0"],
+    ["a", "€"],
+  ])
+    throws(() => headers.set(name, value), "TypeError");
   throws(() => new Headers(null), "TypeError");
 });
 
@@ -33,14 +59,18 @@ test("a request takes what its init leaves out from its input", async () => {
   const first = post("hi", { headers: { x: "1" }, redirect: "manual" });
   const second = new Request(first, { method: "put" });
   second.headers.set("x", "2");
-  equal([first.bodyUsed, first.headers.get("x"), second.method, second.redirect, await second.text()], [true, "1", "PUT", "manual", "hi"]);
+  equal(
+    [first.bodyUsed, first.headers.get("x"), second.method, second.redirect, await second.text()],
+    [true, "1", "PUT", "manual", "hi"],
+  );
   throws(() => new Request(first), "TypeError");
   equal(await new Request("http://b.test/", post("as init")).text(), "as init");
 });
 
 test("a request is checked", () => {
   throws(() => new Request("/relative"), "TypeError");
-  for (const init of [{ body: "x" }, { method: "CONNECT" }, { method: "a b" }, { redirect: "never" }, { signal: {} }]) throws(() => new Request("http://a.test", init), "TypeError");
+  for (const init of [{ body: "x" }, { method: "CONNECT" }, { method: "a b" }, { redirect: "never" }, { signal: {} }])
+    throws(() => new Request("http://a.test", init), "TypeError");
 });
 
 test("a request's signal follows the one that it was given", () => {
@@ -49,7 +79,10 @@ test("a request's signal follows the one that it was given", () => {
   const [early, late] = [request.clone(), new Request(request)];
   const { signal } = early;
   controller.abort("why");
-  equal([signal.reason, late.signal.reason, new Request(request, { signal: null }).signal.aborted], ["why", "why", false]);
+  equal(
+    [signal.reason, late.signal.reason, new Request(request, { signal: null }).signal.aborted],
+    ["why", "why", false],
+  );
 });
 
 test("a response is checked", () => {
@@ -59,7 +92,10 @@ test("a response is checked", () => {
   throws(() => Response.redirect("http://a.test", 200), "RangeError");
   throws(() => Response.json(undefined), "TypeError");
   throws(() => Response.error().headers.set("a", "b"), "TypeError");
-  equal([Response.error().status, Response.error().type, Response.redirect("http://a.test").headers.get("location")], [0, "error", "http://a.test/"]);
+  equal(
+    [Response.error().status, Response.error().type, Response.redirect("http://a.test").headers.get("location")],
+    [0, "error", "http://a.test/"],
+  );
 });
 
 test("each kind of body has its type and its bytes", async () => {
@@ -71,10 +107,19 @@ test("each kind of body has its type and its bytes", async () => {
     [new URLSearchParams({ a: "b c" }), "application/x-www-form-urlencoded;charset=UTF-8", "a=b+c"],
     [new Blob(["x"], { type: "a/b" }), "a/b", "x"],
     [streamOf(utf8("a"), utf8(""), utf8("b")), null, "ab"],
-    [(async function* () { yield utf8("it"); })(), null, "it"],
+    [
+      (async function* () {
+        yield utf8("it");
+      })(),
+      null,
+      "it",
+    ],
   ]) {
     const response = new Response(body);
-    equal([response.headers.get("content-type"), await response.clone().text(), text(await response.clone().arrayBuffer())], [type, expected, expected]);
+    equal(
+      [response.headers.get("content-type"), await response.clone().text(), text(await response.clone().arrayBuffer())],
+      [type, expected, expected],
+    );
     equal(await new Response(response.body).text(), expected);
   }
 });
@@ -120,7 +165,10 @@ test("a body can be read into one's own buffer", async () => {
 });
 
 test("a stream's error, or a chunk that is not bytes, fails the read", async () => {
-  await rejects(new Response(new ReadableStream({ pull: (controller) => controller.error(new RangeError("boom")) })).text(), "RangeError");
+  await rejects(
+    new Response(new ReadableStream({ pull: (controller) => controller.error(new RangeError("boom")) })).text(),
+    "RangeError",
+  );
   await rejects(new Response(streamOf("text")).text(), "TypeError");
 });
 
@@ -130,5 +178,8 @@ test("requests and responses can be subclassed and decorated", async () => {
   }
   const response = new Mine("x");
   response.json = () => "own";
-  equal([response instanceof Response, response.extra, response.json(), await response.text(), `${response}`], [true, 1, "own", "x", "[object Response]"]);
+  equal(
+    [response instanceof Response, response.extra, response.json(), await response.text(), `${response}`],
+    [true, 1, "own", "x", "[object Response]"],
+  );
 });

@@ -3,17 +3,26 @@ import { equal, ok, test, throws } from "./harness.js";
 test("a URL has its parts", () => {
   const url = new URL("../b c?x=1#top", "HTTPS://me:p%40@Bücher.example:8443/a/z/");
   equal(url.href, "https://me:p%40@xn--bcher-kva.example:8443/a/b%20c?x=1#top");
-  equal([url.origin, url.username, url.password, url.port, url.pathname, url.search, url.hash], ["https://xn--bcher-kva.example:8443", "me", "p%40", "8443", "/a/b%20c", "?x=1", "#top"]);
+  equal(
+    [url.origin, url.username, url.password, url.port, url.pathname, url.search, url.hash],
+    ["https://xn--bcher-kva.example:8443", "me", "p%40", "8443", "/a/b%20c", "?x=1", "#top"],
+  );
   equal(JSON.stringify(url), `"${url}"`);
 });
 
 test("N3: wrapped IPv4 addresses are rewritten to hex", () => {
-  equal(["[::ffff:10.1.2.3]", "[64:ff9b::10.1.2.3]"].map((host) => new URL(`http://${host}`).hostname), ["[::ffff:a01:203]", "[64:ff9b::a01:203]"]);
+  equal(
+    ["[::ffff:10.1.2.3]", "[64:ff9b::10.1.2.3]"].map((host) => new URL(`http://${host}`).hostname),
+    ["[::ffff:a01:203]", "[64:ff9b::a01:203]"],
+  );
 });
 
 test("an invalid URL is named", () => {
   equal(throws(() => new URL("/path"), "TypeError", /Invalid URL/).code, "ERR_INVALID_URL");
-  equal([URL.canParse(""), URL.canParse("", "http://a"), URL.canParse("http://a", ""), URL.parse("nope")], [false, true, false, null]);
+  equal(
+    [URL.canParse(""), URL.canParse("", "http://a"), URL.canParse("http://a", ""), URL.parse("nope")],
+    [false, true, false, null],
+  );
 });
 
 test("searchParams and the query follow each other", () => {
@@ -51,8 +60,10 @@ test("URLPattern matches text, URLs and parts", () => {
 
 test("a host that would take long to convert is refused, and a long path is not", () => {
   const long = "é".repeat(5000);
-  for (const args of [[`http://${long}`], [` HT\tTP:\\${long}`], [`/\n/${long}`, "http://a"], ["/", `wss:${long}`]]) throws(() => new URL(...args), "TypeError", /limit of 8 KiB/);
+  for (const args of [[`http://${long}`], [` HT\tTP:\\${long}`], [`/\n/${long}`, "http://a"], ["/", `wss:${long}`]])
+    throws(() => new URL(...args), "TypeError", /limit of 8 KiB/);
   throws(() => (new URL("http://a").hostname = long), "TypeError", /8 KiB/);
-  for (const href of [`http://a/${long}`, `http://a?${long}`, `data:,${long}`, `/${long}`, long]) ok(new URL(href, "http://a").href.length > 30_000);
+  for (const href of [`http://a/${long}`, `http://a?${long}`, `data:,${long}`, `/${long}`, long])
+    ok(new URL(href, "http://a").href.length > 30_000);
   throws(() => new URL(`data:,${"x".repeat(17 << 20)}`), "TypeError", /16 MiB/);
 });

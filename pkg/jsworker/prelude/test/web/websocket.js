@@ -19,7 +19,10 @@ async function closure(socket) {
 
 test("text and bytes are echoed, and closing is agreed", async () => {
   const socket = await connect(["other", "chat"]);
-  equal([socket.protocol, socket.url.slice(0, 3), await exchange(socket, "é"), await exchange(socket, "")], ["chat", "ws:", "é", ""]);
+  equal(
+    [socket.protocol, socket.url.slice(0, 3), await exchange(socket, "é"), await exchange(socket, "")],
+    ["chat", "ws:", "é", ""],
+  );
   equal(await (await exchange(socket, utf8("abc").subarray(1))).text(), "bc");
   socket.binaryType = "arraybuffer";
   equal(await exchange(socket, new Blob(["a"])), [97]);
@@ -65,9 +68,13 @@ test("a failed or abandoned handshake is an error, then a close", async () => {
 });
 
 test("arguments are checked, and at most 128 are open", async () => {
-  for (const args of [["ftp://a.test"], ["ws://a.test/#"], ["ws://a.test", ["a", "A"]]]) throws(() => new WebSocket(...args), "SyntaxError");
+  for (const args of [["ftp://a.test"], ["ws://a.test/#"], ["ws://a.test", ["a", "A"]]])
+    throws(() => new WebSocket(...args), "SyntaxError");
   const sockets = [];
-  throws(() => Array.from({ length: 129 }, () => sockets.push(new WebSocket(`${input.base}/socket`))), "QuotaExceededError");
+  throws(
+    () => Array.from({ length: 129 }, () => sockets.push(new WebSocket(`${input.base}/socket`))),
+    "QuotaExceededError",
+  );
   throws(() => sockets[0].close(1001), "InvalidAccessError");
   throws(() => sockets[0].close(1000, "x".repeat(124)), "SyntaxError");
   for (const socket of sockets) socket.close();

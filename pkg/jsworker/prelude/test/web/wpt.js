@@ -1,7 +1,19 @@
 // The cases of web-platform-tests for URL and URLPattern. The Go test sets `input`.
 import { equal, ok, test, throws } from "./harness.js";
 
-const URL_PARTS = ["href", "origin", "protocol", "username", "password", "host", "hostname", "port", "pathname", "search", "hash"];
+const URL_PARTS = [
+  "href",
+  "origin",
+  "protocol",
+  "username",
+  "password",
+  "host",
+  "hostname",
+  "port",
+  "pathname",
+  "search",
+  "hash",
+];
 const PATTERN_PARTS = ["protocol", "username", "password", "hostname", "port", "pathname", "search", "hash"];
 
 const suites = {
@@ -35,7 +47,8 @@ const suites = {
       test(JSON.stringify([each.pattern, each.inputs ?? []]), () => {
         if (each.expected_obj === "error") return throws(() => new URLPattern(...each.pattern), "TypeError");
         const pattern = new URLPattern(...each.pattern);
-        for (const part of PATTERN_PARTS) equal(pattern[part], each.expected_obj?.[part] ?? impliedPattern(each, part), part);
+        for (const part of PATTERN_PARTS)
+          equal(pattern[part], each.expected_obj?.[part] ?? impliedPattern(each, part), part);
         if (each.inputs) checkMatch(pattern, each);
       });
     }
@@ -48,7 +61,9 @@ function impliedPattern({ pattern: [init, base], exactly_empty_components: empty
   const given = typeof init === "object" ? init : {};
   if (given[part]) return given[part];
   const credential = part === "username" || part === "password";
-  const earlier = PATTERN_PARTS.slice(0, PATTERN_PARTS.indexOf(part)).filter((name) => name !== "username" && name !== "password");
+  const earlier = PATTERN_PARTS.slice(0, PATTERN_PARTS.indexOf(part)).filter(
+    (name) => name !== "username" && name !== "password",
+  );
   const baseUrl = given.baseURL ?? (typeof base === "string" ? base : undefined);
   if (credential || !baseUrl || earlier.some((name) => name in given)) return "*";
   const value = new URL(baseUrl)[part];
@@ -71,7 +86,11 @@ function checkMatch(pattern, { inputs, expected_match: expected, exactly_empty_c
   });
   for (const part of PATTERN_PARTS) {
     const { input = "", groups = empty?.includes(part) ? {} : { 0: "" } } = expected[part] ?? {};
-    equal(result[part], { input, groups: Object.fromEntries(Object.entries(groups).map(([name, value]) => [name, value ?? undefined])) }, part);
+    equal(
+      result[part],
+      { input, groups: Object.fromEntries(Object.entries(groups).map(([name, value]) => [name, value ?? undefined])) },
+      part,
+    );
   }
 }
 

@@ -28,7 +28,8 @@ const UMASK = 0o022;
 function pathOfUrl(url: URL): string {
   if (url.protocol !== "file:") throw coded("ERR_INVALID_URL_SCHEME", "The URL must be of scheme file", TypeError);
   if (url.hostname) throw coded("ERR_INVALID_FILE_URL_HOST", 'File URL host must be "localhost" or empty', TypeError);
-  if (/%2f/i.test(url.pathname)) throw coded("ERR_INVALID_FILE_URL_PATH", "File URL path must not include encoded / characters", TypeError);
+  if (/%2f/i.test(url.pathname))
+    throw coded("ERR_INVALID_FILE_URL_PATH", "File URL path must not include encoded / characters", TypeError);
   return decodeURIComponent(url.pathname);
 }
 
@@ -59,7 +60,8 @@ export function toOptions(options: unknown): Options {
 
 export function toFlags(flags: unknown): number {
   if (typeof flags === "number") return checkInteger(flags, "flags");
-  if (typeof flags !== "string" || !/^(rs?|sr|[wa]x?|x[wa]|as|sa)\+?$/.test(flags)) throw invalidValue("flags", "is invalid", flags);
+  if (typeof flags !== "string" || !/^(rs?|sr|[wa]x?|x[wa]|as|sa)\+?$/.test(flags))
+    throw invalidValue("flags", "is invalid", flags);
   const access = flags.includes("+") ? O_RDWR : flags.includes("r") ? 0 : O_WRONLY;
   const creation = flags.includes("w") ? O_CREAT | O_TRUNC : flags.includes("a") ? O_CREAT | O_APPEND : 0;
   return access | creation | (flags.includes("x") ? O_EXCL : 0);
@@ -75,7 +77,12 @@ export const creationMode = (mode: unknown): number => toMode(mode ?? 0o666) & ~
 
 /** A Date, or seconds, as milliseconds. */
 export function toTime(time: unknown): number {
-  const ms = time instanceof Date ? time.getTime() : typeof time === "number" || typeof time === "string" ? Number(time) * 1000 : NaN;
+  const ms =
+    time instanceof Date
+      ? time.getTime()
+      : typeof time === "number" || typeof time === "string"
+        ? Number(time) * 1000
+        : NaN;
   if (!Number.isFinite(ms)) throw invalidType("time", "a Date or a number of seconds", time);
   return Math.round(ms);
 }
@@ -83,4 +90,5 @@ export function toTime(time: unknown): number {
 export const toDescriptor = (fd: unknown): number => checkInteger(fd, "fd");
 
 /** -1 stands for the file's own offset. */
-export const toPosition = (position: unknown): number => checkInteger(typeof position === "bigint" ? Number(position) : (position ?? -1), "position", -1);
+export const toPosition = (position: unknown): number =>
+  checkInteger(typeof position === "bigint" ? Number(position) : (position ?? -1), "position", -1);

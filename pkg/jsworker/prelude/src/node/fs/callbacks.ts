@@ -18,7 +18,12 @@ for (const [name, run] of Object.entries({ ...pathCalls, ...descriptorCalls })) 
 }
 
 /** Makes the callback form of a call that passes its buffer back, after the count of bytes. */
-function transferring(sync: Call, countName: string, bufferName: string, complete = (args: unknown[]): unknown[] => args): Call {
+function transferring(
+  sync: Call,
+  countName: string,
+  bufferName: string,
+  complete = (args: unknown[]): unknown[] => args,
+): Call {
   const run = (fd: unknown, ...rest: unknown[]): unknown[] => {
     const args = complete(rest);
     return [sync(fd, ...args), args[0]];
@@ -27,14 +32,18 @@ function transferring(sync: Call, countName: string, bufferName: string, complet
     const [count, buffer] = run(fd, ...rest);
     return { [countName]: count, [bufferName]: buffer };
   };
-  return Object.assign(withCallback(run, (results) => results), { [PROMISIFIED]: promisified });
+  return Object.assign(
+    withCallback(run, (results) => results),
+    { [PROMISIFIED]: promisified },
+  );
 }
 
 const closeWithCallback = fs.close;
 const noStreams = "read or write the whole file, or use fs.open";
 const noWatching = "nothing but the function itself changes its files";
 
-for (const name of ["createReadStream", "createWriteStream", "ReadStream", "WriteStream"]) fs[name] = named(name, refusal(`fs.${name}`, noStreams));
+for (const name of ["createReadStream", "createWriteStream", "ReadStream", "WriteStream"])
+  fs[name] = named(name, refusal(`fs.${name}`, noStreams));
 for (const name of ["watch", "watchFile", "unwatchFile"]) fs[name] = named(name, refusal(`fs.${name}`, noWatching));
 for (const name of ["realpath", "realpathSync"]) Object.assign(fs[name], { native: fs[name] });
 

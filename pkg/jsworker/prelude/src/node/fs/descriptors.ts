@@ -41,10 +41,13 @@ export function writeBytes(fd: unknown, bytes: Uint8Array, position?: unknown): 
 
 /** The part of a buffer that `offset, length, position`, or an object of those, names. */
 function region(buffer: unknown, rest: unknown[]): [bytes: Uint8Array, position: unknown] {
-  if (!ArrayBuffer.isView(buffer)) throw invalidType("buffer", "an instance of Buffer, TypedArray, or DataView", buffer);
+  if (!ArrayBuffer.isView(buffer))
+    throw invalidType("buffer", "an instance of Buffer, TypedArray, or DataView", buffer);
   const bytes = viewBytes(buffer, "buffer");
   const byName = typeof rest[0] === "object" && rest[0] !== null;
-  const { offset, length, position } = byName ? (rest[0] as Record<string, unknown>) : { offset: rest[0], length: rest[1], position: rest[2] };
+  const { offset, length, position } = byName
+    ? (rest[0] as Record<string, unknown>)
+    : { offset: rest[0], length: rest[1], position: rest[2] };
   const start = checkInteger(offset ?? 0, "offset", 0, bytes.length);
   const count = checkInteger(length ?? bytes.length - start, "length", 0, bytes.length - start);
   return [bytes.subarray(start, start + count), position];
@@ -58,28 +61,37 @@ function read(fd: unknown, buffer: unknown, ...rest: unknown[]): number {
 }
 
 function write(fd: unknown, data: unknown, ...rest: unknown[]): number {
-  return typeof data === "string" ? writeBytes(fd, bytesOf(data, rest[1]), rest[0]) : writeBytes(fd, ...region(data, rest));
+  return typeof data === "string"
+    ? writeBytes(fd, bytesOf(data, rest[1]), rest[0])
+    : writeBytes(fd, ...region(data, rest));
 }
 
 function vectored(transfer: typeof read): (fd: unknown, buffers: unknown[], position?: unknown) => number {
   return (fd, buffers, position) =>
-    buffers.reduce<number>((done, buffer) => done + transfer(fd, buffer, { position: typeof position === "number" ? position + done : null }), 0);
+    buffers.reduce<number>(
+      (done, buffer) =>
+        done + transfer(fd, buffer, { position: typeof position === "number" ? position + done : null }),
+      0,
+    );
 }
 
 /** For what has no effect here, where nothing reaches a disk and files have no owner. */
 const checkOpen = (fd: unknown): void => void (fd === STDOUT || fd === STDERR || vfs.stat(toDescriptor(fd)));
 
 export const descriptorCalls = {
-  open: (path: unknown, flags?: unknown, mode?: unknown): number => vfs.open(toPath(path), toFlags(flags ?? "r"), creationMode(mode)),
+  open: (path: unknown, flags?: unknown, mode?: unknown): number =>
+    vfs.open(toPath(path), toFlags(flags ?? "r"), creationMode(mode)),
   close: (fd: unknown): void => vfs.close(toDescriptor(fd)),
   read,
   write,
   readv: vectored(read),
   writev: vectored(write),
   fstat: (fd: unknown, options?: unknown): Stats => new Stats(vfs.stat(toDescriptor(fd)), toOptions(options).bigint),
-  ftruncate: (fd: unknown, length: unknown = 0): void => vfs.truncate(toDescriptor(fd), Math.max(checkInteger(length, "len", -Infinity), 0)),
+  ftruncate: (fd: unknown, length: unknown = 0): void =>
+    vfs.truncate(toDescriptor(fd), Math.max(checkInteger(length, "len", -Infinity), 0)),
   fchmod: (fd: unknown, mode: unknown): void => vfs.chmod(toDescriptor(fd), toMode(mode)),
-  futimes: (fd: unknown, atime: unknown, mtime: unknown): void => vfs.utimes(toDescriptor(fd), toTime(atime), toTime(mtime)),
+  futimes: (fd: unknown, atime: unknown, mtime: unknown): void =>
+    vfs.utimes(toDescriptor(fd), toTime(atime), toTime(mtime)),
   fchown: checkOpen,
   fsync: checkOpen,
   fdatasync: checkOpen,

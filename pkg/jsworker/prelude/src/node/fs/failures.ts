@@ -15,7 +15,10 @@ export function failure(code: keyof typeof ERRNO, path: string, detail: string, 
 }
 
 /** Wraps a function so that its failures name the API that the user called. */
-export function named<Args extends unknown[], Result>(syscall: string, run: (...args: Args) => Result): (...args: Args) => Result {
+export function named<Args extends unknown[], Result>(
+  syscall: string,
+  run: (...args: Args) => Result,
+): (...args: Args) => Result {
   return function call(...args) {
     try {
       return run(...args);
@@ -23,7 +26,10 @@ export function named<Args extends unknown[], Result>(syscall: string, run: (...
       const { code, errno, path, message, syscall: already } = (error ?? {}) as Failure;
       if (errno === undefined || already !== undefined) throw error;
       const completed = new Error(`${code}: ${syscall}${path ? ` '${path}'` : ""}: ${message}`);
-      (Error as unknown as { captureStackTrace(target: object, above: unknown): void }).captureStackTrace(completed, call);
+      (Error as unknown as { captureStackTrace(target: object, above: unknown): void }).captureStackTrace(
+        completed,
+        call,
+      );
       throw Object.assign(completed, { code, errno, syscall }, path ? { path } : {});
     }
   };

@@ -32,8 +32,10 @@ const vfs = {
 const { S_IFMT, S_IFDIR, S_IFLNK } = constants;
 
 const kindOf = (fields: StatFields | undefined): number | undefined => fields && fields[0] & S_IFMT;
-const nameIn = ({ encoding }: Options, name: string): unknown => (encoding ? encoded(encodeUtf8(name), encoding) : name);
-const join = (folder: string, name: string): string => (folder === "" || folder.endsWith("/") ? folder + name : `${folder}/${name}`);
+const nameIn = ({ encoding }: Options, name: string): unknown =>
+  encoding ? encoded(encodeUtf8(name), encoding) : name;
+const join = (folder: string, name: string): string =>
+  folder === "" || folder.endsWith("/") ? folder + name : `${folder}/${name}`;
 
 function withOpen<T>(path: unknown, flags: unknown, use: (fd: number) => T): T {
   const fd = descriptorCalls.open(path, flags);
@@ -77,7 +79,11 @@ function readdir(path: unknown, given?: unknown): unknown[] {
   for (const folder of folders) {
     for (const [name, kind] of vfs.readdir(join(root, folder))) {
       const parentPath = folder ? join(shownRoot, folder) : shownRoot;
-      found.push(options.withFileTypes ? new Dirent(nameIn(options, name), parentPath, kind) : nameIn(options, join(folder, name)));
+      found.push(
+        options.withFileTypes
+          ? new Dirent(nameIn(options, name), parentPath, kind)
+          : nameIn(options, join(folder, name)),
+      );
       if (options.recursive && kind === S_IFDIR) folders.push(join(folder, name));
     }
   }
@@ -107,7 +113,8 @@ function rm(path: unknown, options?: unknown): void {
   const target = toPath(path);
   const kind = kindOf(vfs.stat(target, false, force));
   if (kind === undefined) return;
-  if (kind === S_IFDIR && !recursive) throw failure("EISDIR", vfs.realpath(target), "path is a directory; pass { recursive: true }", "ERR_FS_EISDIR");
+  if (kind === S_IFDIR && !recursive)
+    throw failure("EISDIR", vfs.realpath(target), "path is a directory; pass { recursive: true }", "ERR_FS_EISDIR");
   vfs.removeAll(target);
 }
 
@@ -122,7 +129,8 @@ function copyTree(from: string, to: string, options: Options): void {
   if (!wanted) return;
   const kind = kindOf(vfs.stat(from, options.dereference === true));
   if (kind === S_IFDIR) {
-    if (!options.recursive) throw failure("EISDIR", from, "path is a directory; pass { recursive: true }", "ERR_FS_EISDIR");
+    if (!options.recursive)
+      throw failure("EISDIR", from, "path is a directory; pass { recursive: true }", "ERR_FS_EISDIR");
     const made = vfs.mkdirAll(to);
     if (join(vfs.realpath(to), "").startsWith(join(vfs.realpath(from), ""))) {
       if (made) vfs.removeAll(made);
@@ -159,18 +167,24 @@ export const pathCalls = {
   rm,
   copyFile,
   cp: (from: unknown, to: unknown, options?: unknown): void => copyTree(toPath(from), toPath(to), toOptions(options)),
-  opendir: (path: unknown, options?: unknown): Dir => new Dir(pathText(path), readdir(path, { ...toOptions(options), withFileTypes: true }) as Dirent[]),
-  access: (path: unknown, mode?: unknown): void => vfs.access(toPath(path), (checkInteger(mode ?? 0, "mode", 0, 7) & constants.W_OK) !== 0),
+  opendir: (path: unknown, options?: unknown): Dir =>
+    new Dir(pathText(path), readdir(path, { ...toOptions(options), withFileTypes: true }) as Dirent[]),
+  access: (path: unknown, mode?: unknown): void =>
+    vfs.access(toPath(path), (checkInteger(mode ?? 0, "mode", 0, 7) & constants.W_OK) !== 0),
   realpath: (path: unknown, options?: unknown): unknown => nameIn(toOptions(options), vfs.realpath(toPath(path))),
   readlink: (path: unknown, options?: unknown): unknown => nameIn(toOptions(options), vfs.readlink(toPath(path))),
   unlink: (path: unknown): void => vfs.unlink(toPath(path)),
-  rmdir: (path: unknown, options?: unknown): void => (toOptions(options).recursive ? vfs.removeAll : vfs.rmdir)(toPath(path)),
+  rmdir: (path: unknown, options?: unknown): void =>
+    (toOptions(options).recursive ? vfs.removeAll : vfs.rmdir)(toPath(path)),
   rename: (from: unknown, to: unknown): void => vfs.rename(toPath(from), toPath(to)),
   symlink: (target: unknown, path: unknown): void => vfs.symlink(pathText(target), toPath(path)),
-  truncate: (path: unknown, length?: unknown): void => withOpen(path, "r+", (fd) => descriptorCalls.ftruncate(fd, length)),
+  truncate: (path: unknown, length?: unknown): void =>
+    withOpen(path, "r+", (fd) => descriptorCalls.ftruncate(fd, length)),
   chmod: (path: unknown, mode: unknown): void => vfs.chmod(toPath(path), toMode(mode)),
-  utimes: (path: unknown, atime: unknown, mtime: unknown): void => vfs.utimes(toPath(path), true, toTime(atime), toTime(mtime)),
-  lutimes: (path: unknown, atime: unknown, mtime: unknown): void => vfs.utimes(toPath(path), false, toTime(atime), toTime(mtime)),
+  utimes: (path: unknown, atime: unknown, mtime: unknown): void =>
+    vfs.utimes(toPath(path), true, toTime(atime), toTime(mtime)),
+  lutimes: (path: unknown, atime: unknown, mtime: unknown): void =>
+    vfs.utimes(toPath(path), false, toTime(atime), toTime(mtime)),
   // Files have no owner, so these only check the path.
   chown: (path: unknown): void => vfs.access(toPath(path), true),
   lchown: (path: unknown): void => void vfs.stat(toPath(path), false),

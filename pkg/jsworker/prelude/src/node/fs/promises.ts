@@ -11,7 +11,9 @@ type Call = (...args: unknown[]) => unknown;
 const CLOSED = Number.MAX_SAFE_INTEGER; // no open file has this descriptor
 const ASYNC_DISPOSE = (Symbol as unknown as { asyncDispose: symbol }).asyncDispose;
 
-const sync = Object.fromEntries(Object.entries({ ...pathCalls, ...descriptorCalls }).map(([name, run]) => [name, named(name, run as Call)]));
+const sync = Object.fromEntries(
+  Object.entries({ ...pathCalls, ...descriptorCalls }).map(([name, run]) => [name, named(name, run as Call)]),
+);
 
 const descriptors = new WeakMap<object, number>();
 const unwrap = (file: unknown): unknown => descriptors.get(file as object) ?? file;
@@ -19,7 +21,11 @@ const unwrap = (file: unknown): unknown => descriptors.get(file as object) ?? fi
 /** Lets a call take its data as an iterable or a stream. */
 function takingIterables(write: Call): Call {
   return async (file, data, options) => {
-    const iterable = typeof data === "object" && data !== null && !ArrayBuffer.isView(data) && (Symbol.asyncIterator in data || Symbol.iterator in data);
+    const iterable =
+      typeof data === "object" &&
+      data !== null &&
+      !ArrayBuffer.isView(data) &&
+      (Symbol.asyncIterator in data || Symbol.iterator in data);
     if (!iterable) return write(unwrap(file), data, options);
     const { encoding } = toOptions(options);
     write(unwrap(file), "", options);
@@ -29,7 +35,12 @@ function takingIterables(write: Call): Call {
 }
 
 const calls: Record<string, Call> = {
-  ...Object.fromEntries(Object.keys(pathCalls).map((name) => [name, async (file: unknown, ...rest: unknown[]) => sync[name](unwrap(file), ...rest)])),
+  ...Object.fromEntries(
+    Object.keys(pathCalls).map((name) => [
+      name,
+      async (file: unknown, ...rest: unknown[]) => sync[name](unwrap(file), ...rest),
+    ]),
+  ),
   writeFile: takingIterables(sync.writeFile),
   appendFile: takingIterables(sync.appendFile),
 };
@@ -68,7 +79,18 @@ class FileHandle {
 
 const handleMethods = FileHandle.prototype as unknown as Record<PropertyKey, Call>;
 
-for (const name of ["readFile", "writeFile", "appendFile", "stat", "truncate", "chmod", "chown", "utimes", "sync", "datasync"]) {
+for (const name of [
+  "readFile",
+  "writeFile",
+  "appendFile",
+  "stat",
+  "truncate",
+  "chmod",
+  "chown",
+  "utimes",
+  "sync",
+  "datasync",
+]) {
   const call = name.endsWith("File") ? calls[name] : sync[`f${name}`];
   handleMethods[name] = async function (this: FileHandle, ...args) {
     return call(unwrap(this), ...args);

@@ -3,7 +3,15 @@ import { coded } from "../errors";
 import { withCallback } from "../later";
 import { constants } from "./constants";
 
-export type StatFields = [mode: number, ino: number, size: number, atime: number, mtime: number, ctime: number, birthtime: number];
+export type StatFields = [
+  mode: number,
+  ino: number,
+  size: number,
+  atime: number,
+  mtime: number,
+  ctime: number,
+  birthtime: number,
+];
 
 class Typed {
   readonly #kind: number;
@@ -39,7 +47,19 @@ export class Stats extends Typed {
   constructor([mode, ino, size, atimeMs, mtimeMs, ctimeMs, birthtimeMs]: StatFields, bigint = false) {
     super(mode);
     const times = { atimeMs, mtimeMs, ctimeMs, birthtimeMs };
-    const numbers = { dev: 1, mode, nlink: 1, uid: 0, gid: 0, rdev: 0, blksize: 4096, ino, size, blocks: Math.ceil(size / 512), ...times };
+    const numbers = {
+      dev: 1,
+      mode,
+      nlink: 1,
+      uid: 0,
+      gid: 0,
+      rdev: 0,
+      blksize: 4096,
+      ino,
+      size,
+      blocks: Math.ceil(size / 512),
+      ...times,
+    };
     const self = this as unknown as Record<string, unknown>;
     for (const [name, value] of Object.entries(numbers)) self[name] = bigint ? BigInt(value) : value;
     for (const [name, ms] of Object.entries(times)) {
@@ -50,7 +70,11 @@ export class Stats extends Typed {
 }
 
 export class Dirent extends Typed {
-  constructor(readonly name: unknown, readonly parentPath: string, mode: number) {
+  constructor(
+    readonly name: unknown,
+    readonly parentPath: string,
+    mode: number,
+  ) {
     super(mode);
   }
 }
@@ -59,7 +83,10 @@ export class Dirent extends Typed {
 export class Dir {
   #entries: Iterator<Dirent, undefined> | undefined;
 
-  constructor(readonly path: string, entries: Dirent[]) {
+  constructor(
+    readonly path: string,
+    entries: Dirent[],
+  ) {
     this.#entries = entries.values();
   }
 
@@ -82,7 +109,7 @@ export class Dir {
 
   async *[Symbol.asyncIterator](): AsyncGenerator<Dirent> {
     try {
-      for (let entry; (entry = this.readSync()); ) yield entry;
+      for (let entry; (entry = this.readSync());) yield entry;
     } finally {
       this.closeSync();
     }

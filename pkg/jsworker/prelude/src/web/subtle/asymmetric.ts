@@ -3,7 +3,22 @@ import { op } from "../../core/ops";
 import { asyncOp } from "../../core/task";
 import { decodeBase64 } from "../base64";
 import { type Bytes, toUnsigned } from "../webidl";
-import { type Algorithm, badAccess, badOperation, type Format, hashOf, hashParam, hashSuffix, type Jwk, optionalBytes, type Params, required, requiredBytes, truncateBits, unsupported } from "./algorithm";
+import {
+  type Algorithm,
+  badAccess,
+  badOperation,
+  type Format,
+  hashOf,
+  hashParam,
+  hashSuffix,
+  type Jwk,
+  optionalBytes,
+  type Params,
+  required,
+  requiredBytes,
+  truncateBits,
+  unsupported,
+} from "./algorithm";
 import { type KeyAlgorithm, type KeyData, type KeyState, stateOf } from "./key";
 
 type Key = KeyData["material"];
@@ -21,15 +36,27 @@ const generateOnCurve = op<(family: string) => KeyInfo[]>("crypto.generateOnCurv
 const importKey = op<(family: string, format: Format, data: Uint8Array | string) => KeyInfo>("crypto.importKey");
 const exportKey = op<(key: Key, format: Format) => Bytes | Jwk>("crypto.exportKey");
 const sign = op<(name: string, key: Key, data: Uint8Array, hash: string, saltLength: number) => Bytes>("crypto.sign");
-const verify = op<(name: string, key: Key, data: Uint8Array, hash: string, saltLength: number, signature: Uint8Array) => boolean>("crypto.verify");
-const oaep = op<(encrypt: boolean, key: Key, data: Uint8Array, hash: string, label: Uint8Array | undefined) => Bytes>("crypto.oaep");
+const verify =
+  op<(name: string, key: Key, data: Uint8Array, hash: string, saltLength: number, signature: Uint8Array) => boolean>(
+    "crypto.verify",
+  );
+const oaep =
+  op<(encrypt: boolean, key: Key, data: Uint8Array, hash: string, label: Uint8Array | undefined) => Bytes>(
+    "crypto.oaep",
+  );
 const agree = op<(privateKey: Key, publicKey: Key) => Bytes>("crypto.agree");
 
 const JWK_MEMBERS = ["kty", "crv", "x", "y", "d", "n", "e", "p", "q", "dp", "dq", "qi"];
 const CURVES = ["P-256", "P-384", "P-521"];
 
 function toKeyData({ type, material, modulusLength, publicExponent }: KeyInfo, algorithm: KeyAlgorithm): KeyData {
-  return { type, material, algorithm: publicExponent ? { ...algorithm, modulusLength, publicExponent: decodeBase64(publicExponent) } : algorithm };
+  return {
+    type,
+    material,
+    algorithm: publicExponent
+      ? { ...algorithm, modulusLength, publicExponent: decodeBase64(publicExponent) }
+      : algorithm,
+  };
 }
 
 type KeyOperations = Pick<Algorithm, "name" | "generate" | "import" | "export">;
@@ -44,7 +71,10 @@ function keysOf(name: string, describe: (params: Params) => [family: string, alg
     },
     import(params, format, data) {
       const [family, algorithm] = describe(params);
-      return toKeyData(importKey(family, format, data instanceof Uint8Array ? data : JSON.stringify(data, JWK_MEMBERS)), algorithm);
+      return toKeyData(
+        importKey(family, format, data instanceof Uint8Array ? data : JSON.stringify(data, JWK_MEMBERS)),
+        algorithm,
+      );
     },
     export: (key, format) => exportKey(key.material, format),
   };
@@ -52,27 +82,34 @@ function keysOf(name: string, describe: (params: Params) => [family: string, alg
 
 function rsaBits(params: Params): number {
   const exponent = requiredBytes(params, "publicExponent").reduce((number, byte) => number * 256 + byte, 0);
-  if (exponent !== 65537) throw badOperation("RSA keys are generated with the public exponent 65537 only: new Uint8Array([1, 0, 1])");
+  if (exponent !== 65537)
+    throw badOperation("RSA keys are generated with the public exponent 65537 only: new Uint8Array([1, 0, 1])");
   return toUnsigned(required(params, "modulusLength"), 2 ** 32 - 1, "modulusLength");
 }
 
-const rsaKeys = (name: string): KeyOperations => keysOf(name, (params) => ["RSA", { name, hash: { name: hashParam(params) } }]);
+const rsaKeys = (name: string): KeyOperations =>
+  keysOf(name, (params) => ["RSA", { name, hash: { name: hashParam(params) } }]);
 const edwardsKeys = (name: string): KeyOperations => keysOf(name, () => [name, { name }]);
 
 function curveKeys(name: string): KeyOperations {
   return keysOf(name, (params) => {
     const namedCurve = `${required(params, "namedCurve")}`;
-    if (!CURVES.includes(namedCurve)) throw unsupported(`The curve "${namedCurve}" is not supported; use one of ${CURVES.join(", ")}`);
+    if (!CURVES.includes(namedCurve))
+      throw unsupported(`The curve "${namedCurve}" is not supported; use one of ${CURVES.join(", ")}`);
     return [namedCurve, { name, namedCurve }];
   });
 }
 
-function signing(keys: KeyOperations, settings: (params: Params, key: KeyState) => [hash: string, saltLength: number]): Algorithm {
+function signing(
+  keys: KeyOperations,
+  settings: (params: Params, key: KeyState) => [hash: string, saltLength: number],
+): Algorithm {
   return {
     ...keys,
     usages: { private: ["sign"], public: ["verify"] },
     sign: (params, key, data) => sign(keys.name, key.material, data, ...settings(params, key)),
-    verify: (params, key, data, signature) => verify(keys.name, key.material, data, ...settings(params, key), signature),
+    verify: (params, key, data, signature) =>
+      verify(keys.name, key.material, data, ...settings(params, key), signature),
   };
 }
 
@@ -82,11 +119,16 @@ function agreeing(keys: KeyOperations): Algorithm {
     usages: { private: ["deriveKey", "deriveBits"], public: [] },
     derive(params, key, bits) {
       const peer = stateOf(required(params, "public"));
-      if (peer.type !== "public" || peer.algorithm.name !== keys.name || peer.algorithm.namedCurve !== key.algorithm.namedCurve) {
+      if (
+        peer.type !== "public" ||
+        peer.algorithm.name !== keys.name ||
+        peer.algorithm.namedCurve !== key.algorithm.namedCurve
+      ) {
         throw badAccess(`The algorithm's "public" must be a public ${keys.name} key on the same curve`);
       }
       const secret = agree(key.material, peer.material);
-      if (bits !== null && bits > secret.length * 8) throw badOperation(`These keys give at most ${secret.length * 8} bits`);
+      if (bits !== null && bits > secret.length * 8)
+        throw badOperation(`These keys give at most ${secret.length * 8} bits`);
       return bits === null ? secret : truncateBits(secret, bits);
     },
   };
@@ -98,14 +140,18 @@ export const asymmetricAlgorithms: Algorithm[] = [
     jwkAlgs: (algorithm) => [`RS${hashSuffix(algorithm)}`],
   },
   {
-    ...signing(rsaKeys("RSA-PSS"), (params, key) => [hashOf(key.algorithm), toUnsigned(required(params, "saltLength"), 2 ** 32 - 1, "saltLength")]),
+    ...signing(rsaKeys("RSA-PSS"), (params, key) => [
+      hashOf(key.algorithm),
+      toUnsigned(required(params, "saltLength"), 2 ** 32 - 1, "saltLength"),
+    ]),
     jwkAlgs: (algorithm) => [`PS${hashSuffix(algorithm)}`],
   },
   {
     ...rsaKeys("RSA-OAEP"),
     usages: { private: ["decrypt", "unwrapKey"], public: ["encrypt", "wrapKey"] },
     jwkAlgs: (algorithm) => [hashOf(algorithm) === "SHA-1" ? "RSA-OAEP" : `RSA-OAEP-${hashSuffix(algorithm)}`],
-    crypt: (params, key, data, encrypt) => oaep(encrypt, key.material, data, hashOf(key.algorithm), optionalBytes(params, "label")),
+    crypt: (params, key, data, encrypt) =>
+      oaep(encrypt, key.material, data, hashOf(key.algorithm), optionalBytes(params, "label")),
   },
   {
     ...signing(curveKeys("ECDSA"), (params) => [hashParam(params), 0]),

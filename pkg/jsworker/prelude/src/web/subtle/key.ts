@@ -52,7 +52,11 @@ export class CryptoKey {
   get algorithm(): KeyAlgorithm {
     const { algorithm } = this.#state;
     const { hash, publicExponent } = algorithm;
-    return (this.#algorithm ??= { ...algorithm, ...(hash && { hash: { ...hash } }), ...(publicExponent && { publicExponent: publicExponent.slice() }) });
+    return (this.#algorithm ??= {
+      ...algorithm,
+      ...(hash && { hash: { ...hash } }),
+      ...(publicExponent && { publicExponent: publicExponent.slice() }),
+    });
   }
 
   get usages(): Usage[] {
@@ -69,7 +73,8 @@ export class CryptoKey {
 }
 
 export function makeKey(state: KeyState): CryptoKey {
-  if (state.type !== "public" && state.usages.length === 0) throw new DOMException(`A ${state.type} key needs at least one usage`, "SyntaxError");
+  if (state.type !== "public" && state.usages.length === 0)
+    throw new DOMException(`A ${state.type} key needs at least one usage`, "SyntaxError");
   return new CryptoKey(INTERNAL, state);
 }
 

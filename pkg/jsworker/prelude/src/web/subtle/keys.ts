@@ -1,17 +1,33 @@
 // The steps of making, importing and exporting a key that every algorithm shares.
 import { DOMException } from "../dom-exception";
 import { type Bytes, isBufferSource, isObject, toEnum, viewBytes } from "../webidl";
-import { type Algorithm, badAccess, badData, type Format, type Jwk, type Params, required, toParams, unsupported } from "./algorithm";
+import {
+  type Algorithm,
+  badAccess,
+  badData,
+  type Format,
+  type Jwk,
+  type Params,
+  required,
+  toParams,
+  unsupported,
+} from "./algorithm";
 import { asymmetricAlgorithms } from "./asymmetric";
 import { type CryptoKey, type KeyState, makeKey, type Usage } from "./key";
 import { secretAlgorithms } from "./secret";
 
-const algorithms = new Map([...secretAlgorithms, ...asymmetricAlgorithms].map((algorithm) => [algorithm.name.toUpperCase(), algorithm]));
+const algorithms = new Map(
+  [...secretAlgorithms, ...asymmetricAlgorithms].map((algorithm) => [algorithm.name.toUpperCase(), algorithm]),
+);
 
 type Having<Operation extends keyof Algorithm> = Algorithm & Required<Pick<Algorithm, Operation>>;
 
 /** Finds the algorithm that an identifier names, if it has this operation. `api` is for the error. */
-export function normalize<Operation extends keyof Algorithm>(identifier: unknown, operation: Operation, api: string): [Having<Operation>, Params] {
+export function normalize<Operation extends keyof Algorithm>(
+  identifier: unknown,
+  operation: Operation,
+  api: string,
+): [Having<Operation>, Params] {
   const params = toParams(identifier);
   const name = `${required(params, "name")}`;
   const algorithm = algorithms.get(name.toUpperCase());
@@ -28,34 +44,53 @@ function requireUsages(usages: Usage[], allowed: Usage[], what: string): void {
   if (wrong) throw new DOMException(`${what} cannot have the usage "${wrong}"`, "SyntaxError");
 }
 
-export async function generateKey(identifier: unknown, extractable: boolean, usages: Usage[]): Promise<CryptoKey | Record<string, CryptoKey>> {
+export async function generateKey(
+  identifier: unknown,
+  extractable: boolean,
+  usages: Usage[],
+): Promise<CryptoKey | Record<string, CryptoKey>> {
   const [algorithm, params] = normalize(identifier, "generate", "generateKey");
   requireUsages(usages, Object.values(algorithm.usages).flat(), `A ${algorithm.name} key`);
   const keys = (await algorithm.generate(params)).map((data) =>
-    makeKey({ ...data, extractable: extractable || data.type === "public", usages: usages.filter((usage) => algorithm.usages[data.type]?.includes(usage)) }),
+    makeKey({
+      ...data,
+      extractable: extractable || data.type === "public",
+      usages: usages.filter((usage) => algorithm.usages[data.type]?.includes(usage)),
+    }),
   );
   return keys.length === 1 ? keys[0] : Object.fromEntries(keys.map((key) => [`${key.type}Key`, key]));
 }
 
 function checkJwk({ alg, ext, key_ops: operations, use }: Jwk, algorithm: Algorithm, key: KeyState): void {
   const fitting = algorithm.jwkAlgs?.(key.algorithm);
-  if (alg !== undefined && fitting?.includes(`${alg}`) === false) throw badData(`The JWK's "alg" is "${alg}", but this key needs "${fitting[0]}"`);
+  if (alg !== undefined && fitting?.includes(`${alg}`) === false)
+    throw badData(`The JWK's "alg" is "${alg}", but this key needs "${fitting[0]}"`);
   if (ext === false && key.extractable) throw badData('A JWK with "ext": false cannot be imported as extractable');
   const purpose = algorithm.sign ? "sig" : "enc";
-  if (use !== undefined && key.usages.length > 0 && use !== purpose) throw badData(`The JWK's "use" is "${use}", but ${algorithm.name} needs "${purpose}"`);
+  if (use !== undefined && key.usages.length > 0 && use !== purpose)
+    throw badData(`The JWK's "use" is "${use}", but ${algorithm.name} needs "${purpose}"`);
   if (operations === undefined) return;
-  if (!Array.isArray(operations) || new Set(operations).size < operations.length) throw badData('The JWK\'s "key_ops" must be a list with no repeats');
+  if (!Array.isArray(operations) || new Set(operations).size < operations.length)
+    throw badData('The JWK\'s "key_ops" must be a list with no repeats');
   const missing = key.usages.find((usage) => !operations.includes(usage));
   if (missing) throw badData(`The JWK's "key_ops" does not allow "${missing}"`);
 }
 
-export function importKey(format: Format, keyData: unknown, identifier: unknown, extractable: boolean, usages: Usage[]): CryptoKey {
+export function importKey(
+  format: Format,
+  keyData: unknown,
+  identifier: unknown,
+  extractable: boolean,
+  usages: Usage[],
+): CryptoKey {
   const [algorithm, params] = normalize(identifier, "import", "importKey");
-  if (format === "jwk" && (!isObject(keyData) || isBufferSource(keyData))) throw new TypeError('A key in the format "jwk" must be an object');
+  if (format === "jwk" && (!isObject(keyData) || isBufferSource(keyData)))
+    throw new TypeError('A key in the format "jwk" must be an object');
   const data = format === "jwk" ? (keyData as Jwk) : viewBytes(keyData, `A key in the format "${format}"`);
   const key = { ...algorithm.import(params, format, data), extractable, usages };
   requireUsages(usages, algorithm.usages[key.type] ?? [], `A ${key.type} ${algorithm.name} key`);
-  if (extractable && !algorithm.export) throw new DOMException(`A ${algorithm.name} key cannot be extractable`, "SyntaxError");
+  if (extractable && !algorithm.export)
+    throw new DOMException(`A ${algorithm.name} key cannot be extractable`, "SyntaxError");
   if (format === "jwk") checkJwk(data as Jwk, algorithm, key);
   return makeKey(key);
 }

@@ -2,17 +2,45 @@
 import { op } from "../../core/ops";
 import { decodeBase64, encodeBase64 } from "../base64";
 import { type Bytes, toUnsigned } from "../webidl";
-import { type Algorithm, badData, badOperation, type Format, hashOf, hashParam, hashSuffix, type Jwk, optionalBytes, type Params, required, requiredBytes, truncateBits, unsupported } from "./algorithm";
+import {
+  type Algorithm,
+  badData,
+  badOperation,
+  type Format,
+  hashOf,
+  hashParam,
+  hashSuffix,
+  type Jwk,
+  optionalBytes,
+  type Params,
+  required,
+  requiredBytes,
+  truncateBits,
+  unsupported,
+} from "./algorithm";
 import type { KeyData, KeyState } from "./key";
 
 type Key = KeyData["material"];
 
 const random = op<(size: number) => Bytes>("crypto.random");
 const hmac = op<(hash: string, key: Key, data: Uint8Array) => Bytes>("crypto.hmac");
-const verifyHmac = op<(hash: string, key: Key, data: Uint8Array, signature: Uint8Array) => boolean>("crypto.verifyHMAC");
-const aes = op<(name: string, encrypt: boolean, key: Key, data: Uint8Array, iv?: Uint8Array, bits?: number, additional?: Uint8Array) => Bytes>("crypto.aes");
+const verifyHmac =
+  op<(hash: string, key: Key, data: Uint8Array, signature: Uint8Array) => boolean>("crypto.verifyHMAC");
+const aes =
+  op<
+    (
+      name: string,
+      encrypt: boolean,
+      key: Key,
+      data: Uint8Array,
+      iv?: Uint8Array,
+      bits?: number,
+      additional?: Uint8Array,
+    ) => Bytes
+  >("crypto.aes");
 const hkdf = op<(hash: string, key: Key, salt: Uint8Array, info: Uint8Array, size: number) => Bytes>("crypto.hkdf");
-const pbkdf2 = op<(hash: string, key: Key, salt: Uint8Array, iterations: number, size: number) => Bytes>("crypto.pbkdf2");
+const pbkdf2 =
+  op<(hash: string, key: Key, salt: Uint8Array, iterations: number, size: number) => Bytes>("crypto.pbkdf2");
 
 const MAX_ULONG = 2 ** 32 - 1;
 const AES_BITS = [128, 192, 256];
@@ -38,13 +66,18 @@ function exportSecret({ material }: KeyState, format: Format): Bytes | Jwk {
 
 function hmacBits(params: Params): number {
   const blockBits = ["SHA-384", "SHA-512"].includes(hashParam(params)) ? 1024 : 512;
-  const bits = params.length === undefined ? blockBits : toUnsigned(params.length, MAX_ULONG, "The length of an HMAC key");
+  const bits =
+    params.length === undefined ? blockBits : toUnsigned(params.length, MAX_ULONG, "The length of an HMAC key");
   if (bits === 0) throw badOperation("The length of an HMAC key cannot be 0");
   return bits;
 }
 
 function hmacKey(params: Params, bytes: Bytes, length: number): KeyData {
-  return { type: "secret", algorithm: { name: "HMAC", hash: { name: hashParam(params) }, length }, material: truncateBits(bytes, length) };
+  return {
+    type: "secret",
+    algorithm: { name: "HMAC", hash: { name: hashParam(params) }, length },
+    material: truncateBits(bytes, length),
+  };
 }
 
 const HMAC: Algorithm = {
@@ -56,8 +89,12 @@ const HMAC: Algorithm = {
   import(params, format, data) {
     const bytes = importSecret(format, data);
     if (bytes.length === 0) throw badData("An HMAC key cannot be empty");
-    const bits = params.length === undefined ? bytes.length * 8 : toUnsigned(params.length, MAX_ULONG, "The length of an HMAC key");
-    if (Math.ceil(bits / 8) !== bytes.length) throw badData(`The length ${bits} does not fit a key of ${bytes.length} bytes`);
+    const bits =
+      params.length === undefined
+        ? bytes.length * 8
+        : toUnsigned(params.length, MAX_ULONG, "The length of an HMAC key");
+    if (Math.ceil(bits / 8) !== bytes.length)
+      throw badData(`The length ${bits} does not fit a key of ${bytes.length} bytes`);
     return hmacKey(params, bytes, bits);
   },
   export: exportSecret,
@@ -71,10 +108,14 @@ function aesBits(params: Params): number {
   return bits;
 }
 
-function aesMode(mode: string, settings: (params: Params) => [iv?: Uint8Array, bits?: number, additional?: Uint8Array]): Algorithm {
+function aesMode(
+  mode: string,
+  settings: (params: Params) => [iv?: Uint8Array, bits?: number, additional?: Uint8Array],
+): Algorithm {
   const name = `AES-${mode}`;
   const keyOf = (material: Bytes): KeyData => {
-    if (!AES_BITS.includes(material.length * 8)) throw badData(`An AES key has 16, 24 or 32 bytes, not ${material.length}`);
+    if (!AES_BITS.includes(material.length * 8))
+      throw badData(`An AES key has 16, 24 or 32 bytes, not ${material.length}`);
     return { type: "secret", algorithm: { name, length: material.length * 8 }, material };
   };
   return {
@@ -108,11 +149,26 @@ function keyDerivation(name: string, derive: (params: Params, key: Key, size: nu
 export const secretAlgorithms: Algorithm[] = [
   HMAC,
   aesMode("CBC", (params) => [requiredBytes(params, "iv")]),
-  aesMode("CTR", (params) => [requiredBytes(params, "counter"), toUnsigned(required(params, "length"), 255, "The length of the counter")]),
-  aesMode("GCM", (params) => [requiredBytes(params, "iv"), toUnsigned(params.tagLength ?? 128, 255, "tagLength"), optionalBytes(params, "additionalData")]),
+  aesMode("CTR", (params) => [
+    requiredBytes(params, "counter"),
+    toUnsigned(required(params, "length"), 255, "The length of the counter"),
+  ]),
+  aesMode("GCM", (params) => [
+    requiredBytes(params, "iv"),
+    toUnsigned(params.tagLength ?? 128, 255, "tagLength"),
+    optionalBytes(params, "additionalData"),
+  ]),
   aesMode("KW", () => []),
-  keyDerivation("HKDF", (params, key, size) => hkdf(hashParam(params), key, requiredBytes(params, "salt"), requiredBytes(params, "info"), size)),
+  keyDerivation("HKDF", (params, key, size) =>
+    hkdf(hashParam(params), key, requiredBytes(params, "salt"), requiredBytes(params, "info"), size),
+  ),
   keyDerivation("PBKDF2", (params, key, size) =>
-    pbkdf2(hashParam(params), key, requiredBytes(params, "salt"), toUnsigned(required(params, "iterations"), MAX_ULONG, "iterations"), size),
+    pbkdf2(
+      hashParam(params),
+      key,
+      requiredBytes(params, "salt"),
+      toUnsigned(required(params, "iterations"), MAX_ULONG, "iterations"),
+      size,
+    ),
   ),
 ];
