@@ -1,4 +1,5 @@
-// The built-ins that the prelude or common code uses and that Debian 12's V8 10.2 lacks. On a newer V8 this adds nothing.
+// The built-ins that the prelude or common code uses and that Debian 12's V8 10.2 lacks.
+// On a newer V8 this adds nothing.
 
 function addMissing(target: object, methods: object): string[] {
   const missing = Object.entries(Object.getOwnPropertyDescriptors(methods)).filter(([name]) => !(name in target));

@@ -29,7 +29,8 @@ export function boot(native: Native, profile: string): object {
       units.delete(name);
       throw error;
     } finally {
-      if (--depth === 0) finishFresh();
+      depth--;
+      if (depth === 0) finishFresh();
       call("unit.end", name);
     }
     return unit.exports;

@@ -3,6 +3,7 @@ import type { InspectOptions } from "../inspect/inspect";
 import { format, inspect } from "./format";
 import { load } from "./native";
 import { type Level, writeLine } from "./output";
+import type * as tableUnit from "../inspect/table";
 
 const INDENT = "  ";
 
@@ -53,7 +54,7 @@ export function createConsole(write: (level: Level, text: string) => void, now =
     },
     table(data?: unknown, columns?: string[]): void {
       if (typeof data !== "object" || data === null) return print("log", format([data]));
-      print("log", load<typeof import("../inspect/table")>("inspect/table").table(data, columns));
+      print("log", load<typeof tableUnit>("inspect/table").table(data, columns));
     },
     count(label: unknown = "default"): void {
       const count = (counts.get(String(label)) ?? 0) + 1;

@@ -1,9 +1,10 @@
 // Turns values into text as Node's console does. Only objects need the inspector, which loads on first use.
 import type { InspectOptions } from "../inspect/inspect";
 import { load } from "./native";
+import type * as inspectUnit from "../inspect/inspect";
 
 export function inspect(value: unknown, options?: InspectOptions): string {
-  return load<typeof import("../inspect/inspect")>("inspect/inspect").inspect(value, options);
+  return load<typeof inspectUnit>("inspect/inspect").inspect(value, options);
 }
 
 function showNumber(value: number | bigint): string {
@@ -12,8 +13,9 @@ function showNumber(value: number | bigint): string {
 
 function show(value: unknown, options: InspectOptions | undefined): string {
   if (typeof value === "string") return value;
-  if (options || typeof value === "function" || (typeof value === "object" && value !== null))
+  if (options || typeof value === "function" || (typeof value === "object" && value !== null)) {
     return inspect(value, options);
+  }
   return typeof value === "number" || typeof value === "bigint" ? showNumber(value) : String(value);
 }
 

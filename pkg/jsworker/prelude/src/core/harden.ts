@@ -22,8 +22,9 @@ export function mutable<T extends object>(object: T): T {
 export function allowOverrides(prototype: object, keys: readonly PropertyKey[] = ownKeys(prototype)): void {
   for (const key of keys) {
     const descriptor = getOwnPropertyDescriptor(prototype, key);
-    if (descriptor?.writable && descriptor.configurable)
+    if (descriptor?.writable && descriptor.configurable) {
       defineProperty(prototype, key, overridable(prototype, key, descriptor.value));
+    }
   }
 }
 
@@ -31,8 +32,9 @@ function overridable(prototype: object, key: PropertyKey, value: unknown): Prope
   const accessors = {
     get: (): unknown => value,
     set(this: Record<PropertyKey, unknown>, replacement: unknown): void {
-      if (this === prototype)
+      if (this === prototype) {
         throw new TypeError(`Cannot assign to read only property '${String(key)}' of a built-in prototype`);
+      }
       if (hasOwn(this, key)) defineProperty(this, key, { value: replacement });
       else defineProperty(this, key, { value: replacement, writable: true, enumerable: true, configurable: true });
     },

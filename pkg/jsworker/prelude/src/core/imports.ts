@@ -6,10 +6,11 @@ const imported = new Map<string, Promise<unknown>>();
 
 function refusal(specifier: string): Error {
   const scheme = /^(?!node:|thunder:|file:)([a-z][a-z\d+.-]*:(?:\/\/)?)/i.exec(specifier)?.[1];
-  if (scheme)
+  if (scheme) {
     return new TypeError(
       `Importing from '${scheme.toLowerCase()}' is not allowed. Only local file imports are permitted.`,
     );
+  }
   const hint = /^(node|thunder):|^tide$/.test(specifier)
     ? "it is not one of this profile's built-in modules"
     : "only imports that name their file in the source are bundled";

@@ -4,7 +4,7 @@ import { removeStandIns } from "./backports"; // first: the units below use what
 import { allowOverrides, eachNeighbour, harden, hardenIntrinsic, mutable } from "./harden";
 import { onUnitLoaded } from "./native";
 import { speedUpRegExps } from "./regexp";
-import { adoptErrors, disableCodeGeneration, removeRegExpState, wrapError } from "./tame";
+import { adoptErrors, disableCodeGeneration, removeRegExpState, wrapError } from "./replace-built-ins";
 
 const { defineProperty, freeze, getOwnPropertyDescriptor, getPrototypeOf, hasOwn } = Object;
 const { ownKeys } = Reflect;
@@ -36,7 +36,7 @@ function hiddenIntrinsics(): object[] {
 }
 
 /** Runs before any other unit, so that none can keep hold of what it replaces. */
-export function tame(): void {
+export function replaceBuiltIns(): void {
   disableCodeGeneration();
   removeRegExpState();
   wrapError();
@@ -44,8 +44,9 @@ export function tame(): void {
   const found = new Set<object>([globalThis, ...hiddenIntrinsics()]);
   for (const object of found) eachNeighbour(object, (neighbour) => found.add(neighbour));
   for (const object of found) {
-    if (typeof object !== "function" || hasOwn(object, "prototype") || object === Function.prototype)
+    if (typeof object !== "function" || hasOwn(object, "prototype") || object === Function.prototype) {
       open.set(object === globalThis ? object : mutable(object), 0);
+    }
   }
 }
 
@@ -75,8 +76,9 @@ function lockWhileBootstrapping(): void {
   allowOverrides(iteratorPrototype, [Symbol.iterator]);
   allowOverrides(Uint8Array.prototype, ["constructor"]);
   for (const key of ownKeys(Array.prototype)) {
-    if (getOwnPropertyDescriptor(Array.prototype, key)?.writable)
+    if (getOwnPropertyDescriptor(Array.prototype, key)?.writable) {
       defineProperty(Array.prototype, key, { writable: false });
+    }
   }
 }
 
@@ -89,8 +91,9 @@ export function lockSnapshot(): void {
     open.set(object, ownKeys(object).length);
   }
   open.delete(globalThis);
-  for (const object of [Array.prototype, Promise.prototype, iteratorPrototype, Uint8Array.prototype])
+  for (const object of [Array.prototype, Promise.prototype, iteratorPrototype, Uint8Array.prototype]) {
     open.set(object, -1);
+  }
   onUnitLoaded(harden);
   snapshotGlobals = new Set(ownKeys(globalThis));
   defineProperty(globalThis, "lockWhileBootstrapping", { value: lockWhileBootstrapping, configurable: true });

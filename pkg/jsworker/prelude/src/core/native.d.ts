@@ -6,7 +6,10 @@ export type OpArgument = undefined | null | boolean | number | string | ArrayBuf
 export interface Native {
   /** Calls the op with this number. Op 0 looks up the number of a name. */
   op(id: number, ...args: OpArgument[]): unknown;
-  /** Clones with V8's serialiser. `copy` copies an object of ours, and gives undefined for any other; `refuse` throws. */
+  /**
+   * Clones with V8's serialiser. `copy` copies an object of ours, and gives undefined for any other; `refuse`
+   * throws.
+   */
   cloneValue<T>(value: T, copy: (object: object) => object | undefined, refuse: (message: string) => never): T;
   /** Empties an ArrayBuffer for good, and returns false if it cannot be. */
   detachBuffer(buffer: ArrayBuffer): boolean;

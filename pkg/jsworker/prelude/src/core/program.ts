@@ -2,6 +2,7 @@
 import { load, native } from "./native";
 import { op } from "./ops";
 import type { Task } from "./task";
+import type * as loadErrorsUnit from "./load-errors";
 
 /** jsproto.Settings. Durations are in nanoseconds. */
 export interface Settings {
@@ -59,7 +60,7 @@ function start(): ReturnType<typeof native.evaluateModule> {
   try {
     return native.evaluateModule(BUNDLE_NAME, readCode());
   } catch (error) {
-    throw load<typeof import("./load-errors")>("core/load-errors").withPlace(error, readCode());
+    throw load<typeof loadErrorsUnit>("core/load-errors").withPlace(error, readCode());
   }
 }
 

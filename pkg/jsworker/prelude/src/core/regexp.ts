@@ -1,4 +1,5 @@
-// V8 takes a slow, generic path for `match`, `replace` and `split` once RegExp.prototype is frozen, while `exec` stays quick.
+// V8 takes a slow, generic path for `match`, `replace` and `split` once RegExp.prototype is frozen,
+// while `exec` stays quick.
 // These do the common cases with `exec`, and leave the rest to V8.
 
 type Replacer = (...args: unknown[]) => unknown;
@@ -161,13 +162,15 @@ const quick = {
     return apply(builtInReplace, this, [text, replacement]);
   },
   [Symbol.split](this: RegExp, text: unknown, limit: unknown): unknown {
-    if (typeof text === "string" && text !== "" && limit === undefined && isPlain(this))
+    if (typeof text === "string" && text !== "" && limit === undefined && isPlain(this)) {
       return split(splitterFor(this), text);
+    }
     return apply(builtInSplit, this, [text, limit]);
   },
 };
 
 export function speedUpRegExps(): void {
-  for (const key of [Symbol.match, Symbol.replace, Symbol.split] as const)
+  for (const key of [Symbol.match, Symbol.replace, Symbol.split] as const) {
     Object.defineProperty(prototype, key, { value: quick[key] });
+  }
 }

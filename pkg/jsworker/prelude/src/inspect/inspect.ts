@@ -154,9 +154,11 @@ class Inspector implements Printer {
     this.ancestors.pop();
 
     const { sorted, breakLength } = this.options;
-    if (sorted)
-      for (const part of shape.isList ? [properties] : [items, properties])
+    if (sorted) {
+      for (const part of shape.isList ? [properties] : [items, properties]) {
         part.sort(sorted === true ? undefined : sorted);
+      }
+    }
     const reference = this.references.has(value)
       ? `${this.stylize(`<ref *${this.references.get(value)}>`, "special")} `
       : "";

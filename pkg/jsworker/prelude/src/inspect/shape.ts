@@ -34,8 +34,9 @@ const plural = (count: number, noun: string): string => `${count} ${noun}${count
 export function className(value: object): string | null {
   for (let owner: object | null = value; owner; owner = Object.getPrototypeOf(owner)) {
     const type: unknown = Object.hasOwn(owner, "constructor") ? owner.constructor : undefined;
-    if (typeof type === "function" && type.name && Object.prototype.isPrototypeOf.call(type.prototype ?? {}, value))
+    if (typeof type === "function" && type.name && Object.prototype.isPrototypeOf.call(type.prototype ?? {}, value)) {
       return String(type.name);
+    }
   }
   return Object.getPrototypeOf(value) ? "Object" : null;
 }
@@ -102,8 +103,9 @@ function functionSummary(value: object & { name: unknown }): string {
 function errorShape(error: Error): Shape {
   let text = typeof error.stack === "string" && error.stack ? error.stack : Error.prototype.toString.call(error);
   const subclass = className(error);
-  if (subclass?.endsWith("Error") && error.name === "Error" && text.startsWith("Error"))
+  if (subclass?.endsWith("Error") && error.name === "Error" && text.startsWith("Error")) {
     text = subclass + text.slice("Error".length);
+  }
   return {
     summary: text.includes("\n    at ") ? text : `[${text}]`,
     extraKeys: ["cause", "errors"].filter((key) => Object.hasOwn(error, key)),
@@ -146,17 +148,21 @@ export function shapeOf(value: object, printer: Printer): Shape {
     return { prefix: label(value, "Map", `(${value.size})`), items };
   }
   if (is.isRegExp(value)) return { summary: printer.stylize(RegExp.prototype.toString.call(value), "regexp") };
-  if (is.isDate(value))
+  if (is.isDate(value)) {
     return { summary: printer.stylize(Number.isNaN(value.getTime()) ? "Invalid Date" : value.toISOString(), "date") };
-  if (is.isBoxedPrimitive(value))
+  }
+  if (is.isBoxedPrimitive(value)) {
     return { summary: `[${className(value)}: ${printer.child(value.valueOf())}]`, indexed: true };
+  }
 
   const prefix = label(value, is.isModuleNamespaceObject(value) ? "Module" : "Object");
   if (is.isPromise(value)) return { prefix, items: () => [promiseItem(value, printer)] };
-  if (is.isWeakMap(value) || is.isWeakSet(value))
+  if (is.isWeakMap(value) || is.isWeakSet(value)) {
     return { prefix, items: () => [printer.stylize("<items unknown>", "special")] };
-  if (is.isAnyArrayBuffer(value))
+  }
+  if (is.isAnyArrayBuffer(value)) {
     return { prefix, items: () => [bufferContents(value, printer)], extraKeys: ["byteLength"] };
+  }
   if (is.isDataView(value)) return { prefix, extraKeys: ["byteLength", "byteOffset", "buffer"] };
   return { prefix: prefix === "Object" ? "" : prefix };
 }

@@ -22,16 +22,18 @@ function draw(heading: string[], rows: string[][]): string {
 }
 
 export function table(data: object, wanted?: string[]): string {
-  if (isMap(data))
+  if (isMap(data)) {
     return draw(
       ["(iteration index)", "Key", "Values"],
       [...data].map(([key, value], i) => [String(i), cell(key), cell(value)]),
     );
-  if (isSet(data))
+  }
+  if (isSet(data)) {
     return draw(
       ["(iteration index)", "Values"],
       [...data].map((value, i) => [String(i), cell(value)]),
     );
+  }
 
   const entries = Object.entries(data);
   const columns = wanted ?? [...new Set(entries.flatMap(([, row]) => (isRecord(row) ? Object.keys(row) : [])))];

@@ -42,14 +42,16 @@ export function stripControls(text: string): string {
   return text.includes("\x1b") ? text.replace(/\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))/g, "") : text;
 }
 
-const WIDE =
-  /[\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\ufe30-\ufe6f\uff01-\uff60\u{20000}-\u{3fffd}\p{Emoji_Presentation}]/u;
+const WIDE = /[\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\ufe30-\ufe6f\uff01-\uff60\u{20000}-\u{3fffd}]/u;
+const EMOJI = /\p{Emoji_Presentation}/u;
 const UNSEEN = /[\p{Mn}\p{Me}\p{Cf}\p{Cc}]/u;
 
 /** How many columns of a terminal a line takes. */
 export function widthOf(text: string): number {
   let width = 0;
-  for (const char of stripControls(text)) width += char <= "~" ? 1 : UNSEEN.test(char) ? 0 : WIDE.test(char) ? 2 : 1;
+  for (const char of stripControls(text)) {
+    width += char <= "~" ? 1 : UNSEEN.test(char) ? 0 : WIDE.test(char) || EMOJI.test(char) ? 2 : 1;
+  }
   return width;
 }
 

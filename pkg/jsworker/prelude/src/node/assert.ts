@@ -46,14 +46,16 @@ function comparison(
   sign: string,
 ): Callback {
   return (...args) => {
-    if (args.length < 2)
+    if (args.length < 2) {
       throw coded("ERR_MISSING_ARGS", 'The "actual" and "expected" arguments must be specified', TypeError);
+    }
     const [actual, expected, message] = args;
-    if (!holds(actual, expected))
+    if (!holds(actual, expected)) {
       raise(
         { actual, expected, operator, message },
         `Expected ${claim}:\n\n${show(actual)} ${sign} ${show(expected)}\n`,
       );
+    }
   };
 }
 
@@ -71,8 +73,9 @@ function fits(error: unknown, expected: unknown): boolean {
       expected !== Error && !Object.prototype.isPrototypeOf.call(Error, expected) && expected.call({}, error) === true
     );
   }
-  if (typeof expected !== "object" || expected === null)
+  if (typeof expected !== "object" || expected === null) {
     throw invalidType("error", "a function, an object or a RegExp", expected);
+  }
   const wanted = expected instanceof Error ? { ...expected, name: expected.name, message: expected.message } : expected;
   if (typeof error !== "object" || error === null) return false;
   return Object.entries(wanted).every(([key, value]) => {
@@ -83,12 +86,13 @@ function fits(error: unknown, expected: unknown): boolean {
 
 function expectError(operator: string, noun: string, outcome: Outcome, expected?: unknown, message?: unknown): void {
   if (typeof expected === "string") [expected, message] = [undefined, expected];
-  if (!outcome)
+  if (!outcome) {
     raise({
       expected,
       operator,
       message: message instanceof Error ? message : `Missing expected ${noun}${message ? `: ${String(message)}` : "."}`,
     });
+  }
   if (expected === undefined || fits(outcome.error, expected)) return;
   raise(
     { actual: outcome.error, expected, operator, message },
@@ -119,8 +123,9 @@ function attempt(block: unknown): Outcome {
 
 async function settle(block: unknown): Promise<Outcome> {
   const promise: unknown = typeof block === "function" ? block() : block;
-  if (typeof (promise as Promise<unknown> | undefined)?.then !== "function")
+  if (typeof (promise as Promise<unknown> | undefined)?.then !== "function") {
     throw invalidType("promiseFn", "a Promise or a function that returns one", promise);
+  }
   return Promise.resolve(promise).then(
     () => undefined,
     (error: unknown) => ({ error }),
@@ -128,8 +133,9 @@ async function settle(block: unknown): Promise<Outcome> {
 }
 
 function ok(value?: unknown, message?: unknown): void {
-  if (!value)
+  if (!value) {
     raise({ actual: value, expected: true, operator: "==", message }, "The expression evaluated to a falsy value");
+  }
 }
 
 const methods = {

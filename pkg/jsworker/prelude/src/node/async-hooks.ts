@@ -1,4 +1,5 @@
-// node:async_hooks. The context value that follows running code maps each storage to its store, and is never changed in place.
+// node:async_hooks. The context value that follows running code maps each storage to its store, and is
+// never changed in place.
 import { contextValue, setContextValue } from "../core/task";
 import { type Callback, checkFunction, unsupported } from "./errors";
 

@@ -6,6 +6,7 @@ import { atob, btoa } from "../web/base64";
 import { isBufferSource, viewBytes } from "../web/webidl";
 import { type Codec, codecOf, findCodec, utf8 } from "./codecs";
 import { checkInteger, invalidType, unsupported } from "./errors";
+import type * as blobUnit from "../web/blob";
 
 type Method = (this: Uint8Array, ...args: unknown[]) => unknown;
 
@@ -120,10 +121,10 @@ export default {
   isUtf8: (data: unknown): boolean => isUtf8(viewBytes(data, "input")),
   isAscii: (data: unknown): boolean => viewBytes(data, "input").every((byte) => byte < 0x80),
   get Blob() {
-    return load<typeof import("../web/blob")>("web/blob").Blob;
+    return load<typeof blobUnit>("web/blob").Blob;
   },
   get File() {
-    return load<typeof import("../web/blob")>("web/blob").File;
+    return load<typeof blobUnit>("web/blob").File;
   },
   ...unsupported("buffer", "resolveObjectURL transcode"),
 };

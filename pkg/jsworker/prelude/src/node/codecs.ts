@@ -27,8 +27,9 @@ const lowBytes = (text: string): Bytes => codeUnits(text, new Uint8Array(text.le
 function fromUtf16(bytes: Uint8Array): string {
   const units = new Uint16Array(new Uint8Array(bytes).buffer, 0, bytes.length >>> 1);
   let text = "";
-  for (let i = 0; i < units.length; i += UNITS_PER_CALL)
+  for (let i = 0; i < units.length; i += UNITS_PER_CALL) {
     text += String.fromCharCode(...units.subarray(i, i + UNITS_PER_CALL));
+  }
   return text;
 }
 

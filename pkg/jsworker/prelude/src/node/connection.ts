@@ -86,8 +86,9 @@ export class Connection {
   }
 
   async write(data: Uint8Array): Promise<void> {
-    if (this.#task.ended)
+    if (this.#task.ended) {
       throw coded("EPIPE", "The socket was closed when the request that opened it ended; connect in each request");
+    }
     for (let offset = 0; offset < data.length; offset += PIECE) {
       if (!this.#stream.write(DATA, data.subarray(offset, offset + PIECE))) await this.#stream.drained();
     }

@@ -6,6 +6,7 @@ import { adopt, Buffer, bytesOf } from "./buffer";
 import { checkInteger, coded, notImplemented, unsupported } from "./errors";
 import { getHashes, Hash, hash, hashName, Hmac, keyBytes, KeyObject } from "./hash";
 import { withCallback } from "./later";
+import type * as cryptoUnit from "../web/crypto";
 
 type Bytes = Uint8Array<ArrayBuffer>;
 type ScryptOptions = Partial<Record<"N" | "cost" | "r" | "blockSize" | "p" | "parallelization" | "maxmem", number>>;
@@ -28,7 +29,7 @@ const scrypt =
   );
 const equal = op<(a: Uint8Array, b: Uint8Array) => boolean>("hash.equal");
 
-const webCrypto = () => load<typeof import("../web/crypto")>("web/crypto").crypto;
+const webCrypto = () => load<typeof cryptoUnit>("web/crypto").crypto;
 
 function randomFillSync<T>(target: T, offset: unknown = 0, size?: unknown): T {
   const unit = (target as { BYTES_PER_ELEMENT?: number } | undefined)?.BYTES_PER_ELEMENT ?? 1;
@@ -98,15 +99,17 @@ function scryptSync(password: unknown, salt: unknown, size: unknown, options: Sc
 
 function timingSafeEqual(a: unknown, b: unknown): boolean {
   const [left, right] = [viewBytes(a, "buf1"), viewBytes(b, "buf2")];
-  if (left.length !== right.length)
+  if (left.length !== right.length) {
     throw coded("ERR_CRYPTO_TIMING_SAFE_EQUAL_LENGTH", "Input buffers must have the same byte length", RangeError);
+  }
   return equal(left, right);
 }
 
-const IN_WEBCRYPTO = `Certificate Cipheriv Decipheriv DiffieHellman ECDH Sign Verify X509Certificate checkPrime checkPrimeSync
-  createCipheriv createDecipheriv createDiffieHellman createECDH createPrivateKey createPublicKey createSign createVerify
-  diffieHellman generateKey generateKeyPair generateKeyPairSync generateKeySync generatePrime generatePrimeSync getCipherInfo
-  getDiffieHellman privateDecrypt privateEncrypt publicDecrypt publicEncrypt sign verify`;
+const IN_WEBCRYPTO = `Certificate Cipheriv Decipheriv DiffieHellman ECDH Sign Verify X509Certificate
+  checkPrime checkPrimeSync createCipheriv createDecipheriv createDiffieHellman createECDH createPrivateKey
+  createPublicKey createSign createVerify diffieHellman generateKey generateKeyPair generateKeyPairSync
+  generateKeySync generatePrime generatePrimeSync getCipherInfo getDiffieHellman privateDecrypt privateEncrypt
+  publicDecrypt publicEncrypt sign verify`;
 
 export default {
   randomBytes: eitherWay(randomBytes),

@@ -54,8 +54,9 @@ export function deepEqual(actual: unknown, expected: unknown, strict: boolean): 
         : Object.keys(value);
 
   const same: Same = (a, b) => {
-    if (!isObject(a) || !isObject(b))
+    if (!isObject(a) || !isObject(b)) {
       return !isObject(a) && !isObject(b) && (strict ? Object.is(a, b) : looselyEqual(a, b));
+    }
     if (a === b || comparing.some(([left, right]) => left === a && right === b)) return true;
     if (tagOf(a) !== tagOf(b) || (strict && Object.getPrototypeOf(a) !== Object.getPrototypeOf(b))) return false;
     const keys = keysOf(a);

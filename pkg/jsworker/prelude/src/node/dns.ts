@@ -33,8 +33,9 @@ async function lookup(hostname: unknown, options?: LookupOptions): Promise<Addre
 }
 
 async function resolve(hostname: unknown, type = "A"): Promise<unknown[]> {
-  if (!Object.hasOwn(RECORDS, type))
+  if (!Object.hasOwn(RECORDS, type)) {
     throw notImplemented(`dns.resolve of ${type} records`, `the types are ${Object.keys(RECORDS).join(", ")}`);
+  }
   return ask(type, hostname);
 }
 

@@ -5,6 +5,7 @@ import type { AbortSignal } from "../web/abort";
 import type { EventTarget } from "../web/events";
 import { aborted, invalidType, unsupported } from "./errors";
 import { nextTick } from "./later";
+import type * as eventsUnit from "../web/events";
 
 type Source = EventEmitter | EventTarget;
 type Options = { signal?: AbortSignal; close?: string[] };
@@ -20,8 +21,9 @@ function listen(source: Source, name: string, listener: Listener): () => void {
     source.on(name, listener);
     return () => void source.off(name, listener);
   }
-  if (typeof source?.addEventListener !== "function")
+  if (typeof source?.addEventListener !== "function") {
     throw invalidType("emitter", "an instance of EventEmitter or EventTarget", source);
+  }
   source.addEventListener(name, listener);
   return () => source.removeEventListener(name, listener);
 }
@@ -87,9 +89,7 @@ Object.assign(EventEmitter, {
   errorMonitor: Symbol("events.errorMonitor"),
   captureRejectionSymbol: Symbol.for("nodejs.rejection"),
   getEventListeners: (source: Source, name: string): unknown[] =>
-    isEmitter(source)
-      ? source.listeners(name)
-      : load<typeof import("../web/events")>("web/events").callbacksOf(source, name),
+    isEmitter(source) ? source.listeners(name) : load<typeof eventsUnit>("web/events").callbacksOf(source, name),
   getMaxListeners: (source: Source): number => (isEmitter(source) ? source.getMaxListeners() : 0),
   setMaxListeners: (count: number, ...sources: Source[]): void =>
     sources.filter(isEmitter).forEach((emitter) => emitter.setMaxListeners(count)),

@@ -1,4 +1,5 @@
-// The client of node:http and node:https. It uses the host's HTTP client, as fetch does, but follows no redirect and decodes no body.
+// The client of node:http and node:https.
+// It uses the host's HTTP client, as fetch does, but follows no redirect and decodes no body.
 import type { AbortSignal } from "../web/abort";
 import { Exchange, type Head } from "../web/fetch-exchange";
 import { isToken } from "../web/headers";
@@ -20,15 +21,18 @@ export interface Target {
 }
 
 export function validateHeaderName(name: unknown): void {
-  if (typeof name !== "string" || !isToken(name))
+  if (typeof name !== "string" || !isToken(name)) {
     throw coded("ERR_INVALID_HTTP_TOKEN", `Header name must be a valid HTTP token ["${String(name)}"]`, TypeError);
+  }
 }
 
 export function validateHeaderValue(name: string, value: unknown): void {
-  if (value === undefined)
+  if (value === undefined) {
     throw coded("ERR_HTTP_INVALID_HEADER_VALUE", `Invalid value "undefined" for header "${name}"`, TypeError);
-  if (/[^\t\x20-\x7e\x80-\xff]/.test(String(value)))
+  }
+  if (/[^\t\x20-\x7e\x80-\xff]/.test(String(value))) {
     throw coded("ERR_INVALID_CHAR", `Invalid character in header content ["${name}"]`, TypeError);
+  }
 }
 
 /** fetch wraps what the host reported; Node's client gives it bare. */

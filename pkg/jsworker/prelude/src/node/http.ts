@@ -25,12 +25,14 @@ interface Options {
 }
 
 const METHODS =
-  "CONNECT COPY DELETE GET HEAD LOCK MKCOL MOVE OPTIONS PATCH POST PROPFIND PROPPATCH PURGE PUT QUERY REPORT SEARCH TRACE UNLOCK";
+  "CONNECT COPY DELETE GET HEAD LOCK MKCOL MOVE OPTIONS PATCH POST " +
+  "PROPFIND PROPPATCH PURGE PUT QUERY REPORT SEARCH TRACE UNLOCK";
 
 /** Options that say where or to whom to connect, which the host's client decides. */
 const REFUSED = ["socketPath", "ca", "cert", "pfx", "checkServerIdentity"];
 
-// Not a class, because libraries inherit from it with `Agent.call(this)`. The host pools connections, so it only keeps its options.
+// Not a class, because libraries inherit from it with `Agent.call(this)`.
+// The host pools connections, so it only keeps its options.
 function Agent(this: { options: object }, options?: object): void {
   this.options = { ...options };
 }
@@ -49,20 +51,24 @@ function toTarget(protocol: string, options: Options): Target {
     (option) => (({ ...options.agent?.options, ...options }) as Record<string, unknown>)[option],
   );
   if (refused) throw notImplemented(`the ${refused} option of an HTTP request`, "tls.connect takes ca, cert and key");
-  if ((options.protocol || protocol) !== protocol)
+  if ((options.protocol || protocol) !== protocol) {
     throw coded(
       "ERR_INVALID_PROTOCOL",
       `Protocol "${options.protocol}" not supported. Expected "${protocol}"`,
       TypeError,
     );
-  if (!isToken(method))
+  }
+  if (!isToken(method)) {
     throw coded("ERR_INVALID_HTTP_TOKEN", `Method must be a valid HTTP token ["${method}"]`, TypeError);
-  if (/[^\x21-\xff]/.test(path))
+  }
+  if (/[^\x21-\xff]/.test(path)) {
     throw coded("ERR_UNESCAPED_CHARACTERS", "Request path contains unescaped characters", TypeError);
+  }
   // The parts are joined into a URL, where these would make it another host's.
   if (!path.startsWith("/")) throw invalidValue("options.path", "must start with a slash", path);
-  if (/[/\\?#@]/.test(name) || !/^\d*$/.test(String(port ?? "")))
+  if (/[/\\?#@]/.test(name) || !/^\d*$/.test(String(port ?? ""))) {
     throw invalidValue("options", "must have a plain host and port", `${name}:${port}`);
+  }
   const host = new URL(`${protocol}//${name.includes(":") && !name.startsWith("[") ? `[${name}]` : name}:${port || ""}`)
     .host;
   return { protocol, host, path: path.replaceAll("#", "%23"), method: method.toUpperCase(), signal };
@@ -75,10 +81,12 @@ function moduleFor(protocol: string) {
     const options: Options = { ...(url && optionsOfUrl(url)), ...(args[0] as Options) };
     const { headers, auth, timeout } = options;
     const made = new ClientRequest(toTarget(protocol, options));
-    for (const [name, value] of Array.isArray(headers) ? toEntries(headers) : Object.entries(headers ?? {}))
+    for (const [name, value] of Array.isArray(headers) ? toEntries(headers) : Object.entries(headers ?? {})) {
       made.appendHeader(name, value);
-    if (auth && !made.hasHeader("authorization"))
+    }
+    if (auth && !made.hasHeader("authorization")) {
       made.setHeader("authorization", `Basic ${Buffer.from(auth).toString("base64")}`);
+    }
     if (listener) made.once("response", listener);
     return timeout ? made.setTimeout(timeout) : made;
   }

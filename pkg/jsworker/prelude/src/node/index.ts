@@ -3,10 +3,8 @@ import { defineLazyGlobals } from "../core/globals";
 import { load } from "../core/native";
 
 const PREFIX = "node:";
-const STUBS =
-  "child_process cluster dgram domain http2 inspector readline readline/promises repl sqlite test vm worker_threads".split(
-    " ",
-  );
+const STUBS = `child_process cluster dgram domain http2 inspector readline readline/promises repl sqlite test vm
+  worker_threads`.split(/\s+/);
 
 /** The unit beneath node/ that holds each module, then the export if that is not the default. */
 const modules = new Map<string, string>([

@@ -21,7 +21,10 @@ function isMisuse(error: unknown): boolean {
   );
 }
 
-/** Makes the callback form of a synchronous function. `results` says what follows the error in the callback's arguments. */
+/**
+ * Makes the callback form of a synchronous function. `results` says what follows the error in the callback's
+ * arguments.
+ */
 export function withCallback<Args extends unknown[], Result>(
   run: (...args: Args) => Result,
   results = (result: Result, _args: Args): unknown[] => (result === undefined ? [] : [result]),

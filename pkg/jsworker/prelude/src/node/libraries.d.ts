@@ -17,7 +17,7 @@ declare module "events" {
 }
 
 declare module "readable-stream/lib/stream.js" {
-  import { EventEmitter } from "events";
+  import type { EventEmitter } from "events";
 
   export type Done = (error?: Error | null) => void;
   class Base extends EventEmitter {

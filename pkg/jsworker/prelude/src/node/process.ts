@@ -13,6 +13,7 @@ import { EventEmitter } from "./events";
 import { named } from "./fs/failures";
 import { getBuiltinModule } from "./index";
 import { nextTick } from "./later";
+import type * as streamUnit from "./stream";
 
 /** The release of Node whose behaviour the node: modules follow. */
 const NODE_VERSION = "24.0.0";
@@ -29,8 +30,9 @@ export class Output extends EventEmitter {
   }
 
   write(chunk: unknown, ...rest: unknown[]): boolean {
-    if (typeof chunk !== "string" && !(chunk instanceof Uint8Array))
+    if (typeof chunk !== "string" && !(chunk instanceof Uint8Array)) {
       throw invalidType("chunk", "of type string or an instance of Uint8Array", chunk);
+    }
     const codec = typeof rest[0] === "string" ? codecOf(rest[0]) : utf8;
     writeRaw(this.#level, typeof chunk === "string" && codec !== utf8 ? codec.toBytes(chunk) : chunk);
     if (typeof rest.at(-1) === "function") nextTick(rest.at(-1));
@@ -106,7 +108,7 @@ const members = {
   stdout: mutable(new Output(1)),
   stderr: mutable(new Output(2)),
   get stdin(): object {
-    const { Readable } = load<typeof import("./stream")>("node/stream");
+    const { Readable } = load<typeof streamUnit>("node/stream");
     return (stdin ??= Object.assign(new Readable({ read: () => (stdin as InstanceType<typeof Readable>).push(null) }), {
       fd: 0,
       isTTY: false,

@@ -8,13 +8,14 @@ import Stream, {
 import type { ReadableStream, WritableStream } from "../web/streams";
 import { load } from "../core/native";
 import { aborted } from "./errors";
+import type * as streamsUnit from "../web/streams";
 
 export type { Done };
 export const { Readable, Writable, Duplex, Transform, promises } = Stream;
 
 type Pair = { readable: ReadableStream; writable: WritableStream };
 
-const webStreams = () => load<typeof import("../web/streams")>("web/streams");
+const webStreams = () => load<typeof streamsUnit>("web/streams");
 const report = (promise: Promise<unknown>, done: Done): void => void promise.then(() => done(), done);
 
 function readingFrom(source: ReadableStream) {
@@ -61,8 +62,9 @@ function readableToWeb(source: ReadableType): ReadableStream {
     async pull(controller) {
       const { done, value } = await chunks.next();
       if (done) controller.close();
-      else
+      else {
         controller.enqueue(value instanceof Uint8Array && !source.readableObjectMode ? new Uint8Array(value) : value);
+      }
     },
     cancel: (reason: unknown) => void source.on("error", () => {}).destroy(reason ?? aborted(reason)),
   });

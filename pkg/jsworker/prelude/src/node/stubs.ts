@@ -46,7 +46,8 @@ export const test = Object.assign(testFunctions.test, testFunctions);
 
 export const vm = unsupported(
   "vm",
-  "Script SourceTextModule compileFunction createContext createScript isContext runInContext runInNewContext runInThisContext",
+  "Script SourceTextModule compileFunction createContext createScript isContext " +
+    "runInContext runInNewContext runInThisContext",
   "no code can be made from text",
 );
 export const worker_threads = {

@@ -2,6 +2,7 @@
 import library from "unenv/node/url";
 import { load } from "../core/native";
 import { normalizeUrl, URL } from "../web/url";
+import type * as urlPatternUnit from "../web/url-pattern";
 
 const { domainToUnicode: toUnicode } = library as { domainToUnicode(domain: string): string };
 
@@ -15,6 +16,6 @@ export default {
   domainToASCII,
   domainToUnicode: (domain: string): string => toUnicode(domainToASCII(domain)),
   get URLPattern(): unknown {
-    return load<typeof import("../web/url-pattern")>("web/url-pattern").URLPattern;
+    return load<typeof urlPatternUnit>("web/url-pattern").URLPattern;
   },
 };

@@ -12,11 +12,13 @@ import { deepEqual } from "./deep-equal";
 import { type Callback, checkFunction, coded, invalidType, invalidValue, unsupported } from "./errors";
 import { PROMISIFIED, settleInto } from "./later";
 import { MIMEParams, MIMEType } from "./mime-type";
+import type * as processUnit from "./process";
+import type * as timersUnit from "./timers";
 
 const TYPED_ARRAYS =
   "Int8 Uint8 Uint8Clamped Int16 Uint16 Int32 Uint32 Float16 Float32 Float64 BigInt64 BigUint64".split(" ");
 
-const nodeProcess = () => load<typeof import("./process")>("node/process").process;
+const nodeProcess = () => load<typeof processUnit>("node/process").process;
 const hasTag =
   (tag: string) =>
   (value: unknown): boolean =>
@@ -40,8 +42,7 @@ function promisify(original: unknown): Callback {
   const custom = (run as unknown as Record<symbol, Callback | undefined>)[PROMISIFIED];
   if (custom) return custom;
   for (const name of ["setTimeout", "setImmediate"] as const) {
-    if (original === timerGlobals[name])
-      return load<typeof import("./timers")>("node/timers").promises[name] as Callback;
+    if (original === timerGlobals[name]) return load<typeof timersUnit>("node/timers").promises[name] as Callback;
   }
   function promisified(this: unknown, ...args: unknown[]): Promise<unknown> {
     return new Promise((resolve, reject) => {
@@ -96,8 +97,9 @@ function debuglog(section: string): Callback {
 function styleText(style: string | string[], text: unknown, options?: { validateStream?: boolean }): string {
   if (typeof text !== "string") throw invalidType("text", "of type string", text);
   const names = [style].flat().filter((name) => name !== "none");
-  if (!names.every((name) => Object.hasOwn(colors, name)))
+  if (!names.every((name) => Object.hasOwn(colors, name))) {
     throw invalidValue("format", "must be a key of util.inspect.colors", style);
+  }
   return options?.validateStream === false ? names.reduceRight(paint, text) : text;
 }
 

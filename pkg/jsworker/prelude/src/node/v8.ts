@@ -2,8 +2,9 @@
 import { settings } from "../core/program";
 import { unsupported } from "./errors";
 
-const UNMEASURED = `total_heap_size total_heap_size_executable total_physical_size total_available_size used_heap_size
-  malloced_memory peak_malloced_memory does_zap_garbage number_of_native_contexts number_of_detached_contexts external_memory`;
+const UNMEASURED = `total_heap_size total_heap_size_executable total_physical_size total_available_size
+  used_heap_size malloced_memory peak_malloced_memory does_zap_garbage number_of_native_contexts
+  number_of_detached_contexts external_memory`;
 
 export default {
   getHeapStatistics: (): object => ({

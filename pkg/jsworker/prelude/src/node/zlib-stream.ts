@@ -2,7 +2,7 @@
 import type { Codec } from "../web/codec";
 import { notImplemented } from "./errors";
 import { type Done, Duplex } from "./stream";
-import { type Kind, openCodec, type Options, pull } from "./zlib";
+import { type Kind, openCodec, type Options, pull } from "./zlib-codec";
 
 /** Makes output only as fast as it is read, so that a small input cannot fill the heap. */
 export class ZlibStream extends Duplex {
@@ -75,7 +75,8 @@ export class ZlibStream extends Duplex {
       }
       const done = this.#done;
       this.#done = undefined;
-      if ((this.#ended = output === null)) this.push(null);
+      this.#ended = output === null;
+      if (this.#ended) this.push(null);
       done();
     }
   }

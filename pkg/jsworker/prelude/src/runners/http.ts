@@ -3,8 +3,8 @@ import { describeThrown } from "../core/format";
 import { writeLine } from "../core/output";
 import { importEntry, settings } from "../core/program";
 import type { Task } from "../core/task";
-import { Exchange } from "../serve/exchange";
-import { awaitRegistration, type Handler, handlerOf, registeredHandler } from "../serve/handlers";
+import { Exchange, type Handler } from "../serve/exchange";
+import { awaitRegistration, handlerOf, registeredHandler } from "../serve/handlers";
 
 type Namespace = Record<string, unknown>;
 

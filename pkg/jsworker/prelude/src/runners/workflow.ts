@@ -54,8 +54,9 @@ async function invoke(run: Workflow, host: Host, settings: Start): Promise<void>
   const { schema } = definition;
   if (settings.describe) return run.complete(asJson({ schema, tests: namespace.tests }, "the schema or the tests"));
   const isTest = settings.skipSleeps; // which may only assert
-  if (!definition.main && host.length === 0 && !isTest)
+  if (!definition.main && host.length === 0 && !isTest) {
     throw new TypeError(`the module exports no workflow, and its top level does nothing; ${SHAPES}`);
+  }
   let { input } = settings;
   if (!settings.inputIsValid) {
     try {

@@ -41,8 +41,9 @@ class ServeInfo {
 Object.freeze(ServeInfo.prototype);
 
 function serve(first: ServeOptions | ServeHandler, second?: ServeOptions | ServeHandler): object {
-  if (settings().runner !== "runners/http")
+  if (settings().runner !== "runners/http") {
     throw new Error("Deno.serve needs a gateway: run this module with `nativesandbox serve`");
+  }
   const options = (typeof first === "function" ? second : first) as ServeOptions | undefined;
   const callback = [first, second, options?.handler, options?.fetch].find((given) => typeof given === "function") as
     ServeHandler | undefined;

@@ -15,7 +15,8 @@ export function logDroppedWork(task: Task, count: number): void {
     windowEnd = now + 1000;
     entries = 0;
   }
-  if (++entries > ENTRIES_PER_SECOND) {
+  entries++;
+  if (entries > ENTRIES_PER_SECOND) {
     unlogged += count;
     return;
   }

@@ -4,13 +4,14 @@ import { writeLine } from "../core/output";
 import { type HostStream, taskStream } from "../core/stream";
 import type { Task } from "../core/task";
 import { Timer } from "../core/timers";
-import type { ByteSource } from "../web/body";
+import type { ByteSource } from "../web/payload";
 import { abortRequest, incomingRequest, type Request } from "../web/request";
 import { isResponse, type Response, takeResponse } from "../web/response";
 import { logDroppedWork } from "./dropped";
-import type { Handler } from "./handlers";
 import { toResponse } from "./values";
 import { web } from "./web";
+
+export type Handler = (exchange: Exchange) => unknown;
 
 /** A body of up to this many bytes or characters goes in one message with its head. */
 const WHOLE_LIMIT = 64 << 10;
@@ -141,8 +142,9 @@ export class Exchange {
       if (!stream.write(head)) await stream.drained();
       for (let chunk; !this.left && (chunk = await source.read());) {
         for (let at = 0; at < chunk.length; at += CHUNK_LIMIT) {
-          if (!stream.write(chunk.length <= CHUNK_LIMIT ? chunk : chunk.subarray(at, at + CHUNK_LIMIT)))
+          if (!stream.write(chunk.length <= CHUNK_LIMIT ? chunk : chunk.subarray(at, at + CHUNK_LIMIT))) {
             await stream.drained();
+          }
         }
       }
     } catch (error) {
@@ -153,8 +155,9 @@ export class Exchange {
           () => true,
           () => false,
         ))
-      )
+      ) {
         return this.task.fail(describeThrown(error));
+      }
       this.leave();
     }
     if (this.left) this.cancelSource();
@@ -172,7 +175,8 @@ export class Exchange {
   }
 
   private release(): void {
-    if (--this.pending === 0) this.task.finish();
+    this.pending--;
+    if (this.pending === 0) this.task.finish();
   }
 
   private leave(): void {

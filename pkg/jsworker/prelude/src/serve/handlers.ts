@@ -4,10 +4,9 @@ import { currentTask } from "../core/task";
 import { Timer } from "../core/timers";
 import { listenersOf } from "../web/global-scope";
 import { Response } from "../web/response";
-import type { Exchange } from "./exchange";
+import type { Exchange, Handler } from "./exchange";
 import { web } from "./web";
 
-export type Handler = (exchange: Exchange) => unknown;
 type Callback = (...args: unknown[]) => unknown;
 type Listener = Callback | { handleEvent: Callback };
 
@@ -62,8 +61,9 @@ export function registeredHandler(): Handler | undefined {
   const listeners = listenersOf("fetch") as Listener[];
   if (served && listeners.length <= served.listenersBefore) return served.handler;
   const listener = listeners.at(-1);
-  if (listener !== listening?.listener)
+  if (listener !== listening?.listener) {
     listening = listener && { listener, handler: (exchange) => dispatchFetchEvent(listener, exchange) };
+  }
   return listening?.handler;
 }
 

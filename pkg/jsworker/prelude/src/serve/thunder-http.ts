@@ -104,8 +104,9 @@ class Builder {
   }
 
   cookie(name: string, value: string, attributes = "Path=/; HttpOnly"): this {
-    if (/[;=]/.test(name) || /;/.test(value))
+    if (/[;=]/.test(name) || /;/.test(value)) {
       throw new TypeError(`The cookie ${JSON.stringify(name)} holds a separator; encode it first`);
+    }
     return this.appendHeader("set-cookie", `${name}=${value}${attributes && "; "}${attributes}`);
   }
 

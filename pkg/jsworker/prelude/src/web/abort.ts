@@ -1,5 +1,6 @@
 import { currentTask, type Task } from "../core/task";
 import { Timer } from "../core/timers";
+import { runAbortSteps } from "./abort-steps";
 import { DOMException } from "./dom-exception";
 import { defineEventHandlers, Event, EventTarget, fire } from "./events";
 import { defineInterface, hasBrand, INTERNAL, registerBrand, requireInternal, toSequence, toUnsigned } from "./webidl";
@@ -19,12 +20,9 @@ function keep(source: AbortSignal, dependent: AbortSignal): void {
 
 let abortSignal: (signal: AbortSignal, reason: unknown) => void;
 let dependentSignal: (signals: AbortSignal[]) => AbortSignal;
-/** Runs `step` ahead of the signal's listeners. The result undoes that. */
-let onAbort: (signal: AbortSignal, step: () => void) => () => void;
 
 export class AbortSignal extends EventTarget {
   #reason: unknown;
-  #steps: Set<() => void> | undefined;
   #sources: AbortSignal[] | undefined;
   #dependents: WeakRef<AbortSignal>[] = [];
   #pruneAt = 64;
@@ -42,8 +40,9 @@ export class AbortSignal extends EventTarget {
 
   static any(signals: unknown): AbortSignal {
     const list = toSequence(signals, "The argument of AbortSignal.any");
-    if (!list.every((signal) => hasBrand("AbortSignal", signal)))
+    if (!list.every((signal) => hasBrand("AbortSignal", signal))) {
       throw new TypeError("AbortSignal.any takes only AbortSignals");
+    }
     return dependentSignal(list as AbortSignal[]);
   }
 
@@ -80,9 +79,8 @@ export class AbortSignal extends EventTarget {
   }
 
   #announce(): void {
-    const steps = this.#steps;
-    this.#steps = this.#sources = undefined;
-    steps?.forEach((step) => step());
+    this.#sources = undefined;
+    runAbortSteps(this);
     fire(this, new Event("abort"));
   }
 
@@ -103,10 +101,6 @@ export class AbortSignal extends EventTarget {
       for (const source of dependent.#sources) source.#addDependent(dependent);
       return dependent;
     };
-    onAbort = (signal, step) => {
-      const steps = (signal.#steps ??= new Set()).add(step);
-      return () => void steps.delete(step);
-    };
   }
 }
 
@@ -122,7 +116,7 @@ export class AbortController {
   }
 }
 
-export { abortSignal, dependentSignal, onAbort };
+export { abortSignal, dependentSignal };
 defineEventHandlers(AbortSignal, ["abort"]);
 defineInterface(AbortSignal, "AbortSignal", ["aborted", "reason"]);
 defineInterface(AbortController, "AbortController", ["signal"]);

@@ -16,6 +16,7 @@ import {
   toUSVString,
   viewBytes,
 } from "./webidl";
+import type * as bodyStreamsUnit from "./body-streams";
 
 const STREAM_CHUNK = 64 << 10;
 
@@ -82,7 +83,7 @@ export class Blob {
   stream(): ReadableStream<Uint8Array> {
     const bytes = this.#bytes;
     let offset = 0;
-    return load<typeof import("./body-streams")>("web/body-streams").streamOf({
+    return load<typeof bodyStreamsUnit>("web/body-streams").streamOf({
       read: async () => (offset < bytes.length ? bytes.slice(offset, (offset += STREAM_CHUNK)) : null),
       close() {},
     });

@@ -1,5 +1,5 @@
 // Between a body and a ReadableStream.
-import { type ByteSource, isWhole, type Payload } from "./body";
+import { type ByteSource, isWhole, type Payload } from "./payload";
 import { encodeUtf8 } from "./encoding";
 import { ReadableStream } from "./streams";
 import { type Bytes, viewBytes } from "./webidl";
@@ -62,8 +62,9 @@ export function spentStream(): Stream {
 
 export function streamOfIterable(iterable: AsyncIterable<unknown>): Stream {
   async function* chunks(): AsyncGenerator<Uint8Array> {
-    for await (const chunk of iterable)
+    for await (const chunk of iterable) {
       yield typeof chunk === "string" ? encodeUtf8(chunk) : viewBytes(chunk, "A chunk of a body");
+    }
   }
   return ReadableStream.from(chunks());
 }

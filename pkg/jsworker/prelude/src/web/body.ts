@@ -6,6 +6,7 @@ import { decodeUtf8, encodeUtf8, stripBom } from "./encoding";
 import type { FormData } from "./form-data";
 import type { Headers } from "./headers";
 import { indexOfName, type PairList } from "./pairs";
+import { type ByteSource, type Content, isWhole, type Payload } from "./payload";
 import type { ReadableStream } from "./streams";
 import { isSearchParams, serializeSearchParams } from "./url-search-params";
 import {
@@ -18,24 +19,13 @@ import {
   isObject,
   toUSVString,
 } from "./webidl";
+import type * as bodyStreamsUnit from "./body-streams";
+import type * as blobUnit from "./blob";
+import type * as formEncodingUnit from "./form-encoding";
 
-/** Bytes that arrive over time. */
-export interface ByteSource {
-  /** Resolves to the next chunk, or null after the last. One read at a time. */
-  read(): Promise<Uint8Array | null>;
-  /** Abandons the rest. */
-  close(reason?: unknown): void;
-}
-
-/** A body that has been taken out of its owner. */
-export type Payload = string | Uint8Array | ByteSource | null;
-
-/** A body in its owner. The owner alone holds its bytes, and the chunks of its ByteSource. */
-export type Content = Payload | ReadableStream<Uint8Array>;
-
-const bodyStreams = () => load<typeof import("./body-streams")>("web/body-streams");
-const blobs = () => load<typeof import("./blob")>("web/blob");
-const forms = () => load<typeof import("./form-encoding")>("web/form-encoding");
+const bodyStreams = () => load<typeof bodyStreamsUnit>("web/body-streams");
+const blobs = () => load<typeof blobUnit>("web/blob");
+const forms = () => load<typeof formEncodingUnit>("web/form-encoding");
 
 export function isBlob(value: unknown): value is Blob {
   return hasBrand("Blob", value);
@@ -43,11 +33,6 @@ export function isBlob(value: unknown): value is Blob {
 
 export function isReadableStream(value: unknown): value is ReadableStream<Uint8Array> {
   return hasBrand("ReadableStream", value);
-}
-
-/** Whether all of it is in memory. */
-export function isWhole(content: Content): content is string | Uint8Array | null {
-  return typeof content === "string" || content === null || content instanceof Uint8Array;
 }
 
 export function defaultContentType(headers: PairList, type: string): void {
@@ -59,8 +44,9 @@ export function extractContent(body: unknown, headers: PairList): Content {
   if (isObject(body)) {
     if (isBufferSource(body)) return copyBytes(body, "A body");
     if (isReadableStream(body)) {
-      if (body.locked || bodyStreams().isDisturbed(body))
+      if (body.locked || bodyStreams().isDisturbed(body)) {
         throw new TypeError("A stream that is locked or has been read from cannot be a body");
+      }
       return body;
     }
     if (isSearchParams(body)) {

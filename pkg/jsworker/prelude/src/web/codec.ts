@@ -1,6 +1,6 @@
 // Streaming compression, a bounded piece at a time.
 import { op } from "../core/ops";
-import type { ByteSource } from "./body";
+import type { ByteSource } from "./payload";
 import type { Bytes } from "./webidl";
 
 /** "http-deflate" is what servers call deflate: with the zlib wrapper or without. */

@@ -165,10 +165,12 @@ export class Crypto {
 
   getRandomValues<T extends ArrayBufferView>(array: T): T {
     if (!ArrayBuffer.isView(array)) throw new TypeError("getRandomValues takes a typed array of integers");
-    if (!/int/i.test(Reflect.get(array, Symbol.toStringTag) as string))
+    if (!/int/i.test(Reflect.get(array, Symbol.toStringTag) as string)) {
       throw new DOMException("getRandomValues takes a typed array of integers", "TypeMismatchError");
-    if (array.byteLength > MAX_RANDOM_BYTES)
+    }
+    if (array.byteLength > MAX_RANDOM_BYTES) {
       throw new DOMException(`getRandomValues fills at most ${MAX_RANDOM_BYTES} bytes at a time`, "QuotaExceededError");
+    }
     viewBytes(array, "The array").set(random(array.byteLength));
     return array;
   }

@@ -41,8 +41,9 @@ export class DOMException implements Error {
   constructor(message: unknown = "", options: unknown = "Error") {
     this.#message = `${message}`;
     this.#name = `${isObject(options) ? ((options as { name?: unknown }).name ?? "Error") : options}`;
-    if (isObject(options) && "cause" in options)
+    if (isObject(options) && "cause" in options) {
       Object.defineProperty(this, "cause", { value: options.cause, writable: true, configurable: true });
+    }
     captureStackTrace(this, new.target);
   }
 

@@ -11,8 +11,9 @@ export class TextEncoderStream {
       transform(chunk, controller) {
         const text = `${leadSurrogate}${chunk}`;
         leadSurrogate = (text.charCodeAt(text.length - 1) & 0xfc00) === 0xd800 ? text.slice(-1) : "";
-        if (text.length > leadSurrogate.length)
+        if (text.length > leadSurrogate.length) {
           controller.enqueue(encodeUtf8(leadSurrogate ? text.slice(0, -1) : text));
+        }
       },
       flush(controller) {
         if (leadSurrogate) controller.enqueue(encodeUtf8(leadSurrogate));

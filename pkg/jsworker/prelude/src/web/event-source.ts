@@ -1,6 +1,7 @@
 import { Timer } from "../core/timers";
 import { AbortController } from "./abort";
-import { type ByteSource, isWhole, takePayload } from "./body";
+import { takePayload } from "./body";
+import { type ByteSource, isWhole } from "./payload";
 import { DOMException } from "./dom-exception";
 import { encodeUtf8, TextDecoder } from "./encoding";
 import { ErrorEvent, MessageEvent } from "./event-types";
@@ -54,16 +55,18 @@ export class EventSource extends EventTarget {
 
   async #connect(): Promise<void> {
     const headers = [["accept", "text/event-stream"]];
-    if (this.#lastId)
+    if (this.#lastId) {
       headers.push([
         "last-event-id",
         Array.from(encodeUtf8(this.#lastId), (byte) => String.fromCharCode(byte)).join(""),
       ]);
+    }
     try {
       const response = await fetch(this.#url, { headers, cache: "no-store", signal: this.#controller.signal });
       if (response.status !== 200) return this.#lost(`The server answered with status ${response.status}`, false);
-      if (parseMediaType(response.headers.get("content-type"))?.essence !== "text/event-stream")
+      if (parseMediaType(response.headers.get("content-type"))?.essence !== "text/event-stream") {
         return this.#lost("The response is not text/event-stream", false);
+      }
       if (this.#state === CLOSED) return;
       this.#state = OPEN;
       fire(this, new Event("open"));
@@ -90,8 +93,9 @@ export class EventSource extends EventTarget {
       else if (field === "retry" && /^\d+$/.test(value)) this.#retryMs = Math.min(Number(value), 2 ** 31 - 1);
       if (line !== "") continue;
       this.#lastId = id;
-      if (data.length > 0)
+      if (data.length > 0) {
         fire(this, new MessageEvent(type || "message", { data: data.join("\n"), origin, lastEventId: id }));
+      }
       type = "";
       data = [];
     }

@@ -1,6 +1,5 @@
-import { load } from "../core/native";
 import { reportUncaught } from "../core/uncaught";
-import type { AbortSignal } from "./abort";
+import { onAbort } from "./abort-steps";
 import { now } from "./clock";
 import { DOMException } from "./dom-exception";
 import { defineConstants, defineInterface, hasBrand, isObject, requireArguments, toDictionary } from "./webidl";
@@ -200,9 +199,10 @@ export class EventTarget {
     const listeners = listenersIn(this);
     const name = `${type}`;
     const { capture, once, passive, signal } = toOptions(options);
-    if (signal !== undefined && !hasBrand("AbortSignal", signal))
+    if (signal !== undefined && !hasBrand("AbortSignal", signal)) {
       throw new TypeError("The signal of a listener must be an AbortSignal");
-    if (callback === null || callback === undefined || (signal as AbortSignal | undefined)?.aborted) return;
+    }
+    if (callback === null || callback === undefined || (signal as { aborted: boolean } | undefined)?.aborted) return;
     if (!isObject(callback)) throw new TypeError("A listener must be a function, or an object with handleEvent");
     const listener = {
       callback,
@@ -214,10 +214,7 @@ export class EventTarget {
     const list = listeners.get(name) ?? [];
     if (list.some((other) => other.callback === callback && other.capture === listener.capture)) return;
     listeners.set(name, [...list, listener]);
-    if (signal)
-      load<typeof import("./abort")>("web/abort").onAbort(signal as AbortSignal, () =>
-        remove(listeners, name, listener),
-      );
+    if (signal) onAbort(signal, () => remove(listeners, name, listener));
   }
 
   removeEventListener(type: unknown, callback: Callback | null | undefined, options: unknown = undefined): void {

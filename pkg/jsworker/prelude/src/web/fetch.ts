@@ -2,7 +2,8 @@
 import { load } from "../core/native";
 import type { AbortSignal } from "./abort";
 import { encodeBase64 } from "./base64";
-import { type ByteSource, isWhole, takePayload } from "./body";
+import { takePayload } from "./body";
+import { type ByteSource, isWhole } from "./payload";
 import type { Format } from "./codec";
 import { encodeUtf8 } from "./encoding";
 import { Exchange, type Head, type Outgoing } from "./fetch-exchange";
@@ -13,6 +14,9 @@ import { followedSignal, Request, type RequestInit } from "./request";
 import { isNullBodyStatus, isRedirectStatus, makeResponse, type Response } from "./response";
 import { URL, withoutFragment } from "./url";
 import { percentDecode } from "./url-search-params";
+import type * as codecUnit from "./codec";
+import type * as dataUrlUnit from "./data-url";
+import type * as cryptoUnit from "./crypto";
 
 const MAX_REDIRECTS = 20;
 const MAX_CODINGS = 3;
@@ -76,10 +80,11 @@ function redirected(from: Outgoing, status: number, location: string): Outgoing 
     next.body = null;
     for (const name of BODY_HEADERS) removePairs(next.headers, name);
   }
-  if (!isWhole(next.body))
+  if (!isWhole(next.body)) {
     throw new TypeError(
       `A ${status} redirect needs the body again, and a stream can be sent only once; give it as bytes or a string`,
     );
+  }
   if (url.origin !== new URL(from.url).origin) for (const name of ORIGIN_HEADERS) removePairs(next.headers, name);
   next.url = withoutCredentials(url, next.headers);
   return next;
@@ -92,7 +97,7 @@ function decoded(body: ByteSource, headers: PairList): ByteSource {
   if (!formats?.every((format) => format !== undefined) || formats.length > MAX_CODINGS) return body;
   removePairs(headers, "content-encoding");
   removePairs(headers, "content-length");
-  const { decompressing } = load<typeof import("./codec")>("web/codec");
+  const { decompressing } = load<typeof codecUnit>("web/codec");
   return formats.reduceRight((source, format) => decompressing(source, format), body);
 }
 
@@ -114,11 +119,13 @@ async function fetchHttp(request: Request, signal: AbortSignal | null): Promise<
     const exchange = new Exchange(outgoing, signal);
     const head = await exchange.head();
     const location = indexOfName(head.headers, "location");
-    if (!isRedirectStatus(head.status) || location < 0 || request.redirect === "manual")
+    if (!isRedirectStatus(head.status) || location < 0 || request.redirect === "manual") {
       return toResponse(outgoing, head, exchange, redirects > 0);
+    }
     exchange.close();
-    if (request.redirect === "error")
+    if (request.redirect === "error") {
       throw new TypeError(`The server answered with a ${head.status} redirect, and the request's redirect is "error"`);
+    }
     if (redirects === MAX_REDIRECTS) throw new TypeError(`The request was redirected more than ${MAX_REDIRECTS} times`);
     outgoing = redirected(outgoing, head.status, head.headers[location + 1]);
   }
@@ -126,7 +133,7 @@ async function fetchHttp(request: Request, signal: AbortSignal | null): Promise<
 
 function fetchData(request: Request): Response {
   const url = withoutFragment(request.url);
-  const { type, bytes } = load<typeof import("./data-url")>("web/data-url").parseDataUrl(url);
+  const { type, bytes } = load<typeof dataUrlUnit>("web/data-url").parseDataUrl(url);
   const content = request.method === "HEAD" ? null : bytes;
   return makeResponse({
     status: 200,
@@ -142,15 +149,16 @@ async function checkIntegrity(response: Response, integrity: string): Promise<vo
   const given = integrity.split(/\s+/).map((item) => /^sha(256|384|512)-([\w+/-]+)/.exec(item) ?? []);
   const bits = Math.max(...given.map(([, size]) => Number(size ?? 0)));
   if (bits === 0) return;
-  const { crypto } = load<typeof import("./crypto")>("web/crypto");
+  const { crypto } = load<typeof cryptoUnit>("web/crypto");
   const digest = encodeBase64(
     new Uint8Array(await crypto.subtle.digest(`SHA-${bits}`, await response.clone().bytes())),
   );
   const matches = given.some(
     ([, , expected]) => expected?.replaceAll("-", "+").replaceAll("_", "/") === digest.replaceAll("=", ""),
   );
-  if (!matches)
+  if (!matches) {
     throw new TypeError(`The response does not match the request's integrity; its digest is sha${bits}-${digest}`);
+  }
 }
 
 export async function fetch(input: unknown, init: RequestInit | undefined = undefined): Promise<Response> {

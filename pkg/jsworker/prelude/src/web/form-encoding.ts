@@ -31,7 +31,8 @@ export function encodeMultipart(form: FormData): { bytes: Bytes; type: string } 
     if (typeof value === "string") {
       text += `\r\n\r\n${normalizeLines(value)}\r\n`;
     } else {
-      text += `; filename="${escapeName(value.name)}"\r\nContent-Type: ${value.type || "application/octet-stream"}\r\n\r\n`;
+      text += `; filename="${escapeName(value.name)}"\r\n`;
+      text += `Content-Type: ${value.type || "application/octet-stream"}\r\n\r\n`;
       chunks.push(encodeUtf8(text), blobBytes(value));
       text = "\r\n";
     }
@@ -74,7 +75,8 @@ export function decodeForm(body: Bytes, contentType: string | null): FormData {
     decodeMultipart(body, type.parameters.get("boundary") ?? "", form);
   } else {
     throw new TypeError(
-      `formData() needs a Content-Type of multipart/form-data or application/x-www-form-urlencoded, not ${JSON.stringify(contentType)}`,
+      `formData() needs a Content-Type of multipart/form-data or application/x-www-form-urlencoded, ` +
+        `not ${JSON.stringify(contentType)}`,
     );
   }
   return form;

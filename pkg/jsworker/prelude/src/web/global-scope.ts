@@ -4,12 +4,14 @@ import { currentTask } from "../core/task";
 import { interceptUncaught, reportUncaught } from "../core/uncaught";
 import type { Callback } from "./events";
 import { requireArguments } from "./webidl";
+import type * as eventTypesUnit from "./event-types";
+import type * as eventsUnit from "./events";
 
 type Handler = (...args: unknown[]) => unknown;
-type ErrorEvent = InstanceType<typeof import("./event-types").ErrorEvent>;
+type ErrorEvent = InstanceType<typeof eventTypesUnit.ErrorEvent>;
 
-const events = () => load<typeof import("./events")>("web/events");
-const eventTypes = () => load<typeof import("./event-types")>("web/event-types");
+const events = () => load<typeof eventsUnit>("web/events");
+const eventTypes = () => load<typeof eventTypesUnit>("web/event-types");
 
 let listening = false;
 let reporting = false;

@@ -1,4 +1,5 @@
 // The Web APIs' globals. Those on the request path are in the snapshot; the rest load on first use.
+// The package comment in pkg/jsworker/doc.go says how to add one.
 import { defineGlobals, defineLazyGlobals } from "../core/globals";
 import { atob, btoa } from "./base64";
 import { TextDecoder, TextEncoder } from "./encoding";

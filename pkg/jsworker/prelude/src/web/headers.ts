@@ -46,8 +46,9 @@ function toValue(value: unknown): string {
   const trimmed = text.slice(start, end);
   // The message leaves the value out: it is often a secret.
   // oxlint-disable-next-line no-control-regex
-  if (/[\0\n\r\u0100-\uffff]/.test(trimmed))
+  if (/[\0\n\r\u0100-\uffff]/.test(trimmed)) {
     throw new TypeError("A header value cannot hold a line break, a NUL or a character above U+00FF");
+  }
   return trimmed;
 }
 
@@ -71,8 +72,9 @@ export function toHeaderList(init: unknown): PairList {
 export function combinedValue(list: PairList, name: string): string | null {
   let combined: string | null = null;
   for (let i = 0; i < list.length; i += 2) {
-    if (list[i] === name)
+    if (list[i] === name) {
       combined = combined === null ? list[i + 1] : `${combined}${name === "cookie" ? "; " : ", "}${list[i + 1]}`;
+    }
   }
   return combined;
 }
@@ -102,10 +104,11 @@ export class Headers {
   }
 
   #edit(): PairList {
-    if (this.#immutable)
+    if (this.#immutable) {
       throw new TypeError(
         "These headers are immutable; copy the response first, with new Response(response.body, response)",
       );
+    }
     this.#sorted = undefined;
     return this.#list;
   }

@@ -20,16 +20,18 @@ export class ImageData {
     requireArguments(args.length, 2, "ImageData");
     const data = args[0] instanceof Uint8ClampedArray ? (args.shift() as Uint8ClampedArray) : undefined;
     const [width, height, settings] = args;
-    if (data && (data.length === 0 || data.length % BYTES_PER_PIXEL !== 0))
+    if (data && (data.length === 0 || data.length % BYTES_PER_PIXEL !== 0)) {
       throw new DOMException("The data is not a whole number of pixels", "InvalidStateError");
+    }
     this.#width = toSide(width, "The width");
     this.#height =
       data && height === undefined
         ? Math.ceil(data.length / BYTES_PER_PIXEL / this.#width)
         : toSide(height, "The height");
     const size = this.#width * this.#height * BYTES_PER_PIXEL;
-    if (data && data.length !== size)
+    if (data && data.length !== size) {
       throw new DOMException("The data's length does not fit the width and the height", "IndexSizeError");
+    }
     const { colorSpace = "srgb" } = toDictionary(settings as { colorSpace?: unknown }, "The settings of ImageData");
     this.#colorSpace = toEnum(colorSpace, ["srgb", "display-p3"], "colorSpace");
     this.#data = data ?? new Uint8ClampedArray(size);

@@ -2,7 +2,7 @@ import { Timer } from "../core/timers";
 import { DOMException } from "./dom-exception";
 import { MessageEvent } from "./event-types";
 import { defineEventHandlers, Event, EventTarget, fire } from "./events";
-import { cloneWithTransfer, transferListOf } from "./structured-clone";
+import { cloneWithTransfer, registerPortTransfer, transferListOf } from "./structured-clone";
 import { defineInterface, INTERNAL, isIterable, requireArguments, requireInternal } from "./webidl";
 
 /** One end of a channel, which outlasts a port that is transferred. */
@@ -66,9 +66,10 @@ export class MessagePort extends EventTarget {
   }
 }
 
-export function successorOf(port: MessagePort): MessagePort {
-  if (endOf(port).closed)
+function successorOf(port: MessagePort): MessagePort {
+  if (endOf(port).closed) {
     throw new DOMException("A port that is closed or was transferred cannot be transferred", "DataCloneError");
+  }
   return new MessagePort(INTERNAL);
 }
 
@@ -90,7 +91,7 @@ export class MessageChannel {
   }
 }
 
-export { handOver };
+registerPortTransfer({ successorOf, handOver });
 defineEventHandlers(MessagePort, ["message"], (port) => port.start());
 defineEventHandlers(MessagePort, ["messageerror", "close"]);
 defineInterface(MessagePort, "MessagePort");

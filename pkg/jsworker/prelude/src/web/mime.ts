@@ -33,7 +33,8 @@ export function parseMediaType(text: string | null): MediaType | undefined {
 
 export function serializeMediaType({ essence, parameters }: MediaType): string {
   let text = essence;
-  for (const [name, value] of parameters)
+  for (const [name, value] of parameters) {
     text += `;${name}=${isToken(value) ? value : `"${value.replace(/["\\]/g, "\\$&")}"`}`;
+  }
   return text;
 }

@@ -68,7 +68,10 @@ export function collectPairs(
 
 const IteratorPrototype = Object.getPrototypeOf(Object.getPrototypeOf([].values())) as object;
 
-/** Adds entries, keys, values and forEach, which see changes made on the way. Export the result, so that it is frozen. */
+/**
+ * Adds entries, keys, values and forEach, which see changes made on the way. Export the result, so that it is
+ * frozen.
+ */
 export function definePairIterable<T extends object>(
   type: { prototype: T },
   name: string,

@@ -51,8 +51,9 @@ export class PerformanceEntry {
 
 function toTime(value: unknown): number {
   const time = Number(value);
-  if (!(time >= 0 && time < Infinity))
+  if (!(time >= 0 && time < Infinity)) {
     throw new TypeError(`A performance time must be a finite number that is not negative, not ${value}`);
+  }
   return time;
 }
 
@@ -122,8 +123,9 @@ export class Performance extends EventTarget {
       duration,
       detail = null,
     }: MeasureOptions = isObject(startOrOptions) ? startOrOptions : { start: startOrOptions };
-    if (start !== undefined && end !== undefined && duration !== undefined)
+    if (start !== undefined && end !== undefined && duration !== undefined) {
       throw new TypeError("A measure takes at most two of start, end and duration");
+    }
     const endTime =
       end !== undefined
         ? this.#timeOf(end)

@@ -1,11 +1,13 @@
 import { load } from "../core/native";
 import type { AbortSignal } from "./abort";
-import { Body, type ByteSource, cloneContent, type Content, extractContent, hasBody, takePayload } from "./body";
+import { Body, cloneContent, extractContent, hasBody, takePayload } from "./body";
+import type { ByteSource, Content } from "./payload";
 import { headerList, type Headers, isToken, type RawHeaders, toHeaderList, wrapHeaders } from "./headers";
 import { normalizeUrl, requireUrl } from "./url";
 import { defineInterface, hasBrand, INTERNAL, isObject, requireArguments, toDictionary, toEnum } from "./webidl";
+import type * as abortUnit from "./abort";
 
-const signals = () => load<typeof import("./abort")>("web/abort");
+const signals = () => load<typeof abortUnit>("web/abort");
 
 const CHOICES = {
   cache: ["default", "no-store", "reload", "no-cache", "force-cache", "only-if-cached"],
@@ -79,14 +81,16 @@ function toState(input: unknown, init: RequestInit): State {
   const { body, headers: headersInit, method: methodInit, signal } = init;
   const method = methodInit === undefined ? (inherited?.method ?? "GET") : toMethod(methodInit);
   const options = toOptions(init, inherited?.options ?? DEFAULT_OPTIONS);
-  if (signal !== undefined && signal !== null && !hasBrand("AbortSignal", signal))
+  if (signal !== undefined && signal !== null && !hasBrand("AbortSignal", signal)) {
     throw new TypeError("The signal of a request must be an AbortSignal");
+  }
   const follows = signal === undefined ? parent : (signal as AbortSignal | null);
   const headers = headersInit === undefined ? headerList(inherited?.headers ?? "").slice() : toHeaderList(headersInit);
 
   const ownBody = body !== undefined && body !== null;
-  if ((method === "GET" || method === "HEAD") && (ownBody || (parent && hasBody(parent))))
+  if ((method === "GET" || method === "HEAD") && (ownBody || (parent && hasBody(parent)))) {
     throw new TypeError(`A ${method} request cannot have a body`);
+  }
   const content = ownBody ? extractContent(body, headers) : parent && takePayload(parent);
   return { method, url, urlParsed: inherited?.urlParsed ?? true, headers, content, options, follows };
 }

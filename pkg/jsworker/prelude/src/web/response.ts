@@ -1,12 +1,5 @@
-import {
-  Body,
-  cloneContent,
-  type Content,
-  defaultContentType,
-  extractContent,
-  type Payload,
-  takePayload,
-} from "./body";
+import { Body, cloneContent, defaultContentType, extractContent, takePayload } from "./body";
+import type { Content, Payload } from "./payload";
 import { type Headers, toHeaderList, wrapHeaders } from "./headers";
 import type { PairList } from "./pairs";
 import { requireUrl } from "./url";
@@ -43,15 +36,18 @@ function toState(init: ResponseInit | undefined, withBody: boolean): ResponseSta
   const { headers, status, statusText } = toDictionary(init, "The init of a response");
   if (headers !== undefined) state.headers = toHeaderList(headers);
   if (status !== undefined) state.status = +(status as number) & 0xffff;
-  if (state.status < 200 || state.status > 599)
+  if (state.status < 200 || state.status > 599) {
     throw new RangeError(`The status of a response must be from 200 to 599, not ${status}`);
+  }
   if (statusText !== undefined) {
     state.statusText = `${statusText}`;
-    if (/[^\t -~\x80-\xff]/.test(state.statusText))
+    if (/[^\t -~\x80-\xff]/.test(state.statusText)) {
       throw new TypeError(`${JSON.stringify(state.statusText)} is not a valid statusText`);
+    }
   }
-  if (withBody && isNullBodyStatus(state.status))
+  if (withBody && isNullBodyStatus(state.status)) {
     throw new TypeError(`A response with status ${state.status} cannot have a body`);
+  }
   return state;
 }
 
@@ -99,8 +95,9 @@ export class Response extends Body {
     requireArguments(arguments.length, 1, "Response.redirect");
     const headers = ["location", requireUrl(`${url}`)];
     const code = +(status as number) & 0xffff;
-    if (!isRedirectStatus(code))
+    if (!isRedirectStatus(code)) {
       throw new RangeError(`The status of a redirect must be 301, 302, 303, 307 or 308, not ${status}`);
+    }
     return makeResponse({
       status: code,
       statusText: "",

@@ -19,7 +19,10 @@ export {
 
 registerBrand("ReadableStream", (value) => value instanceof ReadableStream);
 
-/** The library keeps a stream's state in plain properties, which lead to classes and functions that all streams share. */
+/**
+ * The library keeps a stream's state in plain properties, which lead to classes and functions that all streams
+ * share.
+ */
 function findShared(): object[] {
   const [plain, bytes] = [new ReadableStream(), new ReadableStream({ type: "bytes" })];
   const [iterated, piped, sink] = [new ReadableStream().values(), new ReadableStream(), new WritableStream()];

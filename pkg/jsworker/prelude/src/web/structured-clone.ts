@@ -2,13 +2,28 @@ import { load, native } from "../core/native";
 import type { Blob, File } from "./blob";
 import { DOMException } from "./dom-exception";
 import type { ImageData } from "./image-data";
-import type { MessagePort } from "./message-channel";
 import { hasBrand, interfaceOf, isObject, requireArguments, toDictionary, toSequence } from "./webidl";
+import type * as blobUnit from "./blob";
+import type * as keyUnit from "./subtle/key";
+import type * as imageDataUnit from "./image-data";
+import type * as cloneRepairUnit from "./clone-repair";
 
-const blobs = () => load<typeof import("./blob")>("web/blob");
-const keys = () => load<typeof import("./subtle/key")>("web/subtle/key");
-const images = () => load<typeof import("./image-data")>("web/image-data");
-const channels = () => load<typeof import("./message-channel")>("web/message-channel");
+const blobs = () => load<typeof blobUnit>("web/blob");
+const keys = () => load<typeof keyUnit>("web/subtle/key");
+const images = () => load<typeof imageDataUnit>("web/image-data");
+
+/** How a MessagePort is transferred: its successor is made first, and takes over once the clone has succeeded. */
+interface PortTransfer<Port extends object = object> {
+  successorOf(port: Port): Port;
+  handOver(port: Port, successor: Port): void;
+}
+
+// No port exists until its unit has loaded, and that sets this.
+let portTransfer: PortTransfer;
+
+export function registerPortTransfer<Port extends object>(transfer: PortTransfer<Port>): void {
+  portTransfer = transfer;
+}
 
 const serializable = new Map<string, (original: never) => object>([
   ["Blob", (blob: Blob) => blobs().blobOf(blobs().blobBytes(blob), blob.type)],
@@ -38,24 +53,24 @@ function copyPlatformObject(object: object): object | undefined {
 const v8AsksForCopies = Array.isArray(native.cloneValue({}, () => [], refuse));
 
 /** Returns the clone, and the ports that the transferred ones have become. */
-export function cloneWithTransfer<T>(value: T, transfer: unknown[]): [T, MessagePort[]] {
+export function cloneWithTransfer<T>(value: T, transfer: unknown[]): [T, object[]] {
   if (new Set(transfer).size < transfer.length) refuse("The transfer list holds an object twice");
   const buffers: ArrayBuffer[] = [];
-  const ports = new Map<object, MessagePort>();
+  const ports = new Map<object, object>();
   for (const item of transfer) {
     if (!isObject(item)) throw new TypeError("The transfer list must hold only objects");
-    if (item instanceof ArrayBuffer)
+    if (item instanceof ArrayBuffer) {
       buffers.push(Reflect.get(item, "detached") ? refuse("A detached ArrayBuffer cannot be transferred") : item);
-    else if (interfaceOf(item) === "MessagePort") ports.set(item, channels().successorOf(item as MessagePort));
+    } else if (interfaceOf(item) === "MessagePort") ports.set(item, portTransfer.successorOf(item));
     else refuse("Only an ArrayBuffer or a MessagePort can be transferred");
   }
   const copy = (object: object) => ports.get(object) ?? copyPlatformObject(object);
   let clone = native.cloneValue(value, copy, refuse);
-  if (!v8AsksForCopies)
-    clone = load<typeof import("./clone-repair")>("web/clone-repair").repairClone(value, clone, copy);
-  for (const buffer of buffers)
+  if (!v8AsksForCopies) clone = load<typeof cloneRepairUnit>("web/clone-repair").repairClone(value, clone, copy);
+  for (const buffer of buffers) {
     if (!native.detachBuffer(buffer)) throw new TypeError("This ArrayBuffer cannot be transferred");
-  for (const [port, successor] of ports) channels().handOver(port as MessagePort, successor);
+  }
+  for (const [port, successor] of ports) portTransfer.handOver(port, successor);
   return [clone, [...ports.values()]];
 }
 

@@ -129,8 +129,9 @@ export class URLSearchParams {
     serializeSearchParams = (params) => {
       const list = params.#list;
       let text = "";
-      for (let i = 0; i < list.length; i += 2)
+      for (let i = 0; i < list.length; i += 2) {
         text += `${i > 0 ? "&" : ""}${encodeField(list[i])}=${encodeField(list[i + 1])}`;
+      }
       return text;
     };
     bindSearchParams = (params, query, onchange) => {

@@ -90,8 +90,9 @@ export class URL {
   }
 
   #bindParams(): void {
-    if (this.#params)
+    if (this.#params) {
       bindSearchParams(this.#params, this.#href.slice(this.#searchStart, this.#hashStart), () => (this.#stale = true));
+    }
   }
 
   #credentials(): string[] {

@@ -9,8 +9,9 @@ async function moduleBytes(source: unknown): Promise<Uint8Array> {
   const response = await source;
   if (!isResponse(response)) throw new TypeError("WebAssembly is streamed from a Response");
   if (!response.ok) throw new TypeError(`The response for a WebAssembly module has status ${response.status}`);
-  if (response.headers.get("content-type")?.toLowerCase() !== "application/wasm")
+  if (response.headers.get("content-type")?.toLowerCase() !== "application/wasm") {
     throw new TypeError("The response for a WebAssembly module must have Content-Type: application/wasm");
+  }
   return response.bytes();
 }
 

@@ -73,8 +73,9 @@ export function requireInternal(token: unknown): void {
 }
 
 export function requireArguments(given: number, needed: number, api: string): void {
-  if (given < needed)
+  if (given < needed) {
     throw new TypeError(`${api} needs ${needed} argument${needed === 1 ? "" : "s"}, but got ${given}`);
+  }
 }
 
 const NO_MEMBERS = Object.freeze(Object.create(null) as object);
@@ -87,8 +88,9 @@ export function toDictionary<T extends object>(value: T | null | undefined, what
 
 export function toEnum<T extends string>(value: unknown, allowed: readonly T[], what: string): T {
   const text = `${value}` as T;
-  if (!allowed.includes(text))
+  if (!allowed.includes(text)) {
     throw new TypeError(`${what} must be one of ${allowed.map((each) => `"${each}"`).join(", ")}, not "${text}"`);
+  }
   return text;
 }
 

@@ -47,8 +47,9 @@ const opened = new Map<WebSocket, Task>();
 function toUrl(value: unknown): URL {
   const url = URL.parse(`${value}`);
   if (url?.protocol === "http:" || url?.protocol === "https:") url.protocol = url.protocol.replace("http", "ws");
-  if (url?.protocol !== "ws:" && url?.protocol !== "wss:")
+  if (url?.protocol !== "ws:" && url?.protocol !== "wss:") {
     throw new DOMException(`A WebSocket needs a ws: or wss: URL, not '${value}'`, "SyntaxError");
+  }
   if (url.href.includes("#")) throw new DOMException("The URL of a WebSocket cannot have a fragment", "SyntaxError");
   return url;
 }
@@ -79,11 +80,12 @@ export class WebSocket extends EventTarget {
     const target = toUrl(url);
     const { protocols, headers } = toOptions(options);
     for (const [socket, task] of opened) if (task.ended) opened.delete(socket);
-    if (opened.size >= MAX_OPEN)
+    if (opened.size >= MAX_OPEN) {
       throw new DOMException(
         `At most ${MAX_OPEN} WebSockets can be open at once; close one first`,
         "QuotaExceededError",
       );
+    }
     this.#url = target.href;
     if (indexOfName(headers, "user-agent") < 0) headers.push("user-agent", USER_AGENT);
     this.#stream = callHost("websocket", { url: withoutCredentials(target, headers), protocols, headers });
@@ -96,8 +98,9 @@ export class WebSocket extends EventTarget {
 
   async #run(origin: string): Promise<Closure> {
     const protocol = await this.#stream.readText();
-    if (this.#state !== CONNECTING || protocol === null)
+    if (this.#state !== CONNECTING || protocol === null) {
       throw new Error("The WebSocket was closed before it had connected");
+    }
     this.#protocol = protocol;
     this.#state = OPEN;
     fire(this, new Event("open"));
@@ -172,8 +175,9 @@ export class WebSocket extends EventTarget {
 
   send(data: unknown): void {
     requireArguments(arguments.length, 1, "WebSocket.send");
-    if (this.#state === CONNECTING)
+    if (this.#state === CONNECTING) {
       throw new DOMException("The WebSocket is still connecting; wait for its open event", "InvalidStateError");
+    }
     const binary = isBlob(data) ? blobBytes(data) : isBufferSource(data) ? copyBytes(data, "A message") : undefined;
     const bytes = binary ?? encodeUtf8(`${data}`);
     this.#buffered += bytes.length;
@@ -186,8 +190,9 @@ export class WebSocket extends EventTarget {
     if (code !== undefined && status !== 1000 && !(status >= 3000 && status <= 4999)) {
       throw new DOMException(`A close code must be 1000, or from 3000 to 4999, not ${code}`, "InvalidAccessError");
     }
-    if (encodeUtf8(text).length > MAX_REASON)
+    if (encodeUtf8(text).length > MAX_REASON) {
       throw new DOMException(`A close reason can be at most ${MAX_REASON} bytes long`, "SyntaxError");
+    }
     if (this.#state === CONNECTING) this.#stream.close();
     if (this.#state === OPEN) this.#enqueue("C", encodeUtf8(JSON.stringify({ code: status, reason: text })));
     this.#state = Math.max(this.#state, CLOSING);

@@ -12,7 +12,10 @@ export class Alarms {
   #skipped = 0;
   #turnTime: number | undefined;
 
-  /** The real time, and any that was skipped. It stands still within a turn, so that sleeps begun together are ordered by length. */
+  /**
+   * The real time, and any that was skipped. It stands still within a turn, so that sleeps begun together are
+   * ordered by length.
+   */
   now(): number {
     return (this.#turnTime ??= realNow() + this.#skipped);
   }

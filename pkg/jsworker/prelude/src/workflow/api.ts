@@ -1,4 +1,5 @@
-// What a workflow can call: the globals, `ctx` and the `tide` module. Users' types for it are internal/workflow/tide.d.ts.
+// What a workflow can call: the globals, `ctx` and the `tide` module.
+// Users' types for it are internal/workflow/tide.d.ts.
 import { createConsole } from "../core/console";
 import type { FileRequest } from "./files";
 import { S } from "./schema";
@@ -44,7 +45,8 @@ const files = {
   }),
   writeFileBytes: rejecting((path: unknown, data: unknown) => {
     if (!(data instanceof Uint8Array)) throw new TypeError("writeFileBytes takes a Uint8Array; use writeFile for text");
-    return file("op_write_file_bytes", path, new Uint8Array(data)); // a replay may get to the write after the caller reuses it
+    // A replay may get to the write after the caller reuses it.
+    return file("op_write_file_bytes", path, new Uint8Array(data));
   }),
 };
 
@@ -71,18 +73,21 @@ const step = rejecting((name: unknown, body: unknown, options?: { retries?: unkn
 });
 
 const sleep = rejecting((ms: unknown) => {
-  if (typeof ms !== "number" || !(ms <= MAX_SLEEP))
+  if (typeof ms !== "number" || !(ms <= MAX_SLEEP)) {
     throw new TypeError("sleep takes a number of milliseconds, up to 100 years");
+  }
   return currentScope().sleep(Math.max(Math.ceil(ms), 0));
 });
 
 const hitl = {
   wait: rejecting((request?: { title?: unknown }) => {
-    if (typeof request?.title !== "string" || request.title === "")
+    if (typeof request?.title !== "string" || request.title === "") {
       throw new TypeError("hitl.wait takes a request with a title");
+    }
     const stored = asJson(request, "the request of hitl.wait");
-    if (JSON.stringify(stored).length > MAX_REQUEST)
+    if (JSON.stringify(stored).length > MAX_REQUEST) {
       throw new RangeError("the request of hitl.wait is over the limit of 1 MiB");
+    }
     return currentScope().wait(stored);
   }),
 };

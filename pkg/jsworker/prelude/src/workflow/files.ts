@@ -1,4 +1,4 @@
-// The files of a workflow or of one attempt at a step. The other side is internal/flowops.
+// The files of a workflow or of one attempt at a step. The other side is internal/ops/workflow.
 import { op } from "../core/ops";
 import { fromBase64 } from "./values";
 
@@ -45,8 +45,9 @@ export class Tree {
 
   /** Returns the result as the journal holds it. */
   perform({ op: kind, name, data }: FileRequest): unknown {
-    if (kind === "op_read_file" || kind === "op_read_file_bytes")
+    if (kind === "op_read_file" || kind === "op_read_file_bytes") {
       return read(this.#number, name, kind === "op_read_file_bytes");
+    }
     if (kind === "op_list_files") return list(this.#number, name);
     if (kind === "op_remove_file") remove(this.#number, name);
     else write(this.#number, name, data);

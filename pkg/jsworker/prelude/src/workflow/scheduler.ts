@@ -169,7 +169,8 @@ export class Scheduler {
 
   /** Gives each operation its entry. False means that the history has yet to arrive. */
   #match(): boolean {
-    if (this.#matching) return false; // an operation ran the workflow's code, such as a getter, and that asked for another
+    // An operation ran the workflow's code, such as a getter, and that asked for another.
+    if (this.#matching) return false;
     this.#matching = true;
     try {
       for (let operation; (operation = this.#asked.peek()); this.#asked.take()) {
@@ -237,11 +238,12 @@ export class Scheduler {
     const end = this.#progress.suspension();
     if (end) return this.#finish(end);
     const alarm = this.alarms.next();
-    if (!alarm)
+    if (!alarm) {
       throw new Halt(
         "deadlock",
         "the workflow awaits a promise that nothing can settle: no step, sleep or human wait is left to end",
       );
+    }
     this.alarms.refresh();
     this.#setTimer(Math.min(Math.max(Math.ceil(alarm.at - this.alarms.now()), 0), MAX_TIMER));
   }

@@ -121,8 +121,9 @@ class Validation {
         return this.#list(schema, value, path);
     }
     const rule = rules.get(schema.type);
-    if (!rule)
+    if (!rule) {
       throw new TypeError(`the schema of ${path} has the unknown type ${JSON.stringify(schema.type)}; build it with S`);
+    }
     return rule[1](value) ? value : this.#refuse(path, rule[0], value);
   }
 

@@ -82,8 +82,9 @@ export class Workflow implements Scope {
     };
     return new Promise((resolve, reject) => {
       const begin = (entry: PlacedEntry, replayed: boolean): void => {
-        if (entry.is_error)
+        if (entry.is_error) {
           return this.#scheduler.deliver(entry.position, () => reject(restoreError(entry.result as StoredError)));
+        }
         if (replayed && changesFiles(request)) redo(entry, () => this.#tree.perform(request));
         this.#scheduler.deliver(entry.position, () => resolve(fileResult(request, entry.result)));
       };
@@ -217,8 +218,10 @@ export class Workflow implements Scope {
     const delay = wakeAt - alarms.now();
     if (skipSleeps) alarms.skip(delay);
     if (skipSleeps || this.#openSteps.size > 0) return undefined; // a step would lose its work
-    if (waits.length > 0 && wakeAt > (this.#graceEnds ??= alarms.now() + waitGraceMs))
-      return { status: "waitingHuman", waits, wakeAt };
+    if (waits.length > 0) {
+      this.#graceEnds ??= alarms.now() + waitGraceMs;
+      if (wakeAt > this.#graceEnds) return { status: "waitingHuman", waits, wakeAt };
+    }
     return waits.length === 0 && suspendAfterMs > 0 && delay > suspendAfterMs
       ? { status: "running", wakeAt }
       : undefined;

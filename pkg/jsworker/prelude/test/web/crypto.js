@@ -94,8 +94,9 @@ for (const { name, key: digits, params, ciphertext } of vectors.aes) {
     );
     equal(await subtle.decrypt(algorithm, key, await subtle.encrypt(algorithm, key, utf8(""))), []);
     if (name === "AES-GCM") await rejects(subtle.decrypt(algorithm, key, flipped(unhex(ciphertext))), "OperationError");
-    if (name === "AES-CBC")
+    if (name === "AES-CBC") {
       await rejects(subtle.decrypt(algorithm, key, unhex(ciphertext).subarray(0, 32)), "OperationError");
+    }
     if (name === "AES-CTR") await rejects(subtle.encrypt(algorithm, key, new Uint8Array(129)), "OperationError");
   });
 }
@@ -181,8 +182,9 @@ test("a key that is not what it claims is refused", async () => {
     [p256, { d: p256.jwk.x }],
     [ed25519, { d: x25519.jwk.d }],
     [x25519, { d: ed25519.jwk.d }],
-  ])
+  ]) {
     await rejects(withJwk(vector, changes), "DataError");
+  }
   await rejects(subtle.importKey("spki", unhex(p521.spki), p256.algorithm, true, []), "DataError");
   await rejects(
     subtle.importKey("spki", utf8("-----BEGIN PUBLIC KEY-----"), p256.algorithm, true, []),

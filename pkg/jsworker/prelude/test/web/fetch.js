@@ -203,10 +203,11 @@ test("data: URLs and integrity need no server", async () => {
 test("EventSource reads events, and resumes after the last", async () => {
   const source = new EventSource(`${base}/events`);
   const seen = [];
-  for (const type of ["open", "message", "named"])
+  for (const type of ["open", "message", "named"]) {
     source.addEventListener(type, ({ data, lastEventId }) =>
       seen.push(type === "open" ? type : [type, data, lastEventId]),
     );
+  }
   while (source.readyState !== EventSource.CLOSED) await next(source, "error");
   equal(seen, ["open", ["message", "one\n two", ""], ["named", "", "7"], "open", ["message", "after 7", "8"]]);
 });

@@ -34,7 +34,8 @@ test("a form survives being a body", async () => {
 
 test("forms are read as clients write them", async () => {
   const form = await parse(
-    `${part("name=bare", "1")}${part('NAME="f"; filename=""', "")}${part(`name="g"; filename*=UTF-8''%E2%82%AC+.txt`, "x")}--b--`,
+    `${part("name=bare", "1")}${part('NAME="f"; filename=""', "")}` +
+      `${part(`name="g"; filename*=UTF-8''%E2%82%AC+.txt`, "x")}--b--`,
     'Multipart/Form-Data; Boundary="b"',
   );
   equal(
@@ -78,8 +79,9 @@ test("FormData keeps its order", () => {
 test("FileReader reads in each form", async () => {
   const reader = new FileReader();
   const events = [];
-  for (const type of ["loadstart", "progress", "load", "abort"])
+  for (const type of ["loadstart", "progress", "load", "abort"]) {
     reader[`on${type}`] = (event) => events.push(event.type);
+  }
   const read = async (method, ...rest) => {
     reader[method](new Blob([unhex("e9")], { type: "text/plain;charset=latin1" }), ...rest);
     await next(reader, "loadend");

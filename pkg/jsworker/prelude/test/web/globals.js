@@ -1,14 +1,14 @@
 import { equal, ok, rejects, test, throws, unhex } from "./harness.js";
 
-const GLOBALS =
-  `AbortController AbortSignal Blob ByteLengthQueuingStrategy CloseEvent CompressionStream CountQueuingStrategy Crypto CryptoKey
-  CustomEvent DOMException DecompressionStream ErrorEvent Event EventSource EventTarget File FileReader FormData Headers ImageData MessageChannel
-  MessageEvent MessagePort Performance ProgressEvent PromiseRejectionEvent ReadableByteStreamController ReadableStream ReadableStreamBYOBReader
-  ReadableStreamBYOBRequest ReadableStreamDefaultController ReadableStreamDefaultReader Request Response SubtleCrypto TextDecoder TextDecoderStream
-  TextEncoder TextEncoderStream TransformStream TransformStreamDefaultController URL URLPattern URLSearchParams WebSocket WritableStream
-  WritableStreamDefaultController WritableStreamDefaultWriter atob btoa crypto fetch navigator performance reportError structuredClone`.split(
-    /\s+/,
-  );
+const GLOBALS = `AbortController AbortSignal Blob ByteLengthQueuingStrategy CloseEvent CompressionStream
+  CountQueuingStrategy Crypto CryptoKey CustomEvent DOMException DecompressionStream ErrorEvent Event
+  EventSource EventTarget File FileReader FormData Headers ImageData MessageChannel MessageEvent MessagePort
+  Performance ProgressEvent PromiseRejectionEvent ReadableByteStreamController ReadableStream
+  ReadableStreamBYOBReader ReadableStreamBYOBRequest ReadableStreamDefaultController ReadableStreamDefaultReader
+  Request Response SubtleCrypto TextDecoder TextDecoderStream TextEncoder TextEncoderStream TransformStream
+  TransformStreamDefaultController URL URLPattern URLSearchParams WebSocket WritableStream
+  WritableStreamDefaultController WritableStreamDefaultWriter atob btoa crypto fetch navigator performance
+  reportError structuredClone`.split(/\s+/);
 
 test("each global is there, under its own name, and cannot be replaced", () => {
   for (const name of GLOBALS) {

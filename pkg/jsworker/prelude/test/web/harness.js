@@ -38,8 +38,9 @@ export function ok(condition, what = "the condition") {
 }
 
 function check(error, name, message) {
-  if (error?.name !== name || (message && !message.test(error.message)))
+  if (error?.name !== name || (message && !message.test(error.message))) {
     throw new Error(`got ${error}, want ${name} ${message ?? ""}`);
+  }
   return error;
 }
 

@@ -50,8 +50,9 @@ test("headers are sorted, combined and checked", () => {
     ["a", "x\r\ny: z"],
     ["a", "\0"],
     ["a", "€"],
-  ])
+  ]) {
     throws(() => headers.set(name, value), "TypeError");
+  }
   throws(() => new Headers(null), "TypeError");
 });
 
@@ -69,8 +70,9 @@ test("a request takes what its init leaves out from its input", async () => {
 
 test("a request is checked", () => {
   throws(() => new Request("/relative"), "TypeError");
-  for (const init of [{ body: "x" }, { method: "CONNECT" }, { method: "a b" }, { redirect: "never" }, { signal: {} }])
+  for (const init of [{ body: "x" }, { method: "CONNECT" }, { method: "a b" }, { redirect: "never" }, { signal: {} }]) {
     throws(() => new Request("http://a.test", init), "TypeError");
+  }
 });
 
 test("a request's signal follows the one that it was given", () => {

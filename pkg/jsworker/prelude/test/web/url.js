@@ -60,10 +60,12 @@ test("URLPattern matches text, URLs and parts", () => {
 
 test("a host that would take long to convert is refused, and a long path is not", () => {
   const long = "é".repeat(5000);
-  for (const args of [[`http://${long}`], [` HT\tTP:\\${long}`], [`/\n/${long}`, "http://a"], ["/", `wss:${long}`]])
+  for (const args of [[`http://${long}`], [` HT\tTP:\\${long}`], [`/\n/${long}`, "http://a"], ["/", `wss:${long}`]]) {
     throws(() => new URL(...args), "TypeError", /limit of 8 KiB/);
+  }
   throws(() => (new URL("http://a").hostname = long), "TypeError", /8 KiB/);
-  for (const href of [`http://a/${long}`, `http://a?${long}`, `data:,${long}`, `/${long}`, long])
+  for (const href of [`http://a/${long}`, `http://a?${long}`, `data:,${long}`, `/${long}`, long]) {
     ok(new URL(href, "http://a").href.length > 30_000);
+  }
   throws(() => new URL(`data:,${"x".repeat(17 << 20)}`), "TypeError", /16 MiB/);
 });

@@ -68,8 +68,9 @@ test("a failed or abandoned handshake is an error, then a close", async () => {
 });
 
 test("arguments are checked, and at most 128 are open", async () => {
-  for (const args of [["ftp://a.test"], ["ws://a.test/#"], ["ws://a.test", ["a", "A"]]])
+  for (const args of [["ftp://a.test"], ["ws://a.test/#"], ["ws://a.test", ["a", "A"]]]) {
     throws(() => new WebSocket(...args), "SyntaxError");
+  }
   const sockets = [];
   throws(
     () => Array.from({ length: 129 }, () => sockets.push(new WebSocket(`${input.base}/socket`))),

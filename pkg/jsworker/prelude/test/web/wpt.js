@@ -47,8 +47,9 @@ const suites = {
       test(JSON.stringify([each.pattern, each.inputs ?? []]), () => {
         if (each.expected_obj === "error") return throws(() => new URLPattern(...each.pattern), "TypeError");
         const pattern = new URLPattern(...each.pattern);
-        for (const part of PATTERN_PARTS)
+        for (const part of PATTERN_PARTS) {
           equal(pattern[part], each.expected_obj?.[part] ?? impliedPattern(each, part), part);
+        }
         if (each.inputs) checkMatch(pattern, each);
       });
     }

@@ -28,8 +28,9 @@ const UMASK = 0o022;
 function pathOfUrl(url: URL): string {
   if (url.protocol !== "file:") throw coded("ERR_INVALID_URL_SCHEME", "The URL must be of scheme file", TypeError);
   if (url.hostname) throw coded("ERR_INVALID_FILE_URL_HOST", 'File URL host must be "localhost" or empty', TypeError);
-  if (/%2f/i.test(url.pathname))
+  if (/%2f/i.test(url.pathname)) {
     throw coded("ERR_INVALID_FILE_URL_PATH", "File URL path must not include encoded / characters", TypeError);
+  }
   return decodeURIComponent(url.pathname);
 }
 
@@ -60,8 +61,9 @@ export function toOptions(options: unknown): Options {
 
 export function toFlags(flags: unknown): number {
   if (typeof flags === "number") return checkInteger(flags, "flags");
-  if (typeof flags !== "string" || !/^(rs?|sr|[wa]x?|x[wa]|as|sa)\+?$/.test(flags))
+  if (typeof flags !== "string" || !/^(rs?|sr|[wa]x?|x[wa]|as|sa)\+?$/.test(flags)) {
     throw invalidValue("flags", "is invalid", flags);
+  }
   const access = flags.includes("+") ? O_RDWR : flags.includes("r") ? 0 : O_WRONLY;
   const creation = flags.includes("w") ? O_CREAT | O_TRUNC : flags.includes("a") ? O_CREAT | O_APPEND : 0;
   return access | creation | (flags.includes("x") ? O_EXCL : 0);

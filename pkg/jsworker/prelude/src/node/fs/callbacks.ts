@@ -7,6 +7,7 @@ import { descriptorCalls, readArguments } from "./descriptors";
 import { named } from "./failures";
 import { exists, pathCalls, refusal } from "./paths";
 import { Dir, Dirent, Stats } from "./stats";
+import type * as promisesUnit from "./promises";
 
 type Call = (...args: unknown[]) => unknown;
 
@@ -42,8 +43,9 @@ const closeWithCallback = fs.close;
 const noStreams = "read or write the whole file, or use fs.open";
 const noWatching = "nothing but the function itself changes its files";
 
-for (const name of ["createReadStream", "createWriteStream", "ReadStream", "WriteStream"])
+for (const name of ["createReadStream", "createWriteStream", "ReadStream", "WriteStream"]) {
   fs[name] = named(name, refusal(`fs.${name}`, noStreams));
+}
 for (const name of ["watch", "watchFile", "unwatchFile"]) fs[name] = named(name, refusal(`fs.${name}`, noWatching));
 for (const name of ["realpath", "realpathSync"]) Object.assign(fs[name], { native: fs[name] });
 
@@ -67,6 +69,6 @@ export default {
   Dirent,
   Stats,
   get promises(): object {
-    return load<typeof import("./promises")>("node/fs/promises").default;
+    return load<typeof promisesUnit>("node/fs/promises").default;
   },
 };

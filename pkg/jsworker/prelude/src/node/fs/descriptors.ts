@@ -41,8 +41,9 @@ export function writeBytes(fd: unknown, bytes: Uint8Array, position?: unknown): 
 
 /** The part of a buffer that `offset, length, position`, or an object of those, names. */
 function region(buffer: unknown, rest: unknown[]): [bytes: Uint8Array, position: unknown] {
-  if (!ArrayBuffer.isView(buffer))
+  if (!ArrayBuffer.isView(buffer)) {
     throw invalidType("buffer", "an instance of Buffer, TypedArray, or DataView", buffer);
+  }
   const bytes = viewBytes(buffer, "buffer");
   const byName = typeof rest[0] === "object" && rest[0] !== null;
   const { offset, length, position } = byName

@@ -113,8 +113,9 @@ function rm(path: unknown, options?: unknown): void {
   const target = toPath(path);
   const kind = kindOf(vfs.stat(target, false, force));
   if (kind === undefined) return;
-  if (kind === S_IFDIR && !recursive)
+  if (kind === S_IFDIR && !recursive) {
     throw failure("EISDIR", vfs.realpath(target), "path is a directory; pass { recursive: true }", "ERR_FS_EISDIR");
+  }
   vfs.removeAll(target);
 }
 
@@ -129,8 +130,9 @@ function copyTree(from: string, to: string, options: Options): void {
   if (!wanted) return;
   const kind = kindOf(vfs.stat(from, options.dereference === true));
   if (kind === S_IFDIR) {
-    if (!options.recursive)
+    if (!options.recursive) {
       throw failure("EISDIR", from, "path is a directory; pass { recursive: true }", "ERR_FS_EISDIR");
+    }
     const made = vfs.mkdirAll(to);
     if (join(vfs.realpath(to), "").startsWith(join(vfs.realpath(from), ""))) {
       if (made) vfs.removeAll(made);

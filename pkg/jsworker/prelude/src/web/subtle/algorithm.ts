@@ -51,8 +51,9 @@ const HASHES = ["SHA-1", "SHA-256", "SHA-384", "SHA-512"];
 
 export function toHash(identifier: unknown): string {
   const name = `${required(toParams(identifier), "name")}`;
-  if (!HASHES.includes(name.toUpperCase()))
+  if (!HASHES.includes(name.toUpperCase())) {
     throw unsupported(`The hash "${name}" is not supported; use one of ${HASHES.join(", ")}`);
+  }
   return name.toUpperCase();
 }
 

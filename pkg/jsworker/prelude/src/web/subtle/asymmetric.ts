@@ -82,8 +82,9 @@ function keysOf(name: string, describe: (params: Params) => [family: string, alg
 
 function rsaBits(params: Params): number {
   const exponent = requiredBytes(params, "publicExponent").reduce((number, byte) => number * 256 + byte, 0);
-  if (exponent !== 65537)
+  if (exponent !== 65537) {
     throw badOperation("RSA keys are generated with the public exponent 65537 only: new Uint8Array([1, 0, 1])");
+  }
   return toUnsigned(required(params, "modulusLength"), 2 ** 32 - 1, "modulusLength");
 }
 
@@ -94,8 +95,9 @@ const edwardsKeys = (name: string): KeyOperations => keysOf(name, () => [name, {
 function curveKeys(name: string): KeyOperations {
   return keysOf(name, (params) => {
     const namedCurve = `${required(params, "namedCurve")}`;
-    if (!CURVES.includes(namedCurve))
+    if (!CURVES.includes(namedCurve)) {
       throw unsupported(`The curve "${namedCurve}" is not supported; use one of ${CURVES.join(", ")}`);
+    }
     return [namedCurve, { name, namedCurve }];
   });
 }
@@ -127,8 +129,9 @@ function agreeing(keys: KeyOperations): Algorithm {
         throw badAccess(`The algorithm's "public" must be a public ${keys.name} key on the same curve`);
       }
       const secret = agree(key.material, peer.material);
-      if (bits !== null && bits > secret.length * 8)
+      if (bits !== null && bits > secret.length * 8) {
         throw badOperation(`These keys give at most ${secret.length * 8} bits`);
+      }
       return bits === null ? secret : truncateBits(secret, bits);
     },
   };

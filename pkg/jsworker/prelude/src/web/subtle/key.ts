@@ -73,8 +73,9 @@ export class CryptoKey {
 }
 
 export function makeKey(state: KeyState): CryptoKey {
-  if (state.type !== "public" && state.usages.length === 0)
+  if (state.type !== "public" && state.usages.length === 0) {
     throw new DOMException(`A ${state.type} key needs at least one usage`, "SyntaxError");
+  }
   return new CryptoKey(INTERNAL, state);
 }
 

@@ -63,15 +63,18 @@ export async function generateKey(
 
 function checkJwk({ alg, ext, key_ops: operations, use }: Jwk, algorithm: Algorithm, key: KeyState): void {
   const fitting = algorithm.jwkAlgs?.(key.algorithm);
-  if (alg !== undefined && fitting?.includes(`${alg}`) === false)
+  if (alg !== undefined && fitting?.includes(`${alg}`) === false) {
     throw badData(`The JWK's "alg" is "${alg}", but this key needs "${fitting[0]}"`);
+  }
   if (ext === false && key.extractable) throw badData('A JWK with "ext": false cannot be imported as extractable');
   const purpose = algorithm.sign ? "sig" : "enc";
-  if (use !== undefined && key.usages.length > 0 && use !== purpose)
+  if (use !== undefined && key.usages.length > 0 && use !== purpose) {
     throw badData(`The JWK's "use" is "${use}", but ${algorithm.name} needs "${purpose}"`);
+  }
   if (operations === undefined) return;
-  if (!Array.isArray(operations) || new Set(operations).size < operations.length)
+  if (!Array.isArray(operations) || new Set(operations).size < operations.length) {
     throw badData('The JWK\'s "key_ops" must be a list with no repeats');
+  }
   const missing = key.usages.find((usage) => !operations.includes(usage));
   if (missing) throw badData(`The JWK's "key_ops" does not allow "${missing}"`);
 }
@@ -84,13 +87,15 @@ export function importKey(
   usages: Usage[],
 ): CryptoKey {
   const [algorithm, params] = normalize(identifier, "import", "importKey");
-  if (format === "jwk" && (!isObject(keyData) || isBufferSource(keyData)))
+  if (format === "jwk" && (!isObject(keyData) || isBufferSource(keyData))) {
     throw new TypeError('A key in the format "jwk" must be an object');
+  }
   const data = format === "jwk" ? (keyData as Jwk) : viewBytes(keyData, `A key in the format "${format}"`);
   const key = { ...algorithm.import(params, format, data), extractable, usages };
   requireUsages(usages, algorithm.usages[key.type] ?? [], `A ${key.type} ${algorithm.name} key`);
-  if (extractable && !algorithm.export)
+  if (extractable && !algorithm.export) {
     throw new DOMException(`A ${algorithm.name} key cannot be extractable`, "SyntaxError");
+  }
   if (format === "jwk") checkJwk(data as Jwk, algorithm, key);
   return makeKey(key);
 }

@@ -93,8 +93,9 @@ const HMAC: Algorithm = {
       params.length === undefined
         ? bytes.length * 8
         : toUnsigned(params.length, MAX_ULONG, "The length of an HMAC key");
-    if (Math.ceil(bits / 8) !== bytes.length)
+    if (Math.ceil(bits / 8) !== bytes.length) {
       throw badData(`The length ${bits} does not fit a key of ${bytes.length} bytes`);
+    }
     return hmacKey(params, bytes, bits);
   },
   export: exportSecret,
@@ -114,8 +115,9 @@ function aesMode(
 ): Algorithm {
   const name = `AES-${mode}`;
   const keyOf = (material: Bytes): KeyData => {
-    if (!AES_BITS.includes(material.length * 8))
+    if (!AES_BITS.includes(material.length * 8)) {
       throw badData(`An AES key has 16, 24 or 32 bytes, not ${material.length}`);
+    }
     return { type: "secret", algorithm: { name, length: material.length * 8 }, material };
   };
   return {

@@ -64,7 +64,8 @@ export function adoptErrors(namespace: object, keys = Reflect.ownKeys(namespace)
     if (typeof value === "function" && getPrototypeOf(value) === NativeError) setPrototypeOf(value, Error);
   }
   for (const key of Reflect.ownKeys(NativeError)) {
-    if (!Object.hasOwn(Error, key))
+    if (!Object.hasOwn(Error, key)) {
       defineProperty(Error, key, { value: Reflect.get(NativeError, key), writable: true, configurable: true });
+    }
   }
 }
