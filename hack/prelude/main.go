@@ -27,10 +27,12 @@ func main() {
 }
 
 func build(pkg, out string) (err error) {
-	if pkg, err = filepath.Abs(pkg); err != nil {
+	pkg, err = filepath.Abs(pkg)
+	if err != nil {
 		return err
 	}
-	if out, err = filepath.Abs(out); err != nil {
+	out, err = filepath.Abs(out)
+	if err != nil {
 		return err
 	}
 	var manifest struct {
@@ -51,13 +53,21 @@ func build(pkg, out string) (err error) {
 			return err
 		}
 		result := api.Build(api.BuildOptions{
-			AbsWorkingDir: pkg, EntryPoints: []string{filepath.Join(src, file)}, Outfile: filepath.Join(out, unit+".js"),
-			Bundle: true, Write: true, Format: api.FormatCommonJS, Platform: api.PlatformBrowser, Target: api.ES2022,
+			AbsWorkingDir: pkg,
+			EntryPoints:   []string{filepath.Join(src, file)},
+			Outfile:       filepath.Join(out, unit+".js"),
+			Bundle:        true,
+			Write:         true,
+			Format:        api.FormatCommonJS,
+			Platform:      api.PlatformBrowser,
+			Target:        api.ES2022,
 			// A sloppy function would show its caller and its arguments to the code that it calls.
 			Banner:           map[string]string{"js": `"use strict";`},
 			Define:           map[string]string{"process.env.NODE_ENV": `"production"`},
-			MinifyWhitespace: true, LegalComments: api.LegalCommentsNone, LogLevel: api.LogLevelWarning,
-			Plugins: []api.Plugin{linkUnits(src, unit, manifest.Units)},
+			MinifyWhitespace: true,
+			LegalComments:    api.LegalCommentsNone,
+			LogLevel:         api.LogLevelWarning,
+			Plugins:          []api.Plugin{linkUnits(src, unit, manifest.Units)},
 		})
 		if len(result.Errors) > 0 {
 			return errors.New("the prelude does not compile")
@@ -68,11 +78,13 @@ func build(pkg, out string) (err error) {
 
 func linkUnits(src, unit string, shared map[string]string) api.Plugin {
 	resolve := func(args api.OnResolveArgs) (api.OnResolveResult, error) {
-		if holder, ok := shared[args.Path]; ok && holder != unit {
+		holder, ok := shared[args.Path]
+		if ok && holder != unit {
 			return api.OnResolveResult{Path: holder, External: true}, nil
 		}
 		name, inside := strings.CutPrefix(filepath.Join(args.ResolveDir, args.Path), src+"/")
-		if args.Kind == api.ResolveEntryPoint || !inside || !strings.HasPrefix(args.Path, ".") || strings.HasSuffix(name, ".json") {
+		if args.Kind == api.ResolveEntryPoint || !inside || !strings.HasPrefix(args.Path, ".") ||
+			strings.HasSuffix(name, ".json") {
 			return api.OnResolveResult{}, nil
 		}
 		return api.OnResolveResult{Path: name, External: true}, nil

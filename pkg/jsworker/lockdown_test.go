@@ -24,10 +24,13 @@ func expectFileOutput(t *testing.T, file, want string) {
 	expectOutput(t, string(code), want)
 }
 
-const attempt = `const attempt = async (f) => { try { await f(); return "allowed" } catch (e) { return e.name + ": " + e.message } };`
+const attempt = `const attempt = async (f) => { try { await f();
+	return "allowed" } catch (e) { return e.name + ": " + e.message } };`
 
 func TestNoRouteMakesCodeFromText(t *testing.T) {
-	expectOutput(t, attempt+`
+	expectOutput(
+		t,
+		attempt+`
 		const routes = [
 			() => (0, eval)("1"), () => globalThis["eval"]("1"), () => setTimeout("1"),
 			() => new Function("1"), () => Function("1"), () => Reflect.construct(Function, ["1"]),
@@ -38,12 +41,20 @@ func TestNoRouteMakesCodeFromText(t *testing.T) {
 		];
 		const said = await Promise.all(routes.map(attempt));
 		console.log(said.map((text) => text.replace(/ for security.*/, "")).join("\n"));`,
-		strings.Repeat("Error: eval() is disabled\n", 3)+strings.Repeat("Error: Function constructor is disabled\n", 11))
+		strings.Repeat(
+			"Error: eval() is disabled\n",
+			3,
+		)+strings.Repeat(
+			"Error: Function constructor is disabled\n",
+			11,
+		),
+	)
 }
 
 func TestImportsAtRunTimeAreRefused(t *testing.T) {
 	expectOutput(t, attempt+`
-		for (const name of ["https://example.test/a.js", "HTTP://example.test/a.js", "data:text/javascript,1", "/etc/passwd", "core/native"])
+		for (const name of ["https://example.test/a.js", "HTTP://example.test/a.js", "data:text/javascript,1",
+			"/etc/passwd", "core/native"])
 			console.log((await attempt(() => import(name))).replace(/(allowed|'): .*|\. Only.*/, "$1"));`, `
 TypeError: Importing from 'https://' is not allowed
 TypeError: Importing from 'http://' is not allowed
@@ -57,14 +68,15 @@ func TestAllThatIsReachableIsFrozen(t *testing.T) { expectFileOutput(t, "walk.js
 func TestGlobalsCanBeAddedButNotReplaced(t *testing.T) {
 	expectOutput(t, attempt+`
 		globalThis.mine = 1;
-		for (const change of [() => { globalThis.Array = 1 }, () => { delete globalThis.console }, () => { globalThis.setTimeout = 1 },
-			() => { Object.prototype.polluted = 1 }, () => { Array.prototype[0] = 1 }, () => { Array.prototype.length = 1 }, () => { JSON.parse = 1 },
+		for (const change of [() => { globalThis.Array = 1 }, () => { delete globalThis.console },
+			() => { globalThis.setTimeout = 1 },
+			() => { Object.prototype.polluted = 1 }, () => { Array.prototype[0] = 1 },
+				() => { Array.prototype.length = 1 }, () => { JSON.parse = 1 },
 			() => Object.setPrototypeOf(Array.prototype, null)])
 			console.log((await attempt(change)).split(":")[0]);
 		console.log(mine, "$1" in RegExp, "lastMatch" in RegExp);`, strings.Repeat("TypeError\n", 8)+"1 false false")
 }
 
-// J8
 func TestOrdinaryOverridesStillWork(t *testing.T) {
 	expectOutput(t, attempt+`
 		function E() {}
@@ -74,10 +86,12 @@ func TestOrdinaryOverridesStillWork(t *testing.T) {
 
 		class Mine extends TypeError { constructor() { super(); this.name = "Mine"; this.message = "m" } }
 		const promise = Promise.resolve(1); promise.catch = () => "caught";
-		const iterator = Object.create(Object.getPrototypeOf(Object.getPrototypeOf([].keys()))); iterator[Symbol.iterator] = () => [2].values();
+		const iterator = Object.create(Object.getPrototypeOf(Object.getPrototypeOf([].keys())));
+			iterator[Symbol.iterator] = () => [2].values();
 		const f = () => {}; f.toString = () => "f"; f.bind = 3;
 		Error.stackTraceLimit = 0; Error.prepareStackTrace = () => "ignored";
-		console.log(String(new Mine()), new Mine() instanceof Error, promise.catch(), [...iterator][0], f + f.bind, new Error("e").stack.includes("main.ts"));`,
+		console.log(String(new Mine()), new Mine() instanceof Error, promise.catch(), [...iterator][0], f + f.bind,
+			new Error("e").stack.includes("main.ts"));`,
 		"E ok TypeError\nMine: m true caught 2 f3 true")
 }
 

@@ -4,7 +4,7 @@ package jsworker
 
 // Each of these packages registers ops for a part of the prelude.
 import (
-	_ "github.com/nativesandbox/nativesandbox/pkg/jsworker/internal/flowops"
-	_ "github.com/nativesandbox/nativesandbox/pkg/jsworker/internal/nodeops"
-	_ "github.com/nativesandbox/nativesandbox/pkg/jsworker/internal/webops"
+	_ "github.com/nativesandbox/nativesandbox/pkg/jsworker/internal/ops/node"
+	_ "github.com/nativesandbox/nativesandbox/pkg/jsworker/internal/ops/web"
+	_ "github.com/nativesandbox/nativesandbox/pkg/jsworker/internal/ops/workflow"
 )

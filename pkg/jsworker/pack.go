@@ -60,7 +60,8 @@ func copySelf(dir string) error {
 	names := map[string]string{self: jsproto.WorkerFile}
 	for line := range strings.Lines(string(maps)) {
 		_, rest, isFile := strings.Cut(strings.TrimSpace(line), " /")
-		if file := "/" + rest; isFile && names[file] == "" {
+		file := "/" + rest
+		if isFile && names[file] == "" {
 			names[file] = libraryName(file)
 		}
 	}

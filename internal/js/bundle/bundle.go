@@ -72,8 +72,10 @@ func (r *Root) AddFiles(program *Program, dir string) error {
 	names, err := r.List(dir)
 	size := sizeOf(program.Files)
 	for _, name := range names {
-		if _, held := program.Files[name]; err == nil && !held {
-			if program.Files[name], err = r.Read(name); err == nil {
+		_, held := program.Files[name]
+		if err == nil && !held {
+			program.Files[name], err = r.Read(name)
+			if err == nil {
 				size += len(program.Files[name])
 				err = CheckTotal(size, len(program.Files))
 			}

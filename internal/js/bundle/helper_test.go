@@ -25,23 +25,30 @@ func TestHelper(t *testing.T) {
 			t.Fatal(err)
 		}
 		var inputs []string
-		program, err := FromFile(file, Options{Libexec: dir, OnInput: func(file string) { inputs = append(inputs, file) }})
-		if err != nil || !strings.HasPrefix(string(program.Code), "const n = 1;") || !slices.Contains(inputs, filepath.Join(dir, "tsconfig.json")) {
+		program, err := FromFile(
+			file,
+			Options{Libexec: dir, OnInput: func(file string) { inputs = append(inputs, file) }},
+		)
+		if err != nil || !strings.HasPrefix(string(program.Code), "const n = 1;") ||
+			!slices.Contains(inputs, filepath.Join(dir, "tsconfig.json")) {
 			t.Errorf("got %s, %v, inputs %q", program, err, inputs)
 		}
 	})
 
 	t.Run("bundles text and reports its errors", func(t *testing.T) {
-		if program, err := FromText("a.ts", "", options); err != nil || program.Entry != "a.ts" {
+		program, err := FromText("a.ts", "", options)
+		if err != nil || program.Entry != "a.ts" {
 			t.Errorf("got %s, %v", program, err)
 		}
-		if _, err := FromText("a.ts", "\n)", options); err == nil || !strings.HasPrefix(err.Error(), "a.ts:2:1: ") {
+		_, err = FromText("a.ts", "\n)", options)
+		if err == nil || !strings.HasPrefix(err.Error(), "a.ts:2:1: ") {
 			t.Errorf("got %v", err)
 		}
 	})
 
 	t.Run("a stack overflow is an error", func(t *testing.T) {
-		if _, err := FromText("a.js", strings.Repeat("a=", 100_000)+"1", options); err == nil || !strings.Contains(err.Error(), "a.js: it, or a module that it imports, nests too deeply") {
+		_, err := FromText("a.js", strings.Repeat("a=", 100_000)+"1", options)
+		if err == nil || !strings.Contains(err.Error(), "a.js: it, or a module that it imports, nests too deeply") {
 			t.Errorf("got %v", err)
 		}
 	})
@@ -57,13 +64,15 @@ func TestHelper(t *testing.T) {
 		for i := range 25 {
 			source += fmt.Sprintf("a%d = a%d + a%[2]d,", i+1, i)
 		}
-		if _, err := FromText("a.ts", source+"}", Options{Libexec: lowered}); err == nil || !strings.Contains(err.Error(), "of memory") {
+		_, err := FromText("a.ts", source+"}", Options{Libexec: lowered})
+		if err == nil || !strings.Contains(err.Error(), "of memory") {
 			t.Errorf("got %v", err)
 		}
 	})
 
 	t.Run("a missing helper is not worked around", func(t *testing.T) {
-		if _, err := FromText("a.ts", "", Options{Libexec: t.TempDir()}); err == nil || !strings.Contains(err.Error(), Helper+" is missing") {
+		_, err := FromText("a.ts", "", Options{Libexec: t.TempDir()})
+		if err == nil || !strings.Contains(err.Error(), Helper+" is missing") {
 			t.Errorf("got %v", err)
 		}
 	})

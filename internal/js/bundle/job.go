@@ -56,7 +56,9 @@ func (e StartError) Unwrap() error { return e.error }
 var InProcess func(Job) Outcome
 
 func (job Job) run(options Options) (*Program, error) {
-	job.Version, job.Entrypoints, job.Workflow = JobVersion, options.Entrypoints, options.Workflow
+	job.Version = JobVersion
+	job.Entrypoints = options.Entrypoints
+	job.Workflow = options.Workflow
 	var outcome Outcome
 	if InProcess != nil {
 		outcome = InProcess(job)
@@ -84,7 +86,9 @@ func (job Job) inHelper(dir string, outcome *Outcome) error {
 		return err
 	}
 	helper := exec.Command(path)
-	helper.Stdin, helper.Dir, helper.Env = &request, "/", []string{"GOTRACEBACK=none"}
+	helper.Stdin = &request
+	helper.Dir = "/"
+	helper.Env = []string{"GOTRACEBACK=none"}
 	reply, err := helper.Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		return fmt.Errorf("%s: %s", job.Entry, whyHelperEnded(exit))
@@ -102,7 +106,9 @@ func whyHelperEnded(exit *exec.ExitError) string {
 	case strings.Contains(said, "stack overflow"):
 		return "it, or a module that it imports, nests too deeply to be bundled"
 	// Go's collector does not check the allocation of its own work queue, and crashes there instead.
-	case strings.Contains(said, "out of memory") || strings.Contains(said, "cannot allocate") || strings.Contains(said, "runtime.(*spanQueue)"):
+	case strings.Contains(said, "out of memory"),
+		strings.Contains(said, "cannot allocate"),
+		strings.Contains(said, "runtime.(*spanQueue)"):
 		return fmt.Sprintf("bundling it took more than the limit of %d GiB of memory", MaxMemoryBytes>>30)
 	}
 	return fmt.Sprintf("%s failed with %v: %.200s", Helper, exit, strings.TrimSpace(said))

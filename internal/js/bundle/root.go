@@ -52,7 +52,8 @@ func FindRoot(dir, manifestPath string) string {
 	}
 	for at := dir; at != filepath.Dir(at) && !beneath(at, home); at = filepath.Dir(at) {
 		// Anyone could have put a package.json into a folder such as /tmp.
-		if info, err := os.Stat(at); err != nil || info.Mode()&fs.ModeSticky != 0 {
+		info, err := os.Stat(at)
+		if err != nil || info.Mode()&fs.ModeSticky != 0 {
 			break
 		}
 		if at == manifestDir {
@@ -70,7 +71,8 @@ func FindRoot(dir, manifestPath string) string {
 // OpenRoot opens a folder as a source root.
 func OpenRoot(dir string) (root *Root, err error) {
 	root = &Root{}
-	if root.dir, err = realDir(dir); err == nil {
+	root.dir, err = realDir(dir)
+	if err == nil {
 		root.handle, err = os.OpenRoot(root.dir)
 	}
 	if err != nil {
@@ -134,7 +136,12 @@ func cause(err error) error {
 }
 
 func (r *Root) outside(name string) error {
-	return fmt.Errorf("%s leads %w %s; move it there, or name a wider folder with --source-root", name, ErrOutsideRoot, r.dir)
+	return fmt.Errorf(
+		"%s leads %w %s; move it there, or name a wider folder with --source-root",
+		name,
+		ErrOutsideRoot,
+		r.dir,
+	)
 }
 
 func (r *Root) note(name string) {
@@ -203,7 +210,8 @@ func (r *Root) Read(name string) ([]byte, error) {
 		return nil, fmt.Errorf("cannot read %s: %w", name, cause(err))
 	}
 	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a regular file", name)
 	}
 	data, err := io.ReadAll(io.LimitReader(file, MaxFileBytes+1))
@@ -221,7 +229,8 @@ func (r *Root) List(dir string) ([]string, error) {
 	open := map[string]bool{}
 	var visit func(name string) error
 	visit = func(name string) error {
-		if visits++; visits > MaxFiles {
+		visits++
+		if visits > MaxFiles {
 			return fmt.Errorf("%s holds more than the limit of %d files", dir, MaxFiles)
 		}
 		found := r.Find(name)
@@ -243,7 +252,8 @@ func (r *Root) List(dir string) ([]string, error) {
 		}
 		return err
 	}
-	if found := r.Find(dir); found.Err == nil && !found.IsDir {
+	found := r.Find(dir)
+	if found.Err == nil && !found.IsDir {
 		return nil, fmt.Errorf("%s is not a folder", dir)
 	}
 	err := visit(path.Clean(dir))

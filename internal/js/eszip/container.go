@@ -42,14 +42,16 @@ func isBare(data []byte) bool {
 func ParseBundle(data []byte) (*Container, error) {
 	var err error
 	file := &cursor{data: data, format: "invalid bundle", err: &err}
-	container, payload := &Container{}, file
+	container := &Container{}
+	payload := file
 	if !IsBundle(data) && len(data) >= 4 {
 		file.failf("this is neither a Thunder bundle nor an ESZIP; make one with `nativesandbox bundle`")
 	} else if !isBare(data) {
 		payload = container.read(file)
 	}
 	container.ESZIPSize = len(payload.data)
-	if container.Archive = parse(payload); err != nil {
+	container.Archive = parse(payload)
+	if err != nil {
 		return nil, err
 	}
 	return container, nil
@@ -116,7 +118,8 @@ func (c *Container) Encode() []byte {
 	out := order.AppendUint32(nil, formatESZIP)
 	put := func(field []byte) { out = append(order.AppendUint64(out, uint64(len(field))), field...) }
 	putOptional := func(field []byte) {
-		if out = append(out, bit(len(field) > 0)); len(field) > 0 {
+		out = append(out, bit(len(field) > 0))
+		if len(field) > 0 {
 			put(field)
 		}
 	}
@@ -124,7 +127,8 @@ func (c *Container) Encode() []byte {
 	put(c.Archive.Encode())
 	putOptional(nil)
 	putOptional(c.Manifest)
-	if out = append(out, bit(c.Routes != nil)); c.Routes == nil {
+	out = append(out, bit(c.Routes != nil))
+	if c.Routes == nil {
 		return out
 	}
 	out = order.AppendUint64(order.AppendUint64(out, 0), uint64(len(c.Routes)))

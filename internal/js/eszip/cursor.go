@@ -25,13 +25,20 @@ func (c *cursor) failf(format string, args ...any) {
 
 func (c *cursor) take(size uint64, field string) []byte {
 	if size > uint64(len(c.data)) {
-		c.failf("%s: %s needs %d bytes, but %d are left; the file is cut off or damaged", c.format, field, size, len(c.data))
+		c.failf(
+			"%s: %s needs %d bytes, but %d are left; the file is cut off or damaged",
+			c.format,
+			field,
+			size,
+			len(c.data),
+		)
 	}
 	if *c.err != nil {
 		return nil
 	}
 	taken := c.data[:size:size]
-	c.data, c.offset = c.data[size:], c.offset+int(size)
+	c.data = c.data[size:]
+	c.offset = c.offset + int(size)
 	return taken
 }
 

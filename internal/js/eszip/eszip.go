@@ -81,7 +81,8 @@ func (a *Archive) Module(specifier string) (Entry, bool) {
 		if !ok {
 			break
 		}
-		if specifier = a.Entries[at].Redirect; specifier == "" {
+		specifier = a.Entries[at].Redirect
+		if specifier == "" {
 			return a.Entries[at], true
 		}
 	}
@@ -94,7 +95,8 @@ func (a *Archive) Encode() []byte {
 	store := func(part *[]byte, item []byte) {
 		offset := 0
 		if len(item) > 0 {
-			offset, *part = len(*part), appendChecked(*part, item)
+			offset = len(*part)
+			*part = appendChecked(*part, item)
 		}
 		header = appendU32(appendU32(header, offset), len(item))
 	}

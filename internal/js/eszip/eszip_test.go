@@ -20,11 +20,12 @@ func TestDenosArchives(t *testing.T) {
 	}
 	const redirected = "file:///main.ts 0 29;file:///b.ts 0 22;file:///a.ts 0 22;"
 	for file, want := range map[string]string{
-		"hello.eszip":                     "file:///src/index.ts 0 108;file:///src/greet.ts 0 58;map[]",
-		"json.eszip2":                     "file:///json.ts 0 75;file:///data.json 1 5;map[]",
-		"redirect.eszip2":                 redirected + "map[]",
-		"no_npm_packages.eszip2_1":        redirected + "map[]",
-		"npm_packages.eszip2_1":           redirected + "map[d@5:d@5.0.0 package@^1:package@1.2.2 package@^1.2:package@1.2.2]",
+		"hello.eszip":              "file:///src/index.ts 0 108;file:///src/greet.ts 0 58;map[]",
+		"json.eszip2":              "file:///json.ts 0 75;file:///data.json 1 5;map[]",
+		"redirect.eszip2":          redirected + "map[]",
+		"no_npm_packages.eszip2_1": redirected + "map[]",
+		"npm_packages.eszip2_1": redirected + "map[d@5:d@5.0.0 package@^1:package@1.2.2 " +
+			"package@^1.2:package@1.2.2]",
 		"npm_packages_invalid_1.eszip2_1": "invalid eszip v2.1 npm snapshot hash",
 		"wasm.eszip2_3":                   "file:///wasm.ts 0 59;file:///math.wasm 4 318;map[]",
 	} {
@@ -56,9 +57,15 @@ func sample() *Container {
 	archive.Add(Entry{Specifier: "file:///b.js", Redirect: "file:///a.js"})
 	archive.Add(Entry{Specifier: "file:///loop.js", Redirect: "file:///loop.js"})
 	archive.Add(Entry{Specifier: "file:///c.wasm", Type: Wasm, Source: []byte{0}})
-	return &Container{V8Version: "13", Archive: archive, ESZIPSize: len(archive.Encode()), Manifest: []byte("{}"), Routes: []Route{
-		{Asset: true, Path: "/a", Methods: []string{"GET"}, AssetDir: "a"}, {Path: "/*", Entrypoint: "a.js"},
-	}}
+	return &Container{
+		V8Version: "13",
+		Archive:   archive,
+		ESZIPSize: len(archive.Encode()),
+		Manifest:  []byte("{}"),
+		Routes: []Route{
+			{Asset: true, Path: "/a", Methods: []string{"GET"}, AssetDir: "a"}, {Path: "/*", Entrypoint: "a.js"},
+		},
+	}
 }
 
 func TestRoundTrip(t *testing.T) {
@@ -78,7 +85,9 @@ func TestEveryCutAndEveryChangedByteIsNoticed(t *testing.T) {
 	bare := sample().Archive.Encode()
 	for _, whole := range [][]byte{bare, sample().Encode()} {
 		for size := range len(whole) {
-			if _, err := ParseBundle(whole[:size]); err == nil || !strings.HasPrefix(err.Error(), "at byte ") || size > 4 && !strings.Contains(err.Error(), "cut off") {
+			_, err := ParseBundle(whole[:size])
+			if err == nil || !strings.HasPrefix(err.Error(), "at byte ") ||
+				size > 4 && !strings.Contains(err.Error(), "cut off") {
 				t.Errorf("cut at %d: %v", size, err)
 			}
 		}
@@ -140,7 +149,8 @@ func TestSnapshotRunsItsFallback(t *testing.T) {
 	if err != nil || !got.Snapshot || !reflect.DeepEqual(got.Archive, sample().Archive) {
 		t.Errorf("got %+v, %v", got, err)
 	}
-	if _, err := ParseBundle([]byte(start + "\x00\x00\x00")); err == nil || !strings.Contains(err.Error(), "no ESZIP") {
+	_, err = ParseBundle([]byte(start + "\x00\x00\x00"))
+	if err == nil || !strings.Contains(err.Error(), "no ESZIP") {
 		t.Errorf("without a fallback: %v", err)
 	}
 }

@@ -33,7 +33,10 @@ func parse(file *cursor) *Archive {
 	start := *file
 	minor := slices.Index([]string{"ESZIP_V2", "ESZIP2.1", "ESZIP2.2", "ESZIP2.3"}, string(p.take(8, "magic")))
 	if minor < 0 {
-		start.failf("invalid eszip v2: this nativesandbox reads ESZIP 2 to 2.3, and the file starts with %.8q", start.data)
+		start.failf(
+			"invalid eszip v2: this nativesandbox reads ESZIP 2 to 2.3, and the file starts with %.8q",
+			start.data,
+		)
 	}
 	if minor >= 2 {
 		p.readOptions()
@@ -66,9 +69,11 @@ func (p *parser) readOptions() {
 	p.checksum = given[optionChecksum]
 	size, known := map[uint64]uint64{checksumNone: 0, checksumSHA256: sha256.Size, checksumXXH3: 8}[p.checksum]
 	if override, ok := given[optionDigestSize]; ok {
-		size, known = override, true
+		size = override
+		known = true
 	}
-	if p.digestSize = size; !known {
+	p.digestSize = size
+	if !known {
 		options.failf("invalid eszip v2.2 options header: checksum %d is unknown, and has no size", p.checksum)
 	}
 	if !p.intact(p.cursor, options.data) {
@@ -105,13 +110,26 @@ func (p *parser) readHeader(header *cursor) {
 		entry := &Entry{Specifier: header.specifier()}
 		switch kind := header.u8("entry kind"); kind {
 		case kindModule:
-			p.sources = append(p.sources, item{header.u32be("source offset"), header.u32be("source length"), entry.Specifier, &entry.Source})
-			p.maps = append(p.maps, item{header.u32be("source map offset"), header.u32be("source map length"), entry.Specifier, &entry.SourceMap})
-			if entry.Type = Type(header.u8("module type")); entry.Type > Wasm {
+			p.sources = append(
+				p.sources,
+				item{header.u32be("source offset"), header.u32be("source length"), entry.Specifier, &entry.Source},
+			)
+			p.maps = append(
+				p.maps,
+				item{
+					header.u32be("source map offset"),
+					header.u32be("source map length"),
+					entry.Specifier,
+					&entry.SourceMap,
+				},
+			)
+			entry.Type = Type(header.u8("module type"))
+			if entry.Type > Wasm {
 				header.failf("%s: module type %d is unknown", p.format, entry.Type)
 			}
 		case kindRedirect:
-			if entry.Redirect = header.specifier(); entry.Redirect == "" {
+			entry.Redirect = header.specifier()
+			if entry.Redirect == "" {
 				header.failf("%s: a redirect has no target", p.format)
 			}
 		case kindNPMRoot:
@@ -136,7 +154,8 @@ func (p *parser) readPackages(section *cursor) map[string]string {
 	var ids []string
 	var needed uint64 // how many packages the indexes imply
 	for section.more() {
-		if ids = append(ids, section.text(section.u32be("package id length"), "package id")); len(ids) > MaxEntries {
+		ids = append(ids, section.text(section.u32be("package id length"), "package id"))
+		if len(ids) > MaxEntries {
 			section.failf("the archive has more than the limit of %d packages", MaxEntries)
 		}
 		for count := section.u32be("dependency count"); count > 0 && *p.err == nil; count-- {
@@ -171,7 +190,8 @@ func (p *parser) readItems(items []item, name string) {
 			part.failf("invalid eszip v2 source offset (%d)", item.offset)
 		}
 		content := part.part(item.length, "source")
-		if *item.into = content.data; !p.intact(part, content.data) {
+		*item.into = content.data
+		if !p.intact(part, content.data) {
 			content.failf("invalid eszip v2 source hash (specifier %s)", item.specifier)
 		}
 	}

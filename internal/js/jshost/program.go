@@ -51,7 +51,8 @@ func (w *Worker) Load(ctx context.Context, config Config) (*Program, error) {
 	p := &Program{worker: w, config: config, done: make(chan struct{})}
 	p.config.Source = Source{}
 	var err error
-	if p.stream, err = w.conn.Open(wire.Opening{Service: jsproto.ServiceLoad}, false, p); err != nil {
+	p.stream, err = w.conn.Open(wire.Opening{Service: jsproto.ServiceLoad}, false, p)
+	if err != nil {
 		return nil, p.explain(err)
 	}
 	p.stream.LimitMessages(maxReport)
@@ -59,7 +60,8 @@ func (w *Worker) Load(ctx context.Context, config Config) (*Program, error) {
 		defer time.AfterFunc(limit+backstopGrace, w.killOverdue).Stop()
 	}
 	defer context.AfterFunc(ctx, p.stream.Close)()
-	if err = p.send(config.Settings, config.Source); err == nil {
+	err = p.send(config.Settings, config.Source)
+	if err == nil {
 		err = p.receiveReport()
 	}
 	if err != nil {
@@ -79,7 +81,8 @@ func (w *Worker) Load(ctx context.Context, config Config) (*Program, error) {
 }
 
 func (p *Program) send(settings jsproto.Settings, source Source) error {
-	settings.Entry, settings.Files = source.Entry, slices.Sorted(maps.Keys(source.Files))
+	settings.Entry = source.Entry
+	settings.Files = slices.Sorted(maps.Keys(source.Files))
 	encoded, err := json.Marshal(settings)
 	if err != nil {
 		return err

@@ -12,8 +12,10 @@ import (
 // RunScript runs a module to its end, with its console on the worker's stdout and
 // stderr, and returns its exit status: 1 after an uncaught exception.
 func (w *Worker) RunScript(ctx context.Context, config Config) (int, error) {
-	config.Settings.Profile, config.Settings.Runner = jsproto.ProfileFunction, "runners/script"
-	config.Settings.Stdio, config.Settings.Pool = true, jsproto.Pool{SingleUse: true}
+	config.Settings.Profile = jsproto.ProfileFunction
+	config.Settings.Runner = "runners/script"
+	config.Settings.Stdio = true
+	config.Settings.Pool = jsproto.Pool{SingleUse: true}
 	program, err := w.Load(ctx, config)
 	if err != nil {
 		return 0, err

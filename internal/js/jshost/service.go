@@ -40,8 +40,11 @@ func (w *Worker) serveCall(stream *wire.Stream, opening wire.Opening) {
 	}
 	stream.LimitMessages(maxCallMessage)
 	call := &Call{Stream: stream, Header: opening.Header, calls: &program.calls}
-	if task, ok := w.conn.Value(opening.Task).(*Task); ok && task.program == program {
-		call.Value, call.TaskID, call.calls = task.value, opening.Task, &task.calls
+	task, ok := w.conn.Value(opening.Task).(*Task)
+	if ok && task.program == program {
+		call.Value = task.value
+		call.TaskID = opening.Task
+		call.calls = &task.calls
 	}
 	// A stream that the worker resets no longer counts on the wire, but its service may still be running.
 	if w.serving.Add(1) > 2*maxOpenCalls {

@@ -23,13 +23,19 @@ type Task struct {
 // Services see value as Call.Value.
 func (p *Program) Start(head, body []byte, end bool, value any) (*Task, error) {
 	task := &Task{program: p, value: value}
-	if limit := p.config.Settings.Limits.WallClock; limit > 0 && !p.config.PausableClock {
+	limit := p.config.Settings.Limits.WallClock
+	if limit > 0 && !p.config.PausableClock {
 		task.deadline = time.Now().Add(limit + backstopGrace)
 	}
 	var small [1024]byte
-	opening := wire.Opening{Service: jsproto.ServiceTask, Program: p.stream.ID(), Header: jsproto.AppendTask(small[:0], head, body)}
+	opening := wire.Opening{
+		Service: jsproto.ServiceTask,
+		Program: p.stream.ID(),
+		Header:  jsproto.AppendTask(small[:0], head, body),
+	}
 	var err error
-	if task.Stream, err = p.worker.conn.Open(opening, end, task); err != nil {
+	task.Stream, err = p.worker.conn.Open(opening, end, task)
+	if err != nil {
 		return nil, p.explain(err)
 	}
 	return task, nil

@@ -65,7 +65,13 @@ type Limits struct {
 
 // DefaultLimits returns the limits that hold where the user set none.
 func DefaultLimits() Limits {
-	return Limits{HeapMiB: 128, CPUTime: 50 * time.Second, WallClock: time.Minute, VFSTotalBytes: 10 << 20, VFSFileBytes: 5 << 20}
+	return Limits{
+		HeapMiB:       128,
+		CPUTime:       50 * time.Second,
+		WallClock:     time.Minute,
+		VFSTotalBytes: 10 << 20,
+		VFSFileBytes:  5 << 20,
+	}
 }
 
 // Pool sizes a program's set of isolates.

@@ -26,9 +26,15 @@ func (l Limits) Check() error {
 func (l Limits) Exceeded(code string) string {
 	switch code {
 	case CodeTimeout:
-		return fmt.Sprintf("the wall-clock limit of %d ms was exceeded; raise it with --wall-clock-timeout-ms", l.WallClock.Milliseconds())
+		return fmt.Sprintf(
+			"the wall-clock limit of %d ms was exceeded; raise it with --wall-clock-timeout-ms",
+			l.WallClock.Milliseconds(),
+		)
 	case CodeCPULimit:
-		return fmt.Sprintf("the CPU time limit of %d ms was exceeded; raise it with --cpu-time-limit-ms", l.CPUTime.Milliseconds())
+		return fmt.Sprintf(
+			"the CPU time limit of %d ms was exceeded; raise it with --cpu-time-limit-ms",
+			l.CPUTime.Milliseconds(),
+		)
 	case CodeHeapLimit:
 		if l.HeapMiB == 0 {
 			return "V8's own heap limit was exceeded"

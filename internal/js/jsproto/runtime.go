@@ -19,7 +19,14 @@ type RuntimeInfo struct {
 // WorkerArgs starts the worker of a runtime folder through its own loader, which works in any root.
 func WorkerArgs(dir string, args ...string) []string {
 	return append([]string{
-		path.Join(dir, LoaderFile), "--inhibit-cache", "--library-path", path.Join(dir, LibraryFolder), path.Join(dir, WorkerFile),
+		path.Join(
+			dir,
+			LoaderFile,
+		),
+		"--inhibit-cache",
+		"--library-path",
+		path.Join(dir, LibraryFolder),
+		path.Join(dir, WorkerFile),
 	}, args...)
 }
 

@@ -53,7 +53,10 @@ func Launch(ctx context.Context, args []string, socket *os.File) (jshost.Exit, e
 func LaunchTo(stdout, stderr io.Writer) jshost.Launch {
 	return func(ctx context.Context, args []string, socket *os.File) (jshost.Exit, error) {
 		command := exec.CommandContext(ctx, args[0], args[1:]...)
-		command.Stdout, command.Stderr, command.ExtraFiles, command.Env = stdout, stderr, []*os.File{socket}, []string{}
+		command.Stdout = stdout
+		command.Stderr = stderr
+		command.ExtraFiles = []*os.File{socket}
+		command.Env = []string{}
 		err := command.Run()
 		if command.ProcessState == nil {
 			return jshost.Exit{}, err
@@ -74,7 +77,11 @@ func Worker(t testing.TB) *jshost.Worker {
 
 func start(t testing.TB, launch jshost.Launch, limits jsproto.Limits) *jshost.Worker {
 	t.Helper()
-	worker, err := jshost.Start(Runtime(t), launch, jshost.Warm{Profile: jsproto.ProfileFunction, HeapMiB: limits.HeapMiB})
+	worker, err := jshost.Start(
+		Runtime(t),
+		launch,
+		jshost.Warm{Profile: jsproto.ProfileFunction, HeapMiB: limits.HeapMiB},
+	)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -16,7 +16,10 @@ import (
 
 const maxHostName = 254 // with a final dot
 
-var errLongHostName = &jshost.Failure{Code: "EINVAL", Message: fmt.Sprintf("a host name is limited to %d bytes", maxHostName)}
+var errLongHostName = &jshost.Failure{
+	Code:    "EINVAL",
+	Message: fmt.Sprintf("a host name is limited to %d bytes", maxHostName),
+}
 
 // dnsQuestion opens a call. The one message back is a JSON array, in the shapes of node:dns.
 type dnsQuestion struct {
@@ -52,8 +55,12 @@ func dnsService(guard *egress.Guard) jshost.Service {
 		ctx, cancel := context.WithTimeout(ctx, guard.Config().DNSTimeout)
 		defer cancel()
 		answers, err := asked.answer(ctx, guard)
-		if lookup, ok := errors.AsType[*net.DNSError](err); ok && !lookup.IsNotFound {
-			err = &net.DNSError{Err: "the resolver gave no answer", Name: asked.Name} // its own text has the resolver's address
+		lookup, ok := errors.AsType[*net.DNSError](err)
+		if ok && !lookup.IsNotFound {
+			err = &net.DNSError{
+				Err:  "the resolver gave no answer",
+				Name: asked.Name,
+			} // its own text has the resolver's address
 		} else if ok {
 			err = &net.DNSError{Err: "no such host", Name: asked.Name, IsNotFound: true}
 		}
@@ -101,14 +108,22 @@ func (q dnsQuestion) answer(ctx context.Context, guard *egress.Guard) ([]any, er
 		return []any{undotted(name)}, err
 	case "MX":
 		records, err := resolver.LookupMX(ctx, q.Name)
-		return each(records, func(mx *net.MX) any { return map[string]any{"exchange": undotted(mx.Host), "priority": mx.Pref} }), err
+		return each(
+			records,
+			func(mx *net.MX) any { return map[string]any{"exchange": undotted(mx.Host), "priority": mx.Pref} },
+		), err
 	case "NS":
 		records, err := resolver.LookupNS(ctx, q.Name)
 		return each(records, func(ns *net.NS) any { return undotted(ns.Host) }), err
 	case "SRV":
 		_, records, err := resolver.LookupSRV(ctx, "", "", q.Name)
 		return each(records, func(srv *net.SRV) any {
-			return map[string]any{"name": undotted(srv.Target), "port": srv.Port, "priority": srv.Priority, "weight": srv.Weight}
+			return map[string]any{
+				"name":     undotted(srv.Target),
+				"port":     srv.Port,
+				"priority": srv.Priority,
+				"weight":   srv.Weight,
+			}
 		}), err
 	case "TXT":
 		records, err := resolver.LookupTXT(ctx, q.Name)

@@ -69,7 +69,8 @@ func (r fetchRequest) build(ctx context.Context, call *jshost.Call) (*http.Reque
 	}
 	header := r.Headers.toHeader()
 	length := max(r.Length, -1)
-	if declared, err := strconv.ParseInt(header.Get("Content-Length"), 10, 64); length < 0 && err == nil && declared > 0 {
+	declared, err := strconv.ParseInt(header.Get("Content-Length"), 10, 64)
+	if length < 0 && err == nil && declared > 0 {
 		length = declared
 	}
 	var body io.Reader
@@ -87,7 +88,10 @@ func (r fetchRequest) build(ctx context.Context, call *jshost.Call) (*http.Reque
 	if err != nil {
 		return nil, err
 	}
-	request.URL, request.Host, request.Header, request.ContentLength = target, "", withoutConnectionHeaders(header), length
+	request.URL = target
+	request.Host = ""
+	request.Header = withoutConnectionHeaders(header)
+	request.ContentLength = length
 	return request, nil
 }
 
@@ -99,7 +103,8 @@ type upload struct {
 
 func (u *upload) Read(into []byte) (n int, err error) {
 	for len(u.rest) == 0 {
-		if u.rest, err = u.call.Receive(); err != nil {
+		u.rest, err = u.call.Receive()
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -114,7 +119,9 @@ func relayResponse(call *jshost.Call, response *http.Response) error {
 		return errors.New("the server switched protocols; use a WebSocket")
 	}
 	_, reason, _ := strings.Cut(response.Status, " ")
-	head, err := json.Marshal(fetchResponse{response.StatusCode, bytesAsCharacters(reason), toHeaderList(response.Header)})
+	head, err := json.Marshal(
+		fetchResponse{response.StatusCode, bytesAsCharacters(reason), toHeaderList(response.Header)},
+	)
 	if err != nil {
 		return err
 	}

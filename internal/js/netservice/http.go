@@ -24,7 +24,18 @@ import (
 const pieceSize = 64 << 10
 
 // connectionHeaders are about the connection and the framing, which are the host's to decide.
-var connectionHeaders = []string{"Connection", "Content-Length", "Expect", "Host", "Keep-Alive", "Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade"}
+var connectionHeaders = []string{
+	"Connection",
+	"Content-Length",
+	"Expect",
+	"Host",
+	"Keep-Alive",
+	"Proxy-Connection",
+	"Te",
+	"Trailer",
+	"Transfer-Encoding",
+	"Upgrade",
+}
 
 // headerList is a name, its value, the next name and so on. Each character stands for one byte.
 type headerList []string
@@ -32,7 +43,8 @@ type headerList []string
 func (l headerList) toHeader() http.Header {
 	header := http.Header{}
 	for i := 0; i+1 < len(l); i += 2 {
-		name, value := http.CanonicalHeaderKey(l[i]), make([]byte, 0, len(l[i+1]))
+		name := http.CanonicalHeaderKey(l[i])
+		value := make([]byte, 0, len(l[i+1]))
 		for _, r := range l[i+1] {
 			value = append(value, byte(r))
 		}
@@ -112,6 +124,11 @@ func httpFailure(kind string, target *url.URL, err error) error {
 	return networkFailure(kind, originOf(target), err)
 }
 
+func isTimeout(err error) bool {
+	netErr, ok := errors.AsType[net.Error](err)
+	return ok && netErr.Timeout()
+}
+
 // networkFailure gives an error the code that Node would, and keeps the host's own addresses out of it.
 func networkFailure(kind, target string, err error) *jshost.Failure {
 	if blocked, ok := errors.AsType[*egress.BlockedError](err); ok {
@@ -119,17 +136,22 @@ func networkFailure(kind, target string, err error) *jshost.Failure {
 	}
 	var code string
 	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
-		if code, err = "EAI_AGAIN", lookup; lookup.IsNotFound {
+		code = "EAI_AGAIN"
+		err = lookup
+		if lookup.IsNotFound {
 			code = "ENOTFOUND"
 		}
 	} else if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		code, err = unix.ErrnoName(errno), errno
+		code = unix.ErrnoName(errno)
+		err = errno
 	} else if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		code = "ERR_TLS_CERTIFICATE"
-	} else if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
-		code, err = "ETIMEDOUT", syscall.ETIMEDOUT
+	} else if isTimeout(err) {
+		code = "ETIMEDOUT"
+		err = syscall.ETIMEDOUT
 	} else if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		code, err = "ECONNRESET", errors.New("the server closed the connection too soon")
+		code = "ECONNRESET"
+		err = errors.New("the server closed the connection too soon")
 	} else if operation, ok := errors.AsType[*net.OpError](err); ok {
 		err = operation.Err
 	}

@@ -24,14 +24,24 @@ func requestLine(href string) (string, error) {
 func TestATargetIsSentAsTheURLParserWroteIt(t *testing.T) {
 	for _, path := range []string{"/", "/?", "/100%", "/a|b[c]%2F;d?e=%zz&f?", "//two/%2F?q"} {
 		want := "GET " + path + " HTTP/1.1\r\nHost: [2001:db8::1]:81"
-		if got, err := requestLine("http://[2001:db8::1]:81" + path); got != want || err != nil {
+		got, err := requestLine("http://[2001:db8::1]:81" + path)
+		if got != want || err != nil {
 			t.Errorf("got %q, %v; want %q", got, err, want)
 		}
 	}
 }
 
 func TestATargetThatNoURLParserWroteIsRefused(t *testing.T) {
-	for _, href := range []string{"", "file:///etc/passwd", "http:///", "http://me@a.test/", "http://a.test?q/", "http://a.test/ HTTP/1.1", "http://a.test/\r\nX: y", "http://é.test/"} {
+	for _, href := range []string{
+		"",
+		"file:///etc/passwd",
+		"http:///",
+		"http://me@a.test/",
+		"http://a.test?q/",
+		"http://a.test/ HTTP/1.1",
+		"http://a.test/\r\nX: y",
+		"http://é.test/",
+	} {
 		if got, err := requestLine(href); err == nil {
 			t.Errorf("%q is sent as %q", href, got)
 		}
@@ -60,7 +70,8 @@ func FuzzTarget(f *testing.F) {
 			return
 		}
 		lines := bufio.NewScanner(strings.NewReader(head))
-		if !lines.Scan() || len(strings.Fields(lines.Text())) != 3 || !strings.HasPrefix(head, "GET /") || strings.Count(head, "\n") != 1 {
+		if !lines.Scan() || len(strings.Fields(lines.Text())) != 3 || !strings.HasPrefix(head, "GET /") ||
+			strings.Count(head, "\n") != 1 {
 			t.Errorf("%q is sent as %q", href, head)
 		}
 	})

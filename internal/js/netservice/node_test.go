@@ -38,8 +38,16 @@ const failureOf = async (emitter) => (await once(emitter, "error"))[0].code;
 func expectOfNode(t *testing.T, guard *egress.Guard, code, want string) {
 	t.Helper()
 	result := jstest.Run(t, jshost.Config{Source: jstest.Source(t, nodeImports+code), Services: netservice.All(guard)})
-	if got := strings.TrimSpace(result.Stdout); got != strings.TrimSpace(want) || result.Status != 0 || result.Failure != nil {
-		t.Errorf("status %d, failure %v\n%s\ngot:\n%s\nwant:\n%s", result.Status, result.Failure, result.Stderr, got, want)
+	got := strings.TrimSpace(result.Stdout)
+	if got != strings.TrimSpace(want) || result.Status != 0 || result.Failure != nil {
+		t.Errorf(
+			"status %d, failure %v\n%s\ngot:\n%s\nwant:\n%s",
+			result.Status,
+			result.Failure,
+			result.Stderr,
+			got,
+			want,
+		)
 	}
 }
 
@@ -77,12 +85,16 @@ func testIdentity() (*tls.Config, string) {
 	server := httptest.NewTLSServer(nil)
 	defer server.Close()
 	return &tls.Config{Certificates: server.TLS.Certificates, NextProtos: []string{"echo"}},
-		fmt.Sprintf("const ca = %q;", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
+		fmt.Sprintf(
+			"const ca = %q;",
+			pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
+		)
 }
 
 func TestASocketCarriesMuchBothWaysAndHalfCloses(t *testing.T) {
 	expectOfNode(t, loopbackOnly(), serveTCP(t, echoBytes)+`
-		const socket = net.connect(at.port, at.host, () => console.log("connected to", socket.remoteAddress, socket.readyState));
+		const socket = net.connect(at.port, at.host, () => console.log("connected to", socket.remoteAddress,
+			socket.readyState));
 		const closed = once(socket, "close");
 		socket.end("é".repeat(4 << 20));
 		console.log((await text(socket)) === "é".repeat(4 << 20), socket.bytesRead, await closed);`,
@@ -107,7 +119,8 @@ func TestASocketCanWriteAfterItsPeerHasEnded(t *testing.T) {
 func TestAnIdleSocketTimesOutAndEndsWithItsScript(t *testing.T) {
 	closed := make(chan struct{})
 	expectOfNode(t, loopbackOnly(), serveTCP(t, func(conn net.Conn) { echoBytes(conn); close(closed) })+`
-		const socket = net.connect(at, () => socket.setTimeout(10, () => (console.log("idle"), socket.unref())));`, "idle")
+		const socket = net.connect(at, () => socket.setTimeout(10, () => (console.log("idle"), socket.unref())));`,
+		"idle")
 	select {
 	case <-closed:
 	case <-time.After(30 * time.Second):
@@ -123,7 +136,8 @@ func TestASocketsFailuresHaveNodesCodes(t *testing.T) {
 		const socket = net.connect(at);
 		socket.write("x");
 		console.log(await failureOf(socket));
-		for (const target of [{ port: 70000 }, "/run/some.sock"]) try { net.connect(target) } catch (error) { console.log(error.code) }`,
+		for (const target of [{ port: 70000 }, "/run/some.sock"]) try { net.connect(target) }
+			catch (error) { console.log(error.code) }`,
 		"ECONNRESET\nERR_SOCKET_BAD_PORT\nERR_NOT_IMPLEMENTED")
 }
 
@@ -132,7 +146,8 @@ func TestTLSVerifiesItsPeer(t *testing.T) {
 	expectOfNode(t, loopbackOnly(), trust+serveTCP(t, func(conn net.Conn) { echoBytes(tls.Server(conn, identity)) })+`
 		const socket = tls.connect({ ...at, ca, ALPNProtocols: ["echo"] }).end("sent early");
 		console.log(await text(socket), socket.authorized, socket.alpnProtocol, socket.getProtocol());
-		console.log(await failureOf(tls.connect(at)), await failureOf(tls.connect({ ...at, ca, servername: "other.test" })));
+		console.log(await failureOf(tls.connect(at)), await failureOf(tls.connect({ ...at, ca,
+			servername: "other.test" })));
 		const unverified = tls.connect({ ...at, rejectUnauthorized: false });
 		await once(unverified, "secureConnect");
 		console.log(unverified.authorized, unverified.destroy().destroyed);
@@ -176,7 +191,11 @@ func TestHTTPClients(t *testing.T) {
 		if r.Method == http.MethodPut {
 			w.WriteHeader(http.StatusFound)
 		}
-		fmt.Fprintf(w, "%q", fmt.Sprintln(r.Method, r.RequestURI, r.Header.Get("Authorization"), r.ContentLength, string(body)))
+		fmt.Fprintf(
+			w,
+			"%q",
+			fmt.Sprintln(r.Method, r.RequestURI, r.Header.Get("Authorization"), r.ContentLength, string(body)),
+		)
 	}))
 	defer server.Close()
 	expectOfNode(t, loopbackOnly(), fmt.Sprintf("const url = %q;", server.URL)+`
@@ -185,11 +204,14 @@ func TestHTTPClients(t *testing.T) {
 		const [response] = await once(put.end("two"), "response");
 		console.log(response.statusCode, response.headers["set-cookie"], await text(response), response.complete);
 		const hanging = http.get(url + "/hang", { timeout: 10 }).on("timeout", () => hanging.destroy());
-		console.log(await failureOf(hanging), await failureOf(http.get(url + "/hang", { signal: AbortSignal.timeout(10) })));
-		for (const run of [() => https.get(url), () => http.get({ host: "a", path: "@b/" }), () => http.get(url, { headers: { a: "\r\n" } })]) {
+		console.log(await failureOf(hanging), await failureOf(http.get(url + "/hang",
+			{ signal: AbortSignal.timeout(10) })));
+		for (const run of [() => https.get(url), () => http.get({ host: "a", path: "@b/" }), () => http.get(url,
+			{ headers: { a: "\r\n" } })]) {
 			try { run() } catch (error) { console.log(error.code) }
 		}
-		request.post(url, { json: { n: 1 } }, (error, { statusCode }, body) => console.log(error, statusCode, body));`, `
+		request.post(url, { json: { n: 1 } }, (error, { statusCode }, body) => console.log(error, statusCode,
+			body));`, `
 302 [ 'a=1', 'b=2' ] "PUT /a?b Basic dTpw 7 one two\n" true
 ECONNRESET ABORT_ERR
 ERR_INVALID_PROTOCOL
@@ -241,7 +263,8 @@ func TestDNSTellsNothingOfPrivateAddresses(t *testing.T) {
 	stub := &zone{}
 	expectOfNode(t, egress.New(egress.Config{Resolver: stub, Dialer: stub}), `
 		import { lookup } from "node:dns";
-		const show = (promise) => promise.then(JSON.stringify, (error) => error.code + (error.message.includes("10.0.0.53") ? " leaks" : "")).then(console.log);
+		const show = (promise) => promise.then(JSON.stringify,
+			(error) => error.code + (error.message.includes("10.0.0.53") ? " leaks" : "")).then(console.log);
 		await show(dns.lookup("mixed.test", { all: true }));
 		for (const type of ["A", "MX", "NS", "SRV", "TXT", "CNAME", "SOA"]) await show(dns.resolve("mixed.test", type));
 		for (const name of ["inner.test", "none.test", "n".repeat(300)]) await show(dns.resolve4(name));
@@ -281,10 +304,17 @@ func TestEachNodeClientGoesThroughTheGuard(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			stub := &zone{}
-			test.config.Resolver, test.config.Dialer = stub, stub
-			expectOfNode(t, egress.New(test.config).For(test.policy), fmt.Sprintf("const at = { host: %q, port: 80 };", test.host)+`
-				for (const connect of [net.connect, tls.connect, http.get, https.get]) console.log(await failureOf(connect(at)));
-				if (at.host === "mixed.test") await dns.resolveTxt(at.host).then(console.log, () => {});`, strings.Repeat("EACCES\n", 4))
+			test.config.Resolver = stub
+			test.config.Dialer = stub
+			expectOfNode(
+				t,
+				egress.New(test.config).For(test.policy),
+				fmt.Sprintf("const at = { host: %q, port: 80 };", test.host)+`
+				for (const connect of [net.connect, tls.connect, http.get, https.get])
+					console.log(await failureOf(connect(at)));
+				if (at.host === "mixed.test") await dns.resolveTxt(at.host).then(console.log, () => {});`,
+				strings.Repeat("EACCES\n", 4),
+			)
 			if stub.dials.Load() > 0 || test.host == "mixed.test" && stub.queries.Load() > 0 {
 				t.Errorf("%d dials and %d queries were made", stub.dials.Load(), stub.queries.Load())
 			}
@@ -296,6 +326,7 @@ func TestSocketsAndQueriesCountAsCalls(t *testing.T) {
 	stub := &zone{}
 	expectOfNode(t, egress.New(egress.Config{Resolver: stub, Dialer: stub}).For(egress.Policy{MaxCalls: 1}), `
 		await dns.lookup("mixed.test");
-		console.log(await failureOf(net.connect(80, "mixed.test")), await dns.lookup("mixed.test").catch((error) => error.code));`,
+		console.log(await failureOf(net.connect(80, "mixed.test")),
+			await dns.lookup("mixed.test").catch((error) => error.code));`,
 		"ERR_EGRESS_LIMIT ERR_EGRESS_LIMIT")
 }

@@ -73,7 +73,8 @@ func tcpService(guard *egress.Guard) jshost.Service {
 
 		l := &link{call: call, conn: conn, target: target, details: established{Address: asked.Host, Port: asked.Port}}
 		// Through a proxy, the peer is the operator's and not the function's to know.
-		if peer, ok := conn.RemoteAddr().(*net.TCPAddr); ok && guard.Config().TCPProxy.URL == nil {
+		peer, ok := conn.RemoteAddr().(*net.TCPAddr)
+		if ok && guard.Config().TCPProxy.URL == nil {
 			l.details.Address = peer.IP.String()
 		}
 		if err := l.serve(ctx, guard); err != nil {
@@ -163,6 +164,7 @@ func (l *link) secure(ctx context.Context, guard *egress.Guard, request []byte) 
 	if err != nil {
 		return err
 	}
-	l.conn, l.details.TLS = secured, session
+	l.conn = secured
+	l.details.TLS = session
 	return l.announce()
 }

@@ -56,7 +56,8 @@ func (r tlsRequest) config(operator *tls.Config) (*tls.Config, error) {
 		return nil, fmt.Errorf("a certificate or key is over the limit of %d bytes", maxKeyOrCertificate)
 	}
 	if r.CA != "" {
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM([]byte(r.CA)) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM([]byte(r.CA)) {
 			return nil, errors.New("the ca option holds no PEM certificate")
 		}
 	}
@@ -70,7 +71,11 @@ func (r tlsRequest) config(operator *tls.Config) (*tls.Config, error) {
 	return config, nil
 }
 
-func (r tlsRequest) handshake(ctx context.Context, conn net.Conn, operator *tls.Config) (*tls.Conn, *tlsSession, error) {
+func (r tlsRequest) handshake(
+	ctx context.Context,
+	conn net.Conn,
+	operator *tls.Config,
+) (*tls.Conn, *tlsSession, error) {
 	config, err := r.config(operator)
 	if err != nil {
 		return nil, nil, err

@@ -40,7 +40,10 @@ type closure struct {
 }
 
 func webSocketService(guard *egress.Guard) jshost.Service {
-	client := &http.Client{Transport: guard, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	client := &http.Client{
+		Transport:     guard,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 	return func(ctx context.Context, call *jshost.Call) error {
 		call.LimitMessages(1 + pieceSize)
 		var asked webSocketRequest
@@ -64,7 +67,11 @@ func webSocketService(guard *egress.Guard) jshost.Service {
 func runWebSocket(ctx context.Context, call *jshost.Call, client *http.Client, asked webSocketRequest) error {
 	dialCtx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	options := &websocket.DialOptions{HTTPClient: client, Subprotocols: asked.Protocols, HTTPHeader: withoutConnectionHeaders(asked.Headers.toHeader())}
+	options := &websocket.DialOptions{
+		HTTPClient:   client,
+		Subprotocols: asked.Protocols,
+		HTTPHeader:   withoutConnectionHeaders(asked.Headers.toHeader()),
+	}
 	conn, _, err := websocket.Dial(dialCtx, asked.URL, options)
 	if err != nil {
 		return err
@@ -114,13 +121,16 @@ func receiveMessages(ctx context.Context, call *jshost.Call, conn *websocket.Con
 		}
 		for size, last := 1, false; !last; {
 			n, err := reader.Read(piece[size:])
-			if last = err == io.EOF; err != nil && !last { //nolint:errorlint // a wrapped EOF is a lost connection
+			last = err == io.EOF
+			if err != nil && !last { //nolint:errorlint // a wrapped EOF is a lost connection
 				return err
 			}
-			if size += n; !last && size < len(piece) {
+			size += n
+			if !last && size < len(piece) {
 				continue
 			}
-			if piece[0] = kind; !last {
+			piece[0] = kind
+			if !last {
 				piece[0] |= moreFollows
 			}
 			if err := call.Send(piece[:size]); err != nil {
@@ -141,7 +151,9 @@ func sendMessages(ctx context.Context, call *jshost.Call, conn *websocket.Conn, 
 			_ = conn.CloseNow() // the reader reports it
 			return nil
 		}
-		kind, more, data := message[0]&^moreFollows, message[0]&moreFollows != 0, message[1:]
+		kind := message[0] &^ moreFollows
+		more := message[0]&moreFollows != 0
+		data := message[1:]
 		if kind == kindClose {
 			var asked closure
 			close(closing)
@@ -155,23 +167,33 @@ func sendMessages(ctx context.Context, call *jshost.Call, conn *websocket.Conn, 
 		if kind == kindText {
 			messageType = websocket.MessageText
 		}
-		if writer, err = writePiece(ctx, conn, writer, messageType, data, more); err != nil {
+		writer, err = writePiece(ctx, conn, writer, messageType, data, more)
+		if err != nil {
 			return nil // the reader fails too, and may still have the server's close frame to report
 		}
 	}
 }
 
 // writePiece returns the writer of the message in progress, if more follows.
-func writePiece(ctx context.Context, conn *websocket.Conn, writer io.WriteCloser, kind websocket.MessageType, data []byte, more bool) (_ io.WriteCloser, err error) {
+func writePiece(
+	ctx context.Context,
+	conn *websocket.Conn,
+	writer io.WriteCloser,
+	kind websocket.MessageType,
+	data []byte,
+	more bool,
+) (_ io.WriteCloser, err error) {
 	if writer == nil {
 		if !more {
 			return nil, conn.Write(ctx, kind, data)
 		}
-		if writer, err = conn.Writer(ctx, kind); err != nil {
+		writer, err = conn.Writer(ctx, kind)
+		if err != nil {
 			return nil, err
 		}
 	}
-	if _, err := writer.Write(data); err != nil || more {
+	_, err = writer.Write(data)
+	if err != nil || more {
 		return writer, err
 	}
 	return nil, writer.Close()

@@ -50,7 +50,12 @@ func TestFetch(t *testing.T) {
 	mux.HandleFunc("/left", func(_ http.ResponseWriter, r *http.Request) { <-left[r.FormValue("id")] })
 
 	config := new(network).config()
-	input := map[string]string{"base": serve(t, mux).URL, "other": serve(t, mux).URL, "secure": serveTLS(t, mux, &config).URL, "closed": refusingURL(t)}
+	input := map[string]string{
+		"base":   serve(t, mux).URL,
+		"other":  serve(t, mux).URL,
+		"secure": serveTLS(t, mux, &config).URL,
+		"closed": refusingURL(t),
+	}
 	passScript(t, "fetch.js", input, netservice.All(egress.New(config)))
 }
 
@@ -75,7 +80,13 @@ func describeRequest(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
 	w.Header()["Set-Cookie"] = r.Header["Set-Cookie"]
 	_ = json.NewEncoder(w).Encode(map[string]any{
-		"method": r.Method, "target": r.RequestURI, "protocol": r.Proto, "host": r.Host, "headers": r.Header, "length": r.ContentLength, "body": string(body),
+		"method":   r.Method,
+		"target":   r.RequestURI,
+		"protocol": r.Proto,
+		"host":     r.Host,
+		"headers":  r.Header,
+		"length":   r.ContentLength,
+		"body":     string(body),
 	})
 }
 
@@ -97,7 +108,12 @@ func encodeBody(w http.ResponseWriter, r *http.Request) {
 	for coding := range strings.SplitSeq(r.FormValue("coding"), ",") {
 		var packed bytes.Buffer
 		raw, _ := flate.NewWriter(&packed, flate.BestSpeed)
-		writers := map[string]io.WriteCloser{"gzip": gzip.NewWriter(&packed), "deflate": zlib.NewWriter(&packed), "raw": raw, "br": brotli.NewWriter(&packed)}
+		writers := map[string]io.WriteCloser{
+			"gzip":    gzip.NewWriter(&packed),
+			"deflate": zlib.NewWriter(&packed),
+			"raw":     raw,
+			"br":      brotli.NewWriter(&packed),
+		}
 		if writer := writers[coding]; writer != nil {
 			_, _ = writer.Write(body)
 			writer.Close()
@@ -112,7 +128,8 @@ func sendEvents(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "text/event-stream; charset=utf-8")
 	switch r.Header.Get("Last-Event-ID") {
 	case "":
-		for _, piece := range []string{"\ufeffretry: 1\n: comment\ndata: one\r", "\ndata:  two\r\r", "event: named\nid: 7\ndata\n\ndata: unfinished\n"} {
+		for _, piece := range []string{"\ufeffretry: 1\n: comment\ndata: one\r", "\ndata:  two\r\r",
+			"event: named\nid: 7\ndata\n\ndata: unfinished\n"} {
 			fmt.Fprint(w, piece)
 			w.(http.Flusher).Flush()
 		}

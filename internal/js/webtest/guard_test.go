@@ -10,7 +10,6 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/js/netservice"
 )
 
-// Rows N1 and N3, from JavaScript.
 func TestBlockedAddressesAreNeverDialled(t *testing.T) {
 	var stub network
 	mock := serve(t, http.RedirectHandler("http://10.1.2.3/", http.StatusFound))
@@ -28,7 +27,12 @@ func TestASandboxWithNoNetworkReachesNothing(t *testing.T) {
 	var stub network
 	config := stub.config()
 	config.NoNetwork = true
-	passScript(t, "guard.js", map[string]any{"blocked": []string{serve(t, http.NotFoundHandler()).URL}}, netservice.All(egress.New(config)))
+	passScript(
+		t,
+		"guard.js",
+		map[string]any{"blocked": []string{serve(t, http.NotFoundHandler()).URL}},
+		netservice.All(egress.New(config)),
+	)
 	if len(stub.dialed) > 0 {
 		t.Errorf("dialled %v", stub.dialed)
 	}

@@ -57,7 +57,8 @@ func serve(t *testing.T, handler http.Handler) *httptest.Server {
 // serveTLS also makes config trust the server.
 func serveTLS(t *testing.T, handler http.Handler, config *egress.Config) *httptest.Server {
 	server := httptest.NewUnstartedServer(handler)
-	server.EnableHTTP2, server.Config.ErrorLog = true, log.New(io.Discard, "", 0)
+	server.EnableHTTP2 = true
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.TLS = &tls.Config{NextProtos: []string{"h2", "http/1.1"}}
 	server.StartTLS()
 	t.Cleanup(server.Close)

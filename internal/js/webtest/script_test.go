@@ -2,6 +2,8 @@ package webtest
 
 import (
 	"encoding/json"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -45,7 +47,14 @@ func runScript(t *testing.T, file string, input any, services map[string]jshost.
 	}
 	last := len(outcomes) - 1
 	if result.Failure != nil || result.Status != 0 || last < 1 || !outcomes[last].Done {
-		t.Fatalf("%s stopped with status %d and failure %v, after %+v\n%s", file, result.Status, result.Failure, outcomes[max(last, 0):], result.Stderr)
+		t.Fatalf(
+			"%s stopped with status %d and failure %v, after %+v\n%s",
+			file,
+			result.Status,
+			result.Failure,
+			outcomes[max(last, 0):],
+			result.Stderr,
+		)
 	}
 	return outcomes[:last]
 }
@@ -62,8 +71,17 @@ func passScript(t *testing.T, file string, input any, services map[string]jshost
 	}
 }
 
+// runElsewhere are the harness, and the scripts that another test runs with servers or input.
+var runElsewhere = []string{"harness.js", "fetch.js", "guard.js", "websocket.js", "wpt.js"}
+
 func TestAPIsThatNeedNoNetwork(t *testing.T) {
-	for _, name := range []string{"url", "encoding", "messages", "forms", "events", "clone", "compression", "crypto", "jose", "globals"} {
-		t.Run(name, func(t *testing.T) { passScript(t, name+".js", nil, nil) })
+	files, err := fs.Glob(os.DirFS(scripts), "*.js")
+	if err != nil || len(files) == 0 {
+		t.Fatalf("no scripts in %s: %v", scripts, err)
+	}
+	for _, file := range files {
+		if !slices.Contains(runElsewhere, file) {
+			t.Run(strings.TrimSuffix(file, ".js"), func(t *testing.T) { passScript(t, file, nil, nil) })
+		}
 	}
 }

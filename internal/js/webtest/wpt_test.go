@@ -18,13 +18,15 @@ func TestWebPlatformTests(t *testing.T) {
 	if _, err := os.Stat(wptData); err != nil {
 		t.Skipf("the data of web-platform-tests is absent: %v", err)
 	}
-	for file, leastPercent := range map[string]int{"urltestdata.json": 99, "setters_tests.json": 99, "urlpatterntestdata.json": 95} {
+	leastPercents := map[string]int{"urltestdata.json": 99, "setters_tests.json": 99, "urlpatterntestdata.json": 95}
+	for file, leastPercent := range leastPercents {
 		t.Run(file, func(t *testing.T) {
 			data, err := os.ReadFile(filepath.Join(wptData, file))
 			if err != nil {
 				t.Fatal(err)
 			}
-			known, passed := knownFailures(t, file), 0
+			known := knownFailures(t, file)
+			passed := 0
 			// The URL parser comes with V8. Before V8 14 it follows an earlier standard, so only its total is checked.
 			majorText, _, _ := strings.Cut(jstest.Runtime(t).V8, ".")
 			major, _ := strconv.Atoi(majorText)

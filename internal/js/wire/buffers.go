@@ -28,7 +28,8 @@ func Buffer(size int) []byte {
 
 // Recycle takes back a message or a Buffer that nothing refers to any more. Calling it is optional.
 func Recycle(buffer []byte) {
-	if class := bits.Len(uint(cap(buffer) - 1)); class >= leastPooledBits && class <= mostPooledBits && cap(buffer) == 1<<class {
+	class := bits.Len(uint(cap(buffer) - 1))
+	if class >= leastPooledBits && class <= mostPooledBits && cap(buffer) == 1<<class {
 		pools[class].Put(new(buffer))
 	}
 }

@@ -105,7 +105,8 @@ func (c *Conn) Open(opening Opening, end bool, value any) (*Stream, error) {
 		c.nextID += 2
 	}
 	s := c.newStream(c.nextID)
-	s.Value, s.sentEnd = value, end
+	s.Value = value
+	s.sentEnd = end
 	c.out = appendOpening(c.out, s.id, opening, flagIf(end, flagEnd))
 	c.Kick()
 	return s, nil
@@ -147,11 +148,13 @@ func (c *Conn) Flush() {
 	var err error
 	for len(c.out) > 0 && !c.writing && c.err == nil && err == nil {
 		batch := c.out
-		c.out, c.writing = c.spare[:0], true
+		c.out = c.spare[:0]
+		c.writing = true
 		c.mu.Unlock()
 		_, err = c.socket.Write(batch)
 		c.mu.Lock()
-		c.spare, c.writing = batch, false
+		c.spare = batch
+		c.writing = false
 		if cap(batch) > maxFragment { // an idle connection holds little
 			c.spare = nil
 			Recycle(batch)
@@ -168,7 +171,8 @@ func (c *Conn) Flush() {
 	}
 }
 
-// writeOrBuffer adds data to what is buffered. Much of it is cheaper to write than to copy, so that goes at once, as far as the socket has room.
+// writeOrBuffer adds data to what is buffered. Much of it is cheaper to write than to copy,
+// so that goes at once, as far as the socket has room.
 func (c *Conn) writeOrBuffer(data []byte) {
 	if len(data) >= worthAWrite && c.raw != nil && !c.writing && len(c.out) < worthAWrite {
 		written := 0
@@ -177,7 +181,8 @@ func (c *Conn) writeOrBuffer(data []byte) {
 			return true
 		})
 		buffered := min(max(written, 0), len(c.out))
-		c.out, data = append(c.out[:0], c.out[buffered:]...), data[max(written-buffered, 0):]
+		c.out = append(c.out[:0], c.out[buffered:]...)
+		data = data[max(written-buffered, 0):]
 		c.written.Broadcast()
 	}
 	c.out = Append(c.out, data)
@@ -254,7 +259,8 @@ func (c *Conn) forget(s *Stream) {
 }
 
 func (c *Conn) appendReset(id uint32, code, message string) {
-	code, message = code[:min(len(code), 255)], message[:min(len(message), maxReason)]
+	code = code[:min(len(code), 255)]
+	message = message[:min(len(message), maxReason)]
 	c.out = appendHeader(c.out, 1+len(code)+len(message), id, kindReset, 0)
 	c.out = append(appendName(c.out, code), message...)
 	c.Kick()

@@ -99,7 +99,8 @@ func parseOpening(payload []byte) (o Opening, ok bool) {
 	if len(payload) < 8 {
 		return o, false
 	}
-	o.Program, o.Task = binary.LittleEndian.Uint32(payload), binary.LittleEndian.Uint32(payload[4:])
+	o.Program = binary.LittleEndian.Uint32(payload)
+	o.Task = binary.LittleEndian.Uint32(payload[4:])
 	o.Service, o.Header, ok = cutName(payload[8:])
 	return o, ok
 }

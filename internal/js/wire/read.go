@@ -20,14 +20,21 @@ func (c *Conn) readLoop() error {
 		return violation("it did not start with a greeting")
 	}
 	if version := binary.LittleEndian.Uint32(header[4:]); version != Version {
-		return fmt.Errorf("%w: %d here and %d there; install all of nativesandbox from one release", ErrVersion, Version, version)
+		return fmt.Errorf(
+			"%w: %d here and %d there; install all of nativesandbox from one release",
+			ErrVersion,
+			Version,
+			version,
+		)
 	}
 	for {
 		if _, err := io.ReadFull(in, header[:]); err != nil {
 			return err
 		}
-		size, id := binary.LittleEndian.Uint32(header[:]), binary.LittleEndian.Uint32(header[4:])
-		k, limit := kind(header[8]), uint32(maxFragment)
+		size := binary.LittleEndian.Uint32(header[:])
+		id := binary.LittleEndian.Uint32(header[4:])
+		k := kind(header[8])
+		limit := uint32(maxFragment)
 		if k == kindOpen {
 			limit = MaxHeader + 9 + 255
 		}
@@ -63,7 +70,8 @@ func (c *Conn) handleOpen(id uint32, flags byte, payload []byte) error {
 	if c.err != nil {
 		return c.err
 	}
-	if limit := c.options.MaxAccepted; limit > 0 && c.accepted >= limit {
+	limit := c.options.MaxAccepted
+	if limit > 0 && c.accepted >= limit {
 		c.appendReset(id, CodeTooManyStreams, fmt.Sprintf("more than %d calls and connections are open at once", limit))
 		return nil
 	}

@@ -85,7 +85,8 @@ func (s *Stream) TrySend(message []byte, end bool) bool {
 	s.conn.mu.Lock()
 	defer s.conn.mu.Unlock()
 	leading := max(len(message)-1, 0) / maxFragment
-	if s.sendError() != nil || s.unacknowledged+leading*(maxFragment+frameCost) >= s.sendWindow || len(s.conn.out) > softBacklog {
+	if s.sendError() != nil || s.unacknowledged+leading*(maxFragment+frameCost) >= s.sendWindow ||
+		len(s.conn.out) > softBacklog {
 		return false
 	}
 	for range leading {
@@ -180,9 +181,11 @@ func (s *Stream) Reset(code, message string) {
 		c.appendReset(s.id, code, message)
 	}
 	if s.receiveWindow == wideWindow {
-		c.wide, s.receiveWindow = c.wide-1, window
+		c.wide = c.wide - 1
+		s.receiveWindow = window
 	}
-	s.inbox, s.gotEnd = nil, false
+	s.inbox = nil
+	s.gotEnd = false
 	s.abort(ErrClosed)
 }
 
@@ -198,7 +201,8 @@ func (s *Stream) appendData(data []byte, flags byte) {
 	c.out = appendHeader(c.out, len(data), s.id, kindData, flags)
 	c.writeOrBuffer(data)
 	s.unacknowledged += len(data) + frameCost
-	if s.sentEnd = flags&flagEnd != 0; s.sentEnd && s.gotEnd {
+	s.sentEnd = flags&flagEnd != 0
+	if s.sentEnd && s.gotEnd {
 		c.forget(s)
 	}
 }
@@ -214,7 +218,8 @@ func (s *Stream) deliver(flags byte, data []byte) error {
 		s.unread += len(data) + frameCost
 		s.inbox = append(s.inbox, fragment{data, flags&flagMessage != 0})
 	}
-	if s.gotEnd = flags&flagEnd != 0; s.gotEnd && s.sentEnd {
+	s.gotEnd = flags&flagEnd != 0
+	if s.gotEnd && s.sentEnd {
 		s.conn.forget(s)
 	}
 	return nil
@@ -225,13 +230,16 @@ func (s *Stream) takeFragment() fragment {
 	s.inbox[0] = fragment{}
 	s.inbox = s.inbox[1:]
 	s.owed += len(next.data) + frameCost
-	if c := s.conn; s.owed >= s.receiveWindow/2 && !s.gotEnd && s.err == nil {
+	c := s.conn
+	if s.owed >= s.receiveWindow/2 && !s.gotEnd && s.err == nil {
 		if s.receiveWindow == window && c.wide < maxWide {
-			c.wide, s.receiveWindow = c.wide+1, wideWindow
+			c.wide = c.wide + 1
+			s.receiveWindow = wideWindow
 			c.out = appendHeader(c.out, 0, s.id, kindWiden, 0)
 		}
 		c.out = binary.LittleEndian.AppendUint32(appendHeader(c.out, 4, s.id, kindCredit, 0), uint32(s.owed))
-		s.unread, s.owed = s.unread-s.owed, 0
+		s.unread = s.unread - s.owed
+		s.owed = 0
 		c.Kick()
 	}
 	return next

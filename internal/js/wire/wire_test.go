@@ -21,7 +21,8 @@ func connect(t *testing.T, options Options, accept func(*Stream, Opening)) *Conn
 
 func connectOver(t *testing.T, near, far io.ReadWriteCloser, options Options, accept func(*Stream, Opening)) *Conn {
 	options.Accept = func(s *Stream, o Opening) { go accept(s, o) }
-	host, worker := New(near, Options{Host: true}), New(far, options)
+	host := New(near, Options{Host: true})
+	worker := New(far, options)
 	go func() { _ = host.Serve() }()
 	go func() { _ = worker.Serve() }()
 	t.Cleanup(host.Close)
@@ -60,7 +61,8 @@ func TestMessagesKeepTheirBoundsAndOrder(t *testing.T) {
 		s.End()
 	}()
 	for i, size := range sizes {
-		if got, err := s.Receive(); err != nil || !bytes.Equal(got, bytes.Repeat([]byte{byte(i)}, size)) {
+		got, err := s.Receive()
+		if err != nil || !bytes.Equal(got, bytes.Repeat([]byte{byte(i)}, size)) {
 			t.Fatalf("message %d: %d bytes, %v", i, len(got), err)
 		}
 	}
@@ -81,7 +83,8 @@ func TestMessagesSurviveShortWritesAndRecycling(t *testing.T) {
 	host := connectOver(t, os.NewFile(uintptr(pair[0]), "near"), os.NewFile(uintptr(pair[1]), "far"), Options{}, echo)
 	var streams sync.WaitGroup
 	for seed := range byte(4) {
-		s, source := open(t, host, "echo"), rand.NewChaCha8([32]byte{seed})
+		s := open(t, host, "echo")
+		source := rand.NewChaCha8([32]byte{seed})
 		messages := make([][]byte, 60)
 		for i := range messages {
 			messages[i] = make([]byte, source.Uint64()%(3*maxFragment)>>(i%3*4))
@@ -109,7 +112,8 @@ func TestMessagesSurviveShortWritesAndRecycling(t *testing.T) {
 
 func TestAStalledStreamHoldsUpNoOther(t *testing.T) {
 	host := connect(t, Options{}, echo)
-	stalled, sent := open(t, host, "deaf"), 0
+	stalled := open(t, host, "deaf")
+	sent := 0
 	for stalled.TrySend(make([]byte, 1024), false) {
 		sent += 1024
 	}
@@ -130,7 +134,8 @@ func TestOnlyAFewStreamsAreWideAtOnce(t *testing.T) {
 	host := connect(t, Options{}, func(s *Stream, _ Opening) { senders <- s })
 	// stall reads a long stream for a while, and returns how much can then be sent to it unread.
 	stall := func() (*Stream, int) {
-		receiver, sender := open(t, host, ""), <-senders
+		receiver := open(t, host, "")
+		sender := <-senders
 		go func() {
 			_, _ = receiver.Receive()
 			receiver.End() // follows its credits
@@ -150,7 +155,8 @@ func TestOnlyAFewStreamsAreWideAtOnce(t *testing.T) {
 	var last *Stream
 	for i := range maxWide {
 		var unread int
-		if last, unread = stall(); unread <= window || unread > wideWindow {
+		last, unread = stall()
+		if unread <= window || unread > wideWindow {
 			t.Fatalf("stream %d holds %d bytes", i, unread)
 		}
 	}
@@ -170,7 +176,8 @@ func TestAResetCarriesItsReasonAfterTheMessages(t *testing.T) {
 	}), "")
 	first, _ := s.Receive()
 	_, err := s.Receive()
-	if reset, ok := errors.AsType[*Reset](err); string(first) != "first" || !ok || *reset != (Reset{"code", "why"}) {
+	reset, ok := errors.AsType[*Reset](err)
+	if string(first) != "first" || !ok || *reset != (Reset{"code", "why"}) {
 		t.Errorf("got %q, then %v", first, err)
 	}
 }
@@ -179,7 +186,8 @@ func TestStreamsPastTheBoundAreRefused(t *testing.T) {
 	host := connect(t, Options{MaxAccepted: 1}, echo)
 	open(t, host, "deaf")
 	_, err := open(t, host, "deaf").Receive()
-	if reset, ok := errors.AsType[*Reset](err); !ok || reset.Code != CodeTooManyStreams {
+	reset, ok := errors.AsType[*Reset](err)
+	if !ok || reset.Code != CodeTooManyStreams {
 		t.Errorf("got %v", err)
 	}
 }
@@ -191,7 +199,10 @@ func (replay) Write(p []byte) (int, error) { return len(p), nil }
 func (replay) Close() error                { return nil }
 
 func serve(input []byte) error {
-	return New(replay{bytes.NewReader(input)}, Options{Host: true, MaxAccepted: 4, Accept: func(*Stream, Opening) {}}).Serve()
+	return New(
+		replay{bytes.NewReader(input)},
+		Options{Host: true, MaxAccepted: 4, Accept: func(*Stream, Opening) {}},
+	).Serve()
 }
 
 func greeting(version uint32) []byte { return binary.LittleEndian.AppendUint32([]byte(magic), version) }
@@ -204,12 +215,18 @@ func misbehaviours() map[string][]byte {
 		flood = appendHeader(flood, 0, 2, kindData, flagMessage)
 	}
 	return map[string][]byte{
-		"no greeting":           []byte("GET / HTTP/1.1\r\n"),
-		"a huge frame":          appendHeader(greeting(Version), 1<<30, 2, kindData, 0),
-		"an unknown kind":       appendHeader(greeting(Version), 0, 2, 9, 0),
-		"one of our ids":        appendOpening(greeting(Version), 3, Opening{}, 0),
-		"an id in use":          appendOpening(opened(), 2, Opening{}, 0),
-		"data after the end":    appendHeader(appendHeader(opened(), 0, 2, kindData, flagEnd), 0, 2, kindData, flagMessage),
+		"no greeting":     []byte("GET / HTTP/1.1\r\n"),
+		"a huge frame":    appendHeader(greeting(Version), 1<<30, 2, kindData, 0),
+		"an unknown kind": appendHeader(greeting(Version), 0, 2, 9, 0),
+		"one of our ids":  appendOpening(greeting(Version), 3, Opening{}, 0),
+		"an id in use":    appendOpening(opened(), 2, Opening{}, 0),
+		"data after the end": appendHeader(
+			appendHeader(opened(), 0, 2, kindData, flagEnd),
+			0,
+			2,
+			kindData,
+			flagMessage,
+		),
 		"credit never spent":    append(appendHeader(opened(), 4, 2, kindCredit, 0), 1, 0, 0, 0),
 		"a flood of no content": flood,
 	}
@@ -231,7 +248,8 @@ func FuzzFrames(f *testing.F) {
 		f.Add(input[:min(len(input), 200)])
 	}
 	f.Fuzz(func(t *testing.T, input []byte) {
-		if err := serve(input); !errors.Is(err, ErrProtocol) && !errors.Is(err, ErrVersion) && !errors.Is(err, ErrDisconnected) {
+		err := serve(input)
+		if !errors.Is(err, ErrProtocol) && !errors.Is(err, ErrVersion) && !errors.Is(err, ErrDisconnected) {
 			t.Errorf("an error with no name: %v", err)
 		}
 	})

@@ -1,4 +1,5 @@
-// Package bundletest, once a test imports it, has programs bundled in the test's own process, so that no helper need be built.
+// Package bundletest, once a test imports it, has programs bundled in the test's own process,
+// so that no helper need be built.
 package bundletest
 
 import (

@@ -72,7 +72,10 @@ func build(from sources, job bundle.Job, tsconfig string) (*bundle.Program, erro
 		SourcesContent: api.SourcesContentExclude,
 		TsconfigRaw:    cmp.Or(tsconfig, "{}"),
 		LogLevel:       api.LogLevelSilent,
-		LogOverride:    map[string]api.LogLevel{"empty-glob": api.LogLevelError, "ignored-dynamic-import": api.LogLevelError},
+		LogOverride: map[string]api.LogLevel{
+			"empty-glob":             api.LogLevelError,
+			"ignored-dynamic-import": api.LogLevelError,
+		},
 		Define: map[string]string{
 			"import.meta": metaName, "__dirname": metaName + ".dirname", "__filename": metaName + ".filename",
 			maskedImport: importerName,
@@ -85,7 +88,9 @@ func build(from sources, job bundle.Job, tsconfig string) (*bundle.Program, erro
 	result := api.Build(settings)
 	// Linking turns top-level const and class into var, which V8 optimises far less. A lone module can do without.
 	if len(result.Errors) == 0 && len(b.files) == 1 && !b.linked.Load() && len(job.Entrypoints) == 0 {
-		b.alone, b.size, settings.Bundle = true, 0, false
+		b.alone = true
+		b.size = 0
+		settings.Bundle = false
 		if usesMeta(string(bundle.DecodeText(b.files[job.Entry]))) {
 			settings.Banner = map[string]string{"js": "const " + metaName + " = " + metaObject(job.Entry, true) + ";"}
 		}
@@ -129,7 +134,8 @@ func (b *builder) onResolve(args api.OnResolveArgs) (api.OnResolveResult, error)
 		b.linked.Store(true)
 	}
 	// As in Node and Deno, these fail when they run, where a program can catch it.
-	if late, ok := errors.AsType[*unavailable](err); ok && (required || args.Kind == api.ResolveJSDynamicImport) {
+	late, ok := errors.AsType[*unavailable](err)
+	if ok && (required || args.Kind == api.ResolveJSDynamicImport) {
 		return generated("unavailable/"+importer+"/"+args.Path+fmt.Sprint(required), late.module(required)), nil
 	}
 	switch {

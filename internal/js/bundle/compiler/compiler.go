@@ -16,7 +16,10 @@ func Do(job bundle.Job) (outcome bundle.Outcome) {
 	var err error
 	switch {
 	case job.Version != bundle.JobVersion:
-		err = fmt.Errorf("%s is of another release than the program that started it; restart that, or install both again", bundle.Helper)
+		err = fmt.Errorf(
+			"%s is of another release than the program that started it; restart that, or install both again",
+			bundle.Helper,
+		)
 	case job.Root != "":
 		outcome.Program, err = buildFolder(job, func(file string) { outcome.Inputs = append(outcome.Inputs, file) })
 	case job.Graph != nil:
@@ -25,7 +28,8 @@ func Do(job bundle.Job) (outcome bundle.Outcome) {
 		outcome.Program, err = build(textSource(job.Text), job, "")
 	}
 	if err != nil {
-		outcome.Program, outcome.Error = nil, err.Error()
+		outcome.Program = nil
+		outcome.Error = err.Error()
 	}
 	return outcome
 }

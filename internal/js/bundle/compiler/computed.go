@@ -19,12 +19,17 @@ const (
 	importerName = "__importComputed"
 )
 
-var errComputedImport = errors.New("a computed import path must begin with a plain string, as in import(`./pages/${name}.js`)")
+var errComputedImport = errors.New(
+	"a computed import path must begin with a plain string, as in import(`./pages/${name}.js`)",
+)
 
 // computedCall matches up to the point where a relative path turns out to be computed.
 var computedCall = sync.OnceValue(func() *regexp.Regexp {
 	const start = `(\.\.?/[^"'\x60$\n\\]*)`
-	return regexp.MustCompile(`^(import|require)\s*\(\s*(?:/\*[^*]*\*/\s*)*(?:["'\x60]` + start + `["'\x60]\s*\+|\x60` + start + `\$\{)([^()\n]*)`)
+	return regexp.MustCompile(
+		`^(import|require)\s*\(\s*(?:/\*[^*]*\*/\s*)*` +
+			`(?:["'\x60]` + start + `["'\x60]\s*\+|\x60` + start + `\$\{)([^()\n]*)`,
+	)
 })
 
 // nowhere is the folder that esbuild searches for a call that is spelled to slip past the mask.
@@ -48,7 +53,8 @@ func (b *builder) maskComputedImports(name, code string) string {
 		return code
 	}
 	return code + endOfSource + fmt.Sprintf(`;function %s(name) { switch (name) { %s }
-  return Promise.reject(Object.assign(new Error("cannot find " + name + " in the bundle"), { code: "ERR_MODULE_NOT_FOUND" })); }`, importerName, &table)
+  return Promise.reject(Object.assign(new Error("cannot find " + name + " in the bundle"), `+
+		`{ code: "ERR_MODULE_NOT_FOUND" })); }`, importerName, &table)
 }
 
 func replaceCalls(code, callee string, replace func(call, prefix, rest string) string) string {
@@ -86,7 +92,8 @@ func (b *builder) candidates(importer, prefix, rest string) (specifiers []string
 	dir := path.Join(path.Dir(importer), folder)
 	for _, name := range b.sources.list(dir) {
 		name = strings.TrimPrefix(name, dir+"/")
-		if strings.HasPrefix(name, start) && strings.HasSuffix(name, extension) && isModuleExtension(path.Ext(name)) && !strings.HasSuffix(name, ".d.ts") {
+		if strings.HasPrefix(name, start) && strings.HasSuffix(name, extension) && isModuleExtension(path.Ext(name)) &&
+			!strings.HasSuffix(name, ".d.ts") {
 			specifiers = append(specifiers, folder+name)
 		}
 	}

@@ -35,7 +35,8 @@ func searchedHost(message api.Message) bool {
 	err, _ := message.Detail.(error)
 	return errors.Is(err, errComputedImport) || message.ID == "empty-glob" || message.ID == "ignored-dynamic-import" ||
 		message.PluginName == "" && strings.HasPrefix(message.Text, "Could not resolve ") ||
-		message.Location != nil && message.Location.Namespace == "file" && !strings.HasPrefix(message.Location.File, sourceSpace+":")
+		message.Location != nil && message.Location.Namespace == "file" &&
+			!strings.HasPrefix(message.Location.File, sourceSpace+":")
 }
 
 func describeOne(message api.Message) error {

@@ -38,11 +38,15 @@ func (s *folderSources) load(name string) (module, error) {
 	if err != nil || inPackage(name) {
 		return loaded, err
 	}
-	if reference := sourceMapReference(string(source)); reference != "" && schemeOf(reference) == "" {
+	reference := sourceMapReference(string(source))
+	if reference != "" && schemeOf(reference) == "" {
 		file := path.Join(path.Dir(name), reference)
 		if sourceMap, err := s.root.Read(file); err == nil { // a map that is out of reach is as good as none
 			toMap, _ := filepath.Rel(path.Dir(name), path.Dir(file))
-			loaded.sourceMap, _ = renameSources(sourceMap, func(source string) string { return path.Join(toMap, source) })
+			loaded.sourceMap, _ = renameSources(
+				sourceMap,
+				func(source string) string { return path.Join(toMap, source) },
+			)
 		}
 	}
 	return loaded, nil
@@ -58,16 +62,22 @@ func (s *folderSources) resolve(specifier, importer string, required bool) (targ
 	if isMissing(err) && (isRelative(specifier) || path.IsAbs(specifier) || schemeOf(specifier) == "file") {
 		return to, missingf("cannot find the module %q", specifier)
 	} else if isMissing(err) {
-		return to, missingf("cannot find the package %q in a node_modules beneath the source root; install it with npm, or name a wider folder with --source-root", specifier)
+		return to, missingf(
+			"cannot find the package %q in a node_modules beneath the source root; "+
+				"install it with npm, or name a wider folder with --source-root",
+			specifier,
+		)
 	}
 	if err != nil || to.name == "" {
 		return to, err
 	}
 	if scope, _ := s.scopeOf(to.name); scope != nil {
-		if standIn, ok := scope.browserFile(to.name); ok && standIn == "" {
+		standIn, ok := scope.browserFile(to.name)
+		if ok && standIn == "" {
 			return target{}, nil
 		} else if ok {
-			if replaced, err := s.fileOrFolder(path.Join(scope.dir, standIn), required); err == nil && replaced.name != importer {
+			replaced, err := s.fileOrFolder(path.Join(scope.dir, standIn), required)
+			if err == nil && replaced.name != importer {
 				to = replaced
 			}
 		}
@@ -77,7 +87,8 @@ func (s *folderSources) resolve(specifier, importer string, required bool) (targ
 
 func (s *folderSources) describe(name string) target {
 	to := target{name: name}
-	if scope, _ := s.scopeOf(name); scope != nil && inPackage(name) {
+	scope, _ := s.scopeOf(name)
+	if scope != nil && inPackage(name) {
 		to.pure = string(scope.SideEffects) == "false"
 		to.esm = scope.Type == "module" && path.Ext(name) == ".js"
 	}
@@ -103,7 +114,8 @@ func (s *folderSources) search(specifier, importer string, required bool) (targe
 		return s.relative(specifier, path.Dir(importer), required)
 	}
 	if !inPackage(importer) {
-		if specifier = s.imports.apply(specifier); isRelative(specifier) {
+		specifier = s.imports.apply(specifier)
+		if isRelative(specifier) {
 			return s.relative(specifier, s.imports.dir, required)
 		}
 	}
@@ -111,7 +123,8 @@ func (s *folderSources) search(specifier, importer string, required bool) (targe
 	if err != nil {
 		return target{}, err
 	}
-	if standIn, ok := scope.browserModule(specifier); ok && standIn == "" {
+	standIn, ok := scope.browserModule(specifier)
+	if ok && standIn == "" {
 		return target{}, nil
 	} else if ok && isRelative(standIn) {
 		return s.relative(standIn, scope.dir, required)
@@ -126,7 +139,8 @@ func (s *folderSources) search(specifier, importer string, required bool) (targe
 		}
 	}
 	if strings.HasPrefix(specifier, "#") && scope != nil {
-		if specifier, err = scope.lookUp("imports", scope.Imports, specifier, required); err != nil {
+		specifier, err = scope.lookUp("imports", scope.Imports, specifier, required)
+		if err != nil {
 			return target{}, err
 		} else if isRelative(specifier) {
 			return s.relative(specifier, scope.dir, required)
@@ -140,11 +154,13 @@ func (s *folderSources) search(specifier, importer string, required bool) (targe
 
 func (s *folderSources) relative(specifier, dir string, required bool) (target, error) {
 	name := path.Join(dir, specifier)
-	if last := path.Base(specifier); strings.HasSuffix(specifier, "/") || last == "." || last == ".." {
+	last := path.Base(specifier)
+	if strings.HasSuffix(specifier, "/") || last == "." || last == ".." {
 		return s.folder(name, required)
 	}
 	to, err := s.fileOrFolder(name, required)
-	if address, parseErr := url.Parse(specifier); isMissing(err) && parseErr == nil && address.Path != specifier {
+	address, parseErr := url.Parse(specifier)
+	if isMissing(err) && parseErr == nil && address.Path != specifier {
 		return s.fileOrFolder(path.Join(dir, address.Path), required) // "./my%20file.ts", "./add.wasm?module"
 	}
 	return to, err
@@ -167,7 +183,8 @@ func (s *folderSources) inNodeModules(specifier, importer string, scope *package
 				return s.exported(found, subpath, required)
 			}
 		}
-		if to, err := s.relative("./"+name+subpath[1:], path.Join(dir, "node_modules"), required); !isMissing(err) || dir == "." {
+		to, err := s.relative("./"+name+subpath[1:], path.Join(dir, "node_modules"), required)
+		if !isMissing(err) || dir == "." {
 			return to, err
 		}
 	}
@@ -177,10 +194,12 @@ func (s *folderSources) inNodeModules(specifier, importer string, scope *package
 func splitPackage(specifier string) (name, subpath string) {
 	specifier, versioned := strings.CutPrefix(specifier, "npm:")
 	owner := ""
-	if first, rest, found := strings.Cut(specifier, "/"); found && strings.HasPrefix(first, "@") {
-		owner, specifier = first+"/", rest
+	first, rest, found := strings.Cut(specifier, "/")
+	if found && strings.HasPrefix(first, "@") {
+		owner = first + "/"
+		specifier = rest
 	}
-	name, rest, found := strings.Cut(specifier, "/")
+	name, rest, found = strings.Cut(specifier, "/")
 	if versioned {
 		name, _, _ = strings.Cut(name, "@")
 	}
@@ -220,7 +239,8 @@ func (s *folderSources) file(name string) (target, error) {
 		candidates = append(candidates, stem+".tsx")
 	}
 	for _, candidate := range candidates {
-		if found := s.root.Find(candidate); !found.IsDir && !isMissing(found.Err) {
+		found := s.root.Find(candidate)
+		if !found.IsDir && !isMissing(found.Err) {
 			return target{name: found.Name}, found.Err
 		}
 	}

@@ -14,7 +14,8 @@ type graphSources struct{ *bundle.Graph }
 
 func (g graphSources) resolve(specifier, importer string, _ bool) (target, error) {
 	wanted := specifier
-	if address, err := url.Parse(specifier); err == nil && (isRelative(specifier) || path.IsAbs(address.Path)) {
+	address, err := url.Parse(specifier)
+	if err == nil && (isRelative(specifier) || path.IsAbs(address.Path)) {
 		file := address.Path
 		if !path.IsAbs(file) {
 			file = path.Join(g.Base, path.Dir(importer), file)
@@ -36,7 +37,12 @@ func (g graphSources) load(name string) (module, error) {
 	if !ok {
 		return module{}, fmt.Errorf("module not found in eszip: %s", name)
 	}
-	syntax := map[bundle.Kind]api.Loader{bundle.JavaScript: api.LoaderJS, bundle.JSON: api.LoaderJSON, bundle.Wasm: syntaxWasm, bundle.Data: api.LoaderBinary}[found.Kind]
+	syntax := map[bundle.Kind]api.Loader{
+		bundle.JavaScript: api.LoaderJS,
+		bundle.JSON:       api.LoaderJSON,
+		bundle.Wasm:       syntaxWasm,
+		bundle.Data:       api.LoaderBinary,
+	}[found.Kind]
 	return module{found.Source, found.SourceMap, syntax}, nil
 }
 

@@ -30,7 +30,8 @@ func (s *folderSources) readImportMap(dir string) error {
 		case strings.HasSuffix(key, "/"):
 			s.imports.targets[key+"*"] = to + "*"
 		case scheme == "npm" && file.Imports[key+"/"] == "":
-			s.imports.targets[key], s.imports.targets[key+"/*"] = to, to+"/*"
+			s.imports.targets[key] = to
+			s.imports.targets[key+"/*"] = to + "/*"
 		default:
 			s.imports.targets[key] = to
 		}

@@ -12,12 +12,15 @@ import (
 // that in error names and logs. esbuild's KeepNames would name every closure each time it is made,
 // which makes Hono's routing five times slower, so only what was renamed is named again, here.
 var (
-	classLine    = regexp.MustCompile(`^ *(?:(?:var |let |const )?([\w$]+) = )?class(?: ([\w$]+))??(?: extends [\w$.]+(?:\([\w$., "]*\))?)? \{$`)
+	classLine = regexp.MustCompile(
+		`^ *(?:(?:var |let |const )?([\w$]+) = )?class(?: ([\w$]+))??(?: extends [\w$.]+(?:\([\w$., "]*\))?)? \{$`,
+	)
 	functionLine = regexp.MustCompile(`^(?:async )?function\*? ([\w$]+\d)\(`)
 )
 
 const (
-	nameClass    = ` static { if (Object.getOwnPropertyDescriptor(this, "name").value === %q) Object.defineProperty(this, "name", { value: %q }); }`
+	nameClass = ` static { if (Object.getOwnPropertyDescriptor(this, "name").value === %q) ` +
+		`Object.defineProperty(this, "name", { value: %q }); }`
 	nameFunction = `Object.defineProperty(%s, "name", { value: %q }); `
 )
 
@@ -85,7 +88,8 @@ func hasWord(source []byte, word string) bool {
 			return false
 		}
 		at += next
-		if end := at + len(word); (at == 0 || !isNameByte(source[at-1])) && (end == len(source) || !isNameByte(source[end])) {
+		end := at + len(word)
+		if (at == 0 || !isNameByte(source[at-1])) && (end == len(source) || !isNameByte(source[end])) {
 			return true
 		}
 	}

@@ -30,7 +30,8 @@ func (s *folderSources) readJSON(name string, into any) error {
 	if err != nil {
 		return err
 	}
-	if data = jsonc.ToJSON(bundle.DecodeText(data)); len(bytes.TrimSpace(data)) == 0 {
+	data = jsonc.ToJSON(bundle.DecodeText(data))
+	if len(bytes.TrimSpace(data)) == 0 {
 		return nil
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, into)); ok {
@@ -55,7 +56,8 @@ func (s *folderSources) packageAt(dir string) (*packageJSON, error) {
 // scopeOf returns the nearest package.json above a file.
 func (s *folderSources) scopeOf(name string) (*packageJSON, error) {
 	for dir := path.Dir(name); path.Base(dir) != "node_modules"; dir = path.Dir(dir) {
-		if found, err := s.packageAt(dir); found != nil || err != nil || dir == "." {
+		found, err := s.packageAt(dir)
+		if found != nil || err != nil || dir == "." {
 			return found, err
 		}
 	}
@@ -119,7 +121,12 @@ func (p *packageJSON) lookUp(field string, table json.RawMessage, key string, re
 			return strings.ReplaceAll(file, "*", star), nil
 		}
 	}
-	return "", missingf("%s has no %q in its %q for the conditions worker, browser and default", path.Join(p.dir, "package.json"), key, field)
+	return "", missingf(
+		"%s has no %q in its %q for the conditions worker, browser and default",
+		path.Join(p.dir, "package.json"),
+		key,
+		field,
+	)
 }
 
 // matchPattern finds key itself, or else the most exact pattern with a "*", and what that stands for.
@@ -127,15 +134,20 @@ func matchPattern[T any](entries map[string]T, key string) (value T, star string
 	if value, ok := entries[key]; ok {
 		return value, "", true
 	}
-	best, bestPrefix := "", -1
+	best := ""
+	bestPrefix := -1
 	for pattern, candidate := range entries {
 		prefix, suffix, isPattern := strings.Cut(pattern, "*")
-		if !isPattern || len(key) < len(prefix)+len(suffix) || !strings.HasPrefix(key, prefix) || !strings.HasSuffix(key, suffix) {
+		if !isPattern || len(key) < len(prefix)+len(suffix) || !strings.HasPrefix(key, prefix) ||
+			!strings.HasSuffix(key, suffix) {
 			continue
 		}
 		if len(prefix) > bestPrefix || len(prefix) == bestPrefix && len(pattern) > len(best) {
-			best, bestPrefix = pattern, len(prefix)
-			value, star, ok = candidate, key[len(prefix):len(key)-len(suffix)], true
+			best = pattern
+			bestPrefix = len(prefix)
+			value = candidate
+			star = key[len(prefix) : len(key)-len(suffix)]
+			ok = true
 		}
 	}
 	return value, star, ok
@@ -163,7 +175,8 @@ func chooseCondition(value json.RawMessage, required bool, depth int) (file stri
 			break
 		}
 		if conditionHolds(condition, required) {
-			if file, decided = chooseCondition(branch, required, depth+1); decided {
+			file, decided = chooseCondition(branch, required, depth+1)
+			if decided {
 				return file, true
 			}
 		}

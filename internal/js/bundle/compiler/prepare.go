@@ -47,7 +47,8 @@ func syntaxOf(name string) api.Loader {
 // prepare returns what esbuild is to parse for a module that is imported with that type attribute.
 func (b *builder) prepare(name string, loaded module, attribute string) (string, api.Loader, error) {
 	syntax := loaded.syntax
-	if asked, ok := map[string]api.Loader{"json": api.LoaderJSON, "text": api.LoaderText, "bytes": api.LoaderBinary}[attribute]; ok {
+	byAttribute := map[string]api.Loader{"json": api.LoaderJSON, "text": api.LoaderText, "bytes": api.LoaderBinary}
+	if asked, ok := byAttribute[attribute]; ok {
 		syntax = asked
 	}
 	switch syntax {
@@ -86,14 +87,16 @@ func (b *builder) prepare(name string, loaded module, attribute string) (string,
 const endOfSource = "\n/*end*/"
 
 func usesMeta(code string) bool {
-	return strings.Contains(code, "import.meta") || strings.Contains(code, "__dirname") || strings.Contains(code, "__filename")
+	return strings.Contains(code, "import.meta") || strings.Contains(code, "__dirname") ||
+		strings.Contains(code, "__filename")
 }
 
 func metaObject(name string, main bool) string {
 	file := path.Join("/bundle", name)
 	address := quote((&url.URL{Scheme: "file", Path: file}).String())
 	return fmt.Sprintf(`{ url: %s, filename: %s, dirname: %s, main: %t,
-  resolve: (name) => /^(\.{0,2}\/|[a-z]+:)/.test(name) ? new URL(name, %[1]s).href : name }`, address, quote(file), quote(path.Dir(file)), main)
+  resolve: (name) => /^(\.{0,2}\/|[a-z]+:)/.test(name) ? new URL(name, %[1]s).href : name }`,
+		address, quote(file), quote(path.Dir(file)), main)
 }
 
 // sourceMapReference returns the URL in a module's closing source map comment.

@@ -33,7 +33,8 @@ func builtInNamed(specifier string) string {
 }
 
 func (b *builder) resolve(specifier, importer string, required bool) (to target, err error) {
-	if scheme := schemeOf(specifier); scheme != "" || specifier == "tide" {
+	scheme := schemeOf(specifier)
+	if scheme != "" || specifier == "tide" {
 		to.builtIn = builtInNamed(specifier)
 		if to.builtIn == "" && scheme != "file" && scheme != "npm" {
 			return to, refuseScheme(scheme, specifier)
@@ -41,12 +42,19 @@ func (b *builder) resolve(specifier, importer string, required bool) (to target,
 	}
 	if to.builtIn == "" {
 		// A package may have its own stand-in for a bare "fs", which the sources know of.
-		if to, err = b.sources.resolve(specifier, importer, required); err != nil && builtInNamed(specifier) != "" {
-			to, err = target{builtIn: builtInNamed(specifier)}, nil
+		to, err = b.sources.resolve(specifier, importer, required)
+		if err != nil && builtInNamed(specifier) != "" {
+			to = target{builtIn: builtInNamed(specifier)}
+			err = nil
 		}
 	}
 	if b.job.Workflow && to.builtIn != "" && to.builtIn != "tide" {
-		return to, &unavailable{message: fmt.Sprintf("Importing from '%s' is not allowed. Only local file imports are permitted.", to.builtIn)}
+		return to, &unavailable{
+			message: fmt.Sprintf(
+				"Importing from '%s' is not allowed. Only local file imports are permitted.",
+				to.builtIn,
+			),
+		}
 	}
 	return to, err
 }
@@ -56,7 +64,9 @@ func refuseScheme(scheme, specifier string) error {
 	if strings.Contains(specifier, "//") {
 		prefix += "//"
 	}
-	return &unavailable{message: fmt.Sprintf("Importing from '%s' is not allowed. Only local file imports are permitted.", prefix)}
+	return &unavailable{
+		message: fmt.Sprintf("Importing from '%s' is not allowed. Only local file imports are permitted.", prefix),
+	}
 }
 
 // schemeOf returns the scheme of a specifier that is a URL.
@@ -65,14 +75,16 @@ func schemeOf(specifier string) string {
 		return "https"
 	}
 	scheme, _, found := strings.Cut(strings.ToLower(strings.TrimSpace(specifier)), ":")
-	if !found || scheme == "" || scheme[0] < 'a' || strings.Trim(scheme, "abcdefghijklmnopqrstuvwxyz0123456789+-.") != "" {
+	if !found || scheme == "" || scheme[0] < 'a' ||
+		strings.Trim(scheme, "abcdefghijklmnopqrstuvwxyz0123456789+-.") != "" {
 		return ""
 	}
 	return scheme
 }
 
 func isRelative(specifier string) bool {
-	return specifier == "." || specifier == ".." || strings.HasPrefix(specifier, "./") || strings.HasPrefix(specifier, "../")
+	return specifier == "." || specifier == ".." || strings.HasPrefix(specifier, "./") ||
+		strings.HasPrefix(specifier, "../")
 }
 
 // unavailable is an import that a running program may try, and do without.
@@ -93,7 +105,11 @@ func (u *unavailable) module(required bool) string {
 		return fmt.Sprintf("throw new TypeError(%s);", quote(u.message))
 	}
 	code := map[bool]string{true: "MODULE_NOT_FOUND"}[required]
-	return fmt.Sprintf("throw Object.assign(new Error(%s), { code: %q });", quote(u.message), cmp.Or(code, "ERR_MODULE_NOT_FOUND"))
+	return fmt.Sprintf(
+		"throw Object.assign(new Error(%s), { code: %q });",
+		quote(u.message),
+		cmp.Or(code, "ERR_MODULE_NOT_FOUND"),
+	)
 }
 
 // requireBuiltIn is code that loads a node: module when it is first required, not when the program starts.

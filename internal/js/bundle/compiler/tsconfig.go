@@ -46,7 +46,8 @@ func (s *folderSources) nearest(dir string, files ...string) string {
 
 func (s *folderSources) mergeTSConfig(name string) error {
 	config := &s.tsconfig
-	if config.files++; config.files > maxTSConfigs {
+	config.files++
+	if config.files > maxTSConfigs {
 		return fmt.Errorf("%s extends itself, or more than %d files", name, maxTSConfigs)
 	}
 	var file struct {
@@ -78,7 +79,8 @@ func (s *folderSources) mergeTSConfig(name string) error {
 		config.baseURL = path.Join(path.Dir(name), own.BaseURL)
 	}
 	if own.Paths != nil {
-		config.paths, config.pathsDir = own.Paths, path.Dir(name)
+		config.paths = own.Paths
+		config.pathsDir = path.Dir(name)
 	}
 	return nil
 }

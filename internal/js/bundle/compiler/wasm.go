@@ -35,7 +35,12 @@ let instance;
 const exported = (name) => (instance ??= new WebAssembly.Instance(compiled, { %s})).exports[name];
 `, selfSpecifier, &linked)
 	for i, export := range exports {
-		fmt.Fprintf(&code, "const export%d = /* @__PURE__ */ exported(%s); export { export%[1]d as %[2]s };\n", i, quote(export))
+		fmt.Fprintf(
+			&code,
+			"const export%d = /* @__PURE__ */ exported(%s); export { export%[1]d as %[2]s };\n",
+			i,
+			quote(export),
+		)
 	}
 	if !slices.Contains(exports, "default") {
 		code.WriteString("export default compiled;\n")
@@ -92,7 +97,8 @@ func (r *wasmReader) bytes() (taken []byte) {
 		r.failed = true
 		return nil
 	}
-	taken, r.data = r.data[:size], r.data[size:]
+	taken = r.data[:size]
+	r.data = r.data[size:]
 	return taken
 }
 
@@ -100,7 +106,8 @@ func (r *wasmReader) skipImportType() {
 	const function, table, memory, global, tag = 0, 1, 2, 3, 4
 	kind := r.number()
 	if kind == table || kind == global {
-		if valueType := r.number(); valueType == 0x63 || valueType == 0x64 { // a reference, with its heap type
+		valueType := r.number()
+		if valueType == 0x63 || valueType == 0x64 { // a reference, with its heap type
 			r.number()
 		}
 	}
@@ -108,7 +115,8 @@ func (r *wasmReader) skipImportType() {
 	switch kind {
 	case function, global:
 	case table, memory:
-		if r.number(); first&1 != 0 { // it has a maximum
+		r.number()
+		if first&1 != 0 { // it has a maximum
 			r.number()
 		}
 	case tag:

@@ -31,12 +31,16 @@ type alarms struct {
 func (a *alarms) Len() int { return len(a.pending) }
 
 func (a *alarms) Less(i, j int) bool {
-	return cmp.Or(cmp.Compare(a.pending[i].at, a.pending[j].at), cmp.Compare(a.pending[i].order, a.pending[j].order)) < 0
+	return cmp.Or(
+		cmp.Compare(a.pending[i].at, a.pending[j].at),
+		cmp.Compare(a.pending[i].order, a.pending[j].order),
+	) < 0
 }
 
 func (a *alarms) Swap(i, j int) {
 	a.pending[i], a.pending[j] = a.pending[j], a.pending[i]
-	a.pending[i].index, a.pending[j].index = i, j
+	a.pending[i].index = i
+	a.pending[j].index = j
 }
 
 func (a *alarms) Push(item any) {
@@ -47,13 +51,16 @@ func (a *alarms) Push(item any) {
 func (a *alarms) Pop() any {
 	last := len(a.pending) - 1
 	item := a.pending[last]
-	a.pending[last], a.pending = nil, a.pending[:last]
+	a.pending[last] = nil
+	a.pending = a.pending[:last]
 	return item
 }
 
 func (a *alarms) set(item *alarm, at time.Duration) {
 	a.sets++
-	item.at, item.order, item.armed = at, a.sets, true
+	item.at = at
+	item.order = a.sets
+	item.armed = true
 	heap.Push(a, item)
 }
 
@@ -71,12 +78,14 @@ func (a *alarms) next() (time.Duration, bool) {
 	return a.pending[0].at, true
 }
 
-// ringAlarms handles the alarms that are due now, and leaves those that they set for the next round.
-func (iso *isolate) ringAlarms() {
+// runDueAlarms handles the alarms that are due now, and leaves those that they set for the next round.
+func (iso *isolate) runDueAlarms() {
 	if iso.alarms.Len() == 0 {
 		return
 	}
-	for at, sets := now(), iso.alarms.sets; !iso.retired && iso.alarms.Len() > 0; {
+	at := now()
+	sets := iso.alarms.sets
+	for !iso.retired && iso.alarms.Len() > 0 {
 		due := iso.alarms.pending[0]
 		if due.at > at || due.order > sets {
 			return
@@ -102,11 +111,13 @@ func (iso *isolate) stopTimer(timer *alarm) {
 
 func init() {
 	registerForTask("timer.start", func(t *task, c *op.Call) error {
-		iso, timer := t.isolate, &alarm{task: t, waiter: c.Int(1)}
+		iso := t.isolate
+		timer := &alarm{task: t, waiter: c.Int(1)}
 		if t.timers == nil {
 			t.timers = map[*alarm]struct{}{}
 		}
-		t.timers[timer], iso.alarms.timers[timer.waiter] = struct{}{}, timer
+		t.timers[timer] = struct{}{}
+		iso.alarms.timers[timer.waiter] = timer
 		t.pending++
 		iso.alarms.set(timer, now()+time.Duration(min(c.Float(2), 1<<40)*float64(time.Millisecond)))
 		return nil

@@ -40,7 +40,13 @@ func openAssets(dir string) (*assets, error) {
 	if err != nil {
 		return nil, err
 	}
-	snapshot, err := syscall.Mmap(int(file.Fd()), 0, int(info.Size()), syscall.PROT_READ, syscall.MAP_PRIVATE|syscall.MAP_POPULATE)
+	snapshot, err := syscall.Mmap(
+		int(file.Fd()),
+		0,
+		int(info.Size()),
+		syscall.PROT_READ,
+		syscall.MAP_PRIVATE|syscall.MAP_POPULATE,
+	)
 	return &assets{os.DirFS(dir), snapshot}, err
 }
 
@@ -59,8 +65,14 @@ func init() {
 		}
 		return nil, nil
 	})
-	registerRealm("unit.begin", func(r *realm, _ *op.Call) (any, error) { r.loadingUnits++; return nil, nil })
-	registerRealm("unit.end", func(r *realm, _ *op.Call) (any, error) { r.loadingUnits--; return nil, nil })
+	registerRealm("unit.begin", func(r *realm, _ *op.Call) (any, error) {
+		r.loadingUnits++
+		return nil, nil
+	})
+	registerRealm("unit.end", func(r *realm, _ *op.Call) (any, error) {
+		r.loadingUnits--
+		return nil, nil
+	})
 }
 
 func abortBuild(_ bool, message string) {
@@ -92,7 +104,8 @@ func WriteCodeCaches(dir string) error {
 	}
 	var compiler *realm
 	for _, profile := range profiles {
-		if compiler, err = newRealm(assets, jsproto.Profile(profile), 0); err != nil {
+		compiler, err = newRealm(assets, jsproto.Profile(profile), 0)
+		if err != nil {
 			return err
 		}
 	}

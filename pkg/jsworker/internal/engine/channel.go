@@ -97,9 +97,12 @@ func (c *channel) end() {
 func (c *channel) finish() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.ending, c.closing = true, true
+	c.ending = true
+	c.closing = true
 	c.settle()
-	if drained, deadline := c.draining, c.task.deadline; drained != nil && deadline != 0 {
+	drained := c.draining
+	deadline := c.task.deadline
+	if drained != nil && deadline != 0 {
 		go func() {
 			select {
 			case <-drained:
@@ -165,16 +168,19 @@ func openChannel(t *task, c *op.Call) (any, error) {
 	if err != nil {
 		return nil, hostError(err)
 	}
-	id, opened := t.isolate.newID(), &channel{stream: stream, task: t}
+	id := t.isolate.newID()
+	opened := &channel{stream: stream, task: t}
 	if t.channels == nil {
 		t.channels = map[uint32]*channel{}
 	}
-	t.channels[id], t.isolate.channels[id] = opened, opened
+	t.channels[id] = opened
+	t.isolate.channels[id] = opened
 	return int(id), nil
 }
 
 func readChannel(c *op.Call) (op.Work, error) {
-	channel, asText := channelOf(c), c.Bool(1)
+	channel := channelOf(c)
+	asText := c.Bool(1)
 	if channel == nil {
 		return nil, hostError(wire.ErrClosed)
 	}
@@ -195,7 +201,11 @@ func init() {
 	op.RegisterAsync("stream.read", readChannel)
 	register("stream.write", func(t *task, c *op.Call) (any, error) {
 		if t.isolate.unsent.Load() > maxUnsent {
-			return nil, op.Errorf("RangeError", "more than %d MiB has been written and not yet sent; wait for the reader", maxUnsent>>20)
+			return nil, op.Errorf(
+				"RangeError",
+				"more than %d MiB has been written and not yet sent; wait for the reader",
+				maxUnsent>>20,
+			)
 		}
 		channel := channelOf(c)
 		return channel != nil && channel.send(t.isolate.join(c.Bytes(1), c.Bytes(2)), false), nil

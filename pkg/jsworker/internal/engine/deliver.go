@@ -40,7 +40,7 @@ func (iso *isolate) deliver(t *task, kind eventKind, a, b, c op.Value) {
 	case t == iso.root && !iso.prepared && t.pending == 0:
 		t.fail(neverPrepared)
 	default:
-		t.restClock()
+		t.pauseOrArmClock()
 		t.watchIfSuspect()
 	}
 }
@@ -51,7 +51,7 @@ func (iso *isolate) enter(t *task, kind eventKind, a, b, c op.Value) {
 	iso.guard.Lock()
 	iso.running = running{task: t}
 	iso.guard.Unlock()
-	p.worker.watchdog.rouse()
+	p.worker.watchdog.noteEventStart()
 
 	outcome, cpu := iso.realm.v8.Dispatch(int(kind), t.id, a, b, c)
 
@@ -102,7 +102,8 @@ func (iso *isolate) evict(t *task, why *failure) {
 	if !iso.retired && !t.released {
 		t.released = true
 		iso.guard.Lock()
-		t.cpu, t.deadline = 0, now()+lostAfter // for the prelude's own clean-up
+		t.cpu = 0
+		t.deadline = now() + lostAfter // for the prelude's own clean-up
 		iso.guard.Unlock()
 		iso.enter(t, eventRelease, op.Value{}, op.Value{}, op.Value{})
 	}

@@ -102,11 +102,13 @@ func (iso *isolate) dismiss() {
 func (iso *isolate) run() {
 	p := iso.program
 	var err error
-	if iso.realm, err = p.worker.takeRealm(p.Profile, p.Limits.HeapMiB); err != nil {
+	iso.realm, err = p.worker.takeRealm(p.Profile, p.Limits.HeapMiB)
+	if err != nil {
 		p.remove(iso, &failure{jsproto.CodeCrashed, err.Error()})
 		return
 	}
-	iso.realm.isolate, iso.realm.state.Program = iso, &p.Program
+	iso.realm.isolate = iso
+	iso.realm.state.Program = &p.Program
 	p.worker.watchdog.watch(iso)
 	defer iso.close()
 
@@ -117,8 +119,8 @@ func (iso *isolate) run() {
 	sleep := time.NewTimer(time.Hour)
 	for !iso.retired {
 		iso.runQueued()
-		iso.ringAlarms()
-		iso.publishFigures()
+		iso.runDueAlarms()
+		iso.measureHeap()
 		p.worker.stdio.flush()
 		p.worker.conn.Flush()
 		if iso.dismissed.Load() {
@@ -144,7 +146,8 @@ func (iso *isolate) run() {
 func (iso *isolate) newRoot() *task {
 	const leastCPUTime, leastWallClock = time.Second, 3 * time.Second
 	root := iso.program.newTask()
-	root.isolate, root.cpu = iso, min(0, iso.program.Limits.CPUTime-leastCPUTime)
+	root.isolate = iso
+	root.cpu = min(0, iso.program.Limits.CPUTime-leastCPUTime)
 	if root.deadline != 0 {
 		root.deadline = max(root.deadline, root.arrived+leastWallClock)
 	}
@@ -184,11 +187,13 @@ func (iso *isolate) start(t *task) {
 	case t.overdue(now()):
 		t.fail(iso.program.exceeded(jsproto.CodeTimeout))
 	default:
-		head, body := op.Value{Kind: op.KindString, Data: t.head}, op.Value{}
+		head := op.Value{Kind: op.KindString, Data: t.head}
+		body := op.Value{}
 		if len(t.body) > 0 {
 			body = op.Value{Kind: op.KindBytes, Data: t.body}
 		}
-		t.head, t.body = nil, nil
+		t.head = nil
+		t.body = nil
 		iso.deliver(t, eventStart, head, body, op.Value{})
 	}
 }
@@ -204,7 +209,8 @@ func (iso *isolate) handle(e event) {
 }
 
 func (iso *isolate) admit(t *task, id uint32) {
-	t.id, t.own.task = id, t
+	t.id = id
+	t.own.task = t
 	iso.guard.Lock()
 	iso.tasks[id] = t
 	iso.guard.Unlock()
@@ -213,7 +219,8 @@ func (iso *isolate) admit(t *task, id uint32) {
 // newID names a task or a stream.
 func (iso *isolate) newID() uint32 {
 	for {
-		if iso.lastID = iso.lastID%maxID + 1; iso.tasks[iso.lastID] == nil && iso.channels[iso.lastID] == nil {
+		iso.lastID = iso.lastID%maxID + 1
+		if iso.tasks[iso.lastID] == nil && iso.channels[iso.lastID] == nil {
 			return iso.lastID
 		}
 	}
@@ -233,14 +240,17 @@ func (iso *isolate) markPrepared() {
 	heapBytes := iso.realm.v8.HeapBytes()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	iso.prepared, iso.idleSince, iso.heapBytes, p.broken = true, now(), heapBytes, false
+	iso.prepared = true
+	iso.idleSince = now()
+	iso.heapBytes = heapBytes
+	p.broken = false
 	p.stats.ColdStarts++
 	p.stats.ColdStartTime += now() - iso.created
-	p.announce(nil)
+	p.reportLoaded(nil)
 	iso.notify()
 }
 
-func (iso *isolate) publishFigures() {
+func (iso *isolate) measureHeap() {
 	if iso.retired || now()-iso.measuredAt < maintenancePeriod/4 {
 		return
 	}
@@ -272,5 +282,8 @@ func (iso *isolate) close() {
 }
 
 func init() {
-	register("isolate.prepared", func(t *task, _ *op.Call) (any, error) { t.isolate.markPrepared(); return nil, nil })
+	register("isolate.prepared", func(t *task, _ *op.Call) (any, error) {
+		t.isolate.markPrepared()
+		return nil, nil
+	})
 }

@@ -68,7 +68,10 @@ func (s *stdio) flush() {
 
 // flushSoon is for a caller that must not wait for a slow reader.
 func (s *stdio) flushSoon() {
-	if s.dirty.Load() && !s.flushing.Swap(true) {
+	if !s.dirty.Load() {
+		return
+	}
+	if s.flushing.CompareAndSwap(false, true) {
 		go func() {
 			defer s.flushing.Store(false)
 			s.flush()
@@ -92,15 +95,22 @@ func (b *logBuffer) add(level string, label, text []byte) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if at := now(); at >= b.windowEnd {
-		b.windowEnd, b.count, b.bytes = at+time.Second, len(b.entries), b.held
+		b.windowEnd = at + time.Second
+		b.count = len(b.entries)
+		b.bytes = b.held
 	}
 	size := min(len(text), maxLogEntry)
 	if b.count >= maxLogEntries || b.bytes+size > maxLogBytes {
 		b.dropped++
 		return
 	}
-	b.count, b.bytes, b.held = b.count+1, b.bytes+size, b.held+size
-	b.entries = append(b.entries, jsproto.Log{Level: level, Label: clip(label, maxLogLabel), Text: clip(text, maxLogEntry)})
+	b.count = b.count + 1
+	b.bytes = b.bytes + size
+	b.held = b.held + size
+	b.entries = append(
+		b.entries,
+		jsproto.Log{Level: level, Label: clip(label, maxLogLabel), Text: clip(text, maxLogEntry)},
+	)
 	select {
 	case b.wake <- struct{}{}:
 	default:
@@ -117,14 +127,18 @@ func clip(text []byte, limit int) string {
 func (b *logBuffer) take() (entries []jsproto.Log, dropped int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	entries, dropped = b.entries, b.dropped
-	b.entries, b.dropped, b.held = nil, 0, 0
+	entries = b.entries
+	dropped = b.dropped
+	b.entries = nil
+	b.dropped = 0
+	b.held = 0
 	return entries, dropped
 }
 
 func init() {
 	register("output.write", func(t *task, c *op.Call) (any, error) {
-		p, level := t.program, c.String(0)
+		p := t.program
+		level := c.String(0)
 		switch {
 		case !p.Stdio:
 			p.logs.add(level, c.Bytes(1), c.Bytes(2))

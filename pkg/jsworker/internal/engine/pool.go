@@ -14,8 +14,8 @@ import (
 const (
 	// maxTasksPerIsolate is where a pool that cannot grow starts to refuse.
 	maxTasksPerIsolate = 4096
-	// patience is how long a task waits to start before another isolate is tried.
-	patience = 50 * time.Millisecond
+	// maxStartWait is how long a task waits to start before another isolate is tried.
+	maxStartWait = 50 * time.Millisecond
 )
 
 var poolFull = &failure{jsproto.CodeCapacity, "every isolate of the pool is full"}
@@ -32,7 +32,9 @@ func withDefaults(pool jsproto.Pool) jsproto.Pool {
 
 func (p *program) submit(stream *wire.Stream, head, body []byte) {
 	t := p.newTask()
-	t.own.stream, t.head, t.body = stream, head, body
+	t.own.stream = stream
+	t.head = head
+	t.body = body
 	stream.OnAbort(t.onAbort)
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -54,29 +56,36 @@ func (p *program) assign(t *task) {
 
 // choose prefers the oldest isolate that keeps up, so that module state is reused and the others can go idle.
 func (p *program) choose() *isolate {
-	var roomy, fallback *isolate
+	var shortestQueue, fallback *isolate
 	for _, iso := range p.isolates {
 		if iso.load < p.pool.TasksPerIsolate && !iso.behind {
 			if iso.starts.len() == 0 {
 				return iso
 			}
-			if roomy == nil || iso.starts.len() < roomy.starts.len() {
-				roomy = iso
+			if shortestQueue == nil || iso.starts.len() < shortestQueue.starts.len() {
+				shortestQueue = iso
 			}
 		}
-		if fallback == nil || fallback.behind && !iso.behind || fallback.behind == iso.behind && iso.load < fallback.load {
+		if fallback == nil || iso.lessBusyThan(fallback) {
 			fallback = iso
 		}
 	}
 	switch {
-	case roomy != nil:
-		return roomy
+	case shortestQueue != nil:
+		return shortestQueue
 	case len(p.isolates) < p.pool.Max && !p.unloaded:
 		return p.grow()
 	case fallback == nil || p.pool.SingleUse || fallback.load >= max(maxTasksPerIsolate, p.pool.TasksPerIsolate):
 		return nil
 	}
 	return fallback
+}
+
+func (iso *isolate) lessBusyThan(other *isolate) bool {
+	if iso.behind != other.behind {
+		return other.behind
+	}
+	return iso.load < other.load
 }
 
 func (p *program) grow() *isolate {
@@ -86,19 +95,21 @@ func (p *program) grow() *isolate {
 	return iso
 }
 
-// relieve answers the queued tasks of an isolate that are out of time, and moves the others if they have waited too long.
-func (p *program) relieve(iso *isolate, at time.Duration) {
+// rebalance answers the queued tasks of an isolate that are out of time,
+// and moves the others if they have waited too long.
+func (p *program) rebalance(iso *isolate, at time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for iso.starts.len() > 0 && iso.starts.peek().overdue(at) {
 		iso.load--
 		iso.starts.pop().answer(p.exceeded(jsproto.CodeTimeout))
 	}
-	if iso.starts.len() == 0 || !iso.prepared || at-iso.starts.peek().arrived < patience {
+	if iso.starts.len() == 0 || !iso.prepared || at-iso.starts.peek().arrived < maxStartWait {
 		return
 	}
 	iso.behind = true
-	if len(p.isolates) < p.pool.Max || slices.ContainsFunc(p.isolates, func(other *isolate) bool { return !other.behind }) {
+	keepsUp := func(other *isolate) bool { return !other.behind }
+	if len(p.isolates) < p.pool.Max || slices.ContainsFunc(p.isolates, keepsUp) {
 		p.reassign(iso)
 	}
 }
@@ -120,13 +131,13 @@ func (p *program) remove(iso *isolate, why *failure) {
 		return
 	}
 	p.broken = true
-	p.announce(why)
+	p.reportLoaded(why)
 	for iso.starts.len() > 0 {
 		iso.starts.pop().answer(why)
 	}
 }
 
-func (p *program) announce(verdict *failure) {
+func (p *program) reportLoaded(verdict *failure) {
 	select {
 	case p.loaded <- verdict:
 	default:
@@ -152,7 +163,9 @@ func (p *program) maintain() {
 func (p *program) currentStats() jsproto.Stats {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.stats.Isolates, p.stats.HeapBytes, p.stats.CPUTime = len(p.isolates), 0, time.Duration(p.cpu.Load())
+	p.stats.Isolates = len(p.isolates)
+	p.stats.HeapBytes = 0
+	p.stats.CPUTime = time.Duration(p.cpu.Load())
 	for _, iso := range p.isolates {
 		p.stats.HeapBytes += iso.heapBytes
 	}

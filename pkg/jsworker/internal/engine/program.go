@@ -77,17 +77,21 @@ func (p *program) receive() error {
 	var messages [3][]byte
 	var err error
 	for i := range messages {
-		if messages[i], err = p.stream.Receive(); err != nil {
+		messages[i], err = p.stream.Receive()
+		if err != nil {
 			return err
 		}
 	}
 	if err := json.Unmarshal(messages[0], &p.Settings); err != nil {
 		return err
 	}
-	p.code, p.pool, p.Files = messages[1], withDefaults(p.Pool), map[string][]byte{}
+	p.code = messages[1]
+	p.pool = withDefaults(p.Pool)
+	p.Files = map[string][]byte{}
 	p.sourceMap = sync.OnceValues(func() (*sourcemap.Consumer, error) { return sourcemap.Parse("", messages[2]) })
 	for _, name := range p.Settings.Files {
-		if p.Files[name], err = p.stream.Receive(); err != nil {
+		p.Files[name], err = p.stream.Receive()
+		if err != nil {
 			return err
 		}
 	}
@@ -100,7 +104,10 @@ func (p *program) followPool() {
 	for {
 		var pool jsproto.Pool
 		message, err := p.stream.Receive()
-		if err != nil || json.Unmarshal(message, &pool) != nil {
+		if err != nil {
+			return
+		}
+		if err := json.Unmarshal(message, &pool); err != nil {
 			return
 		}
 		pool.SingleUse = p.Pool.SingleUse
@@ -118,11 +125,17 @@ func (p *program) report(closed <-chan struct{}) {
 	for first := true; ; first = false {
 		var report jsproto.Report
 		report.Logs, report.Dropped = p.logs.take()
-		if stats := p.currentStats(); first || stats != sent {
-			sent, report.Stats = stats, &stats
+		stats := p.currentStats()
+		if first || stats != sent {
+			sent = stats
+			report.Stats = &stats
 		}
 		if report.Stats != nil || len(report.Logs) > 0 || report.Dropped > 0 {
-			if encoded, err := json.Marshal(report); err != nil || p.stream.Send(encoded) != nil {
+			encoded, err := json.Marshal(report)
+			if err != nil {
+				return
+			}
+			if err := p.stream.Send(encoded); err != nil {
 				return
 			}
 		}

@@ -33,7 +33,8 @@ func newRealm(assets *assets, profile jsproto.Profile, heapMiB int) (*realm, err
 	}
 	r := &realm{assets: assets, profile: profile, heapMiB: heapMiB}
 	var err error
-	if r.v8, err = v8.New(assets.snapshot, index, int64(heapMiB)<<20, r.handleOp); err != nil {
+	r.v8, err = v8.New(assets.snapshot, index, int64(heapMiB)<<20, r.handleOp)
+	if err != nil {
 		return nil, fmt.Errorf("starting an isolate: %w", err)
 	}
 	return r, nil

@@ -66,7 +66,8 @@ func (t *task) Defer(cleanup func()) {
 func (t *task) onAbort() {
 	t.aborted.Store(true)
 	t.program.mu.Lock()
-	iso, started := t.isolate, t.started
+	iso := t.isolate
+	started := t.started
 	t.program.mu.Unlock()
 	if started {
 		iso.post(event{kind: eventCancel, task: t})
@@ -99,7 +100,8 @@ func (t *task) end() bool {
 	if t.ended {
 		return false
 	}
-	iso, p := t.isolate, t.program
+	iso := t.isolate
+	p := t.program
 	iso.guard.Lock()
 	t.ended = true
 	delete(iso.tasks, t.id)
@@ -117,12 +119,14 @@ func (t *task) end() bool {
 	for _, cleanup := range t.cleanups {
 		cleanup()
 	}
-	t.cleanups, t.channels = nil, nil
+	t.cleanups = nil
+	t.channels = nil
 	if t == iso.root {
 		return true
 	}
 	p.mu.Lock()
-	if iso.load--; iso.load == 0 {
+	iso.load--
+	if iso.load == 0 {
 		iso.idleSince = now()
 	}
 	p.mu.Unlock()
@@ -144,24 +148,28 @@ func (t *task) runClock() {
 	iso.guard.Lock()
 	defer iso.guard.Unlock()
 	if t == iso.root { // it never ends, so its limits are for each event
-		t.cpu, t.remaining = 0, t.program.Limits.WallClock
+		t.cpu = 0
+		t.remaining = t.program.Limits.WallClock
 	}
 	if t.remaining != 0 {
-		t.deadline, t.remaining = now()+t.remaining, 0
+		t.deadline = now() + t.remaining
+		t.remaining = 0
 	}
 }
 
 func (t *task) stopClock() { t.paused = true }
 
-// restClock stops the wall clock after an event if the task has asked for that, or else sees that it will be heeded.
-func (t *task) restClock() {
+// pauseOrArmClock stops the wall clock after an event if the task has asked for that.
+// Otherwise it sets the alarm for the deadline.
+func (t *task) pauseOrArmClock() {
 	iso := t.isolate
 	switch {
 	case t.deadline == 0:
 	case t.paused:
 		iso.alarms.cancel(&t.expiry)
 		iso.guard.Lock()
-		t.deadline, t.remaining = 0, max(t.deadline-now(), 1)
+		t.remaining = max(t.deadline-now(), 1)
+		t.deadline = 0
 		iso.guard.Unlock()
 	case !t.expiry.armed:
 		t.expiry.task = t
@@ -170,7 +178,8 @@ func (t *task) restClock() {
 }
 
 func (t *task) startAsync(definition *op.Definition, call *op.Call) error {
-	iso, waiter := t.isolate, call.Int(0)
+	iso := t.isolate
+	waiter := call.Int(0)
 	if t.ended {
 		return nil
 	}
@@ -214,7 +223,10 @@ func registerForTask(name string, f func(*task, *op.Call) error) {
 
 func init() {
 	registerForTask("task.finish", func(t *task, c *op.Call) error {
-		if t != t.isolate.root && t.end() {
+		if t == t.isolate.root {
+			return nil
+		}
+		if t.end() {
 			if c.Has(1) {
 				t.own.send(t.isolate.join(c.Bytes(1), c.Bytes(2)), true)
 			}
@@ -226,6 +238,12 @@ func init() {
 		t.fail(&failure{jsproto.CodeException, c.String(1)})
 		return nil
 	})
-	registerForTask("task.watchTurns", func(t *task, _ *op.Call) error { t.watchesTurns = true; return nil })
-	registerForTask("task.pauseClock", func(t *task, c *op.Call) error { t.paused = c.Bool(1); return nil })
+	registerForTask("task.watchTurns", func(t *task, _ *op.Call) error {
+		t.watchesTurns = true
+		return nil
+	})
+	registerForTask("task.pauseClock", func(t *task, c *op.Call) error {
+		t.paused = c.Bool(1)
+		return nil
+	})
 }

@@ -33,7 +33,7 @@ func startWatchdog(w *worker) *watchdog {
 			for busy := true; busy; {
 				time.Sleep(watchPeriod)
 				busy = d.active.Swap(false)
-				busy = d.patrol() || busy
+				busy = d.checkAll() || busy
 			}
 		}
 	}()
@@ -52,9 +52,12 @@ func (d *watchdog) forget(iso *isolate) {
 	delete(d.isolates, iso)
 }
 
-// rouse is called at the start of each event.
-func (d *watchdog) rouse() {
-	if !d.active.Load() && !d.active.Swap(true) {
+// noteEventStart is called at the start of each event.
+func (d *watchdog) noteEventStart() {
+	if d.active.Load() { // cheaper than the swap, and nearly always so under load
+		return
+	}
+	if d.active.CompareAndSwap(false, true) {
 		select {
 		case d.wake <- struct{}{}:
 		default:
@@ -62,15 +65,15 @@ func (d *watchdog) rouse() {
 	}
 }
 
-// patrol reports whether any isolate is running code.
-func (d *watchdog) patrol() (busy bool) {
+// checkAll reports whether any isolate is running code.
+func (d *watchdog) checkAll() (busy bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	at := now()
 	for iso := range d.isolates {
-		if d.inspect(iso, at) {
+		if d.check(iso, at) {
 			busy = true
-			iso.program.relieve(iso, at)
+			iso.program.rebalance(iso, at)
 		}
 	}
 	if busy { // so that what a long event has produced does not wait for its end
@@ -80,10 +83,11 @@ func (d *watchdog) patrol() (busy bool) {
 	return busy
 }
 
-func (d *watchdog) inspect(iso *isolate, at time.Duration) (busy bool) {
+func (d *watchdog) check(iso *isolate, at time.Duration) (busy bool) {
 	iso.guard.Lock()
 	defer iso.guard.Unlock()
-	event, p := &iso.running, iso.program
+	event := &iso.running
+	p := iso.program
 	if event.task == nil {
 		return false
 	}
@@ -98,7 +102,8 @@ func (d *watchdog) inspect(iso *isolate, at time.Duration) (busy bool) {
 			culprit.cpu += cpu - event.charged
 			event.charged = cpu
 		}
-		event.culprit, event.firedAt = culprit, at
+		event.culprit = culprit
+		event.firedAt = at
 		switch {
 		case p.Limits.CPUTime > 0 && culprit.cpu > p.Limits.CPUTime:
 			event.verdict = p.exceeded(jsproto.CodeCPULimit)

@@ -19,8 +19,8 @@ import (
 	"github.com/nativesandbox/nativesandbox/pkg/jsworker/internal/v8"
 )
 
-// How long a worker that is giving up tries to get its last words out.
-const farewell = 500 * time.Millisecond
+// exitFlushTimeout is how long a worker that must exit tries to send its remaining output.
+const exitFlushTimeout = 500 * time.Millisecond
 
 type worker struct {
 	conn     *wire.Conn
@@ -97,7 +97,7 @@ func (w *worker) onAbort(outOfMemory bool, message string) {
 }
 
 func (w *worker) exit(status int) {
-	time.AfterFunc(farewell, func() { os.Exit(status) })
+	time.AfterFunc(exitFlushTimeout, func() { os.Exit(status) })
 	w.stdio.flush()
 	w.conn.Sync()
 	os.Exit(status)

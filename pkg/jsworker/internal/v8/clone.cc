@@ -15,7 +15,8 @@ constexpr size_t kMaxSerialized = 256 << 20;
 class Cloner final : public ValueSerializer::Delegate, public ValueDeserializer::Delegate {
  public:
   Cloner(Isolate* isolate, Local<Function> copy, Local<Function> refuse)
-      : isolate_(isolate), context_(isolate->GetCurrentContext()), copy_(copy), refuse_(refuse), aside_(Array::New(isolate)) {}
+      : isolate_(isolate), context_(isolate->GetCurrentContext()), copy_(copy), refuse_(refuse),
+        aside_(Array::New(isolate)) {}
 
   MaybeLocal<Value> Clone(Local<Value> value) {
     ValueSerializer serializer(isolate_, this);
@@ -64,15 +65,22 @@ class Cloner final : public ValueSerializer::Delegate, public ValueDeserializer:
     return SetAside(SharedArrayBuffer::New(isolate_, buffer->GetBackingStore()));
   }
 
-  Maybe<uint32_t> GetWasmModuleTransferId(Isolate*, Local<WasmModuleObject> module) override { return SetAside(module); }
+  Maybe<uint32_t> GetWasmModuleTransferId(Isolate*, Local<WasmModuleObject> module) override {
+    return SetAside(module);
+  }
 
   MaybeLocal<Object> ReadHostObject(Isolate*) override {
     uint32_t index;
     return deserializer_->ReadUint32(&index) ? Take<Object>(index) : MaybeLocal<Object>();
   }
 
-  MaybeLocal<SharedArrayBuffer> GetSharedArrayBufferFromId(Isolate*, uint32_t index) override { return Take<SharedArrayBuffer>(index); }
-  MaybeLocal<WasmModuleObject> GetWasmModuleFromId(Isolate*, uint32_t index) override { return Take<WasmModuleObject>(index); }
+  MaybeLocal<SharedArrayBuffer> GetSharedArrayBufferFromId(Isolate*, uint32_t index) override {
+    return Take<SharedArrayBuffer>(index);
+  }
+
+  MaybeLocal<WasmModuleObject> GetWasmModuleFromId(Isolate*, uint32_t index) override {
+    return Take<WasmModuleObject>(index);
+  }
 
  private:
   Maybe<uint32_t> SetAside(Local<Value> value) {
@@ -83,7 +91,8 @@ class Cloner final : public ValueSerializer::Delegate, public ValueDeserializer:
   template <class T>
   MaybeLocal<T> Take(uint32_t index) {
     Local<Value> value;
-    if (!aside_->Get(context_, index).ToLocal(&value) || !value->IsObject()) return {};
+    if (!aside_->Get(context_, index).ToLocal(&value)) return {};
+    if (!value->IsObject()) return {};
     return value.As<T>();
   }
 
@@ -100,7 +109,8 @@ class Cloner final : public ValueSerializer::Delegate, public ValueDeserializer:
 void CloneValue(Info info) {
   if (!info[1]->IsFunction() || !info[2]->IsFunction()) return;
   Local<Value> copy;
-  if (Cloner(info.GetIsolate(), info[1].As<Function>(), info[2].As<Function>()).Clone(info[0]).ToLocal(&copy)) info.GetReturnValue().Set(copy);
+  Cloner cloner(info.GetIsolate(), info[1].As<Function>(), info[2].As<Function>());
+  if (cloner.Clone(info[0]).ToLocal(&copy)) info.GetReturnValue().Set(copy);
 }
 
 void DetachBuffer(Info info) {

@@ -54,7 +54,8 @@ static void OnRejection(PromiseRejectMessage message) {
   if ((!handled && message.GetEvent() != kPromiseRejectWithNoHandler) || isolate->IsExecutionTerminating()) return;
   State* state = State::Of(isolate);
   state->rejections_pending = true;
-  Local<Value> args[] = {message.GetPromise(), Boolean::New(isolate, handled), handled ? Undefined(isolate).As<Value>() : message.GetValue()};
+  Local<Value> reason = handled ? Undefined(isolate).As<Value>() : message.GetValue();
+  Local<Value> args[] = {message.GetPromise(), Boolean::New(isolate, handled), reason};
   TryCatch caught(isolate);
   CallHook(state, kTrackRejection, 3, args).IsEmpty();
   if (caught.HasTerminated()) isolate->TerminateExecution();  // V8 expects no exception here, so ask again
@@ -77,7 +78,8 @@ static ns_outcome Outcome(State* state, const TryCatch& caught, bool terminated)
   if (terminated || caught.HasTerminated()) return NS_TERMINATED;
   if (!caught.HasCaught()) return NS_DONE;
   Local<Value> thrown = caught.Exception(), stack;
-  SetResult(state, Utf8(state->isolate, caught.StackTrace(state->isolate->GetCurrentContext()).ToLocal(&stack) ? stack : thrown));
+  bool has_stack = caught.StackTrace(state->isolate->GetCurrentContext()).ToLocal(&stack);
+  SetResult(state, Utf8(state->isolate, has_stack ? stack : thrown));
   return NS_THREW;
 }
 
@@ -115,7 +117,8 @@ void ns_init(const char* flags) {
   V8::InitializePlatform(the_platform);
   V8::Initialize();
   // See core/lockdown.ts for why a part of it runs as an extension.
-  RegisterExtension(std::make_unique<Extension>(kLockExtension, "lockWhileBootstrapping(); delete this.lockWhileBootstrapping;"));
+  const char* source = "lockWhileBootstrapping(); delete this.lockWhileBootstrapping;";
+  RegisterExtension(std::make_unique<Extension>(kLockExtension, source));
 }
 
 const char* ns_version(void) { return V8::GetVersion(); }
@@ -161,7 +164,9 @@ ns_outcome ns_restore(ns_isolate* self, const char* snapshot, int size, int prof
   Context::Scope entered(context);
   context->AllowCodeGenerationFromStrings(false);
   Local<Array> hooks = context->GetEmbedderData(kHooksSlot).As<Array>();
-  for (int i = 0; i < kHookCount; i++) state->hooks[i].Reset(isolate, hooks->Get(context, i).ToLocalChecked().As<Function>());
+  for (int i = 0; i < kHookCount; i++) {
+    state->hooks[i].Reset(isolate, hooks->Get(context, i).ToLocalChecked().As<Function>());
+  }
   Local<ObjectTemplate> pair = ObjectTemplate::New(isolate);
   pair->SetInternalFieldCount(2);
   state->context_pair.Reset(isolate, pair);

@@ -21,7 +21,8 @@ MaybeLocal<Function> CompileUnit(Local<Context> context, Local<String> name, Loc
                                  ScriptCompiler::CompileOptions options, ScriptCompiler::CachedData* cache) {
   Isolate* isolate = Isolate::GetCurrent();
   Local<String> parameters[] = {Text(isolate, "exports"), Text(isolate, "require"), Text(isolate, "module")};
-  ScriptCompiler::Source source(text, Origin(isolate, String::Concat(isolate, Text(isolate, "nativesandbox:"), name), false), cache);
+  Local<String> url = String::Concat(isolate, Text(isolate, "nativesandbox:"), name);
+  ScriptCompiler::Source source(text, Origin(isolate, url, false), cache);
   return ScriptCompiler::CompileFunction(context, &source, 3, parameters, 0, nullptr, options);
 }
 
@@ -37,7 +38,8 @@ void CompileUnitNative(Info info) {
     options = ScriptCompiler::kConsumeCodeCache;
   }
   Local<Function> unit;
-  if (CompileUnit(state->isolate->GetCurrentContext(), info[0].As<String>(), info[1].As<String>(), options, cache).ToLocal(&unit)) {
+  Local<Context> context = state->isolate->GetCurrentContext();
+  if (CompileUnit(context, info[0].As<String>(), info[1].As<String>(), options, cache).ToLocal(&unit)) {
     info.GetReturnValue().Set(unit);
   }
 }

@@ -82,7 +82,8 @@ static void PromiseState(Info info) {
   auto promise = info[0].As<Promise>();
   Isolate* isolate = info.GetIsolate();
   bool pending = promise->State() == Promise::kPending;
-  Local<Value> details[] = {Integer::New(isolate, promise->State()), pending ? Undefined(isolate).As<Value>() : promise->Result()};
+  Local<Value> result = pending ? Undefined(isolate).As<Value>() : promise->Result();
+  Local<Value> details[] = {Integer::New(isolate, promise->State()), result};
   info.GetReturnValue().Set(Array::New(isolate, details, 2));
 }
 

@@ -6,24 +6,34 @@
 using namespace v8;
 using namespace ns;
 
+// Runs core/boot, and returns the hooks that it gives. The result is empty if a step threw.
+static MaybeLocal<Value> RunBootUnit(Isolate* isolate, Local<Context> context, const char* source,
+                                     const char* profile) {
+  Local<Object> module = Object::New(isolate);
+  Local<Value> unit_args[] = {Object::New(isolate), Undefined(isolate), module};
+  Local<Value> boot_args[] = {NewNatives(context), Text(isolate, profile)};
+  MaybeLocal<Function> compiled =
+      CompileUnit(context, Text(isolate, "core/boot"), Text(isolate, source), ScriptCompiler::kEagerCompile, nullptr);
+  Local<Function> unit;
+  Local<Value> exports, boot;
+  if (!compiled.ToLocal(&unit)) return {};
+  if (unit->Call(context, Undefined(isolate), 3, unit_args).IsEmpty()) return {};
+  if (!module->Get(context, Text(isolate, "exports")).ToLocal(&exports)) return {};
+  if (!exports.As<Object>()->Get(context, Text(isolate, "boot")).ToLocal(&boot)) return {};
+  return boot.As<Function>()->Call(context, Undefined(isolate), 2, boot_args);
+}
+
 static bool Boot(State* state, Local<Context> context, const char* source, const char* profile) {
   Isolate* isolate = state->isolate;
   Context::Scope entered(context);
   TryCatch caught(isolate);
-  Local<Object> module = Object::New(isolate);
-  Local<Value> unit_args[] = {Object::New(isolate), Undefined(isolate), module};
-  Local<Value> boot_args[] = {NewNatives(context), Text(isolate, profile)};
-  Local<Function> unit;
-  Local<Value> exports, boot, hooks, stack;
-  if (CompileUnit(context, Text(isolate, "core/boot"), Text(isolate, source), ScriptCompiler::kEagerCompile, nullptr).ToLocal(&unit) &&
-      !unit->Call(context, Undefined(isolate), 3, unit_args).IsEmpty() &&
-      module->Get(context, Text(isolate, "exports")).ToLocal(&exports) &&
-      exports.As<Object>()->Get(context, Text(isolate, "boot")).ToLocal(&boot) &&
-      boot.As<Function>()->Call(context, Undefined(isolate), 2, boot_args).ToLocal(&hooks)) {
+  Local<Value> hooks, stack;
+  if (RunBootUnit(isolate, context, source, profile).ToLocal(&hooks)) {
     context->SetEmbedderData(kHooksSlot, hooks);
     return true;
   }
-  SetResult(state, Utf8(isolate, caught.StackTrace(context).ToLocal(&stack) && stack->IsString() ? stack : caught.Exception()));
+  bool has_stack = caught.StackTrace(context).ToLocal(&stack);
+  SetResult(state, Utf8(isolate, has_stack && stack->IsString() ? stack : caught.Exception()));
   return false;
 }
 

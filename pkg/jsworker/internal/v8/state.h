@@ -90,8 +90,9 @@ void CloneValue(Info);
 void DetachBuffer(Info);
 
 // modules.cc
-v8::MaybeLocal<v8::Function> CompileUnit(v8::Local<v8::Context>, v8::Local<v8::String> name, v8::Local<v8::String> source,
-                                         v8::ScriptCompiler::CompileOptions, v8::ScriptCompiler::CachedData*);
+v8::MaybeLocal<v8::Function> CompileUnit(v8::Local<v8::Context>, v8::Local<v8::String> name,
+                                         v8::Local<v8::String> source, v8::ScriptCompiler::CompileOptions,
+                                         v8::ScriptCompiler::CachedData*);
 void CompileUnitNative(Info);
 void EvaluateModule(Info);
 

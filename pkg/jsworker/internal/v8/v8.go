@@ -91,7 +91,13 @@ func Snapshot(boot string, profiles []string, handler OpHandler) ([]byte, error)
 // A heap of 0 bytes means V8's own limit.
 func New(snapshot []byte, profile int, heapBytes int64, handler OpHandler) (*Isolate, error) {
 	iso := allocate(handler)
-	outcome := C.ns_restore(iso.c, (*C.char)(unsafe.Pointer(&snapshot[0])), C.int(len(snapshot)), C.int(profile), C.size_t(heapBytes))
+	outcome := C.ns_restore(
+		iso.c,
+		(*C.char)(unsafe.Pointer(&snapshot[0])),
+		C.int(len(snapshot)),
+		C.int(profile),
+		C.size_t(heapBytes),
+	)
 	if Outcome(outcome) == Done {
 		return iso, nil
 	}
@@ -106,7 +112,8 @@ func New(snapshot []byte, profile int, heapBytes int64, handler OpHandler) (*Iso
 func (iso *Isolate) Dispatch(kind int, task uint32, a, b, c op.Value) (Outcome, time.Duration) {
 	iso.setEvent(a, b, c)
 	outcome := C.ns_dispatch(iso.c, C.int(kind), C.uint32_t(task))
-	iso.event, iso.result = [C.NS_EVENT_ARGS]op.Value{}, op.Value{}
+	iso.event = [C.NS_EVENT_ARGS]op.Value{}
+	iso.result = op.Value{}
 	return Outcome(outcome), time.Duration(iso.c.cpu_nanos)
 }
 
@@ -115,7 +122,11 @@ func (iso *Isolate) Thrown() error { return errors.New(string(iso.output())) }
 
 // CodeCache compiles a unit of the prelude for native.compileUnit.
 func (iso *Isolate) CodeCache(name string, source []byte) ([]byte, error) {
-	iso.setEvent(op.Value{Kind: op.KindString, Data: []byte(name)}, op.Value{Kind: op.KindString, Data: source}, op.Value{})
+	iso.setEvent(
+		op.Value{Kind: op.KindString, Data: []byte(name)},
+		op.Value{Kind: op.KindString, Data: source},
+		op.Value{},
+	)
 	if Outcome(C.ns_code_cache(iso.c)) != Done {
 		return nil, iso.Thrown()
 	}
@@ -152,7 +163,12 @@ func (iso *Isolate) output() []byte { return append([]byte(nil), fromC(&iso.c.re
 
 func toC(value op.Value) C.ns_value {
 	address := uintptr(unsafe.Pointer(unsafe.SliceData(value.Data)))
-	return C.ns_value{kind: C.int32_t(value.Kind), number: C.double(value.Number), data: C.uintptr_t(address), size: C.size_t(len(value.Data))}
+	return C.ns_value{
+		kind:   C.int32_t(value.Kind),
+		number: C.double(value.Number),
+		data:   C.uintptr_t(address),
+		size:   C.size_t(len(value.Data)),
+	}
 }
 
 func fromC(value *C.ns_value) op.Value {

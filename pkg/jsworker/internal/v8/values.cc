@@ -26,11 +26,14 @@ static size_t WriteUtf8(Isolate* isolate, Local<String> text, std::string* out) 
 #else
   size_t room = brief ? 3 * text->Length() : text->Utf8Length(isolate);
   if (out->size() < room) out->resize(room);
-  return text->WriteUtf8(isolate, out->data(), room, nullptr, String::NO_NULL_TERMINATION | String::REPLACE_INVALID_UTF8);
+  int options = String::NO_NULL_TERMINATION | String::REPLACE_INVALID_UTF8;
+  return text->WriteUtf8(isolate, out->data(), room, nullptr, options);
 #endif
 }
 
-static ns_value Span(ns_kind kind, const void* data, size_t size) { return {kind, 0, reinterpret_cast<uintptr_t>(data), size}; }
+static ns_value Span(ns_kind kind, const void* data, size_t size) {
+  return {kind, 0, reinterpret_cast<uintptr_t>(data), size};
+}
 
 // It runs no JavaScript, so no earlier argument can be detached meanwhile.
 void FromJS(Isolate* isolate, Local<Value> value, std::string* scratch, ns_value* out) {
@@ -87,7 +90,8 @@ MaybeLocal<Value> ToJS(State* state, const ns_value& value) {
     case NS_BYTES: return NewBytes(state, data, value.size);
   }
   Local<String> text;
-  if (value.size > size_t(String::kMaxLength) || !String::NewFromUtf8(isolate, data, NewStringType::kNormal, value.size).ToLocal(&text)) {
+  if (value.size > size_t(String::kMaxLength)) return ThrowRangeError(isolate, "Invalid string length");
+  if (!String::NewFromUtf8(isolate, data, NewStringType::kNormal, value.size).ToLocal(&text)) {
     return ThrowRangeError(isolate, "Invalid string length");
   }
   Local<Value> json = text;

@@ -25,7 +25,8 @@ type Change struct {
 // their nodes, and each copies those that its paths lead through.
 func (fs *FS) Clone() *FS {
 	clone := *fs
-	fs.owner, clone.owner = new(owner), new(owner)
+	fs.owner = new(owner)
+	clone.owner = new(owner)
 	return &clone
 }
 
@@ -35,7 +36,9 @@ type owner byte
 // copyOf returns a node that fs may change, to take the place of one that it shares.
 func (fs *FS) copyOf(shared *node) *node {
 	copied := *shared
-	copied.owner, copied.shared, copied.children = fs.owner, true, maps.Clone(shared.children)
+	copied.owner = fs.owner
+	copied.shared = true
+	copied.children = maps.Clone(shared.children)
 	return &copied
 }
 
@@ -51,12 +54,14 @@ type difference struct{ freeing, taking []Change }
 
 func (d *difference) compare(dir string, before, after *node) {
 	for _, name := range before.namesUnlike(after) {
-		if kept := after.children[name]; kept == nil || kept.kind != before.children[name].kind {
+		kept := after.children[name]
+		if kept == nil || kept.kind != before.children[name].kind {
 			d.freeing = append(d.freeing, Change{Op: OpRemove, Path: path.Join(dir, name)})
 		}
 	}
 	for _, name := range after.namesUnlike(before) {
-		old, current := before.children[name], after.children[name]
+		old := before.children[name]
+		current := after.children[name]
 		if old == nil || old.kind != current.kind {
 			old = &node{}
 		}
@@ -146,7 +151,8 @@ func (fs *FS) apply(change Change) error {
 
 func (fs *FS) removeIfPresent(name string) error {
 	err := fs.RemoveAll(name)
-	if code := Code(err); code == errNotFound.code || code == errNotDir.code {
+	code := Code(err)
+	if code == errNotFound.code || code == errNotDir.code {
 		return nil
 	}
 	return err

@@ -42,7 +42,8 @@ func (fs *FS) locate(name string, flags Flags) (place, error) {
 	if err != nil {
 		return p, err
 	}
-	found, changes := p.present() == nil, flags.writes() || flags.has(Truncate)
+	found := p.present() == nil
+	changes := flags.writes() || flags.has(Truncate)
 	isDevice := found && p.node().kind == KindDevice
 	if changes && !isDevice {
 		if err := p.writable(); err != nil {
@@ -155,7 +156,8 @@ func (fs *FS) roomToGrow(name string, before, after int64) error {
 func (fs *FS) resize(n *node, size int64) {
 	before := int64(len(n.data))
 	if n.shared || size < before {
-		n.data, n.shared = append([]byte(nil), n.data[:min(size, before)]...), false
+		n.data = append([]byte(nil), n.data[:min(size, before)]...)
+		n.shared = false
 	}
 	if size > before {
 		n.data = slices.Grow(n.data, int(size-before))[:size]
@@ -196,7 +198,8 @@ func (f *File) Write(data []byte, position int64) error {
 	if f.node.kind == KindDevice || len(data) == 0 {
 		return nil
 	}
-	size, start := int64(len(f.node.data)), min(position, 1<<62)
+	size := int64(len(f.node.data))
+	start := min(position, 1<<62)
 	if f.flags.has(Append) {
 		start = size
 	} else if position < 0 {
@@ -258,7 +261,8 @@ func (f *File) changeable() error {
 
 // Close closes the file. Call it once.
 func (f *File) Close() {
-	if f.node.opens--; f.node.unlinked {
+	f.node.opens--
+	if f.node.unlinked {
 		f.fs.release(f.node)
 	}
 }

@@ -125,7 +125,10 @@ func (fs *FS) Chmod(name string, perm uint32) error {
 	return err
 }
 
-func (n *node) chmod(perm uint32) { n.perm, n.changed = perm&0o7777, time.Now() }
+func (n *node) chmod(perm uint32) {
+	n.perm = perm & 0o7777
+	n.changed = time.Now()
+}
 
 // Chtimes sets an entry's times. With follow, those of what a link leads to.
 func (fs *FS) Chtimes(name string, follow bool, accessed, modified time.Time) error {
@@ -137,5 +140,7 @@ func (fs *FS) Chtimes(name string, follow bool, accessed, modified time.Time) er
 }
 
 func (n *node) chtimes(accessed, modified time.Time) {
-	n.accessed, n.modified, n.changed = accessed, modified, time.Now()
+	n.accessed = accessed
+	n.modified = modified
+	n.changed = time.Now()
 }

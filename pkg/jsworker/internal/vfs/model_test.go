@@ -92,11 +92,14 @@ var (
 func dump(fs *vfs.FS, dir string) (listing string, bytes int64, count int) {
 	entries, _ := fs.ReadDir(dir)
 	for _, entry := range entries {
-		name, content := path.Join(dir, entry.Name), ""
+		name := path.Join(dir, entry.Name)
+		content := ""
 		switch entry.Kind {
 		case vfs.KindDir:
 			inner, innerBytes, innerCount := dump(fs, name)
-			listing, bytes, count = listing+name+"/\n"+inner, bytes+innerBytes, count+innerCount
+			listing = listing + name + "/\n" + inner
+			bytes = bytes + innerBytes
+			count = count + innerCount
 		case vfs.KindSymlink:
 			content, _ = fs.Readlink(name)
 			listing += name + " -> " + content + "\n"
@@ -105,7 +108,8 @@ func dump(fs *vfs.FS, dir string) (listing string, bytes int64, count int) {
 			content = string(data)
 			listing += name + " = " + content + "\n"
 		}
-		bytes, count = bytes+int64(len(content)), count+1
+		bytes = bytes + int64(len(content))
+		count = count + 1
 	}
 	return listing, bytes, count
 }
@@ -136,17 +140,22 @@ func realListing(root string) (string, error) {
 
 func TestBehavesAsTheKernelDoes(outer *testing.T) {
 	rapid.Check(outer, func(t *rapid.T) {
-		fs, root := vfs.NewTree(vfs.Quota{TotalBytes: 1 << 20, FileBytes: 1 << 20}), outer.TempDir()
+		fs := vfs.NewTree(vfs.Quota{TotalBytes: 1 << 20, FileBytes: 1 << 20})
+		root := outer.TempDir()
 		for range 80 {
-			act, a, b := actions[anyAction.Draw(t, "action")], anyPath.Draw(t, "a"), anyPath.Draw(t, "b")
-			got, want := act.virtual(fs, a, b), act.real(root, a, b)
+			act := actions[anyAction.Draw(t, "action")]
+			a := anyPath.Draw(t, "a")
+			b := anyPath.Draw(t, "b")
+			got := act.virtual(fs, a, b)
+			want := act.real(root, a, b)
 			failure, _ := errors.AsType[*vfs.Error](got)
 			errno, _ := errors.AsType[syscall.Errno](want)
 			if (got == nil) != (want == nil) || got != nil && failure.Errno != int(errno) {
 				t.Fatalf("got %v, and the kernel %v", got, want)
 			}
 		}
-		if want, err := realListing(root); err != nil || listing(fs) != want {
+		want, err := realListing(root)
+		if err != nil || listing(fs) != want {
 			t.Fatalf("got\n%s\nand the kernel (%v)\n%s", listing(fs), err, want)
 		}
 	})
@@ -163,21 +172,26 @@ func TestApplyingADiffRepeatsADraft(t *testing.T) {
 		}
 		tree := vfs.NewTree(vfs.Quota{TotalBytes: 16, FileBytes: 10})
 		change(tree)
-		original, draft := listing(tree), tree.Clone()
+		original := listing(tree)
+		draft := tree.Clone()
 		change(draft)
 		if listing(tree) != original {
 			t.Fatal("changing a clone changed the original")
 		}
-		changed, bystander := listing(draft), draft.Clone()
-		if change(bystander.Clone()); listing(draft) != changed {
+		changed := listing(draft)
+		bystander := draft.Clone()
+		change(bystander.Clone())
+		if listing(draft) != changed {
 			t.Fatal("changing a clone's clone changed the first")
 		}
 		defer func() {
-			if change(draft); listing(bystander) != changed {
+			change(draft)
+			if listing(bystander) != changed {
 				t.Fatal("changing the original changed a clone")
 			}
 		}()
-		if err := tree.Apply(vfs.Diff(tree, draft)); err != nil || listing(tree) != listing(draft) {
+		err := tree.Apply(vfs.Diff(tree, draft))
+		if err != nil || listing(tree) != listing(draft) {
 			t.Fatalf("got (%v)\n%s\nwant\n%s", err, listing(tree), listing(draft))
 		}
 	})
@@ -191,8 +205,10 @@ func FuzzOnlyTmpChangesAndItsAccountsAddUp(f *testing.F) {
 		fs := newFS()
 		before := listing(fs)
 		for line := range strings.SplitSeq(script, "\n") {
-			if a, b, _ := strings.Cut(line, " "); a != "" && b != "" {
-				if err := actions[int(a[0])%len(actions)].virtual(fs, a[1:], b); err != nil && vfs.Code(err) == "" {
+			a, b, _ := strings.Cut(line, " ")
+			if a != "" && b != "" {
+				err := actions[int(a[0])%len(actions)].virtual(fs, a[1:], b)
+				if err != nil && vfs.Code(err) == "" {
 					t.Fatalf("%v has no code", err)
 				}
 			}
@@ -201,7 +217,8 @@ func FuzzOnlyTmpChangesAndItsAccountsAddUp(f *testing.F) {
 		if listing(fs) != before+written {
 			t.Errorf("something outside /tmp changed:\n%s", listing(fs))
 		}
-		if bytes, entries := fs.Usage(); bytes != wantBytes || entries != wantEntries || bytes > 100 {
+		bytes, entries := fs.Usage()
+		if bytes != wantBytes || entries != wantEntries || bytes > 100 {
 			t.Errorf("charged %d bytes and %d entries for\n%s", bytes, entries, written)
 		}
 	})

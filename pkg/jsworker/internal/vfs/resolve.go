@@ -33,9 +33,11 @@ func (fs *FS) resolve(name string, follow bool) (place, error) {
 	if err := checkPath(name); err != nil {
 		return p, err
 	}
-	todo, hops := split(Clean(name)), 0
+	todo := split(Clean(name))
+	hops := 0
 	for len(todo) > 0 {
-		next, dir := todo[0], p.node()
+		next := todo[0]
+		dir := p.node()
 		if len(next) > MaxNameBytes {
 			return p, errLongName.at(name)
 		}
@@ -49,7 +51,8 @@ func (fs *FS) resolve(name string, follow bool) (place, error) {
 		case next == "..": // only from a link's target
 			p.steps = p.steps[:max(len(p.steps)-1, 1)]
 		case child != nil && child.kind == KindSymlink && (follow || len(todo) > 0):
-			if hops++; hops > maxLinkHops {
+			hops++
+			if hops > maxLinkHops {
 				return p, errLoop.at(name)
 			}
 			if child.data[0] == '/' || child.data[0] == '\\' {
@@ -64,7 +67,8 @@ func (fs *FS) resolve(name string, follow bool) (place, error) {
 			p.steps = append(p.steps, step{next, child})
 		}
 	}
-	if last := p.node(); last != nil && last.kind == KindFile && p.beyond == nil && strings.HasSuffix(name, "/") {
+	last := p.node()
+	if last != nil && last.kind == KindFile && p.beyond == nil && strings.HasSuffix(name, "/") {
 		p.beyond = []string{"."}
 	}
 	return p, nil
@@ -109,7 +113,8 @@ func (p place) writable() error {
 
 // creatable fails unless an entry could be put at the path.
 func (p place) creatable() error {
-	if err := p.writable(); err != nil || len(p.beyond) == 0 {
+	err := p.writable()
+	if err != nil || len(p.beyond) == 0 {
 		return err
 	}
 	if p.node() == nil {

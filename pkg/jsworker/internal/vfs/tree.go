@@ -47,7 +47,8 @@ func (fs *FS) release(n *node) {
 		fs.release(child)
 	}
 	if n.owner == fs.owner {
-		n.children, n.unlinked = nil, true
+		n.children = nil
+		n.unlinked = true
 	}
 	if n.opens == 0 {
 		fs.bytes -= int64(len(n.data))
@@ -193,7 +194,8 @@ func (fs *FS) Rename(oldName, newName string) error {
 	if err := to.creatable(); err != nil {
 		return err
 	}
-	moved, replaced := from.node(), to.node()
+	moved := from.node()
+	replaced := to.node()
 	switch {
 	case moved == replaced:
 		return nil

@@ -79,7 +79,8 @@ type FS struct {
 func New(bundle map[string][]byte, quota Quota) *FS {
 	fs := &FS{quota: quota}
 	fs.root = fs.newNode(KindDir, mountNone, 0o555)
-	dev, files := fs.newNode(KindDir, mountNone, 0o555), fs.newNode(KindDir, mountBundle, 0o555)
+	dev := fs.newNode(KindDir, mountNone, 0o555)
+	files := fs.newNode(KindDir, mountBundle, 0o555)
 	dev.children["null"] = fs.newNode(KindDevice, mountNone, 0o666)
 	fs.root.children = map[string]*node{"bundle": files, "dev": dev, "tmp": fs.newNode(KindDir, mountWritable, 0o777)}
 	for _, name := range slices.Sorted(maps.Keys(bundle)) {
@@ -99,10 +100,12 @@ func (fs *FS) addBundled(dir *node, names []string, data []byte) {
 	for i, name := range names {
 		if i == len(names)-1 {
 			file := fs.newNode(KindFile, mountBundle, 0o444)
-			file.data, dir.children[name] = data, file
+			file.data = data
+			dir.children[name] = file
 			return
 		}
-		if child := dir.children[name]; child == nil || child.kind != KindDir {
+		child := dir.children[name]
+		if child == nil || child.kind != KindDir {
 			dir.children[name] = fs.newNode(KindDir, mountBundle, 0o555)
 		}
 		dir = dir.children[name]
@@ -112,7 +115,17 @@ func (fs *FS) addBundled(dir *node, names []string, data []byte) {
 func (fs *FS) newNode(kind Kind, on mount, perm uint32) *node {
 	fs.lastInode++
 	now := time.Now()
-	n := &node{kind: kind, mount: on, perm: perm, inode: fs.lastInode, owner: fs.owner, accessed: now, modified: now, changed: now, born: now}
+	n := &node{
+		kind:     kind,
+		mount:    on,
+		perm:     perm,
+		inode:    fs.lastInode,
+		owner:    fs.owner,
+		accessed: now,
+		modified: now,
+		changed:  now,
+		born:     now,
+	}
 	if kind == KindDir {
 		n.children = map[string]*node{}
 	}

@@ -25,7 +25,8 @@ func wantCode(t testing.TB, err error, code string) {
 
 func wantContent(t testing.TB, fs *vfs.FS, name, want string) {
 	t.Helper()
-	if got, err := fs.ReadFile(name); err != nil || string(got) != want {
+	got, err := fs.ReadFile(name)
+	if err != nil || string(got) != want {
 		t.Errorf("%s holds %q (%v), want %q", name, got, err, want)
 	}
 }
@@ -49,9 +50,18 @@ func TestWritesOutsideTmpFail(t *testing.T) {
 		"chmod":       func(fs *vfs.FS, name string) error { return fs.Chmod(name, 0o777) },
 	}
 	codes := map[string]string{
-		"/bundle/main.js": "EROFS", "/bundle/new": "EROFS", "/bundle/no/such": "EROFS", "/tmp/../bundle/x": "EROFS",
-		`\bundle\x`: "EROFS", "/tmp/to-bundle/main.js": "EROFS", "/etc/passwd": "EOPNOTSUPP", "/tmpx": "EOPNOTSUPP",
-		"/dev/zero": "EOPNOTSUPP", "/dev/null/x": "EOPNOTSUPP", "/tmp/../../../x": "EOPNOTSUPP", "/tmp/up/x": "EOPNOTSUPP",
+		"/bundle/main.js":        "EROFS",
+		"/bundle/new":            "EROFS",
+		"/bundle/no/such":        "EROFS",
+		"/tmp/../bundle/x":       "EROFS",
+		`\bundle\x`:              "EROFS",
+		"/tmp/to-bundle/main.js": "EROFS",
+		"/etc/passwd":            "EOPNOTSUPP",
+		"/tmpx":                  "EOPNOTSUPP",
+		"/dev/zero":              "EOPNOTSUPP",
+		"/dev/null/x":            "EOPNOTSUPP",
+		"/tmp/../../../x":        "EOPNOTSUPP",
+		"/tmp/up/x":              "EOPNOTSUPP",
 	}
 	for action, write := range writes {
 		for name, code := range codes {
@@ -81,7 +91,8 @@ func TestDevNullTakesAnythingAndHoldsNothing(t *testing.T) {
 	must(t, fs.WriteFile("/dev/null", make([]byte, 1000)))
 	wantContent(t, fs, "/dev/null", "")
 	wantCode(t, fs.Unlink("/dev/null"), "EOPNOTSUPP")
-	if bytes, entries := fs.Usage(); bytes != 0 || entries != 0 {
+	bytes, entries := fs.Usage()
+	if bytes != 0 || entries != 0 {
 		t.Errorf("it uses %d bytes and %d entries", bytes, entries)
 	}
 }
@@ -91,7 +102,13 @@ func TestAWriteOverQuotaChangesNothing(t *testing.T) {
 	sixty := strings.Repeat("a", 60)
 	must(t, fs.WriteFile("/tmp/a", []byte(sixty)))
 	must(t, fs.WriteFile("/tmp/a", []byte(sixty))) // an overwrite is charged by its difference
-	if err := fs.WriteFile("/tmp/a", make([]byte, 61)); !strings.Contains(fmt.Sprint(err), "per-file quota (60 bytes)") {
+	if err := fs.WriteFile(
+		"/tmp/a",
+		make([]byte, 61),
+	); !strings.Contains(
+		fmt.Sprint(err),
+		"per-file quota (60 bytes)",
+	) {
 		t.Errorf("got %v", err)
 	}
 	if err := fs.WriteFile("/tmp/b", make([]byte, 41)); !strings.Contains(fmt.Sprint(err), "total quota (100 bytes)") {
@@ -146,7 +163,7 @@ func TestEmptyEntriesCountTowardALimit(t *testing.T) {
 	must(t, fs.WriteFile("/tmp/b", nil))
 }
 
-func TestADirectoryCannotMoveIntoItself(t *testing.T) { // N6
+func TestADirectoryCannotMoveIntoItself(t *testing.T) {
 	fs := vfs.NewTree(vfs.Quota{TotalBytes: 10})
 	must(t, fs.MkdirAll("p/q"))
 	must(t, fs.Symlink("p/q", "link"))
@@ -171,7 +188,10 @@ func TestBadPathsAreRefused(t *testing.T) {
 func TestChangesOfConcurrentDraftsMerge(t *testing.T) {
 	tree := vfs.NewTree(vfs.Quota{TotalBytes: 10, FileBytes: 10})
 	must(t, tree.WriteFile("kept", []byte("old")))
-	before, first, second, third := tree.Clone(), tree.Clone(), tree.Clone(), tree.Clone()
+	before := tree.Clone()
+	first := tree.Clone()
+	second := tree.Clone()
+	third := tree.Clone()
 	must(t, first.WriteFile("kept", []byte("new")))
 	must(t, first.WriteFile("a", []byte("aaa")))
 	must(t, second.WriteFile("kept", []byte("old"))) // the same bytes are still a write

@@ -1,6 +1,6 @@
-// Package flowops holds the ops of the workflow profile: file trees that steps
+// Package workflow holds the ops of the workflow profile: file trees that steps
 // fork and merge. The other side is the prelude's workflow/files.ts.
-package flowops
+package workflow
 
 import (
 	"encoding/base64"
@@ -12,14 +12,14 @@ import (
 	"github.com/nativesandbox/nativesandbox/pkg/jsworker/internal/vfs"
 )
 
-var forests = op.Local[*forest]{New: func(p *op.Program) *forest {
-	return newForest(vfs.Quota{TotalBytes: p.Limits.VFSTotalBytes, FileBytes: p.Limits.VFSFileBytes})
+var treeTables = op.Local[*treeTable]{New: func(p *op.Program) *treeTable {
+	return newTreeTable(vfs.Quota{TotalBytes: p.Limits.VFSTotalBytes, FileBytes: p.Limits.VFSFileBytes})
 }}
 
 // register adds an op whose first argument is the number of a tree.
 func register(name string, f func(*op.Call, *tree) (any, error)) {
 	op.Register("flow."+name, func(c *op.Call) (any, error) {
-		t := forests.Get(c).trees[c.Int(0)]
+		t := treeTables.Get(c).trees[c.Int(0)]
 		if t == nil {
 			return nil, errors.New("the step has ended")
 		}
@@ -32,9 +32,9 @@ func register(name string, f func(*op.Call, *tree) (any, error)) {
 }
 
 func init() {
-	register("fork", func(c *op.Call, t *tree) (any, error) { return forests.Get(c).fork(t), nil })
+	register("fork", func(c *op.Call, t *tree) (any, error) { return treeTables.Get(c).fork(t), nil })
 	register("drop", func(c *op.Call, _ *tree) (any, error) {
-		forests.Get(c).drop(c.Int(0))
+		treeTables.Get(c).drop(c.Int(0))
 		return nil, nil
 	})
 	register("changes", func(_ *op.Call, t *tree) (any, error) {
@@ -48,8 +48,14 @@ func init() {
 	register("write", writeFile)
 	register("remove", func(c *op.Call, t *tree) (any, error) { return nil, t.writable().Unlink(c.String(1)) })
 	register("list", listFiles)
-	op.Register("flow.toBase64", func(c *op.Call) (any, error) { return base64.StdEncoding.EncodeToString(c.Bytes(0)), nil })
-	op.Register("flow.fromBase64", func(c *op.Call) (any, error) { return base64.StdEncoding.AppendDecode([]byte{}, c.Bytes(0)) })
+	op.Register(
+		"flow.toBase64",
+		func(c *op.Call) (any, error) { return base64.StdEncoding.EncodeToString(c.Bytes(0)), nil },
+	)
+	op.Register(
+		"flow.fromBase64",
+		func(c *op.Call) (any, error) { return base64.StdEncoding.AppendDecode([]byte{}, c.Bytes(0)) },
+	)
 }
 
 func applyChanges(c *op.Call, t *tree) (any, error) {
@@ -72,7 +78,8 @@ func readFile(c *op.Call, t *tree) (any, error) {
 }
 
 func writeFile(c *op.Call, t *tree) (any, error) {
-	fs, name := t.writable(), c.String(1)
+	fs := t.writable()
+	name := c.String(1)
 	err := fs.WriteFile(name, c.Bytes(2))
 	if vfs.Code(err) != "ENOENT" {
 		return nil, err

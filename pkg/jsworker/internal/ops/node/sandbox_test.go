@@ -1,4 +1,4 @@
-package nodeops_test
+package node_test
 
 import (
 	"fmt"
@@ -34,8 +34,16 @@ func expect(t *testing.T, config jshost.Config, code, want string) {
 	}
 	config.Source = source
 	result := jstest.Run(t, config)
-	if got := strings.TrimSpace(result.Stdout); got != strings.TrimSpace(want) || result.Status != 0 || result.Failure != nil {
-		t.Errorf("status %d, failure %v\n%s\ngot:\n%s\nwant:\n%s", result.Status, result.Failure, result.Stderr, got, want)
+	got := strings.TrimSpace(result.Stdout)
+	if got != strings.TrimSpace(want) || result.Status != 0 || result.Failure != nil {
+		t.Errorf(
+			"status %d, failure %v\n%s\ngot:\n%s\nwant:\n%s",
+			result.Status,
+			result.Failure,
+			result.Stderr,
+			got,
+			want,
+		)
 	}
 }
 
@@ -44,13 +52,18 @@ func withFiles(files map[string][]byte) jshost.Config {
 }
 
 func TestThereAreThreeMountsAndNothingElse(t *testing.T) {
-	expect(t, withFiles(map[string][]byte{"data/a.txt": nil}), `console.log(...fs.readdirSync("/", { recursive: true }))`,
-		"bundle dev tmp bundle/data dev/null bundle/data/a.txt")
+	expect(
+		t,
+		withFiles(map[string][]byte{"data/a.txt": nil}),
+		`console.log(...fs.readdirSync("/", { recursive: true }))`,
+		"bundle dev tmp bundle/data dev/null bundle/data/a.txt",
+	)
 }
 
 func TestBundleIsReadOnly(t *testing.T) {
 	expect(t, withFiles(map[string][]byte{"config.json": []byte("{}")}), `
-		for (const name of ["writeFile", "appendFile", "truncate", "unlink", "rm"]) await codes(name, "/bundle/config.json", ...(name.endsWith("File") ? ["x"] : []));
+		for (const name of ["writeFile", "appendFile", "truncate", "unlink", "rm"])
+			await codes(name, "/bundle/config.json", ...(name.endsWith("File") ? ["x"] : []));
 		await codes("mkdir", "/bundle/a/b", { recursive: true });
 		await codes("rename", "/bundle/config.json", "/tmp/a");
 		await codes("open", "/bundle/config.json", "r+");
@@ -73,7 +86,8 @@ func TestTheHostsFilesAreOutOfReach(t *testing.T) {
 	expect(t, jshost.Config{}, fmt.Sprintf(`
 		const folder = %q;
 		fs.symlinkSync("../../..", "/tmp/up");
-		for (const start of ["", "/tmp/../../..", "/tmp/up", "..\\.."]) await codes("readFile", start + folder + "/secret");
+		for (const start of ["", "/tmp/../../..", "/tmp/up", "..\\.."])
+			await codes("readFile", start + folder + "/secret");
 		for (const path of ["/etc/hosts", "/tmp/../../x", "relative", "/dev/sda"]) await codes("writeFile", path, "x");
 		await codes("mkdir", "/var");
 		fs.mkdirSync("/tmp/" + folder.replace(/^\/tmp\//, ""), { recursive: true });
@@ -98,12 +112,16 @@ func TestTheDefaultQuotasAre5And10MiB(t *testing.T) {
 
 func TestAnErrorNamesTheCallThePathAndTheQuota(t *testing.T) {
 	limits := jsproto.DefaultLimits()
-	limits.VFSTotalBytes, limits.VFSFileBytes = 6, 4
+	limits.VFSTotalBytes = 6
+	limits.VFSFileBytes = 4
 	expect(t, jshost.Config{Settings: jsproto.Settings{Limits: limits}}, `
 		fs.writeFileSync("/tmp/a", "1234");
-		for (const text of ["ééé", "123"]) await promises.writeFile("tmp/./b", text).catch((error) => console.log(error.message, JSON.stringify(error)));`, `
-ENOSPC: writeFile '/tmp/b': exceeds VFS per-file quota (4 bytes) {"code":"ENOSPC","errno":28,"syscall":"writeFile","path":"/tmp/b"}
-ENOSPC: writeFile '/tmp/b': exceeds VFS total quota (6 bytes) {"code":"ENOSPC","errno":28,"syscall":"writeFile","path":"/tmp/b"}`)
+		for (const text of ["ééé", "123"]) await promises.writeFile("tmp/./b",
+			text).catch((error) => console.log(error.message, JSON.stringify(error)));`, `
+ENOSPC: writeFile '/tmp/b': exceeds VFS per-file quota (4 bytes) `+
+		`{"code":"ENOSPC","errno":28,"syscall":"writeFile","path":"/tmp/b"}
+ENOSPC: writeFile '/tmp/b': exceeds VFS total quota (6 bytes) `+
+		`{"code":"ENOSPC","errno":28,"syscall":"writeFile","path":"/tmp/b"}`)
 }
 
 func TestEntriesAndOpenFilesAreLimited(t *testing.T) {
@@ -113,14 +131,18 @@ func TestEntriesAndOpenFilesAreLimited(t *testing.T) {
 			console.log(await outcome(() => { while (count < 20000) make(count), count++; }), count);
 		}
 		await until(() => fs.openSync("/dev/null"));
-		await until((i) => (i % 2 ? fs.mkdirSync("/tmp/" + i) : fs.writeFileSync("/tmp/" + i, "")));`, "EMFILE 1024\nENOSPC 10000")
+		await until((i) => (i % 2 ? fs.mkdirSync("/tmp/" + i) : fs.writeFileSync("/tmp/" + i, "")));`,
+		"EMFILE 1024\nENOSPC 10000")
 }
 
 func TestTmpLastsOnlyAsLongAsItsIsolate(t *testing.T) {
 	worker := jstest.Worker(t)
 	source := jstest.Source(t, `import fs from "node:fs"; fs.writeFileSync("/tmp/once", "", { flag: "wx" });`)
 	for range 2 {
-		status, err := worker.RunScript(t.Context(), jshost.Config{Source: source, Settings: jsproto.Settings{Limits: jsproto.DefaultLimits()}})
+		status, err := worker.RunScript(
+			t.Context(),
+			jshost.Config{Source: source, Settings: jsproto.Settings{Limits: jsproto.DefaultLimits()}},
+		)
 		if status != 0 || err != nil {
 			t.Fatalf("status %d: %v", status, err)
 		}
@@ -129,24 +151,29 @@ func TestTmpLastsOnlyAsLongAsItsIsolate(t *testing.T) {
 
 func TestStreamsAndWatchingAreNotSupported(t *testing.T) {
 	expect(t, jshost.Config{}, `
-		for (const call of [fs.createReadStream, fs.createWriteStream, fs.watch, fs.watchFile, promises.watch]) console.log(await outcome(() => call("/dev/null")));`,
+		for (const call of [fs.createReadStream, fs.createWriteStream, fs.watch, fs.watchFile, promises.watch])
+			console.log(await outcome(() => call("/dev/null")));`,
 		strings.Repeat("EOPNOTSUPP\n", 5))
 }
 
 func TestEachModuleLoadsAndIsFrozen(t *testing.T) {
 	expect(t, jshost.Config{}, `
 		import { builtinModules } from "node:module";
-		const promised = "assert async_hooks buffer console crypto diagnostics_channel dns events fs fs/promises http https module net os path " +
-			"perf_hooks process punycode querystring request stream string_decoder timers timers/promises tls url util v8 zlib " +
+		const promised = "assert async_hooks buffer console crypto diagnostics_channel dns events " +
+			"fs fs/promises http https module net os path " +
+			"perf_hooks process punycode querystring request stream string_decoder timers " +
+			"timers/promises tls url util v8 zlib " +
 			"child_process cluster dgram http2 inspector readline repl sqlite test vm worker_threads";
 		const open = new Map();
 		function walk(value, path) {
 			if (Object(value) !== value || open.has(value) || value === globalThis) return;
 			open.set(value, Object.isFrozen(value) ? "" : path);
 			if (!Object.isFrozen(value)) return walk(Object.getPrototypeOf(value), path + ".__proto__");
-			for (const [key, { value: held, get }] of Object.entries(Object.getOwnPropertyDescriptors(value))) walk(held ?? get, path + "." + key);
+			for (const [key, { value: held, get }] of Object.entries(Object.getOwnPropertyDescriptors(value)))
+				walk(held ?? get, path + "." + key);
 		}
-		for (const name of new Set([...promised.split(" "), ...builtinModules])) walk((await import("node:" + name.replace("node:", ""))).default, name);
+		for (const name of new Set([...promised.split(" "), ...builtinModules]))
+			walk((await import("node:" + name.replace("node:", ""))).default, name);
 		console.log(...[...open.values()].filter(Boolean));`, "process.argv process.env process.stdout process.stderr")
 }
 
@@ -157,17 +184,20 @@ func TestWhatIsUnsupportedSaysSo(t *testing.T) {
 		import { createServer } from "node:http";
 		import { Script } from "node:vm";
 		import { Worker } from "node:worker_threads";
-		for (const run of [() => execSync("true"), () => createSign("sha256"), () => createServer().listen(80), () => new Script("1"), () => new Worker("x")]) {
+		for (const run of [() => execSync("true"), () => createSign("sha256"), () => createServer().listen(80),
+			() => new Script("1"), () => new Worker("x")]) {
 			try { run(); } catch (error) { console.log(error.code, error.message); }
 		}`, `
-ERR_NOT_IMPLEMENTED child_process.execSync is not implemented in this runtime profile; a function cannot start processes or threads
+ERR_NOT_IMPLEMENTED child_process.execSync is not implemented in this runtime profile; `+
+		`a function cannot start processes or threads
 ERR_NOT_IMPLEMENTED crypto.createSign is not implemented in this runtime profile; use crypto.subtle
 ERR_NOT_IMPLEMENTED Server.listen is not implemented in this runtime profile; export a fetch handler instead
 ERR_NOT_IMPLEMENTED vm.Script is not implemented in this runtime profile; no code can be made from text
-ERR_NOT_IMPLEMENTED worker_threads.Worker is not implemented in this runtime profile; a function cannot start processes or threads`)
+ERR_NOT_IMPLEMENTED worker_threads.Worker is not implemented in this runtime profile; `+
+		`a function cannot start processes or threads`)
 }
 
-// Row N6, from /tmp, since the root is not writable.
+// It works in /tmp, since the root is not writable.
 func TestADirectoryCannotBeRenamedIntoItself(t *testing.T) {
 	expect(t, jshost.Config{}, `
 		process.chdir("/tmp");
@@ -180,7 +210,8 @@ func TestZlibCallsAreBounded(t *testing.T) {
 	const code = `
 		import zlib from "node:zlib";
 		const bomb = Buffer.concat(Array(17).fill(zlib.gzipSync(new Uint8Array(1 << 20))));
-		console.log(await outcome(() => zlib.gzipSync(new Uint8Array((8 << 20) + 1))), await outcome(() => zlib.gunzipSync(bomb)));`
+		console.log(await outcome(() => zlib.gzipSync(new Uint8Array((8 << 20) + 1))),
+			await outcome(() => zlib.gunzipSync(bomb)));`
 	expect(t, jshost.Config{}, code, "ERR_BUFFER_TOO_LARGE ERR_BUFFER_TOO_LARGE")
 	options := map[string]any{"zlibMaxInputLength": 9 << 20, "zlibMaxOutputLength": 17 << 20}
 	expect(t, jshost.Config{Settings: jsproto.Settings{Options: options}}, code, "ok ok")
@@ -189,7 +220,8 @@ func TestZlibCallsAreBounded(t *testing.T) {
 func TestProcessShowsOnlyWhatItWasGiven(t *testing.T) {
 	expect(t, jshost.Config{Settings: jsproto.Settings{Env: map[string]string{"A": "1"}, Args: []string{"x y"}}}, `
 		process.env.B = "2";
-		console.log(process.env, process.argv.slice(1), process.cwd(), global === globalThis, Reflect.set(process, "exit", null));
+		console.log(process.env, process.argv.slice(1), process.cwd(), global === globalThis, Reflect.set(process,
+			"exit", null));
 		process.stdout.write("no ");
 		fs.writeSync(1, "newline");`, "{ A: '1', B: '2' } [ '/bundle/main.ts', 'x y' ] / true false\nno newline")
 }
@@ -198,10 +230,14 @@ func TestHowAScriptEnds(t *testing.T) {
 	const onExit = `process.on("exit", (code) => console.log("exit", code));`
 	for code, want := range map[string]jstest.Result{
 		onExit + `process.exitCode = 3`: {Stdout: "exit 3\n", Status: 3},
-		onExit + `setTimeout(() => console.log("late"), 50000); try { process.exit(4) } finally { console.log("after") }`: {Stdout: "exit 4\n", Status: 4},
-		`process.on("exit", () => process.exitCode = 5); process.exit()`:                                                  {Status: 5},
-		`process.on("unhandledRejection", (reason) => console.log(reason)); Promise.reject("handled")`:                    {Stdout: "handled\n"},
-		`process.on("uncaughtException", (error) => console.error(error)); process.nextTick(() => { throw "caught" })`:    {Stderr: "caught\n"},
+		onExit + `setTimeout(() => console.log("late"), 50000);
+			try { process.exit(4) } finally { console.log("after") }`: {Stdout: "exit 4\n", Status: 4},
+		`process.on("exit", () => process.exitCode = 5);
+			process.exit()`: {Status: 5},
+		`process.on("unhandledRejection", (reason) => console.log(reason));
+			Promise.reject("handled")`: {Stdout: "handled\n"},
+		`process.on("uncaughtException", (error) => console.error(error));
+			process.nextTick(() => { throw "caught" })`: {Stderr: "caught\n"},
 	} {
 		if got := jstest.Run(t, jshost.Config{Source: jstest.Source(t, code)}); got != want {
 			t.Errorf("%s\ngot %+v, want %+v", code, got, want)
@@ -211,9 +247,11 @@ func TestHowAScriptEnds(t *testing.T) {
 
 func TestConsoleSendsWarningsToStderr(t *testing.T) {
 	got := jstest.Run(t, jshost.Config{Source: jstest.Source(t, `
-		console.info("%d", "1"); console.debug(new URL("a:b").href); console.dir("s"); console.warn(1n); console.assert(false, "%s", "why");
+		console.info("%d", "1"); console.debug(new URL("a:b").href); console.dir("s"); console.warn(1n);
+			console.assert(false, "%s", "why");
 		console.assert(true); console.timeEnd("none");`)})
-	if want := (jstest.Result{Stdout: "1\na:b\n's'\n", Stderr: "1n\nAssertion failed: why\nNo such timer: 'none'\n"}); got != want {
+	if want := (jstest.Result{Stdout: "1\na:b\n's'\n", Stderr: "1n\nAssertion failed: why\n" +
+		"No such timer: 'none'\n"}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

@@ -1,6 +1,6 @@
 //go:build v8
 
-package webops
+package web
 
 /*
 #cgo noescape ns_url_parse
@@ -35,7 +35,8 @@ typedef struct { bool valid; char *changed; size_t length; } ns_url;
 static ns_url ns_url_finish(ada_url url, _GoString_ input) {
 	ns_url result = {ada_is_valid(url), NULL, 0};
 	ada_string href = ada_get_href(url);
-	if (result.valid && (href.length != _GoStringLen(input) || memcmp(href.data, _GoStringPtr(input), href.length) != 0)) {
+	if (result.valid &&
+		(href.length != _GoStringLen(input) || memcmp(href.data, _GoStringPtr(input), href.length) != 0)) {
 		result.changed = strndup(href.data, href.length);
 		result.valid = result.changed != NULL;
 		result.length = href.length;
@@ -47,7 +48,8 @@ static ns_url ns_url_finish(ada_url url, _GoString_ input) {
 static ns_url ns_url_parse(_GoString_ input, bool relative, _GoString_ base) {
 	const char *data = _GoStringPtr(input);
 	size_t length = _GoStringLen(input);
-	return ns_url_finish(relative ? ada_parse_with_base(data, length, _GoStringPtr(base), _GoStringLen(base)) : ada_parse(data, length), input);
+	if (!relative) return ns_url_finish(ada_parse(data, length), input);
+	return ns_url_finish(ada_parse_with_base(data, length, _GoStringPtr(base), _GoStringLen(base)), input);
 }
 
 static ns_url ns_url_set(_GoString_ href, int part, _GoString_ value) {
@@ -88,7 +90,8 @@ func init() {
 
 // parseURL returns the serialised URL, true if the input is already that, or false if it is invalid.
 func parseURL(c *op.Call) (any, error) {
-	input, base := borrowString(c.Bytes(0)), borrowString(c.Bytes(1))
+	input := borrowString(c.Bytes(0))
+	base := borrowString(c.Bytes(1))
 	if err := checkURLSize(input, base); err != nil {
 		return nil, err
 	}
@@ -100,10 +103,16 @@ func parseURL(c *op.Call) (any, error) {
 }
 
 func setURLPart(c *op.Call) (any, error) {
-	href, value := borrowString(c.Bytes(0)), borrowString(c.Bytes(2))
+	href := borrowString(c.Bytes(0))
+	value := borrowString(c.Bytes(2))
 	part := c.String(1)
 	if len(href)+len(value) > maxURL || strings.HasPrefix(part, "host") && len(value) > maxHost {
-		return nil, op.Errorf("TypeError", "Invalid URL: the limit is %d MiB, and %d KiB for its host", maxURL>>20, maxHost>>10)
+		return nil, op.Errorf(
+			"TypeError",
+			"Invalid URL: the limit is %d MiB, and %d KiB for its host",
+			maxURL>>20,
+			maxHost>>10,
+		)
 	}
 	url := C.ns_url_set(href, C.int(slices.Index(urlParts, part)), value)
 	if url.changed == nil {

@@ -1,4 +1,4 @@
-package flowops
+package workflow
 
 import "github.com/nativesandbox/nativesandbox/pkg/jsworker/internal/vfs"
 
@@ -14,28 +14,28 @@ type tree struct {
 	current *version
 }
 
-// forest is the trees of one isolate, by number. The workflow's own is 0.
-type forest struct {
+// treeTable is the trees of one isolate, by number. The workflow's own is 0.
+type treeTable struct {
 	trees map[int]*tree
 	last  int
 }
 
-func newForest(quota vfs.Quota) *forest {
-	return &forest{trees: map[int]*tree{0: {current: &version{vfs.NewTree(quota), 1}}}}
+func newTreeTable(quota vfs.Quota) *treeTable {
+	return &treeTable{trees: map[int]*tree{0: {current: &version{vfs.NewTree(quota), 1}}}}
 }
 
-func (f *forest) fork(parent *tree) int {
+func (table *treeTable) fork(parent *tree) int {
 	parent.current.users += 2
-	f.last++
-	f.trees[f.last] = &tree{parent.current, parent.current}
-	return f.last
+	table.last++
+	table.trees[table.last] = &tree{parent.current, parent.current}
+	return table.last
 }
 
-func (f *forest) drop(number int) {
-	if t := f.trees[number]; t.base != nil {
+func (table *treeTable) drop(number int) {
+	if t := table.trees[number]; t.base != nil {
 		t.base.users--
 		t.current.users--
-		delete(f.trees, number)
+		delete(table.trees, number)
 	}
 }
 

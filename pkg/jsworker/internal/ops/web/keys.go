@@ -1,4 +1,4 @@
-package webops
+package web
 
 import (
 	"context"
@@ -100,7 +100,8 @@ func describeKey(key any) (info keyInfo, err error) {
 	}
 	info.Material = info.Type + ":" + base64.StdEncoding.EncodeToString(der)
 	if public, ok := publicOf(key).(*rsa.PublicKey); ok {
-		info.ModulusLength, info.PublicExponent = public.N.BitLen(), big.NewInt(int64(public.E)).Bytes()
+		info.ModulusLength = public.N.BitLen()
+		info.PublicExponent = big.NewInt(int64(public.E)).Bytes()
 	}
 	return info, err
 }
@@ -146,7 +147,11 @@ func describePair(key privateKey, err error) (any, error) {
 func generateRSA(c *op.Call) (op.Work, error) {
 	bits := c.Int(0)
 	if bits < minRSABits || bits > maxGeneratedRSABits {
-		return nil, operationError("RSA keys are generated with a modulusLength from %d to %d", minRSABits, maxGeneratedRSABits)
+		return nil, operationError(
+			"RSA keys are generated with a modulusLength from %d to %d",
+			minRSABits,
+			maxGeneratedRSABits,
+		)
 	}
 	return func(ctx context.Context) (any, error) {
 		select {

@@ -1,6 +1,6 @@
 //go:build v8
 
-package webops
+package web
 
 import (
 	"strings"
@@ -31,7 +31,18 @@ func hasLongHost(text string) bool {
 	if end := strings.IndexAny(text, "?#"); end >= 0 {
 		text = text[:end]
 	}
-	text = strings.NewReplacer("\t", "", "\n", "", "\r", "", `\`, "/").Replace(strings.TrimLeftFunc(text, func(r rune) bool { return r <= ' ' }))
+	text = strings.NewReplacer(
+		"\t",
+		"",
+		"\n",
+		"",
+		"\r",
+		"",
+		`\`,
+		"/",
+	).Replace(
+		strings.TrimLeftFunc(text, func(r rune) bool { return r <= ' ' }),
+	)
 	scheme, rest, _ := strings.Cut(text, ":")
 	switch strings.ToLower(scheme) {
 	case "http", "https", "ws", "wss", "ftp", "file":

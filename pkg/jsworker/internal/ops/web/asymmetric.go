@@ -1,4 +1,4 @@
-package webops
+package web
 
 import (
 	"crypto"
@@ -32,20 +32,28 @@ type message struct {
 
 func readMessage(c *op.Call) (m message, err error) {
 	name := c.String(0)
-	if m.key, err = keyArgument(c, 1); err != nil {
+	m.key, err = keyArgument(c, 1)
+	if err != nil {
 		return m, err
 	}
-	if m.data = c.Bytes(2); name == familyEd25519 {
+	m.data = c.Bytes(2)
+	if name == familyEd25519 {
 		return m, nil
 	}
-	if m.hash, err = hashNamed(c.String(3)); err != nil {
+	m.hash, err = hashNamed(c.String(3))
+	if err != nil {
 		return m, err
 	}
 	m.data = digest(m.hash, m.data)
 	if name == "RSA-PSS" {
 		// To Go, 0 means any length.
-		if m.pss = (&rsa.PSSOptions{SaltLength: min(c.Int(4), maxRSABits)}); m.pss.SaltLength < 1 {
-			return m, op.Errorf("NotSupportedError", "RSA-PSS needs a saltLength of at least 1; the usual one is the hash's size, %d", m.hash.Size())
+		m.pss = (&rsa.PSSOptions{SaltLength: min(c.Int(4), maxRSABits)})
+		if m.pss.SaltLength < 1 {
+			return m, op.Errorf(
+				"NotSupportedError",
+				"RSA-PSS needs a saltLength of at least 1; the usual one is the hash's size, %d",
+				m.hash.Size(),
+			)
 		}
 	}
 	return m, nil
@@ -95,7 +103,13 @@ func verify(c *op.Call) (any, error) {
 		return ed25519.Verify(key, m.data, signature), nil
 	case *ecdsa.PublicKey:
 		size := scalarSize(key.Curve)
-		return len(signature) == 2*size && ecdsa.Verify(key, m.data, new(big.Int).SetBytes(signature[:size]), new(big.Int).SetBytes(signature[size:])), nil
+		return len(signature) == 2*size &&
+			ecdsa.Verify(
+				key,
+				m.data,
+				new(big.Int).SetBytes(signature[:size]),
+				new(big.Int).SetBytes(signature[size:]),
+			), nil
 	case *rsa.PublicKey:
 		if m.pss != nil {
 			return rsa.VerifyPSS(key, m.hash, m.data, signature, m.pss) == nil, nil
@@ -114,11 +128,15 @@ func cryptOAEP(c *op.Call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	encrypt, data, label := c.Bool(0), c.Bytes(2), c.Bytes(4)
-	if public, ok := key.(*rsa.PublicKey); ok && encrypt {
+	encrypt := c.Bool(0)
+	data := c.Bytes(2)
+	label := c.Bytes(4)
+	public, ok := key.(*rsa.PublicKey)
+	if ok && encrypt {
 		return orOperationError(rsa.EncryptOAEP(hash.New(), rand.Reader, public, data, label))
 	}
-	if private, ok := key.(*rsa.PrivateKey); ok && !encrypt {
+	private, ok := key.(*rsa.PrivateKey)
+	if ok && !encrypt {
 		return orOperationError(rsa.DecryptOAEP(hash.New(), nil, private, data, label))
 	}
 	return nil, errWrongKey

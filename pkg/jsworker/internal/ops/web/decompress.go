@@ -1,4 +1,4 @@
-package webops
+package web
 
 import (
 	"bufio"
@@ -58,7 +58,8 @@ func newDecompressor(format string) *decompressor {
 }
 
 func (d *decompressor) step(input []byte, end bool) ([]byte, error) {
-	d.input, d.ended = append(d.input, input...), d.ended || end
+	d.input = append(d.input, input...)
+	d.ended = d.ended || end
 	d.resume <- struct{}{}
 	result := <-d.paused
 	return result.output, result.err
@@ -125,7 +126,8 @@ func openReader(format string, source *bufio.Reader) (io.Reader, error) {
 		return flate.NewReader(source), nil
 	case "http-deflate":
 		const zlibMethod = 8
-		if first, err := source.Peek(1); err == nil && first[0]&0x0f == zlibMethod {
+		first, err := source.Peek(1)
+		if err == nil && first[0]&0x0f == zlibMethod {
 			return zlib.NewReader(source)
 		}
 		return flate.NewReader(source), nil

@@ -1,4 +1,4 @@
-package nodeops
+package node
 
 import (
 	"crypto/hmac"
@@ -54,7 +54,10 @@ func init() {
 	op.Register("hash.crc32", func(c *op.Call) (any, error) {
 		return int64(crc32.Update(uint32(c.Int(1)), crc32.IEEETable, c.Bytes(0))), nil
 	})
-	op.Register("hash.equal", func(c *op.Call) (any, error) { return subtle.ConstantTimeCompare(c.Bytes(0), c.Bytes(1)) == 1, nil })
+	op.Register(
+		"hash.equal",
+		func(c *op.Call) (any, error) { return subtle.ConstantTimeCompare(c.Bytes(0), c.Bytes(1)) == 1, nil },
+	)
 	op.Register("hash.scrypt", deriveScrypt)
 }
 
@@ -75,12 +78,21 @@ func updateHash(create func() hash.Hash, c *op.Call) (any, error) {
 }
 
 func deriveScrypt(c *op.Call) (any, error) {
-	size, cost, blockSize, lanes := c.Int(2), c.Int(3), c.Int(4), c.Int(5)
+	size := c.Int(2)
+	cost := c.Int(3)
+	blockSize := c.Int(4)
+	lanes := c.Int(5)
 	block := 128 * float64(blockSize)
 	memory := block * float64(cost)
 	if size < 0 || max(size, len(c.Bytes(1))) > maxScryptBytes || blockSize < 1 || lanes < 1 ||
-		memory > min(maxScryptMemory, c.Float(6)) || memory*float64(lanes) > maxScryptWork || block*float64(lanes) > maxScryptBytes {
-		return nil, badScrypt("128·N·r must be within maxmem and 128 MiB, 128·N·r·p within 256 MiB, r·p at most 512, and the salt and key at most 64 KiB")
+		memory > min(
+			maxScryptMemory,
+			c.Float(6),
+		) || memory*float64(lanes) > maxScryptWork || block*float64(lanes) > maxScryptBytes {
+		return nil, badScrypt(
+			"128·N·r must be within maxmem and 128 MiB, 128·N·r·p within 256 MiB, " +
+				"r·p at most 512, and the salt and key at most 64 KiB",
+		)
 	}
 	key, err := scrypt.Key(c.Bytes(0), c.Bytes(1), cost, blockSize, lanes, max(size, 1))
 	if err != nil {
@@ -90,5 +102,9 @@ func deriveScrypt(c *op.Call) (any, error) {
 }
 
 func badScrypt(why string) error {
-	return &op.Error{Name: "RangeError", Message: "Invalid scrypt params: " + why, Properties: map[string]any{"code": "ERR_CRYPTO_INVALID_SCRYPT_PARAMS"}}
+	return &op.Error{
+		Name:       "RangeError",
+		Message:    "Invalid scrypt params: " + why,
+		Properties: map[string]any{"code": "ERR_CRYPTO_INVALID_SCRYPT_PARAMS"},
+	}
 }

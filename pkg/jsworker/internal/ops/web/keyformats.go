@@ -1,4 +1,4 @@
-package webops
+package web
 
 import (
 	"bytes"
@@ -35,13 +35,20 @@ func init() {
 }
 
 func importKey(c *op.Call) (any, error) {
-	family, format := c.String(0), c.String(1)
+	family := c.String(0)
+	format := c.String(1)
 	if family == familyRSA && format == "raw" {
 		return nil, op.Errorf("NotSupportedError", `An RSA key is imported as "spki", "pkcs8" or "jwk", not "raw"`)
 	}
 	info, err := checkedKey(family, format, c.Bytes(2))
 	if err != nil {
-		return nil, op.Errorf("DataError", "The data is not a valid %s key in the format %q: %.200s", family, format, err)
+		return nil, op.Errorf(
+			"DataError",
+			"The data is not a valid %s key in the format %q: %.200s",
+			family,
+			format,
+			err,
+		)
 	}
 	return info, nil
 }
@@ -60,13 +67,21 @@ func checkedKey(family, format string, data []byte) (keyInfo, error) {
 	if found := familyOf(key); found != family {
 		return keyInfo{}, fmt.Errorf("it is a key for %s", found)
 	}
-	if public, ok := publicOf(key).(*rsa.PublicKey); ok && (public.N.BitLen() < minRSABits || public.N.BitLen() > maxRSABits) {
-		return keyInfo{}, fmt.Errorf("it has %d bits, and must have from %d to %d", public.N.BitLen(), minRSABits, maxRSABits)
+	public, ok := publicOf(key).(*rsa.PublicKey)
+	if ok && (public.N.BitLen() < minRSABits || public.N.BitLen() > maxRSABits) {
+		return keyInfo{}, fmt.Errorf(
+			"it has %d bits, and must have from %d to %d",
+			public.N.BitLen(),
+			minRSABits,
+			maxRSABits,
+		)
 	}
 	info, err := describeKey(key)
-	if private, ok := key.(privateKey); ok && err == nil && format == "jwk" {
+	private, ok := key.(privateKey)
+	if ok && err == nil && format == "jwk" {
 		// Reading it back works out the public half from the private one.
-		if again, err := parseMaterial(info.Material); err != nil || !private.Equal(again) {
+		again, err := parseMaterial(info.Material)
+		if err != nil || !private.Equal(again) {
 			return keyInfo{}, errors.New("its private and public parts do not match")
 		}
 	}
@@ -142,7 +157,10 @@ func exportKey(c *op.Call) (any, error) {
 	case format == "raw" && familyOf(key) == familyRSA:
 		return nil, op.Errorf("NotSupportedError", `An RSA key is exported as "spki", "pkcs8" or "jwk", not "raw"`)
 	case private != (format == "pkcs8"):
-		return nil, op.Errorf("InvalidAccessError", `A private key is exported as "pkcs8" or "jwk", and a public one as "spki", "raw" or "jwk"`)
+		return nil, op.Errorf(
+			"InvalidAccessError",
+			`A private key is exported as "pkcs8" or "jwk", and a public one as "spki", "raw" or "jwk"`,
+		)
 	case private:
 		return x509.MarshalPKCS8PrivateKey(key)
 	case format == "spki":

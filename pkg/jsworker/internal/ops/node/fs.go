@@ -1,5 +1,5 @@
-// Package nodeops holds the ops behind the prelude's node: modules.
-package nodeops
+// Package node holds the ops behind the prelude's node: modules.
+package node
 
 import (
 	"errors"
@@ -48,7 +48,8 @@ func init() {
 			stat = fs.Stat
 		}
 		info, err := stat(c.String(0))
-		if code := vfs.Code(err); c.Bool(2) && (code == "ENOENT" || code == "ENOTDIR") {
+		code := vfs.Code(err)
+		if c.Bool(2) && (code == "ENOENT" || code == "ENOTDIR") {
 			return nil, nil
 		}
 		return statFields(info), err
@@ -71,7 +72,10 @@ func init() {
 	registerFS("removeAll", func(fs *files, c *op.Call) (any, error) { return nil, fs.RemoveAll(c.String(0)) })
 	registerFS("rename", func(fs *files, c *op.Call) (any, error) { return nil, fs.Rename(c.String(0), c.String(1)) })
 	registerFS("symlink", func(fs *files, c *op.Call) (any, error) { return nil, fs.Symlink(c.String(0), c.String(1)) })
-	registerFS("chmod", func(fs *files, c *op.Call) (any, error) { return nil, fs.Chmod(c.String(0), uint32(c.Int(1))) })
+	registerFS(
+		"chmod",
+		func(fs *files, c *op.Call) (any, error) { return nil, fs.Chmod(c.String(0), uint32(c.Int(1))) },
+	)
 	registerFS("utimes", func(fs *files, c *op.Call) (any, error) {
 		return nil, fs.Chtimes(c.String(0), c.Bool(1), timeArg(c, 2), timeArg(c, 3))
 	})

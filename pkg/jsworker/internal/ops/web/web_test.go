@@ -1,4 +1,4 @@
-package webops
+package web
 
 import (
 	"bytes"
@@ -44,18 +44,21 @@ func runCodec(c codec, input []byte, piece int) (output []byte, err error) {
 			given = input[:min(piece, len(input))]
 			input = input[len(given):]
 		}
-		if got, err = c.step(given, hungry && len(given) == 0); errors.Is(err, io.EOF) {
+		got, err = c.step(given, hungry && len(given) == 0)
+		if errors.Is(err, io.EOF) {
 			return output, nil
 		} else if err != nil {
 			return output, err
 		}
-		output, hungry = append(output, got...), len(got) == 0
+		output = append(output, got...)
+		hungry = len(got) == 0
 	}
 	return output, nil
 }
 
 func TestACodecEndsWithItsTask(t *testing.T) {
-	before, call := runtime.NumGoroutine(), newCall("gzip")
+	before := runtime.NumGoroutine()
+	call := newCall("gzip")
 	for range maxOpenCodecs {
 		id, err := openCodec(call)
 		if err != nil {
@@ -81,7 +84,8 @@ func TestACodecEndsWithItsTask(t *testing.T) {
 func TestAnInputOverTheLimitIsRefused(t *testing.T) {
 	id, _ := op.ID("crypto.digest")
 	_, err := op.ByID(id).Sync(newCall("SHA-256", make([]byte, maxInput+1)))
-	if refusal, ok := errors.AsType[*op.Error](err); !ok || refusal.Name != "RangeError" {
+	refusal, ok := errors.AsType[*op.Error](err)
+	if !ok || refusal.Name != "RangeError" {
 		t.Errorf("got %v", err)
 	}
 }
@@ -92,11 +96,13 @@ func FuzzCodecs(f *testing.F) {
 		f.Add([]byte("\x1f\x8b\x08\x00hello hello"), uint8(format), uint8(3))
 	}
 	f.Fuzz(func(t *testing.T, data []byte, choice, size uint8) {
-		format, piece := formats[int(choice)%len(formats)], int(size)+1
+		format := formats[int(choice)%len(formats)]
+		piece := int(size) + 1
 		_, _ = runCodec(newDecompressor(format), data, piece) // it must end, whatever it is given
 		packer, _ := newCompressor(format, 1)
 		packed, _ := runCodec(packer, data, piece)
-		if back, err := runCodec(newDecompressor(format), packed, piece); err != nil || !bytes.Equal(back, data) {
+		back, err := runCodec(newDecompressor(format), packed, piece)
+		if err != nil || !bytes.Equal(back, data) {
 			t.Errorf("%s gave back %q, %v", format, back, err)
 		}
 	})
@@ -105,11 +111,13 @@ func FuzzCodecs(f *testing.F) {
 func FuzzBase64(f *testing.F) {
 	f.Add([]byte(" YQ=\n="))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if decoded, err := decodeForgiving(data); err == nil && len(decoded) > len(data)*3/4 {
+		decoded, err := decodeForgiving(data)
+		if err == nil && len(decoded) > len(data)*3/4 {
 			t.Errorf("%q became %q", data, decoded)
 		}
 		for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.RawStdEncoding} {
-			if back, err := decodeForgiving(encoding.AppendEncode(nil, data)); err != nil || !bytes.Equal(back, data) {
+			back, err := decodeForgiving(encoding.AppendEncode(nil, data))
+			if err != nil || !bytes.Equal(back, data) {
 				t.Errorf("%q came back as %q, %v", data, back, err)
 			}
 		}
@@ -118,7 +126,8 @@ func FuzzBase64(f *testing.F) {
 
 // A key that is imported can be exported in each format, and imported from it as the same key.
 func FuzzImportKey(f *testing.F) {
-	families, formats := []string{"P-256", "P-521", familyEd25519, familyX25519, familyRSA}, []string{"jwk", "spki", "pkcs8", "raw"}
+	families := []string{"P-256", "P-521", familyEd25519, familyX25519, familyRSA}
+	formats := []string{"jwk", "spki", "pkcs8", "raw"}
 	for index, family := range families[:4] {
 		pair, _ := generateOnCurve(newCall(family))
 		for _, key := range pair.([]keyInfo) {
@@ -137,7 +146,8 @@ func FuzzImportKey(f *testing.F) {
 		}
 		for _, format := range formats {
 			if data, ok := exported(key, format); ok {
-				if again, err := checkedKey(family, format, data); err != nil || again.Material != key.Material {
+				again, err := checkedKey(family, format, data)
+				if err != nil || again.Material != key.Material {
 					t.Errorf("as %s it came back as %v, %v", format, again, err)
 				}
 			}
@@ -155,7 +165,18 @@ func exported(key keyInfo, format string) ([]byte, bool) {
 }
 
 func FuzzDecodeLegacy(f *testing.F) {
-	names := []string{"utf-16le", "utf-16be", "gb18030", "big5", "euc-jp", "euc-kr", "shift_jis", "iso-2022-jp", "windows-1252", "x-user-defined"}
+	names := []string{
+		"utf-16le",
+		"utf-16be",
+		"gb18030",
+		"big5",
+		"euc-jp",
+		"euc-kr",
+		"shift_jis",
+		"iso-2022-jp",
+		"windows-1252",
+		"x-user-defined",
+	}
 	f.Add([]byte("\x3d\xd8\x00\xde\x81"), uint8(0))
 	f.Fuzz(func(t *testing.T, data []byte, choice uint8) {
 		name := names[int(choice)%len(names)]

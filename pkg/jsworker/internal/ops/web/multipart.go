@@ -1,4 +1,4 @@
-package webops
+package web
 
 import (
 	"bytes"
@@ -25,15 +25,25 @@ func init() { register("form.split", splitMultipart) }
 
 // splitMultipart returns each part's content, then the parts as JSON, then that JSON's size.
 func splitMultipart(c *op.Call) (any, error) {
-	body, boundary := c.Bytes(0), c.String(1)
+	body := c.Bytes(0)
+	boundary := c.String(1)
 	if boundary == "" || len(boundary) > maxBoundary {
-		return nil, op.Errorf("TypeError", "The Content-Type of a multipart body needs a boundary of 1 to %d characters", maxBoundary)
+		return nil, op.Errorf(
+			"TypeError",
+			"The Content-Type of a multipart body needs a boundary of 1 to %d characters",
+			maxBoundary,
+		)
 	}
 	// The reader takes a body that stops within a part's headers for a whole one.
 	if !bytes.Contains(body, []byte("--"+boundary+"--")) {
-		return nil, op.Errorf("TypeError", "The multipart body is cut short, or its boundary is not the one in its Content-Type")
+		return nil, op.Errorf(
+			"TypeError",
+			"The multipart body is cut short, or its boundary is not the one in its Content-Type",
+		)
 	}
-	reader := multipart.NewReader(bytes.NewReader(bytes.TrimPrefix(body, []byte("\ufeff"))), boundary)
+	// Parts hold any bytes, and x/text's decoders would replace those that are not UTF-8.
+	body = bytes.TrimPrefix(body, []byte("\ufeff"))
+	reader := multipart.NewReader(bytes.NewReader(body), boundary)
 	out := bytes.NewBuffer(make([]byte, 0, len(body)+bytes.MinRead))
 	parts := []formPart{}
 	for {
@@ -46,7 +56,12 @@ func splitMultipart(c *op.Call) (any, error) {
 			size, err = out.ReadFrom(part)
 		}
 		if err != nil {
-			return nil, op.Errorf("TypeError", "Part %d of the multipart body is malformed or cut short: %.200s", len(parts)+1, err)
+			return nil, op.Errorf(
+				"TypeError",
+				"Part %d of the multipart body is malformed or cut short: %.200s",
+				len(parts)+1,
+				err,
+			)
 		}
 		if len(parts) == maxFormParts {
 			return nil, op.Errorf("TypeError", "The multipart body is over the limit of %d parts", maxFormParts)

@@ -1,4 +1,4 @@
-package webops
+package web
 
 import (
 	"crypto"
@@ -24,8 +24,14 @@ const (
 func init() {
 	op.Register("crypto.random", randomBytes)
 	op.Register("crypto.randomUUID", randomUUID)
-	registerWithHash("crypto.digest", func(c *op.Call, hash crypto.Hash) (any, error) { return digest(hash, c.Bytes(1)), nil })
-	registerWithHash("crypto.hmac", func(c *op.Call, hash crypto.Hash) (any, error) { return mac(hash, c.Bytes(1), c.Bytes(2)), nil })
+	registerWithHash(
+		"crypto.digest",
+		func(c *op.Call, hash crypto.Hash) (any, error) { return digest(hash, c.Bytes(1)), nil },
+	)
+	registerWithHash(
+		"crypto.hmac",
+		func(c *op.Call, hash crypto.Hash) (any, error) { return mac(hash, c.Bytes(1), c.Bytes(2)), nil },
+	)
 	registerWithHash("crypto.verifyHMAC", func(c *op.Call, hash crypto.Hash) (any, error) {
 		return hmac.Equal(mac(hash, c.Bytes(1), c.Bytes(2)), c.Bytes(3)), nil
 	})
@@ -78,7 +84,8 @@ func randomBytes(c *op.Call) (any, error) {
 func randomUUID(*op.Call) (any, error) {
 	var id [16]byte
 	rand.Read(id[:])
-	id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80
+	id[6] = id[6]&0x0f | 0x40
+	id[8] = id[8]&0x3f | 0x80
 	return fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:]), nil
 }
 
@@ -97,7 +104,10 @@ func mac(hash crypto.Hash, key, data []byte) []byte {
 func deriveHKDF(c *op.Call, hash crypto.Hash) (any, error) {
 	// The info is hashed again for each of up to 255 blocks.
 	const maxInfo = 1 << 20
-	key, salt, info, size := c.Bytes(1), c.Bytes(2), c.Bytes(3), max(c.Int(4), 0)
+	key := c.Bytes(1)
+	salt := c.Bytes(2)
+	info := c.Bytes(3)
+	size := max(c.Int(4), 0)
 	if len(info) > maxInfo {
 		return nil, operationError("The info of HKDF is over the limit of %d bytes", maxInfo)
 	}
@@ -107,16 +117,29 @@ func deriveHKDF(c *op.Call, hash crypto.Hash) (any, error) {
 func derivePBKDF2(c *op.Call, hash crypto.Hash) (any, error) {
 	// The salt is hashed again for each block.
 	const maxSalt = 64 << 10
-	password, salt, iterations, size := c.String(1), c.Bytes(2), c.Int(3), c.Int(4)
+	password := c.String(1)
+	salt := c.Bytes(2)
+	iterations := c.Int(3)
+	size := c.Int(4)
 	switch blocks := (size + hash.Size() - 1) / hash.Size(); {
 	case iterations < 1:
 		return nil, operationError("PBKDF2 needs at least 1 iteration")
 	case size <= 0:
 		return []byte{}, nil
 	case size > maxPBKDF2Bytes || len(salt) > maxSalt:
-		return nil, operationError("PBKDF2 takes a salt of at most %d bytes, and derives at most %d", maxSalt, maxPBKDF2Bytes)
+		return nil, operationError(
+			"PBKDF2 takes a salt of at most %d bytes, and derives at most %d",
+			maxSalt,
+			maxPBKDF2Bytes,
+		)
 	case iterations > maxPBKDF2Work/blocks:
-		return nil, op.Errorf("NotSupportedError", "PBKDF2 is limited to %d iterations for %d bytes of %s", maxPBKDF2Work/blocks, size, hash)
+		return nil, op.Errorf(
+			"NotSupportedError",
+			"PBKDF2 is limited to %d iterations for %d bytes of %s",
+			maxPBKDF2Work/blocks,
+			size,
+			hash,
+		)
 	}
 	return orOperationError(pbkdf2.Key(hash.New, password, salt, iterations, size))
 }

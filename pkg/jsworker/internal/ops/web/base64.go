@@ -1,4 +1,4 @@
-package webops
+package web
 
 import (
 	"bytes"
@@ -21,7 +21,10 @@ func btoa(c *op.Call) (any, error) {
 	data := make([]byte, 0, len(c.Bytes(0)))
 	for _, r := range string(c.Bytes(0)) {
 		if r > 0xff {
-			return nil, op.Errorf("InvalidCharacterError", "btoa takes only characters up to U+00FF; encode the text as UTF-8 first")
+			return nil, op.Errorf(
+				"InvalidCharacterError",
+				"btoa takes only characters up to U+00FF; encode the text as UTF-8 first",
+			)
 		}
 		data = append(data, byte(r))
 	}

@@ -1,4 +1,4 @@
-package webops
+package web
 
 import (
 	"bytes"
@@ -22,7 +22,10 @@ var errDecrypt = errors.New("the data cannot be decrypted: it was changed, or th
 func init() { register("crypto.aes", cryptAES) }
 
 func cryptAES(c *op.Call) (any, error) {
-	encrypt, data, iv, bits := c.Bool(1), c.Bytes(3), c.Bytes(4), c.Int(5)
+	encrypt := c.Bool(1)
+	data := c.Bytes(3)
+	iv := c.Bytes(4)
+	bits := c.Int(5)
 	block, err := aes.NewCipher(c.Bytes(2))
 	if err != nil {
 		return nil, operationError("%v", err)

@@ -1,4 +1,4 @@
-package nodeops_test
+package node_test
 
 import (
 	"path/filepath"
@@ -22,7 +22,8 @@ func TestModulesBehaveAsNodesDo(t *testing.T) {
 				t.Fatal(err)
 			}
 			result := jstest.Run(t, jshost.Config{Source: jshost.Source(*program)})
-			if result.Status != 0 || result.Failure != nil || strings.Contains(result.Stdout, "FAILED") || !strings.HasSuffix(result.Stdout, "all run\n") {
+			if result.Status != 0 || result.Failure != nil || strings.Contains(result.Stdout, "FAILED") ||
+				!strings.HasSuffix(result.Stdout, "all run\n") {
 				t.Errorf("status %d, failure %v\n%s%s", result.Status, result.Failure, result.Stdout, result.Stderr)
 			}
 		})

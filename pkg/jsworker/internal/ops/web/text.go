@@ -1,4 +1,4 @@
-package webops
+package web
 
 import (
 	"bytes"
@@ -34,7 +34,8 @@ func malformed(encoding string) error {
 
 // decodeUTF8 leaves malformed bytes to V8, which replaces them as the Encoding standard says.
 func decodeUTF8(c *op.Call) (any, error) {
-	if fatal := c.Bool(1); fatal && !utf8.Valid(c.Bytes(0)) {
+	fatal := c.Bool(1)
+	if fatal && !utf8.Valid(c.Bytes(0)) {
 		return nil, malformed("utf-8")
 	}
 	return op.Text(c.Bytes(0)), nil
@@ -44,7 +45,8 @@ func decodeUTF8(c *op.Call) (any, error) {
 func encodingOf(c *op.Call) (any, error) {
 	label := strings.Trim(c.String(0), "\t\n\f\r ")
 	found, err := htmlindex.Get(label)
-	if err != nil || found == encoding.Replacement || strings.ContainsFunc(label, func(r rune) bool { return r <= ' ' || r > '~' }) {
+	if err != nil || found == encoding.Replacement ||
+		strings.ContainsFunc(label, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return nil, nil
 	}
 	return htmlindex.Name(found)
@@ -53,9 +55,17 @@ func encodingOf(c *op.Call) (any, error) {
 // decodeLegacy returns how many bytes at the end must be given again with the next
 // piece of a stream, a space, and the text.
 func decodeLegacy(c *op.Call) (any, error) {
-	name, data, fatal, stream := c.String(0), c.Bytes(1), c.Bool(2), c.Bool(3)
+	name := c.String(0)
+	data := c.Bytes(1)
+	fatal := c.Bool(2)
+	stream := c.Bool(3)
 	if len(data) > maxLegacyText {
-		return nil, op.Errorf("RangeError", "%s is decoded at most %d MiB at a time; use { stream: true }", name, maxLegacyText>>20)
+		return nil, op.Errorf(
+			"RangeError",
+			"%s is decoded at most %d MiB at a time; use { stream: true }",
+			name,
+			maxLegacyText>>20,
+		)
 	}
 	found, err := htmlindex.Get(name)
 	if err != nil {
@@ -78,14 +88,16 @@ func decodeLegacy(c *op.Call) (any, error) {
 	}
 	if fatal && bytes.Contains(text, []byte("\ufffd")) {
 		// A few encodings can spell U+FFFD itself.
-		if again, err := found.NewEncoder().Bytes(text); err != nil || !bytes.Equal(again, data[:used]) {
+		again, err := found.NewEncoder().Bytes(text)
+		if err != nil || !bytes.Equal(again, data[:used]) {
 			return nil, malformed(name)
 		}
 	}
 	return op.Text(append([]byte(strconv.Itoa(len(data)-used)+" "), text...)), nil
 }
 
-// decodeSingleBytes maps unassigned bytes from 0x80 to 0x9F to the C1 controls, as the standard does and charmap does not.
+// decodeSingleBytes maps unassigned bytes from 0x80 to 0x9F to the C1 controls,
+// as the standard does and charmap does not.
 func decodeSingleBytes(table *charmap.Charmap, data []byte) []byte {
 	text := make([]byte, 0, len(data))
 	for _, b := range data {

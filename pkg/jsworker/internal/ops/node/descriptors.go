@@ -1,4 +1,4 @@
-package nodeops
+package node
 
 import (
 	"fmt"
@@ -27,7 +27,8 @@ type descriptors struct {
 
 func (d *descriptors) add(file *vfs.File, owner op.Task) int {
 	if d.open == nil {
-		d.open, d.owners = map[int]descriptor{}, map[op.Task]bool{}
+		d.open = map[int]descriptor{}
+		d.owners = map[op.Task]bool{}
 	}
 	number := firstDescriptor + d.issued
 	d.issued++
@@ -58,7 +59,11 @@ func registerOnFile(name string, f func(*vfs.File, *op.Call) (any, error)) {
 	registerFS(name, func(fs *files, c *op.Call) (any, error) {
 		held, ok := fs.open[c.Int(0)]
 		if !ok {
-			return nil, &vfs.Error{Code: "EBADF", Errno: 9, Detail: "bad file descriptor; a file is closed when the request that opened it ends"}
+			return nil, &vfs.Error{
+				Code:   "EBADF",
+				Errno:  9,
+				Detail: "bad file descriptor; a file is closed when the request that opened it ends",
+			}
 		}
 		return f(held.file, c)
 	})
@@ -67,7 +72,12 @@ func registerOnFile(name string, f func(*vfs.File, *op.Call) (any, error)) {
 func init() {
 	registerFS("open", func(fs *files, c *op.Call) (any, error) {
 		if len(fs.open) >= maxOpenFiles {
-			return nil, &vfs.Error{Code: "EMFILE", Errno: 24, Path: c.String(0), Detail: fmt.Sprintf("too many open files (the limit is %d)", maxOpenFiles)}
+			return nil, &vfs.Error{
+				Code:   "EMFILE",
+				Errno:  24,
+				Path:   c.String(0),
+				Detail: fmt.Sprintf("too many open files (the limit is %d)", maxOpenFiles),
+			}
 		}
 		file, err := fs.Open(c.String(0), vfs.Flags(c.Int(1)), uint32(c.Int(2)))
 		if err != nil {
@@ -79,10 +89,22 @@ func init() {
 		isolateFiles.Get(c).close(c.Int(0))
 		return nil, nil
 	})
-	registerOnFile("read", func(file *vfs.File, c *op.Call) (any, error) { return file.Read(int64(c.Int(1)), int64(c.Int(2))) })
-	registerOnFile("write", func(file *vfs.File, c *op.Call) (any, error) { return nil, file.Write(c.Bytes(1), int64(c.Int(2))) })
-	registerOnFile("ftruncate", func(file *vfs.File, c *op.Call) (any, error) { return nil, file.Truncate(int64(c.Int(1))) })
+	registerOnFile(
+		"read",
+		func(file *vfs.File, c *op.Call) (any, error) { return file.Read(int64(c.Int(1)), int64(c.Int(2))) },
+	)
+	registerOnFile(
+		"write",
+		func(file *vfs.File, c *op.Call) (any, error) { return nil, file.Write(c.Bytes(1), int64(c.Int(2))) },
+	)
+	registerOnFile(
+		"ftruncate",
+		func(file *vfs.File, c *op.Call) (any, error) { return nil, file.Truncate(int64(c.Int(1))) },
+	)
 	registerOnFile("fstat", func(file *vfs.File, _ *op.Call) (any, error) { return statFields(file.Stat()), nil })
 	registerOnFile("fchmod", func(file *vfs.File, c *op.Call) (any, error) { return nil, file.Chmod(uint32(c.Int(1))) })
-	registerOnFile("futimes", func(file *vfs.File, c *op.Call) (any, error) { return nil, file.Chtimes(timeArg(c, 1), timeArg(c, 2)) })
+	registerOnFile(
+		"futimes",
+		func(file *vfs.File, c *op.Call) (any, error) { return nil, file.Chtimes(timeArg(c, 1), timeArg(c, 2)) },
+	)
 }

@@ -1,4 +1,4 @@
-package webops
+package web
 
 import (
 	"bytes"
@@ -60,14 +60,20 @@ func init() {
 }
 
 func openCodec(c *op.Call) (any, error) {
-	table, format := codecs.Get(c), c.String(0)
+	table := codecs.Get(c)
+	format := c.String(0)
 	if len(table.open) >= maxOpenCodecs {
-		return nil, op.Errorf("RangeError", "At most %d compression streams can be open at once; finish or cancel one first", maxOpenCodecs)
+		return nil, op.Errorf(
+			"RangeError",
+			"At most %d compression streams can be open at once; finish or cancel one first",
+			maxOpenCodecs,
+		)
 	}
 	var opened codec
 	if compress := c.Bool(1); compress {
 		var err error
-		if opened, err = newCompressor(format, c.Int(2)); err != nil {
+		opened, err = newCompressor(format, c.Int(2))
+		if err != nil {
 			return nil, err
 		}
 	} else {
@@ -82,10 +88,14 @@ func openCodec(c *op.Call) (any, error) {
 
 // stepCodec returns output, undefined if more input is needed, or null at the end.
 func stepCodec(c *op.Call) (any, error) {
-	table, id := codecs.Get(c), c.Int(0)
+	table := codecs.Get(c)
+	id := c.Int(0)
 	found := table.open[id]
 	if found == nil {
-		return nil, op.Errorf("TypeError", "The compression stream is closed, or the request that first used it has ended")
+		return nil, op.Errorf(
+			"TypeError",
+			"The compression stream is closed, or the request that first used it has ended",
+		)
 	}
 	if len(c.Bytes(1)) > maxCodecInput {
 		return nil, op.Errorf("RangeError", "A codec takes at most %d bytes at a time", maxCodecInput)
@@ -134,7 +144,8 @@ func (c *compressor) step(input []byte, end bool) (output []byte, err error) {
 		return nil, io.EOF
 	}
 	c.output.Reset()
-	if c.ended = end; end {
+	c.ended = end
+	if end {
 		err = c.writer.Close()
 	} else if len(input) > 0 {
 		_, err = c.writer.Write(input)

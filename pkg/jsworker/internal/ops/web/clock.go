@@ -1,4 +1,4 @@
-package webops
+package web
 
 import (
 	"time"

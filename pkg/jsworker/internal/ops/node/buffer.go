@@ -1,4 +1,4 @@
-package nodeops
+package node
 
 import (
 	"bytes"
@@ -17,7 +17,13 @@ func init() {
 	toText := func(name string, f func(data []byte) []byte) {
 		op.Register("buffer.to."+name, func(c *op.Call) (any, error) {
 			if size := len(c.Bytes(0)); size > maxTextSource {
-				return nil, op.Errorf("RangeError", "%d bytes are over the limit of %d MiB for one %s string; convert them in pieces", size, maxTextSource>>20, name)
+				return nil, op.Errorf(
+					"RangeError",
+					"%d bytes are over the limit of %d MiB for one %s string; convert them in pieces",
+					size,
+					maxTextSource>>20,
+					name,
+				)
 			}
 			return op.Text(f(c.Bytes(0))), nil
 		})
