@@ -75,6 +75,7 @@ test-needs: all build/released/nativesandbox $(NODE_PACKAGES)
 
 test-unit: test-needs
 	$(TEST) ./...
+	$(WITH_V8) $(TEST) -tags $(TAGS),v8 ./pkg/jsworker/internal/engine
 
 test-integration: test-needs
 	$(TEST) -tags $(TAGS),integration -count=1 -timeout=15m ./integration/...
