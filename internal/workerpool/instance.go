@@ -62,7 +62,9 @@ func (p *Program) run(ctx context.Context, in *instance, evenIfFull bool, delay 
 	p.guard.CloseIdleConnections()
 }
 
-func (p *Program) load(ctx context.Context, in *instance, evenIfFull bool, delay time.Duration) (*jshost.Worker, error) {
+func (p *Program) load(
+	ctx context.Context, in *instance, evenIfFull bool, delay time.Duration,
+) (*jshost.Worker, error) {
 	if !sleep(ctx.Done(), delay) {
 		return nil, ErrClosed
 	}

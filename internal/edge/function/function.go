@@ -82,14 +82,18 @@ func (l *layout) addEntrypoint(name string) {
 	}
 }
 
-func (f *Function) setManifest(file string, text []byte, profile string) (err error) {
+func (f *Function) setManifest(file string, text []byte, profile string) error {
 	if text == nil {
 		return nil
 	}
-	if f.Manifest, err = manifest.Parse(file, text, profile); err == nil {
-		f.Name, f.ManifestJSON = f.Manifest.Name, bundle.DecodeText(text)
+	parsed, err := manifest.Parse(file, text, profile)
+	if err != nil {
+		return err
 	}
-	return err
+	f.Manifest = parsed
+	f.Name = parsed.Name
+	f.ManifestJSON = bundle.DecodeText(text)
+	return nil
 }
 
 func (f *Function) routes() []manifest.Route {

@@ -42,7 +42,8 @@ func names(f *Function) string { return strings.Join(slices.Sorted(maps.Keys(f.P
 
 func checkShop(t *testing.T, f *Function) {
 	t.Helper()
-	if f.Name != "shop" || *f.Manifest.Resources.MaxHeapMiB != 256 || names(f) != "api/item.ts index.ts public/docs/index.html public/robots.txt" {
+	if f.Name != "shop" || *f.Manifest.Resources.MaxHeapMiB != 256 ||
+		names(f) != "api/item.ts index.ts public/docs/index.html public/robots.txt" {
 		t.Errorf("%s holds %s", f.Name, names(f))
 	}
 	missing := Destination{Status: 404, Message: "asset route not found"}
@@ -108,10 +109,16 @@ func TestNamedManifests(t *testing.T) {
 		t.Errorf("the bundle's own manifest won: %s", f.Name)
 	}
 	fallback := Options{FallbackManifest: other, FallbackProfile: "batch"}
-	if own, none := must(Load("testdata/shop-v1.eszip", fallback)), must(Read(archiveOf(script("file:///a.js", "")), fallback)); own.Name != "shop" || none.Manifest.SelectedProfile != "batch" {
+	own, none := must(
+		Load("testdata/shop-v1.eszip", fallback),
+	), must(
+		Read(archiveOf(script("file:///a.js", "")), fallback),
+	)
+	if own.Name != "shop" || none.Manifest.SelectedProfile != "batch" {
 		t.Errorf("with a fallback: %s and %+v", own.Name, none.Manifest)
 	}
-	if _, err := Load(dir, Options{}); err == nil || !strings.Contains(err.Error(), "name another with --manifest") {
+	_, err := Load(dir, Options{})
+	if err == nil || !strings.Contains(err.Error(), "name another with --manifest") {
 		t.Errorf("without one: %v", err)
 	}
 }
@@ -119,7 +126,8 @@ func TestNamedManifests(t *testing.T) {
 func TestModuleIsNamedAfterItsFile(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "My_Hello.ts")
 	check(t, os.WriteFile(file, []byte("export default () => 1"), 0o644))
-	if f := must(Load(file, Options{})); f.Name != "my-hello" || f.Manifest != nil || !reflect.DeepEqual(f.Route("GET", "/a"), Destination{}) {
+	f := must(Load(file, Options{}))
+	if f.Name != "my-hello" || f.Manifest != nil || !reflect.DeepEqual(f.Route("GET", "/a"), Destination{}) {
 		t.Errorf("got %+v", f)
 	}
 }
@@ -139,7 +147,8 @@ func TestManifestCannotLeaveTheRoot(t *testing.T) {
 		dir := shop(t, c[0], c[1])
 		check(t, os.WriteFile(filepath.Join(dir, "../secret.ts"), nil, 0o644))
 		check(t, os.Symlink("..", filepath.Join(dir, "up")))
-		if _, err := Load(dir, Options{}); err == nil || !strings.Contains(err.Error(), c[2]) {
+		_, err := Load(dir, Options{})
+		if err == nil || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("%s: got %v, want %s", c[1], err, c[2])
 		}
 	}
@@ -158,7 +167,10 @@ func script(specifier, source string) eszip.Entry {
 }
 
 func TestThundersModulesAreLinked(t *testing.T) {
-	entry := script("file:///home/u/app/index.ts", `import "./api/item.ts"; import "file:///home/u/app/old%20name.ts"; import "edge://http/mod.ts"; f()`)
+	entry := script(
+		"file:///home/u/app/index.ts",
+		`import "./api/item.ts"; import "file:///home/u/app/old%20name.ts"; import "edge://http/mod.ts"; f()`,
+	)
 	entry.SourceMap = []byte(`{"version":3,"sources":["file:///home/u/app/index.ts"],"mappings":"AAAA"}`)
 	f := must(Read(archiveOf(
 		eszip.Entry{Specifier: "file:///home/u/app/import_map.json", Type: eszip.JSON, Source: []byte("{}")},
@@ -170,7 +182,8 @@ func TestThundersModulesAreLinked(t *testing.T) {
 		eszip.Entry{Specifier: "file:///home/u/app/public/docs/index.html", Type: eszip.Opaque},
 	), Options{Manifest: must(os.ReadFile("testdata/shop/manifest.json")), Profile: "batch"}))
 	checkShop(t, f)
-	if !bytes.Contains(f.Program.Code, []byte(`"thunder:http"`)) || !bytes.Contains(f.Program.SourceMap, []byte(`"index.ts"`)) {
+	if !bytes.Contains(f.Program.Code, []byte(`"thunder:http"`)) ||
+		!bytes.Contains(f.Program.SourceMap, []byte(`"index.ts"`)) {
 		t.Errorf("got %s\n%s", f.Program.Code, f.Program.SourceMap)
 	}
 }
@@ -184,7 +197,8 @@ func TestDenosArchivesLoad(t *testing.T) {
 		"hello.eszip": "greet.ts index.ts", "json.eszip2": "data.json json.ts", "redirect.eszip2": "b.ts main.ts",
 		"npm_packages.eszip2_1": "b.ts main.ts", "wasm.eszip2_3": "math.wasm wasm.ts",
 	} {
-		if f, err := Load(filepath.Join(dir, file), Options{}); err != nil || names(f) != want {
+		f, err := Load(filepath.Join(dir, file), Options{})
+		if err != nil || names(f) != want {
 			t.Errorf("%s: %+v, %v", file, f, err)
 		}
 	}
@@ -203,9 +217,13 @@ func TestBadBundles(t *testing.T) {
 	for want, data := range map[string][]byte{
 		"bundle: at byte 20: invalid bundle: payload needs": must(os.ReadFile("testdata/shop-v1.eszip"))[:100],
 		"empty eszip bundle": archiveOf(),
-		"a.js:1:8: module not found in eszip: file:///b.js":     archiveOf(script("file:///a.js", `import "./b.js"`)),
-		"module not found in eszip: file://" + secret:           archiveOf(script("file:///a.js", fmt.Sprintf("import %q", secret))),
-		"Importing from 'https://' is not allowed":              archiveOf(script("file:///a.js", `import "https://a.test/"`), script("https://a.test/", "")),
+		"a.js:1:8: module not found in eszip: file:///b.js": archiveOf(script("file:///a.js", `import "./b.js"`)),
+		"module not found in eszip: file://" + secret: archiveOf(
+			script("file:///a.js", fmt.Sprintf("import %q", secret)),
+		),
+		"Importing from 'https://' is not allowed": archiveOf(
+			script("file:///a.js", `import "https://a.test/"`), script("https://a.test/", ""),
+		),
 		"a.js:2:1: Unexpected":                                  archiveOf(script("file:///a.js", "\n}")),
 		"is not a file:/// URL":                                 archiveOf(script("https://a.test/", "")),
 		"it has format 2, and this nativesandbox reads up to 1": ours(`{"version":2,"entry":[]}`),
@@ -213,7 +231,8 @@ func TestBadBundles(t *testing.T) {
 		`"../etc/passwd" is not a file's name`: ours(good, "../etc/passwd"),
 		`"a" is both a file and a folder`:      ours(good, "a", "a/b"),
 	} {
-		if _, err := Read(data, Options{}); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := Read(data, Options{})
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
@@ -223,7 +242,13 @@ func FuzzRead(f *testing.F) {
 	f.Add("file:///a/b.js", `import "../c.json"`, "file:///c.json", "1", uint8(eszip.JSON))
 	f.Add("file:///a.js", "", layoutSpecifier, `{"version":1,"entry":"a.js"}`, uint8(eszip.Opaque))
 	f.Fuzz(func(t *testing.T, entry, code, other, content string, kind uint8) {
-		loaded, err := Read(archiveOf(script(entry, code), eszip.Entry{Specifier: other, Type: eszip.Type(kind), Source: []byte(content)}), Options{})
+		loaded, err := Read(
+			archiveOf(
+				script(entry, code),
+				eszip.Entry{Specifier: other, Type: eszip.Type(kind), Source: []byte(content)},
+			),
+			Options{},
+		)
 		if err != nil {
 			return
 		}

@@ -30,11 +30,13 @@ func (f *Function) link(archive *eszip.Archive) error {
 	f.layout = layout{Entry: graph.Entry, ManifestDir: graph.Name(manifestDir)}
 	for _, route := range f.routes() {
 		name := f.layout.name(route.Entrypoint)
-		if _, held := graph.Modules[name]; held && route.Kind == manifest.KindFunction {
+		_, held := graph.Modules[name]
+		if held && route.Kind == manifest.KindFunction {
 			f.layout.addEntrypoint(name)
 		}
 	}
-	if f.Program, err = bundle.FromGraph(graph, bundle.Options{Entrypoints: f.layout.Entrypoints}); err != nil {
+	f.Program, err = bundle.FromGraph(graph, bundle.Options{Entrypoints: f.layout.Entrypoints})
+	if err != nil {
 		return err
 	}
 	for name, module := range graph.Modules {
@@ -58,7 +60,8 @@ func entryOf(archive *eszip.Archive) (string, error) {
 		if file, ok := filePath(module.Specifier); ok {
 			return file, nil
 		}
-		return "", fmt.Errorf("its entry module, %s, is not a file:/// URL; bundle it from local files", module.Specifier)
+		return "", fmt.Errorf("its entry module, %s, is not a file:/// URL; bundle it from local files",
+			module.Specifier)
 	}
 	return "", errors.New("empty eszip bundle")
 }
@@ -76,12 +79,17 @@ func filePath(specifier string) (string, bool) {
 func graphOf(archive *eszip.Archive, dir string) bundle.Graph {
 	graph := bundle.Graph{Base: dir, Modules: map[string]bundle.Module{}, Aliases: map[string]string{}}
 	for _, entry := range archive.Entries {
-		for file, ok := filePath(entry.Specifier); ok && graph.Base != "/" && !strings.HasPrefix(file, graph.Base+"/"); {
+		file, isLocal := filePath(entry.Specifier)
+		for isLocal && graph.Base != "/" && !strings.HasPrefix(file, graph.Base+"/") {
 			graph.Base = path.Dir(graph.Base)
 		}
 	}
 	kinds := map[eszip.Type]bundle.Kind{
-		eszip.JavaScript: bundle.JavaScript, eszip.JSON: bundle.JSON, eszip.JSONC: bundle.JSON, eszip.Opaque: bundle.Data, eszip.Wasm: bundle.Wasm,
+		eszip.JavaScript: bundle.JavaScript,
+		eszip.JSON:       bundle.JSON,
+		eszip.JSONC:      bundle.JSON,
+		eszip.Opaque:     bundle.Data,
+		eszip.Wasm:       bundle.Wasm,
 	}
 	for _, entry := range archive.Entries {
 		file, isLocal := filePath(entry.Specifier)
@@ -92,7 +100,8 @@ func graphOf(archive *eszip.Archive, dir string) bundle.Graph {
 			entry.Source = jsonc.ToJSON(entry.Source)
 		}
 		if entry.Redirect == "" {
-			graph.Modules[graph.Name(file)] = bundle.Module{Kind: kinds[entry.Type], Source: entry.Source, SourceMap: entry.SourceMap}
+			module := bundle.Module{Kind: kinds[entry.Type], Source: entry.Source, SourceMap: entry.SourceMap}
+			graph.Modules[graph.Name(file)] = module
 		} else if module, found := archive.Module(entry.Specifier); found {
 			if to, ok := filePath(module.Specifier); ok {
 				graph.Aliases[graph.Name(file)] = graph.Name(to)

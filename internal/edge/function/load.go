@@ -22,7 +22,7 @@ func Load(file string, options Options) (*Function, error) {
 	if filepath.Base(file) == bundle.ManifestFile && options.ManifestPath == "" {
 		file = filepath.Dir(file)
 	}
-	options.note(file)
+	options.reportInput(file)
 	info, err := os.Stat(file)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", file, errors.Unwrap(err))
@@ -47,13 +47,15 @@ func Load(file string, options Options) (*Function, error) {
 	}
 	f.Name = cmp.Or(f.Name, options.Name, nameOfFile(file))
 	if !manifest.ValidName(f.Name) {
-		return nil, fmt.Errorf("the name of %s makes no function name, which is up to 63 of a-z, 0-9 and -; rename it, or give it a manifest", file)
+		return nil, fmt.Errorf("the name of %s makes no function name, which is up to 63 of a-z, 0-9 and -; "+
+			"rename it, or give it a manifest", file)
 	}
 	return f, nil
 }
 
-func (o *Options) note(file string) {
-	if absolute, err := filepath.Abs(file); err == nil && o.OnInput != nil {
+func (o *Options) reportInput(file string) {
+	absolute, err := filepath.Abs(file)
+	if err == nil && o.OnInput != nil {
 		o.OnInput(absolute)
 	}
 }
@@ -61,7 +63,7 @@ func (o *Options) note(file string) {
 // readManifest reads the manifest that the operator named, which may be anywhere.
 func (o *Options) readManifest() (err error) {
 	if o.ManifestPath != "" && o.Manifest == nil {
-		o.note(o.ManifestPath)
+		o.reportInput(o.ManifestPath)
 		o.Manifest, err = readStart(o.ManifestPath, manifest.MaxBytes+1)
 	}
 	return err
@@ -73,7 +75,8 @@ func readStart(name string, size int64) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a regular file", name)
 	}
 	return io.ReadAll(io.LimitReader(file, size))
@@ -104,7 +107,8 @@ func loadModule(file string, options Options) (*Function, error) {
 			f.layout.ManifestDir = path.Dir(name)
 		}
 	}
-	if f.layout.Entry, err = root.File(entry); err != nil {
+	f.layout.Entry, err = root.File(entry)
+	if err != nil {
 		return nil, err
 	}
 	return f.build(root)
@@ -112,8 +116,11 @@ func loadModule(file string, options Options) (*Function, error) {
 
 func loadFolder(dir string, options Options) (*Function, error) {
 	own := filepath.Join(dir, bundle.ManifestFile)
-	if _, err := os.Stat(options.ManifestPath); err != nil && filepath.IsLocal(options.ManifestPath) {
-		own, options.ManifestPath = filepath.Join(dir, options.ManifestPath), ""
+	// A manifest that is not in the working folder may be in the function's.
+	_, err := os.Stat(options.ManifestPath)
+	if err != nil && filepath.IsLocal(options.ManifestPath) {
+		own = filepath.Join(dir, options.ManifestPath)
+		options.ManifestPath = ""
 	}
 	root, name, err := bundle.OpenRootOf(own, options.SourceRoot, cmp.Or(options.ManifestPath, own))
 	if err != nil {
@@ -121,19 +128,25 @@ func loadFolder(dir string, options Options) (*Function, error) {
 	}
 	defer root.Close()
 	root.OnInput = options.OnInput
-	if err = options.readManifest(); err == nil && options.Manifest == nil {
-		if options.Manifest, err = root.Read(name); errors.Is(err, fs.ErrNotExist) {
-			err = fmt.Errorf("there is no %s; write one, name another with --manifest, or name a module rather than its folder", own)
+	if err := options.readManifest(); err != nil {
+		return nil, err
+	}
+	if options.Manifest == nil {
+		options.Manifest, err = root.Read(name)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("there is no %s; write one, name another with --manifest, "+
+				"or name a module rather than its folder", own)
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
 	f := &Function{layout: layout{ManifestDir: path.Dir(name)}}
-	if err == nil {
-		err = f.setManifest(cmp.Or(options.ManifestPath, own), options.Manifest, options.Profile)
-	}
-	if err != nil {
+	if err := f.setManifest(cmp.Or(options.ManifestPath, own), options.Manifest, options.Profile); err != nil {
 		return nil, err
 	}
-	if f.layout.Entry, err = f.findModule(root, f.Manifest.Entrypoint); err != nil {
+	f.layout.Entry, err = f.findModule(root, f.Manifest.Entrypoint)
+	if err != nil {
 		return nil, f.Manifest.EntrypointError(err)
 	}
 	return f.build(root)
@@ -154,14 +167,17 @@ func (f *Function) build(root *bundle.Root) (*Function, error) {
 		if route.Kind != manifest.KindFunction {
 			continue
 		}
-		if found, err := f.findModule(root, route.Entrypoint); err != nil {
+		found, err := f.findModule(root, route.Entrypoint)
+		if err != nil {
 			return nil, route.TargetError(err)
-		} else if found != f.layout.Entry {
+		}
+		if found != f.layout.Entry {
 			f.layout.addEntrypoint(f.layout.name(route.Entrypoint))
 		}
 	}
 	var err error
-	if f.Program, err = root.Bundle(f.layout.Entry, bundle.Options{Entrypoints: f.layout.Entrypoints}); err != nil {
+	f.Program, err = root.Bundle(f.layout.Entry, bundle.Options{Entrypoints: f.layout.Entrypoints})
+	if err != nil {
 		return nil, err
 	}
 	listed := map[string]bool{}
@@ -169,7 +185,8 @@ func (f *Function) build(root *bundle.Root) (*Function, error) {
 		if path.IsAbs(route.AssetDir) {
 			return nil, route.TargetError(errAbsolute)
 		}
-		if dir := f.layout.name(route.AssetDir); route.Kind == manifest.KindAsset && !listed[dir] {
+		dir := f.layout.name(route.AssetDir)
+		if route.Kind == manifest.KindAsset && !listed[dir] {
 			listed[dir] = true
 			if err := root.AddFiles(f.Program, dir); err != nil {
 				return nil, route.TargetError(err)

@@ -26,7 +26,8 @@ const (
 // Pack returns the function as a bundle. The same sources give the same bytes.
 func (f *Function) Pack() ([]byte, error) {
 	stored := f.layout
-	stored.Version, stored.Name = layoutVersion, ""
+	stored.Version = layoutVersion
+	stored.Name = ""
 	if f.Manifest == nil && f.Name != nameOfFile(stored.Entry) {
 		stored.Name = f.Name
 	}
@@ -47,7 +48,11 @@ func (f *Function) Pack() ([]byte, error) {
 	container := eszip.Container{Archive: archive, Manifest: f.ManifestJSON}
 	for _, route := range f.routes() {
 		container.Routes = append(container.Routes, eszip.Route{
-			Asset: route.Kind == manifest.KindAsset, Path: route.Path, Methods: route.Methods, Entrypoint: route.Entrypoint, AssetDir: route.AssetDir,
+			Asset:      route.Kind == manifest.KindAsset,
+			Path:       route.Path,
+			Methods:    route.Methods,
+			Entrypoint: route.Entrypoint,
+			AssetDir:   route.AssetDir,
 		})
 	}
 	data := container.Encode()
@@ -105,13 +110,19 @@ func read(file string, data []byte, options Options) (*Function, error) {
 func (f *Function) unpack(archive *eszip.Archive, stored []byte) error {
 	err := json.Unmarshal(stored, &f.layout)
 	if f.layout.Version > layoutVersion {
-		return fmt.Errorf("it has format %d, and this nativesandbox reads up to %d; upgrade it, or bundle the function again", f.layout.Version, layoutVersion)
+		return fmt.Errorf("it has format %d, and this nativesandbox reads up to %d; "+
+			"upgrade it, or bundle the function again", f.layout.Version, layoutVersion)
 	}
 	code := archive.Entries[0]
 	if err != nil || f.layout.Version < 1 || !isFileName(f.layout.Entry) || code.Type != eszip.JavaScript {
 		return fmt.Errorf("its %s is damaged; bundle the function again", layoutSpecifier)
 	}
-	f.Program = &bundle.Program{Entry: f.layout.Entry, Code: code.Source, SourceMap: code.SourceMap, Files: map[string][]byte{}}
+	f.Program = &bundle.Program{
+		Entry:     f.layout.Entry,
+		Code:      code.Source,
+		SourceMap: code.SourceMap,
+		Files:     map[string][]byte{},
+	}
 	for _, entry := range archive.Entries {
 		if name, ok := strings.CutPrefix(entry.Specifier, filePrefix); ok {
 			f.Program.Files[name] = entry.Source

@@ -68,23 +68,33 @@ func TestAFunctionsLifeThroughTheAdminAPI(t *testing.T) {
 	r := newRig(t)
 	r.api("GET", "/functions", "").is(200, "[]")
 	counter := pack(t, paths(`count: () => ++state.count, fails() { throw 1 }`))
-	r.api("POST", "/functions", counter, nameHeader, "My Shop").has(201, `"name":"my-shop","status":"running"`, `"last_error":null`)
+	r.api("POST", "/functions", counter, nameHeader, "My Shop").
+		has(201, `"name":"my-shop","status":"running"`, `"last_error":null`)
 	r.api("POST", "/functions", counter, nameHeader, "my-shop").has(500, "internal_error", "PUT")
 	r.get("/my-shop/count").is(200, "1")
 	r.get("/my-shop/fails").has(500)
-	r.api("GET", "/functions/my-shop", "").has(200, `"total_requests":2,"active_requests":0,"total_errors":1`, `"cold_starts":1`)
-	r.api("GET", "/metrics?fresh=1", "").has(200, `"function_count":1,"total_requests":2,"total_errors":1,"total_cold_starts":1`)
-	r.send("GET", r.admin.URL+"/metrics", nil, "X-API-Key", testKey).has(200, "# TYPE nativesandbox_requests_total counter\n",
-		`nativesandbox_requests_total{function="my-shop",status="5xx"} 1`, `nativesandbox_request_duration_seconds_bucket{function="my-shop",le="+Inf"} 2`)
+	r.api("GET", "/functions/my-shop", "").
+		has(200, `"total_requests":2,"active_requests":0,"total_errors":1`, `"cold_starts":1`)
+	r.api("GET", "/metrics?fresh=1", "").
+		has(200, `"function_count":1,"total_requests":2,"total_errors":1,"total_cold_starts":1`)
+	r.send("GET", r.admin.URL+"/metrics", nil, "X-API-Key", testKey).
+		has(200, "# TYPE nativesandbox_requests_total counter\n",
+			`nativesandbox_requests_total{function="my-shop",status="5xx"} 1`,
+			`nativesandbox_request_duration_seconds_bucket{function="my-shop",le="+Inf"} 2`)
 	r.api("POST", "/functions/my-shop/reload", "").has(200)
 	r.get("/my-shop/count").is(200, "1")
 
 	r.api("GET", "/functions/my-shop/manifest", "").is(404, `{"error":"manifest not configured for function"}`)
-	manifest := manifestWith("my-shop", `"resources":{"cpuTimeMs":200},"profiles":{"batch":{"resources":{"cpuTimeMs":5000}}}`)
-	r.api("PUT", "/functions/my-shop", counter, manifestHeader, b64(manifest), "x-function-manifest-profile", "batch").has(200)
+	manifest := manifestWith(
+		"my-shop",
+		`"resources":{"cpuTimeMs":200},"profiles":{"batch":{"resources":{"cpuTimeMs":5000}}}`,
+	)
+	r.api("PUT", "/functions/my-shop", counter, manifestHeader, b64(manifest), "x-function-manifest-profile", "batch").
+		has(200)
 	r.api("PUT", "/functions/my-shop", pack(t, says("second"))).has(200)
 	r.get("/my-shop").is(200, "second")
-	r.api("GET", "/functions/my-shop/manifest", "").has(200, `"selectedProfile":"batch"`, `"cpuTimeMs":5000`, `"networkAllow":["api.example.com:443"]`)
+	r.api("GET", "/functions/my-shop/manifest", "").
+		has(200, `"selectedProfile":"batch"`, `"cpuTimeMs":5000`, `"networkAllow":["api.example.com:443"]`)
 
 	r.api("PUT", "/functions/my-shop/pool", `{"min":0,"max":2,"context_max":8}`).has(200)
 	r.api("GET", "/functions/my-shop/pool", "").is(200, `{"min":0,"max":2,"context_min":1,"context_max":8}`)
@@ -110,10 +120,21 @@ func TestABrokenDeployLeavesTheOldVersionServing(t *testing.T) {
 	put(pack(t, "export const nothing = 1")).has(400, "no handler registered")
 	put(good, manifestHeader, "!").is(400, `{"error":"invalid x-function-manifest-b64: expected base64"}`)
 	put(good, manifestHeader, b64(manifestWith("f", `"colour":1`))).has(400, "invalid function manifest", "colour")
-	put(good, manifestHeader, b64(manifestWith("other", ""))).is(400, `{"error":"manifest name must match function route name"}`)
-	put(good, manifestHeader, b64(manifestWith("f", "")), "x-function-manifest-profile", "x").has(400, "manifest profile 'x' was not found")
+	put(
+		good,
+		manifestHeader,
+		b64(manifestWith("other", "")),
+	).is(400, `{"error":"manifest name must match function route name"}`)
+	put(
+		good,
+		manifestHeader,
+		b64(manifestWith("f", "")),
+		"x-function-manifest-profile",
+		"x",
+	).has(400, "manifest profile 'x' was not found")
 	r.api("POST", "/functions", good).is(400, `{"error":"missing x-function-name header"}`)
-	r.api("POST", "/functions", good, nameHeader, "!!").is(400, `{"error":"invalid x-function-name; expected URL-safe slug"}`)
+	r.api("POST", "/functions", good, nameHeader, "!!").
+		is(400, `{"error":"invalid x-function-name; expected URL-safe slug"}`)
 	r.api("PUT", "/functions/..%2Fx", good).has(400)
 	r.get("/f").is(200, "old")
 	r.api("GET", "/functions/f", "").has(200, `"status":"running"`, "no handler registered")
@@ -126,7 +147,10 @@ func TestABrokenDeployLeavesTheOldVersionServing(t *testing.T) {
 func TestADeployDropsNoRequest(t *testing.T) {
 	r := newRig(t)
 	version := func(n int) string {
-		return pack(t, paths(fmt.Sprintf(`quick: () => sleep(5).then(() => "v%d"), echo: (request) => request.body`, n)))
+		return pack(
+			t,
+			paths(fmt.Sprintf(`quick: () => sleep(5).then(() => "v%d"), echo: (request) => request.body`, n)),
+		)
 	}
 	r.api("PUT", "/functions/f", version(0)).has(200)
 	long := r.dial("POST /f/echo" + chunkedPost)
@@ -137,7 +161,8 @@ func TestADeployDropsNoRequest(t *testing.T) {
 	for range 8 {
 		clients.Go(func() {
 			for !done.Load() {
-				if got := r.do("POST", "/f/quick", nil); got.err != nil || got.StatusCode != 200 {
+				got := r.do("POST", "/f/quick", nil)
+				if got.err != nil || got.StatusCode != 200 {
 					t.Errorf("a request got %q, %v", got.body, got.err)
 					return
 				}
@@ -161,8 +186,12 @@ func TestSignedBundles(t *testing.T) {
 	der, err := x509.MarshalPKIXPublicKey(public)
 	must(t, err)
 	asPEM := string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der}))
-	for _, text := range []string{asPEM, "\ufeff" + strings.ReplaceAll(asPEM, "\n", "\r\n"), b64(string(public)) + "\n", b64(string(der)), strings.ToUpper(hex.EncodeToString(public))} {
-		if key, err := deploy.ParsePublicKey([]byte(text)); err != nil || !key.Equal(public) {
+	for _, text := range []string{
+		asPEM, "\ufeff" + strings.ReplaceAll(asPEM, "\n", "\r\n"),
+		b64(string(public)) + "\n", b64(string(der)), strings.ToUpper(hex.EncodeToString(public)),
+	} {
+		key, err := deploy.ParsePublicKey([]byte(text))
+		if err != nil || !key.Equal(public) {
 			t.Errorf("%q: %v", text, err)
 		}
 	}
@@ -177,8 +206,10 @@ func TestSignedBundles(t *testing.T) {
 	r.get("/unsigned").has(404)
 	signature := b64(string(ed25519.Sign(private, []byte(bundle))))
 	r.api("PUT", "/functions/f", bundle).is(401, `{"error":"missing x-bundle-signature-ed25519 header"}`)
-	r.api("PUT", "/functions/f", bundle, signatureHeader, "AAAA").is(401, `{"error":"invalid x-bundle-signature-ed25519 encoding"}`)
-	r.api("PUT", "/functions/f", pack(t, says("no")), signatureHeader, signature).is(401, `{"error":"bundle signature verification failed"}`)
+	r.api("PUT", "/functions/f", bundle, signatureHeader, "AAAA").
+		is(401, `{"error":"invalid x-bundle-signature-ed25519 encoding"}`)
+	r.api("PUT", "/functions/f", pack(t, says("no")), signatureHeader, signature).
+		is(401, `{"error":"bundle signature verification failed"}`)
 	r.api("PUT", "/functions/index", bundle, signatureHeader, signature).has(200)
 	r.api("POST", "/functions/index/reload", "").has(200)
 	r.get("/index").is(200, "ok")
@@ -202,13 +233,32 @@ func TestAFunctionGetsOnlyWhatWasGranted(t *testing.T) {
 	secret, err := egress.NewSecret("TOKEN", "the-real-value", "api.example.com")
 	must(t, err)
 	r := newRig(t, func(o *Options) {
-		o.Grants = []deploy.Grant{{Function: "bare", Name: "REGION", Value: "own"}, {Name: "REGION", Value: "eu"}, {Name: "OTHER", Value: "o"}, {Function: "shop", Name: "TOKEN", Secret: &secret}}
+		o.Grants = []deploy.Grant{
+			{Function: "bare", Name: "REGION", Value: "own"},
+			{Name: "REGION", Value: "eu"},
+			{Name: "OTHER", Value: "o"},
+			{Function: "shop", Name: "TOKEN", Secret: &secret},
+		}
 	})
-	const code = `export default { fetch: (_, env) => [env, env, env].map((e) => Object.entries(e).sort().join(" ")).join("|") }`
+	const code = `export default { fetch: (_, env) =>
+		[env, env, env].map((e) => Object.entries(e).sort().join(" ")).join("|") }`
 	thrice := func(text string) string { return text + "|" + text + "|" + text }
 	r.serve("bare", code)
 	r.get("/bare").is(200, thrice("OTHER,o REGION,own"))
-	must(t, r.Functions.Add(deploy.Source{Path: writeFiles(t, "manifest.json", manifestWith("shop", `"env":{"allow":["REGION","HOST_ONLY"],"secretRefs":["TOKEN"]}`), "index.ts", code)}))
+	must(
+		t,
+		r.Functions.Add(
+			deploy.Source{
+				Path: writeFiles(
+					t,
+					"manifest.json",
+					manifestWith("shop", `"env":{"allow":["REGION","HOST_ONLY"],"secretRefs":["TOKEN"]}`),
+					"index.ts",
+					code,
+				),
+			},
+		),
+	)
 	r.get("/shop").is(200, thrice("REGION,eu TOKEN,"+secret.Placeholder))
 	r.awaitLog("not granted", "HOST_ONLY")
 }
@@ -216,17 +266,41 @@ func TestAFunctionGetsOnlyWhatWasGranted(t *testing.T) {
 func TestAFunctionThatCannotLoadIsNamedWithThePlace(t *testing.T) {
 	r := newRig(t)
 	whole := pack(t, says("ok"))
-	dir := writeFiles(t, "syntax.ts", "\nconst = 1", "missing.ts", "\n\nimport './gone.ts'", "cut.eszip", whole[:len(whole)-40],
-		"app/manifest.json", "{\n\"manifestVersion\": 2,\n\"name\" 1}", "throws.ts", "\nnull.x", "a/same.ts", says("a"), "b/same.ts", says("b"), "whole.eszip", whole,
-		"regexp.js", "let a;\nconst r = /(/u; export default () => r", "module.ts", "import 'node:os';\n\nimport 'node:nothing'",
-		"linked.ts", "import { stat } from 'node:fs'; import './export.ts'; export default stat", "export.ts", "\nimport { nope } from 'node:fs'; nope()")
+	dir := writeFiles(
+		t,
+		"syntax.ts",
+		"\nconst = 1",
+		"missing.ts",
+		"\n\nimport './gone.ts'",
+		"cut.eszip",
+		whole[:len(whole)-40],
+		"app/manifest.json",
+		"{\n\"manifestVersion\": 2,\n\"name\" 1}",
+		"throws.ts",
+		"\nnull.x",
+		"a/same.ts",
+		says("a"),
+		"b/same.ts",
+		says("b"),
+		"whole.eszip",
+		whole,
+		"regexp.js",
+		"let a;\nconst r = /(/u; export default () => r",
+		"module.ts",
+		"import 'node:os';\n\nimport 'node:nothing'",
+		"linked.ts",
+		"import { stat } from 'node:fs'; import './export.ts'; export default stat",
+		"export.ts",
+		"\nimport { nope } from 'node:fs'; nope()",
+	)
 	must(t, r.Functions.Add(deploy.Source{Path: filepath.Join(dir, "a/same.ts")}))
 	must(t, r.Functions.Add(deploy.Source{Path: filepath.Join(dir, "whole.eszip")}))
 	r.get("/whole").is(200, "ok")
 	for path, parts := range map[string][]string{
 		"syntax.ts": {"syntax.ts:2:7"}, "missing.ts": {"missing.ts:3:8", "gone.ts"}, "cut.eszip": {"cut.eszip", "byte"},
 		"app": {"manifest.json:3:"}, "throws.ts": {"TypeError", "throws.ts:2:"}, "b/same.ts": {"both named 'same'"},
-		"regexp.js": {"SyntaxError", "regexp.js:2:11"}, "module.ts": {"node:nothing", "module.ts:3:"}, "linked.ts": {"'nope'", "export.ts:2:"},
+		"regexp.js": {"SyntaxError", "regexp.js:2:11"}, "module.ts": {"node:nothing", "module.ts:3:"},
+		"linked.ts": {"'nope'", "export.ts:2:"},
 	} {
 		err := r.Functions.Add(deploy.Source{Path: filepath.Join(dir, path)})
 		for _, part := range parts {

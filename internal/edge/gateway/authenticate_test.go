@@ -26,7 +26,9 @@ func checkTokens(t *testing.T) func(*Options) {
 func bearer(t *testing.T, secret string) string {
 	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.HS256, Key: []byte(secret)}, nil)
 	must(t, err)
-	token, err := jwt.Signed(signer).Claims(jwt.Claims{Expiry: jwt.NewNumericDate(time.Now().Add(time.Hour))}).Serialize()
+	token, err := jwt.Signed(signer).
+		Claims(jwt.Claims{Expiry: jwt.NewNumericDate(time.Now().Add(time.Hour))}).
+		Serialize()
 	must(t, err)
 	return "Bearer " + token
 }

@@ -14,8 +14,10 @@ import (
 
 func TestAHostileResponseIsRefused(t *testing.T) {
 	for _, message := range []string{
-		"", "200", "200=\n", "200=\n\na\nb\n", "101=\n\n\n", "600=\n\n\n", "2x0=\n\n\n", "200~-1\n\n\n", "200~\n\n\nbody",
-		"200=\nOK\rx: y\n\n", "200=\n\na b\nc\n\n", "200=\n\nContent-Length\n5\n\n", "200=\n\na\nb\rc: d\n\n", "200=\n\na\n€\n\n", "200=\n\na\n\xff\n\n",
+		"", "200", "200=\n", "200=\n\na\nb\n", "101=\n\n\n", "600=\n\n\n",
+		"2x0=\n\n\n", "200~-1\n\n\n", "200~\n\n\nbody",
+		"200=\nOK\rx: y\n\n", "200=\n\na b\nc\n\n", "200=\n\nContent-Length\n5\n\n",
+		"200=\n\na\nb\rc: d\n\n", "200=\n\na\n€\n\n", "200=\n\na\n\xff\n\n",
 	} {
 		if _, err := workerpool.ParseResponse([]byte(message), &exchange{ctx: &fasthttp.RequestCtx{}}); err == nil {
 			t.Errorf("%q was accepted", message)

@@ -21,7 +21,8 @@ func TestAThrownErrorGoesToTheLogAndNotToTheClient(t *testing.T) {
 		var body map[string]string
 		must(t, json.Unmarshal([]byte(got.body), &body))
 		id := got.Header.Get(correlationHeader)
-		if len(body) != 2 || body["error"] != "internal_error" || strings.ReplaceAll(body["request_id"], "-", "") != id {
+		if len(body) != 2 || body["error"] != "internal_error" ||
+			strings.ReplaceAll(body["request_id"], "-", "") != id {
 			t.Fatalf("%s: the client of request %s got %.200s", path, id, got.body)
 		}
 		r.awaitLog(`"function":"f"`, id, body["request_id"], "hunter2")

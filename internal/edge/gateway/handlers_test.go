@@ -8,14 +8,16 @@ import (
 func TestEveryHandlerShape(t *testing.T) {
 	r := newRig(t)
 	for name, code := range map[string]string{
-		"function":       `export default (request: Request) => new Response("ok")`,
-		"methods":        `export default { word: "ok", async GET() { return this.word } }`,
-		"fetch":          `export default new (class { word = "ok"; fetch() { return new Response(this.word) } })()`,
-		"serve":          `await Deno.serve((_, info) => info.remoteAddr.hostname === "127.0.0.1" ? "ok" : "no").finished`,
-		"serve-options":  `Deno.serve({ port: 1, onError: () => new Response("ok") }, () => { throw 1 })`,
-		"serve-handler":  `Deno.serve({ handler: () => "ok" })`,
-		"serve-fetch":    `setTimeout(() => Deno.serve({ fetch: () => "ok" }), 20)`,
-		"listener-last":  `Deno.serve(() => "no"); addEventListener("fetch", (e) => e.respondWith(Promise.resolve(new Response(e.request.method === "GET" && "ok"))))`,
+		"function": `export default (request: Request) => new Response("ok")`,
+		"methods":  `export default { word: "ok", async GET() { return this.word } }`,
+		"fetch":    `export default new (class { word = "ok"; fetch() { return new Response(this.word) } })()`,
+		"serve": `await Deno.serve((_, info) =>
+			info.remoteAddr.hostname === "127.0.0.1" ? "ok" : "no").finished`,
+		"serve-options": `Deno.serve({ port: 1, onError: () => new Response("ok") }, () => { throw 1 })`,
+		"serve-handler": `Deno.serve({ handler: () => "ok" })`,
+		"serve-fetch":   `setTimeout(() => Deno.serve({ fetch: () => "ok" }), 20)`,
+		"listener-last": `Deno.serve(() => "no"); addEventListener("fetch", (e) =>
+			e.respondWith(Promise.resolve(new Response(e.request.method === "GET" && "ok"))))`,
 		"serve-last":     `addEventListener("fetch", (e) => e.respondWith("no")); Deno.serve(() => "ok")`,
 		"default-wins":   `Deno.serve(() => "no"); export default () => "ok"`,
 		"default-unused": `Deno.serve(() => "ok"); export default { note: 1 }`,
@@ -31,8 +33,10 @@ func TestEveryHandlerShape(t *testing.T) {
 func TestReturnedValues(t *testing.T) {
 	r := newRig(t)
 	r.serve("f", paths(`
-		none: () => undefined, text: () => "é", number: () => 5n, bytes: () => new Uint8Array([104, 105]), json: () => [1, { a: 2 }],
-		data: () => ({ status: "ok" }), blob: () => new Blob(["b"], { type: "text/x-b" }), stream: () => new Blob(["s"]).stream(),
+		none: () => undefined, text: () => "é", number: () => 5n,
+		bytes: () => new Uint8Array([104, 105]), json: () => [1, { a: 2 }],
+		data: () => ({ status: "ok" }), blob: () => new Blob(["b"], { type: "text/x-b" }),
+		stream: () => new Blob(["s"]).stream(),
 		envelope: () => ({ status: 201, body: { a: 1 }, headers: { "x-a": "1", "set-cookie": ["a=1", "b=2"] } }),
 		builder: () => ({ toResponse: () => new Response("built", { status: 202, statusText: "Fine" }) }),
 		error: () => Response.error(),
@@ -63,15 +67,25 @@ func TestReturnedValues(t *testing.T) {
 func TestThunderHTTP(t *testing.T) {
 	r := newRig(t)
 	r.serve("f", `import * as h from "thunder:http";`+paths(`
-		json: () => h.JSONResponse({ a: 1 }).status(h.HTTP.Created).header("x-a", "1").appendHeader("x-a", "2").cookie("s", "1").cookie("t", "2", "Secure"),
-		html: () => h.HTMLResponse("<p>").withHeaders({ "x-b": "b" }).toResponse(), text: () => h.TextResponse("t").status(h.HTTP.NoContent),
-		file: () => h.FileResponse(encode("f")).attachment('é".txt'), blob: () => h.BlobResponse(new Blob(["b"], { type: "a/b" })),
-		sse: () => h.StreamResponse(new Blob(["data: 1"]).stream()).sse(), redirect: () => h.RedirectResponse("/x"), empty: () => h.EmptyResponse(),
-		error: () => h.ErrorResponse("bad", { at: 1 }), auto: () => h.AutoResponse({ a: 1 }, { status: 202 }), binary: () => h.BinaryResponse(encode("x"))`))
-	r.get("/f/json").is(201, `{"a":1}`).header("X-A", "1", "2").header("Set-Cookie", "s=1; Path=/; HttpOnly", "t=2; Secure")
+		json: () => h.JSONResponse({ a: 1 }).status(h.HTTP.Created).header("x-a", "1").appendHeader("x-a", "2")
+			.cookie("s", "1").cookie("t", "2", "Secure"),
+		html: () => h.HTMLResponse("<p>").withHeaders({ "x-b": "b" }).toResponse(),
+		text: () => h.TextResponse("t").status(h.HTTP.NoContent),
+		file: () => h.FileResponse(encode("f")).attachment('é".txt'),
+		blob: () => h.BlobResponse(new Blob(["b"], { type: "a/b" })),
+		sse: () => h.StreamResponse(new Blob(["data: 1"]).stream()).sse(),
+		redirect: () => h.RedirectResponse("/x"), empty: () => h.EmptyResponse(),
+		error: () => h.ErrorResponse("bad", { at: 1 }), auto: () => h.AutoResponse({ a: 1 }, { status: 202 }),
+		binary: () => h.BinaryResponse(encode("x"))`))
+	r.get("/f/json").
+		is(201, `{"a":1}`).
+		header("X-A", "1", "2").
+		header("Set-Cookie", "s=1; Path=/; HttpOnly", "t=2; Secure")
 	r.get("/f/html").is(200, "<p>").header("Content-Type", "text/html; charset=utf-8").header("X-B", "b")
 	r.get("/f/text").is(204, "")
-	r.get("/f/file").is(200, "f").header("Content-Disposition", `attachment; filename="__.txt"; filename*=UTF-8''%C3%A9%22.txt`)
+	r.get("/f/file").
+		is(200, "f").
+		header("Content-Disposition", `attachment; filename="__.txt"; filename*=UTF-8''%C3%A9%22.txt`)
 	r.get("/f/blob").is(200, "b").header("Content-Type", "a/b")
 	r.get("/f/sse").is(200, "data: 1").header("Content-Type", "text/event-stream; charset=utf-8")
 	r.get("/f/redirect").is(302, "").header("Location", "/x")
@@ -109,7 +123,8 @@ func TestALateRejectionNeverFailsAnotherRequest(t *testing.T) {
 	held := r.get("/f/held").is(200, "A")
 	b := r.get("/f/b").is(200, "B")
 	r.awaitLog("Error: held", held.Header.Get(correlationHeader))
-	if log := r.logText(); strings.Contains(log, b.Header.Get(correlationHeader)) || strings.Contains(log, "Error: late") {
+	log := r.logText()
+	if strings.Contains(log, b.Header.Get(correlationHeader)) || strings.Contains(log, "Error: late") {
 		t.Error("a rejection was laid at the wrong door")
 	}
 }

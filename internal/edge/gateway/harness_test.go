@@ -56,7 +56,11 @@ func newRig(t *testing.T, adjust ...func(*Options)) *rig {
 	options.Pool.KeepSpare = false
 	options.Log = slog.New(slog.NewJSONHandler(r, nil))
 	options.StartWorker = func(_ context.Context, shape workerpool.Shape, stderr io.Writer) (*jshost.Worker, error) {
-		worker, err := jshost.Start(runtime, jstest.LaunchTo(nil, stderr), jshost.Warm{Profile: jsproto.ProfileFunction, HeapMiB: shape.HeapMiB})
+		worker, err := jshost.Start(
+			runtime,
+			jstest.LaunchTo(nil, stderr),
+			jshost.Warm{Profile: jsproto.ProfileFunction, HeapMiB: shape.HeapMiB},
+		)
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.spawned = append(r.spawned, worker)
@@ -183,9 +187,11 @@ func manifestWith(name, fields string) string {
 
 // paths makes a function of an object literal's members, each of which answers at its name.
 func paths(members string) string {
-	return `const sleep = (ms) => new Promise((r) => setTimeout(r, ms)); const encode = (text) => new TextEncoder().encode(text);
+	return `const sleep = (ms) => new Promise((r) => setTimeout(r, ms));
+	const encode = (text) => new TextEncoder().encode(text);
 		const state = { count: 0 }; const handlers = { state: () => Response.json(state), ` + members + ` };
-		export default { fetch: (request, env, ctx) => handlers[new URL(request.url).pathname.slice(1)](request, ctx, env) };`
+		export default { fetch: (request, env, ctx) =>
+			handlers[new URL(request.url).pathname.slice(1)](request, ctx, env) };`
 }
 
 type reply struct {
@@ -220,7 +226,11 @@ func (r *rig) do(method, path string, body io.Reader, headers ...string) reply {
 func (r *rig) get(path string, headers ...string) reply { return r.do("GET", path, nil, headers...) }
 
 func (r *rig) api(method, path, body string, headers ...string) reply {
-	return r.send(method, r.admin.URL+"/_internal"+path, strings.NewReader(body), append(headers, "X-API-Key", testKey)...)
+	return r.send(
+		method,
+		r.admin.URL+"/_internal"+path,
+		strings.NewReader(body),
+		append(headers, "X-API-Key", testKey)...)
 }
 
 // is checks the status and the whole body.
@@ -237,7 +247,8 @@ func (r reply) is(status int, body string) reply {
 func (r reply) has(status int, parts ...string) reply {
 	r.t.Helper()
 	must(r.t, r.err)
-	if r.StatusCode != status || slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(r.body, part) }) {
+	if r.StatusCode != status ||
+		slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(r.body, part) }) {
 		r.t.Errorf("%s: %d %.500q, want %d with %q", r.Request.URL.Path, r.StatusCode, r.body, status, parts)
 	}
 	return r
@@ -303,7 +314,8 @@ func (c rawClient) reply() reply {
 func expectNext(t *testing.T, body io.Reader, want string) {
 	t.Helper()
 	got := make([]byte, len(want))
-	if _, err := io.ReadFull(body, got); err != nil || string(got) != want {
+	_, err := io.ReadFull(body, got)
+	if err != nil || string(got) != want {
 		t.Fatalf("read %q, %v; want %q", got, err, want)
 	}
 }

@@ -22,7 +22,8 @@ func TestRoutingByName(t *testing.T) {
 	r.serve("echo", echoURL)
 	for target, want := range map[string]string{
 		"/echo": "/", "/echo?a=1": "/?a=1", "/echo/a/b?q=%20&r": "/a/b?q=%20&r", "/echo//a%2Fb": "//a%2Fb",
-		"/other/../echo/a/./%2E%2e/b": "/b", `/echo\a`: "/a", "/echo/é?é": "/%C3%A9?%C3%A9", "http://shop.test/echo/x": "/x",
+		"/other/../echo/a/./%2E%2e/b": "/b", `/echo\a`: "/a",
+		"/echo/é?é": "/%C3%A9?%C3%A9", "http://shop.test/echo/x": "/x",
 	} {
 		r.dial("GET "+target+" HTTP/1.1\r\nHost: shop.test\r\n\r\n").reply().is(200, "GET http://shop.test"+want)
 	}
@@ -40,7 +41,8 @@ func TestHeadersCrossBothWaysUnjoined(t *testing.T) {
 	r := newRig(t)
 	r.serve("f", paths(`
 		cookies(request) {
-			const headers = new Headers({ "x-latin": request.headers.get("x-latin"), "content-length": "999", "transfer-encoding": "gzip", "correlation-id": "mine" });
+			const headers = new Headers({ "x-latin": request.headers.get("x-latin"),
+			"content-length": "999", "transfer-encoding": "gzip", "correlation-id": "mine" });
 			for (const cookie of request.headers.getSetCookie()) headers.append("set-cookie", cookie);
 			return new Response(request.headers.get("x-latin").length + request.headers.get("x-two"), { headers });
 		},
@@ -54,7 +56,8 @@ func TestHeadersCrossBothWaysUnjoined(t *testing.T) {
 	parent := "00-" + trace + "-00f067aa0ba902b7-01"
 	r.get("/f/trace", "traceparent", parent).is(200, parent).header(correlationHeader, trace)
 	made := r.get("/f/trace", "traceparent", "junk")
-	if id, ok := workerpool.TraceID([]byte(made.body)); !ok || id.String() != made.Header.Get(correlationHeader) {
+	id, ok := workerpool.TraceID([]byte(made.body))
+	if !ok || id.String() != made.Header.Get(correlationHeader) {
 		t.Errorf("traceparent %q, headers %v", made.body, made.Header)
 	}
 	r.get("/f/huge").has(502, "internal_error").header("A")
@@ -65,7 +68,8 @@ func TestBodySizeLimits(t *testing.T) {
 	r.serve("f", paths(`
 		size: async (request) => (await request.arrayBuffer()).byteLength, ignores: () => "ignored",
 		whole: (request) => new Uint8Array(Number(new URL(request.url).search.slice(1))),
-		endless: () => new ReadableStream({ pull: (c) => c.enqueue(new Uint8Array(4096)), cancel() { state.cancelled = true } })`))
+		endless: () => new ReadableStream({ pull: (c) => c.enqueue(new Uint8Array(4096)),
+		cancel() { state.cancelled = true } })`))
 	body := func(size int) io.Reader { return strings.NewReader(strings.Repeat("x", size)) }
 	const refusal = `{"error":"request body too large","max_size_bytes":1048576,"max_size_mib":1.00}`
 	for _, size := range []int{0, 1, wholeBodyLimit, wholeBodyLimit + 1, 1 << 20} {
@@ -76,12 +80,15 @@ func TestBodySizeLimits(t *testing.T) {
 	}
 	r.do("POST", "/f/size", body(1<<20+1)).is(413, refusal)
 	r.do("POST", "/f/size", io.MultiReader(body(8<<20))).is(413, refusal)
-	r.dial("POST /f/size HTTP/1.1\r\nHost: a\r\nContent-Length: 9999999\r\nExpect: 100-continue\r\n\r\n").reply().is(413, refusal)
+	r.dial("POST /f/size HTTP/1.1\r\nHost: a\r\nContent-Length: 9999999\r\nExpect: 100-continue\r\n\r\n").
+		reply().
+		is(413, refusal)
 	r.awaitLog(`"limit":"request-body"`, `"function":"f"`)
 
 	r.get("/f/whole?524288").has(200)
 	r.get("/f/whole?524289").is(500, `{"error":"response body too large","max_size_bytes":524288,"max_size_mib":0.50}`)
-	if got := r.get("/f/endless"); got.err == nil || len(got.body) > 1<<19 {
+	got := r.get("/f/endless")
+	if got.err == nil || len(got.body) > 1<<19 {
 		t.Errorf("an endless stream gave %d bytes and %v", len(got.body), got.err)
 	}
 	r.awaitBody("/f/state", "cancelled")
@@ -89,7 +96,10 @@ func TestBodySizeLimits(t *testing.T) {
 
 func TestAnUnreadBodyIsNeverTakenForARequest(t *testing.T) {
 	r := newRig(t)
-	r.serve("f", paths(`ignores: () => "ignored", streams: () => new Blob(["ignored"]).stream(), smuggled: () => ++state.count`))
+	r.serve(
+		"f",
+		paths(`ignores: () => "ignored", streams: () => new Blob(["ignored"]).stream(), smuggled: () => ++state.count`),
+	)
 	inner := strings.Repeat("GET /f/smuggled HTTP/1.1\r\nHost: a\r\n\r\n", 400)
 	for _, line := range []string{"GET /f/ignores", "POST /f/ignores", "POST /f/streams", "POST /nope"} {
 		c := r.dial(fmt.Sprintf("%s HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n%s", line, 2*len(inner), inner))
@@ -132,7 +142,8 @@ func TestSlowClientsAreDropped(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, func(o *Options) { o.ClientTimeout, o.MaxResponseBody = time.Second, 0 })
 	r.serve("f", paths(`read: (request) => request.text(),
-		endless: () => new ReadableStream({ pull: (c) => c.enqueue(new Uint8Array(65536)), cancel() { state.cancelled = true } }),
+		endless: () => new ReadableStream({ pull: (c) => c.enqueue(new Uint8Array(65536)),
+		cancel() { state.cancelled = true } }),
 		async patient() { await sleep(1300); return "in time" }`))
 	headers := r.dial("GET /f/state HTTP/1.1\r\nHost")
 	body := r.dial("POST /f/read HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n")

@@ -46,7 +46,8 @@ func TestATimeoutIsASoftTermination(t *testing.T) {
 			await fetch("`+upstream.URL+`").finally(() => (state.resumed = true));
 		},
 		loops() { state.count++; for (;;); },
-		async quiet() { const before = state.ticks; await sleep(50); return [state.count, before > 0 && before === state.ticks, state.resumed] }`))
+		async quiet() { const before = state.ticks; await sleep(50);
+		return [state.count, before > 0 && before === state.ticks, state.resumed] }`))
 	for _, path := range []string{"/f/waits", "/f/loops"} {
 		timedOut := r.get(path).is(504, `{"error":"request timeout"}`)
 		r.awaitLog(`"function":"f"`, `"limit":"timeout"`, timedOut.Header.Get(correlationHeader))
@@ -60,7 +61,8 @@ func TestCPUTimeLeavesOutWaiting(t *testing.T) {
 	r := newRig(t, oneIsolate, func(o *Options) { o.Limits.CPUTime = 100 * time.Millisecond })
 	r.serve("f", paths(`
 		waits: () => sleep(400).then(() => "rested"), loops() { state.count++; for (;;); },
-		async nibbles() { state.count++; for (;;) { for (const end = Date.now() + 10; Date.now() < end; ); await sleep(1) } }`))
+		async nibbles() { state.count++; for (;;) {
+			for (const end = Date.now() + 10; Date.now() < end; ); await sleep(1) } }`))
 	replies := r.getAll("/f/waits", "/f/loops", "/f/nibbles")
 	replies[0].is(200, "rested")
 	replies[1].is(504, `{"error":"CPU time limit exceeded"}`)
@@ -81,7 +83,8 @@ func TestTheWallClockIsEachRequestsOwn(t *testing.T) {
 
 func TestTheHeapLimitDiscardsTheIsolate(t *testing.T) {
 	r := newRig(t, oneIsolate, func(o *Options) { o.Limits.HeapMiB = 32 })
-	const code = `hoards() { const kept = []; while (kept.length < 100) kept.push(new Array(100000).fill(1.5)); return kept.length },
+	const code = `hoards() { const kept = [];
+	while (kept.length < 100) kept.push(new Array(100000).fill(1.5)); return kept.length },
 		shares: () => (state.count++, sleep(20000))`
 	r.serve("f", paths(code))
 	bystander := r.dial("GET /f/shares HTTP/1.1\r\nHost: a\r\n\r\n")
@@ -93,7 +96,20 @@ func TestTheHeapLimitDiscardsTheIsolate(t *testing.T) {
 
 	// The manifest beats the gateway's setting, and 0 turns the limit off.
 	for name, heap := range map[string]int{"roomy": 256, "boundless": 0} {
-		must(t, r.Functions.Add(deploy.Source{Path: writeFiles(t, "manifest.json", manifestWith(name, fmt.Sprintf(`"resources":{"maxHeapMiB":%d}`, heap)), "index.ts", paths(code))}))
+		must(
+			t,
+			r.Functions.Add(
+				deploy.Source{
+					Path: writeFiles(
+						t,
+						"manifest.json",
+						manifestWith(name, fmt.Sprintf(`"resources":{"maxHeapMiB":%d}`, heap)),
+						"index.ts",
+						paths(code),
+					),
+				},
+			),
+		)
 		r.get("/"+name+"/hoards").is(200, "100")
 	}
 }
@@ -123,8 +139,10 @@ func TestAWorkerThatAbortsHangsOrIsKilledIsReplaced(t *testing.T) {
 func TestIsolatesShareNothingAndAreLockedDown(t *testing.T) {
 	r := newRig(t)
 	code := paths(`mark: () => ((globalThis.mark = 1), "marked"), read: () => typeof globalThis.mark,
-		tamper: () => [() => (Object.prototype.x = 1), () => (Array.prototype.push = null), () => (globalThis.fetch = null), () => (Response.prototype.text = null),
-			() => (JSON.parse = null), () => (Deno.serve = null)].map((attempt) => { try { attempt(); return "changed" } catch (error) { return error.name } }).join()`)
+		tamper: () => [() => (Object.prototype.x = 1), () => (Array.prototype.push = null),
+		() => (globalThis.fetch = null), () => (Response.prototype.text = null),
+			() => (JSON.parse = null), () => (Deno.serve = null)].map((attempt) => {
+				try { attempt(); return "changed" } catch (error) { return error.name } }).join()`)
 	r.serve("a", code)
 	r.serve("b", code)
 	r.get("/a/mark").is(200, "marked")
@@ -136,7 +154,10 @@ func TestIsolatesShareNothingAndAreLockedDown(t *testing.T) {
 func TestThePoolGrowsRefusesAndShrinksToNone(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, func(o *Options) {
-		o.Pool.Max, o.Pool.RequestsPerIsolate, o.Pool.WaitTimeout, o.Pool.IdleTimeout = 2, 2, 50*time.Millisecond, 500*time.Millisecond
+		o.Pool.Max = 2
+		o.Pool.RequestsPerIsolate = 2
+		o.Pool.WaitTimeout = 50 * time.Millisecond
+		o.Pool.IdleTimeout = 500 * time.Millisecond
 	})
 	r.serve("f", paths(`count: () => ++state.count, holds: () => new ReadableStream()`))
 	var held []rawClient
@@ -195,11 +216,14 @@ func TestADeployTakesTheSpareWorker(t *testing.T) {
 }
 
 func TestOutboundCallsAreGuarded(t *testing.T) {
-	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "reached") }))
+	upstream := httptest.NewServer(
+		http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "reached") }),
+	)
 	defer upstream.Close()
 	code := `export default async (request) => {
 		const answers = [];
-		for (const url of new URL(request.url).searchParams.getAll("url")) answers.push(await fetch(url).then((r) => r.text(), (e) => e.message));
+		for (const url of new URL(request.url).searchParams.getAll("url"))
+			answers.push(await fetch(url).then((r) => r.text(), (e) => e.message));
 		return answers.join("|").toLowerCase() }`
 	const blocked = "requires net access"
 	closed := newRig(t)
@@ -210,9 +234,15 @@ func TestOutboundCallsAreGuarded(t *testing.T) {
 	r.serve("f", code)
 	r.get("/f?url="+r.admin.URL).has(200, blocked)
 	for range 2 {
-		r.get("/f?"+strings.Repeat("url="+upstream.URL+"&", 3)).has(200, "reached|reached|", "egress rate limit exceeded")
+		r.get("/f?"+strings.Repeat("url="+upstream.URL+"&", 3)).
+			has(200, "reached|reached|", "egress rate limit exceeded")
 	}
-	must(t, r.Functions.Add(deploy.Source{Path: writeFiles(t, "manifest.json", manifestWith("listed", ""), "index.ts", code)}))
+	must(
+		t,
+		r.Functions.Add(
+			deploy.Source{Path: writeFiles(t, "manifest.json", manifestWith("listed", ""), "index.ts", code)},
+		),
+	)
 	r.get("/listed?url="+upstream.URL).has(200, blocked)
 }
 

@@ -32,7 +32,8 @@ func TestATrustedProxyGivesTheOriginalURLAndClient(t *testing.T) {
 	r.get("/f/", "Host", "a", "X-Forwarded-For", "192.0.2.1", "X-Forwarded-For", "203.0.113.7").
 		is(200, "http://a/ 203.0.113.7")
 
-	r.api("PUT", "/routing", `{"manifestVersion":1,"routes":[{"host":"shop.test","path":"/api","targetFunction":"f"}]}`).
+	r.api("PUT", "/routing",
+		`{"manifestVersion":1,"routes":[{"host":"shop.test","path":"/api","targetFunction":"f"}]}`).
 		has(200)
 	r.get("/api", "X-Forwarded-Host", "shop.test").is(200, "http://shop.test/api 127.0.0.1")
 	r.get("/f/", "X-Forwarded-Host", "shop.test").has(404)

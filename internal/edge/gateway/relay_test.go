@@ -42,7 +42,8 @@ func TestARelayedResponseKeepsItsLengthAndStillStreams(t *testing.T) {
 		}
 		expectNext(t, response.Body, "half")
 		proceed <- struct{}{}
-		if rest, err := io.ReadAll(response.Body); string(rest) != "rest" || err != nil {
+		rest, err := io.ReadAll(response.Body)
+		if string(rest) != "rest" || err != nil {
 			t.Errorf("%s: the rest is %q, %v", protocol, rest, err)
 		}
 	}
@@ -56,7 +57,8 @@ func TestAStreamIsHeldToItsDeclaredLength(t *testing.T) {
 				c.enqueue(encode("half")); await sleep(20); c.enqueue(encode("rest")); await sleep(20); c.close();
 			} }),
 			{ headers: { "content-length": new URL(request.url).search.slice(1) } }),
-		fails: () => new ReadableStream({ async start(c) { c.enqueue(encode("half")); await sleep(20); c.error(1) } })`))
+		fails: () => new ReadableStream({ async start(c) {
+			c.enqueue(encode("half")); await sleep(20); c.error(1) } })`))
 	r.get("/f/declares?8").is(200, "halfrest").header("Content-Length", "8")
 	r.do("HEAD", "/f/declares?2000", nil).is(200, "").header("Content-Length", "2000")
 	r.get("/f/declares?2000").has(500, "response body too large")

@@ -15,14 +15,21 @@ const chunkedPost = " HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n"
 
 func TestBodiesStreamBothWaysAtOnce(t *testing.T) {
 	r := newRig(t)
-	r.serve("f", paths(`echo: (request) => new Response(request.body), piped: (request) => request.body.pipeThrough(new TransformStream())`))
+	r.serve(
+		"f",
+		paths(
+			`echo: (request) => new Response(request.body),
+			piped: (request) => request.body.pipeThrough(new TransformStream())`,
+		),
+	)
 	for _, path := range []string{"/f/echo", "/f/piped"} {
 		c := r.dial("POST " + path + chunkedPost)
 		body := c.head().Body
 		c.write("4\r\nping\r\n")
 		expectNext(t, body, "ping")
 		c.write("4\r\npong\r\n0\r\n\r\n")
-		if rest, err := io.ReadAll(body); string(rest) != "pong" || err != nil {
+		rest, err := io.ReadAll(body)
+		if string(rest) != "pong" || err != nil {
 			t.Errorf("the rest is %q, %v", rest, err)
 		}
 		c.write("GET /f/state HTTP/1.1\r\nHost: a\r\n\r\n")
@@ -39,7 +46,8 @@ func TestBodiesStreamBothWaysAtOnce(t *testing.T) {
 func TestAClientThatLeavesCancelsTheStream(t *testing.T) {
 	r := newRig(t)
 	r.serve("f", paths(`
-		open: () => new Response(new ReadableStream({ start(c) { c.enqueue(new Uint8Array([65])) }, cancel() { state.count++ } })),
+		open: () => new Response(new ReadableStream({ start(c) { c.enqueue(new Uint8Array([65])) },
+		cancel() { state.count++ } })),
 		async waits(request, ctx) {
 			state.waiting = true;
 			await new Promise((r) => request.signal.addEventListener("abort", r));
@@ -102,9 +110,11 @@ func TestBackPressure(t *testing.T) {
 func TestABrokenStreamIsNotPassedOffAsWhole(t *testing.T) {
 	r := newRig(t)
 	r.serve("f", paths(`
-		fails: () => new ReadableStream({ async start(c) { c.enqueue(encode("half")); await sleep(20); c.error(new Error("torn")) } }),
+		fails: () => new ReadableStream({ async start(c) {
+			c.enqueue(encode("half")); await sleep(20); c.error(new Error("torn")) } }),
 		fine: () => new Blob(["whole"]).stream()`))
-	if got := r.get("/f/fails"); got.body != "half" || got.err == nil {
+	got := r.get("/f/fails")
+	if got.body != "half" || got.err == nil {
 		t.Errorf("got %q, %v", got.body, got.err)
 	}
 	r.awaitLog("cut off", "torn")
@@ -131,7 +141,8 @@ func TestGracefulExit(t *testing.T) {
 		late.Close()
 		t.Error("the listener is still open")
 	}
-	if left := len(r.liveWorkers()); left > 0 || ctx.Err() != nil {
+	left := len(r.liveWorkers())
+	if left > 0 || ctx.Err() != nil {
 		t.Errorf("%d workers are left; %v", left, ctx.Err())
 	}
 }

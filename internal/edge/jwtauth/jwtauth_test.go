@@ -107,8 +107,10 @@ func TestTheKeyDecidesTheAlgorithm(t *testing.T) {
 		"other claims":               parts[0] + "." + encode(`{"exp":99999999999}`) + "." + parts[2],
 		"the public key as a secret": validToken(jose.HS256, []byte(asPEM(rsaKey.Public()))),
 		"another key":                validToken(jose.ES256, newECKey()),
-		"its own key":                must(jwt.Signed(embedding).Claims(map[string]any{"exp": in(time.Hour)}).Serialize()),
-		"nothing":                    "",
+		"its own key": must(
+			jwt.Signed(embedding).Claims(map[string]any{"exp": in(time.Hour)}).Serialize(),
+		),
+		"nothing": "",
 	} {
 		if v.Verify(token) == nil {
 			t.Errorf("a token with %s was accepted", what)
@@ -124,7 +126,9 @@ func TestTheKeyDecidesTheAlgorithm(t *testing.T) {
 func TestKeyFilesAreReadAsUsersSaveThem(t *testing.T) {
 	key := newECKey()
 	jwk := asJWK(jose.JSONWebKey{Key: key.Public(), KeyID: "a"})
-	certificate := must(x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, key.Public(), key))
+	certificate := must(
+		x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, key.Public(), key),
+	)
 	for _, clean := range []string{
 		asPEM(key.Public()), jwk, asJWKS(`{"kty":"unheard-of"}`, "\n"+jwk),
 		string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})),
@@ -150,7 +154,8 @@ func TestAKeyThatIsUnfitIsRefusedWithTheCause(t *testing.T) {
 		{asJWK(jose.JSONWebKey{Key: key.Public(), Use: "enc"}), "no key"},
 		{strings.Repeat(asPEM(key.Public()), maxKeys+1), "100 keys"}, {strings.Repeat(" ", maxKeysBytes+1), "1 MiB"},
 	} {
-		if _, err := fromText(t, c[0]); err == nil || !strings.Contains(err.Error(), c[1]) {
+		_, err := fromText(t, c[0])
+		if err == nil || !strings.Contains(err.Error(), c[1]) {
 			t.Errorf("%.80q gave %v, want %q", c[0], err, c[1])
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"slices"
 
 	"github.com/go-jose/go-jose/v4"
+	"github.com/nativesandbox/nativesandbox/internal/js/bundle"
 )
 
 const (
@@ -39,7 +40,8 @@ var (
 var errNoKey = errors.New("it has no key to check signatures with; give a public RSA key of 2048 bits or more, " +
 	"or an EC or Ed25519 one, as PEM, a JWK or a JWKS")
 
-// algorithmsOf returns the algorithms that a key may be used with. One that is weak, private or for encryption has none.
+// algorithmsOf returns the algorithms that a key may be used with.
+// One that is weak, private or for encryption has none.
 func algorithmsOf(key jose.JSONWebKey) (allowed algorithms) {
 	if key.Use != "" && key.Use != "sig" {
 		return nil
@@ -76,7 +78,7 @@ func readKeys(from io.Reader) (keys []jose.JSONWebKey, err error) {
 	if len(text) > maxKeysBytes {
 		return nil, errors.New("it is larger than the limit of 1 MiB")
 	}
-	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
+	text = bytes.TrimSpace(bundle.DecodeText(text))
 	if bytes.HasPrefix(text, []byte("{")) {
 		keys, err = parseJSON(text)
 	} else {
@@ -140,5 +142,6 @@ func publicKeyIn(block *pem.Block) (any, error) {
 		}
 		return certificate.PublicKey, nil
 	}
-	return nil, fmt.Errorf("it has a %q, not a public key; `openssl pkey -in PRIVATE.pem -pubout` prints one", block.Type)
+	return nil, fmt.Errorf("it has a %q, not a public key; "+
+		"`openssl pkey -in PRIVATE.pem -pubout` prints one", block.Type)
 }

@@ -15,7 +15,8 @@ type secret []jose.JSONWebKey
 func FromSecret(text string) (Keys, error) {
 	text = strings.TrimSpace(text)
 	if len(text) < minSecretBytes {
-		return nil, fmt.Errorf("a secret of under %d bytes can be guessed from a token; use a longer one", minSecretBytes)
+		return nil, fmt.Errorf("a secret of under %d bytes can be guessed from a token; use a longer one",
+			minSecretBytes)
 	}
 	return secret{{Key: []byte(text)}}, nil
 }

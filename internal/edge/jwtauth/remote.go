@@ -98,7 +98,8 @@ func (s *keyServer) Reload() error {
 
 func (s *keyServer) refreshLocked() {
 	keys, err := s.fetch()
-	s.triedAt, s.failure = time.Now(), nil
+	s.triedAt = time.Now()
+	s.failure = nil
 	if err != nil {
 		s.failure = fmt.Errorf("%s: %w", s.address.Redacted(), err)
 		return

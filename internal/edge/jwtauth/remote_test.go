@@ -40,7 +40,8 @@ func TestAJWKSFollowsItsIssuer(t *testing.T) {
 		v := &Verifier{Keys: must(FromURL("https://id.test/jwks", server))}
 		check := func(what, token string, valid bool, fetches int) {
 			t.Helper()
-			if err := v.Verify(token); (err == nil) != valid || server.fetches != fetches {
+			err := v.Verify(token)
+			if (err == nil) != valid || server.fetches != fetches {
 				t.Errorf("%s: %v after %d fetches", what, err, server.fetches)
 			}
 		}

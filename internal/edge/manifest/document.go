@@ -56,9 +56,11 @@ func parseDocument(file string, data []byte) (*value, error) {
 	}
 	d := &document{file: file, text: bundle.DecodeText(data)}
 	if !utf8.Valid(d.text) {
-		return nil, d.errorAt(bytes.IndexRune(d.text, utf8.RuneError), errors.New("this is not UTF-8; save the file as UTF-8"))
+		offset := bytes.IndexRune(d.text, utf8.RuneError)
+		return nil, d.errorAt(offset, errors.New("this is not UTF-8; save the file as UTF-8"))
 	}
-	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(d.text, new(json.RawMessage))); ok {
+	err := json.Unmarshal(d.text, new(json.RawMessage))
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return nil, d.errorAt(int(syntax.Offset)-1, fmt.Errorf("not valid JSON: %w", syntax))
 	}
 	decoder := json.NewDecoder(bytes.NewReader(d.text))
@@ -178,7 +180,8 @@ func scalar[T any](v *value, kind string) *T {
 
 // text returns a string that is not empty.
 func (v *value) text() string {
-	if text := scalar[string](v, "a string"); text != nil && *text != "" {
+	text := scalar[string](v, "a string")
+	if text != nil && *text != "" {
 		return *text
 	}
 	v.failf("it is empty")
@@ -221,7 +224,8 @@ func (v *value) distinct(check func(string) error) []string {
 	if v == nil {
 		return nil
 	}
-	list, seen := []string{}, map[string]bool{}
+	list := []string{}
+	seen := map[string]bool{}
 	for _, item := range v.items() {
 		text := item.text()
 		if err := check(text); err != nil {
@@ -229,14 +233,16 @@ func (v *value) distinct(check func(string) error) []string {
 		} else if seen[text] {
 			item.failf("%q is listed twice", text)
 		}
-		list, seen[text] = append(list, text), true
+		list = append(list, text)
+		seen[text] = true
 	}
 	return list
 }
 
 func (v *value) version(supported int64) {
 	version := v.required("manifestVersion")
-	if number := version.integer(math.MaxInt32); number != nil && *number != supported {
+	number := version.integer(math.MaxInt32)
+	if number != nil && *number != supported {
 		version.failf("this nativesandbox reads version %d, not %d", supported, *number)
 	}
 }

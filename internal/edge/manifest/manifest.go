@@ -84,13 +84,17 @@ func Parse(file string, data []byte, profile string) (*Manifest, error) {
 		return nil, err
 	}
 	root.version(version) // first, because another version has other keys
-	root.only("$schema", "manifestVersion", "name", "entrypoint", "flavor", "routes", "network", "env", "resources", "auth", "observability", "profiles")
+	root.only("$schema", "manifestVersion", "name", "entrypoint", "flavor", "routes",
+		"network", "env", "resources", "auth", "observability", "profiles")
 	scalar[string](root.optional("$schema"), "a string")
-	m := &Manifest{Version: version, SelectedProfile: profile, Name: functionName(root.required("name")), entrypointAt: root.required("entrypoint")}
+	m := &Manifest{Version: version, SelectedProfile: profile}
+	m.Name = functionName(root.required("name"))
+	m.entrypointAt = root.required("entrypoint")
 	m.Entrypoint = m.entrypointAt.fileName()
 	m.Flavor = root.required("flavor").oneOf("single", "routed-app")
 	m.Routes = readRoutes(root.optional("routes"))
-	if routed := m.Flavor == "routed-app"; routed != (len(m.Routes) > 0) {
+	routed := m.Flavor == "routed-app"
+	if routed != (len(m.Routes) > 0) {
 		root.optional("flavor").failf(`a "single" function has no routes, and a "routed-app" has at least one`)
 	}
 	network := root.required("network")
@@ -129,7 +133,8 @@ func readProfiles(all *value, base Settings) map[string]Settings {
 // read replaces each setting that from gives.
 func (s *Settings) read(from *value) {
 	if allow := from.optional("network").optional("allow"); allow != nil {
-		if s.Network.Allow = allow.distinct(checkTarget); len(s.Network.Allow) == 0 {
+		s.Network.Allow = allow.distinct(checkTarget)
+		if len(s.Network.Allow) == 0 {
 			allow.failf("list at least one host")
 		}
 	}
@@ -154,7 +159,8 @@ func (s *Settings) read(from *value) {
 	if level := observability.optional("logLevel"); level != nil {
 		s.Observability.LogLevel = new(level.oneOf("trace", "debug", "info", "warn", "error"))
 	}
-	s.Observability.TraceSamplePercent = cmp.Or(observability.optional("traceSamplePercent").number(100), s.Observability.TraceSamplePercent)
+	percent := observability.optional("traceSamplePercent").number(100)
+	s.Observability.TraceSamplePercent = cmp.Or(percent, s.Observability.TraceSamplePercent)
 }
 
 func (r *Resources) read(from *value) {
@@ -203,6 +209,7 @@ func functionName(v *value) string {
 	return name
 }
 
+// spelled says whether text has up to most characters: one of first, and then only those of rest.
 func spelled(text, first, rest string, most int) bool {
 	return text != "" && len(text) <= most && strings.Contains(first, text[:1]) && strings.Trim(text, rest) == ""
 }
@@ -215,10 +222,12 @@ func ValidName(name string) bool {
 // Slug lower-cases text, and puts one "-" for each run of other characters than letters and digits.
 // It leaves a valid name alone. The result may still be empty or too long.
 func Slug(text string) string {
-	if text = strings.ToLower(text); ValidName(text) {
+	text = strings.ToLower(text)
+	if ValidName(text) {
 		return text
 	}
-	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return !strings.ContainsRune(lowerCase+digits, r) }), "-")
+	isSeparator := func(r rune) bool { return !strings.ContainsRune(lowerCase+digits, r) }
+	return strings.Join(strings.FieldsFunc(text, isSeparator), "-")
 }
 
 // EntrypointError places an error at the manifest's entrypoint.

@@ -24,7 +24,8 @@ const sample = `{
 {"kind": "function", "path": "/users/me", "entrypoint": "me.ts"},
 {"kind": "asset", "path": "/users/me", "assetDir": "exact"}
 ],
-"profiles": {"batch": {"resources": {"cpuTimeMs": 5e3}, "env": {"allow": []}, "network": {"allow": ["8.8.8.8"]}, "observability": {"logLevel": "warn"}}}
+"profiles": {"batch": {"resources": {"cpuTimeMs": 5e3}, "env": {"allow": []},
+	"network": {"allow": ["8.8.8.8"]}, "observability": {"logLevel": "warn"}}}
 }`
 
 func parse(t *testing.T, text, profile string) *Manifest {
@@ -38,30 +39,42 @@ func parse(t *testing.T, text, profile string) *Manifest {
 
 func TestManifestBeatsTheOperatorsLimits(t *testing.T) {
 	want := jsproto.DefaultLimits()
-	if got := (*Manifest)(nil).Limits(want); got != want || (*Manifest)(nil).Allowlist() != nil {
+	got := (*Manifest)(nil).Limits(want)
+	if got != want || (*Manifest)(nil).Allowlist() != nil {
 		t.Errorf("without a manifest: %+v", got)
 	}
 	want.HeapMiB, want.CPUTime, want.VFSTotalBytes = 64, 200*time.Millisecond, 0
-	if m := parse(t, sample, ""); m.Limits(jsproto.DefaultLimits()) != want || len(m.Allowlist()) != 1 {
+	m := parse(t, sample, "")
+	if m.Limits(jsproto.DefaultLimits()) != want || len(m.Allowlist()) != 1 {
 		t.Errorf("got %+v", m.Limits(jsproto.DefaultLimits()))
 	}
 }
 
 func TestProfileReplacesEachLeafItGives(t *testing.T) {
 	m := parse(t, sample, "batch")
-	got := fmt.Sprintf("%d %d %v %v %s", *m.Resources.CPUTimeMs, *m.Resources.MaxHeapMiB, m.Env, m.Network, *m.Observability.LogLevel)
+	got := fmt.Sprintf(
+		"%d %d %v %v %s",
+		*m.Resources.CPUTimeMs,
+		*m.Resources.MaxHeapMiB,
+		m.Env,
+		m.Network,
+		*m.Observability.LogLevel,
+	)
 	if got != "5000 64 {[] [KEY]} {[8.8.8.8]} warn" {
 		t.Errorf("got %s", got)
 	}
-	if _, err := Parse("m.json", []byte(sample), "x"); err == nil || err.Error() != "m.json: manifest profile 'x' was not found; it has batch" {
+	_, err := Parse("m.json", []byte(sample), "x")
+	if err == nil || err.Error() != "m.json: manifest profile 'x' was not found; it has batch" {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestAsSavedOnWindows(t *testing.T) {
 	windows := strings.NewReplacer("\n", "\r\n", "./index", `.\\index`).Replace(sample)
-	for _, text := range []string{"\ufeff" + windows, "\xff\xfe" + strings.Join(strings.Split(windows, ""), "\x00") + "\x00"} {
-		if m := parse(t, text, ""); m.Entrypoint != "./index.ts" || !reflect.DeepEqual(m.Settings, parse(t, sample, "").Settings) {
+	utf16 := "\xff\xfe" + strings.Join(strings.Split(windows, ""), "\x00") + "\x00"
+	for _, text := range []string{"\ufeff" + windows, utf16} {
+		m := parse(t, text, "")
+		if m.Entrypoint != "./index.ts" || !reflect.DeepEqual(m.Settings, parse(t, sample, "").Settings) {
 			t.Errorf("got %+v", m)
 		}
 	}
@@ -84,7 +97,8 @@ func TestErrorsHaveFileAndPlace(t *testing.T) {
 		{`"routed-app"`, `"single"`, `3:56: flavor: a "single" function has no routes`},
 		{`"allowlist"`, `"open"`, `network.mode: expected allowlist, not "open"`},
 		{`["api.example.com:443"]`, `[]`, "4:43: network.allow: list at least one host"},
-		{`api.example.com:443`, `10.0.0.0/8`, "4:44: network.allow[0]: network.allow target '10.0.0.0/8' collides with internal denylist"},
+		{`api.example.com:443`, `10.0.0.0/8`,
+			"4:44: network.allow[0]: network.allow target '10.0.0.0/8' collides with internal denylist"},
 		{`api.example.com:443`, `*`, "network.allow[0]: '*' is not a host"},
 		{`"8.8.8.8"`, `"localhost"`, "profiles.batch.network.allow[0]: network.allow target 'localhost'"},
 		{`"B"`, `"A"`, `env.allow[1]: "A" is listed twice`},
@@ -103,7 +117,8 @@ func TestErrorsHaveFileAndPlace(t *testing.T) {
 		{`"batch"`, `"Batch"`, "a profile's name is"},
 	} {
 		_, err := Parse("m.json", []byte(strings.Replace(sample, c[0], c[1], 1)), "")
-		if _, ok := errors.AsType[*Error](err); !ok || !strings.HasPrefix(err.Error(), "m.json:") || !strings.Contains(err.Error(), c[2]) {
+		_, ok := errors.AsType[*Error](err)
+		if !ok || !strings.HasPrefix(err.Error(), "m.json:") || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("%.30s: got %v, want %s", c[1], err, c[2])
 		}
 	}
@@ -112,7 +127,8 @@ func TestErrorsHaveFileAndPlace(t *testing.T) {
 func TestRoutesAreTriedFromTheMostExact(t *testing.T) {
 	m := parse(t, sample, "")
 	for request, want := range map[string]string{
-		"GET /users/me": "exact", "POST /users/me/": "me.ts", "GET /users/%6de": "exact", "PUT /users/7": "user.ts", "GET /users/7/x": "all.ts",
+		"GET /users/me": "exact", "POST /users/me/": "me.ts", "GET /users/%6de": "exact",
+		"PUT /users/7": "user.ts", "GET /users/7/x": "all.ts",
 		"GET /": "all.ts", "HEAD /static": "public", "POST /users/7": "[GET PUT]", "POST /static/a": "[GET HEAD]",
 	} {
 		method, path, _ := strings.Cut(request, " ")
@@ -138,15 +154,21 @@ func TestRouting(t *testing.T) {
 		t.Fatal(err)
 	}
 	for request, want := range map[string]string{
-		"api.x.com /a/b": "exact", "Api.X.com:8080 /v1/7": "longer", "x.com /a/b/c": "wild", "a.b.x.com. /a/b": "wild", "notx.com /a/b": "", "x.com /a": "", "v.api.x.com /": "",
+		"api.x.com /a/b": "exact", "Api.X.com:8080 /v1/7": "longer", "x.com /a/b/c": "wild",
+		"a.b.x.com. /a/b": "wild", "notx.com /a/b": "", "x.com /a": "", "v.api.x.com /": "",
 	} {
 		host, path, _ := strings.Cut(request, " ")
-		if got, ok := routing.Match(host, path); got != want || ok != (want != "") {
+		got, ok := routing.Match(host, path)
+		if got != want || ok != (want != "") {
 			t.Errorf("%s: got %q, want %q", request, got, want)
 		}
 	}
-	for _, c := range [][3]string{{"*.x.com", "https://x.com", "r.json:2:10: routes[0].host"}, {"/v1/:id", "/*", "the same host and path"}, {"wild", "W", "function's name"}} {
-		if _, err := ParseRouting("r.json", []byte(strings.Replace(table, c[0], c[1], 1))); err == nil || !strings.Contains(err.Error(), c[2]) {
+	for _, c := range [][3]string{
+		{"*.x.com", "https://x.com", "r.json:2:10: routes[0].host"},
+		{"/v1/:id", "/*", "the same host and path"}, {"wild", "W", "function's name"},
+	} {
+		_, err := ParseRouting("r.json", []byte(strings.Replace(table, c[0], c[1], 1)))
+		if err == nil || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("%s: got %v", c[1], err)
 		}
 	}

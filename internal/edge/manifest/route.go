@@ -86,7 +86,8 @@ func (r *Route) TargetError(err error) error { return r.targetAt.errorAt(r.targe
 func (m *Manifest) Match(method, escapedPath string) (route *Route, allow []string) {
 	segments := splitPath(escapedPath)
 	for i := range m.Routes {
-		if route = &m.Routes[i]; !route.pattern.matches(segments) {
+		route = &m.Routes[i]
+		if !route.pattern.matches(segments) {
 			continue
 		}
 		if route.Methods == nil || slices.Contains(route.Methods, method) {
@@ -101,7 +102,8 @@ func (m *Manifest) Match(method, escapedPath string) (route *Route, allow []stri
 // AssetNames returns the names in AssetDir that may answer a path that the route matches, the best first.
 func (r *Route) AssetNames(escapedPath string) []string {
 	segments := splitPath(escapedPath)
-	if slices.ContainsFunc(segments, func(s string) bool { return s == "." || s == ".." || strings.Contains(s, "/") }) {
+	leadsElsewhere := func(s string) bool { return s == "." || s == ".." || strings.Contains(s, "/") }
+	if slices.ContainsFunc(segments, leadsElsewhere) {
 		return nil
 	}
 	if open := slices.IndexFunc(r.pattern, isPlaceholder); open >= 0 {
@@ -118,9 +120,10 @@ type pattern []string
 func readPattern(v *value) (string, pattern) {
 	text := v.text()
 	segments := splitPath(text)
+	star := strings.IndexByte(text, '*')
 	if !strings.HasPrefix(text, "/") {
 		v.failf("a path starts with /")
-	} else if star := strings.IndexByte(text, '*'); star >= 0 && text[star-1:] != "/*" {
+	} else if star >= 0 && text[star-1:] != "/*" {
 		v.failf("a * can only be the whole last segment, as in /static/*")
 	} else if slices.Contains(segments, ":") {
 		v.failf("a parameter needs a name, as in /users/:id")

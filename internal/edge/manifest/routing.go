@@ -65,7 +65,8 @@ func readHostRoute(item *value) HostRoute {
 	route := HostRoute{Host: host.text(), TargetFunction: functionName(item.required("targetFunction"))}
 	route.Path, route.pattern = readPattern(item.required("path"))
 	route.domain, route.wildcard = strings.CutPrefix(hostName(route.Host), "*.")
-	if strings.Contains(route.Host, "/") || !spelled(route.domain, lowerCase+digits+":", lowerCase+digits+"-_.:", 253) {
+	isName := spelled(route.domain, lowerCase+digits+":", lowerCase+digits+"-_.:", 253)
+	if !isName || strings.Contains(route.Host, "/") {
 		host.failf("expected a host such as api.example.com or *.example.com")
 	}
 	return route
@@ -104,7 +105,8 @@ func (r *Routing) Match(host, escapedPath string) (function string, ok bool) {
 	if r == nil || len(r.Routes) == 0 {
 		return "", false
 	}
-	host, segments := hostName(host), splitPath(escapedPath)
+	host = hostName(host)
+	segments := splitPath(escapedPath)
 	for i := range r.Routes {
 		route := &r.Routes[i]
 		if route.covers(host) && route.pattern.matches(segments) {

@@ -17,7 +17,8 @@ func FuzzSplitTarget(f *testing.F) {
 			return
 		}
 		segments := strings.Split(strings.ReplaceAll(strings.ToLower(path), "%2e", "."), "/")
-		if path[0] != '/' || !pathChars.holds([]byte(path)) || slices.Contains(segments, "..") || slices.Contains(segments, ".") {
+		if path[0] != '/' || !pathChars.holds([]byte(path)) || slices.Contains(segments, "..") ||
+			slices.Contains(segments, ".") {
 			t.Fatalf("%q gave the path %q", target, path)
 		}
 		again, _, _ := SplitTarget([]byte(path))
