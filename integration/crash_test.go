@@ -22,6 +22,7 @@ var stepNames = []struct {
 }{
 	{regexp.MustCompile(`/sys/fs/cgroup/.*nativesandbox-[0-9a-f-]+`), "CGROUP"},
 	{regexp.MustCompile(`/\S*/state/`), ""},
+	{regexp.MustCompile(`(\.json)\d+`), "$1"}, // the draft of an atomic write
 	{regexp.MustCompile(`nsb[0-9a-f]+|[0-9a-f]{16}|\[\d+\]`), "ID"},
 	{regexp.MustCompile(`(images/tmp|/overlay|CGROUP/work/(memory|cpu|exec))\b.+`), "$1…"},
 }
@@ -138,7 +139,8 @@ func TestKilledCreateLeavesNothing(t *testing.T) {
 		if bySweep {
 			layers, _ := filepath.Glob(h.root + "/images/tmp/*")
 			ids, _ := filepath.Glob(h.root + "/ids.json?*")
-			expect(t, "drafts", fmt.Sprint(layers, ids), "[] []")
+			hidden, _ := filepath.Glob(h.root + "/.ids.json*")
+			expect(t, "drafts", fmt.Sprint(layers, ids, hidden), "[] [] []")
 		}
 	}, "mkdir CGROUP/work", "fork", "rename images/tmp…", "rename sandboxes/box/record.draft", "sync sandboxes/box")
 }

@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"os"
+	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
+	"github.com/nativesandbox/nativesandbox/internal/storage/records"
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox/internal/build"
 )
 
 // Create returns a running sandbox that meets or exceeds spec: the one of that
@@ -13,7 +16,7 @@ import (
 // if the image is another, or none if spec.Replace is set. If it fails, no file is lost.
 func (m *Manager) Create(ctx context.Context, spec Spec) (*Sandbox, error) {
 	sb, err := m.create(ctx, spec, false)
-	return sb, classify(err)
+	return sb, build.Classify(err)
 }
 
 func (m *Manager) create(ctx context.Context, spec Spec, temporary bool) (*Sandbox, error) {
@@ -21,71 +24,77 @@ func (m *Manager) create(ctx context.Context, spec Spec, temporary bool) (*Sandb
 	if err != nil {
 		return nil, err
 	}
-	e := m.entry(spec.Name)
-	held, err := e.lock(ctx, true)
+	e := m.host.Records.Entry(spec.Name)
+	held, err := e.Lock(ctx, true)
 	if err != nil {
 		return nil, err
 	}
-	defer held.release()
-	if want.Replace && want.Network == "" && e.isDamaged() {
+	defer held.Release()
+	if want.Replace && want.Network == "" && e.IsDamaged() {
 		want.Network = NetworkNone // it may have been offline
 	}
 	old, err := m.currentForCreate(ctx, e, want.Replace, temporary)
 	if err != nil {
 		return nil, err
 	}
-	var existing *settings
+	var existing *records.Settings
 	var state State
 	if old != nil {
-		old = m.settled(ctx, held, old)
-		existing, state = &old.Settings, m.handle(old).state()
+		old = m.host.Settled(ctx, held, old)
+		existing = &old.Settings
+		state = State(m.host.Build(old).State())
 	}
 	decided := reconcile(existing, state, want)
 	if decided.action == Reused {
 		sb := m.handle(old)
-		err := sb.reuse(ctx, held)
+		err := sb.build.Reuse(ctx, held)
 		if !errors.Is(err, ErrNotRunning) {
 			return sb.decided(decided, err)
 		}
 		decided = reconcile(existing, StateDead, want)
-		if lost, ok := errors.AsType[limitsLost](err); ok {
+		if lost, ok := errors.AsType[build.LimitsLostError](err); ok {
 			decided.reason = lost.Error()
 		}
 	}
-	var previous *Sandbox // whose files it keeps
+	var previous *build.Build // whose files it keeps
 	if old != nil && !want.Replace {
-		previous = m.handle(old)
+		previous = m.host.Build(old)
 	}
-	sb := m.handle(newRecord(spec.Name, decided.settings, previous))
-	sb.record.Temporary = temporary
-	return sb.decided(decided, sb.switchTo(ctx, held, previous))
+	rec := newRecord(spec.Name, decided.settings, previous)
+	rec.Temporary = temporary
+	sb := m.handle(rec)
+	return sb.decided(decided, sb.build.SwitchTo(ctx, held, previous))
 }
 
 func (s *Sandbox) decided(d decision, err error) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.action, s.reason = d.action, d.reason
+	s.action = d.action
+	s.reason = d.reason
 	return s, nil
 }
 
 // resolve checks a Spec and finds what it names, before anything is locked.
 func (m *Manager) resolve(ctx context.Context, spec Spec) (want request, err error) {
-	if err := checkName(spec.Name); err != nil {
+	if err := records.CheckName(spec.Name); err != nil {
 		return want, err
 	}
-	if want.Spec, err = normalize(spec); err != nil {
+	want.Spec, err = normalize(spec)
+	if err != nil {
 		return want, err
 	}
-	if want.Mounts, err = m.resolveMounts(spec.Mounts); err != nil {
+	want.Mounts, err = m.resolveMounts(spec.Mounts)
+	if err != nil {
 		return want, err
 	}
 	if spec.Image != "" {
-		store, err := m.store()
+		store, err := m.host.Images()
 		if err != nil {
 			return want, err
 		}
-		if want.image, err = store.Resolve(ctx, spec.Image); err != nil {
+		want.image, err = store.Resolve(ctx, spec.Image)
+		if err != nil {
 			return want, err
 		}
 	}
@@ -93,35 +102,44 @@ func (m *Manager) resolve(ctx context.Context, spec Spec) (want request, err err
 }
 
 // currentForCreate finishes what an interrupted call left, and returns the record that stands, if any.
-func (m *Manager) currentForCreate(ctx context.Context, e entry, replace, temporary bool) (*record, error) {
-	old, err := e.read()
+func (m *Manager) currentForCreate(
+	ctx context.Context, e records.Entry, replace, temporary bool,
+) (*records.Record, error) {
+	old, err := e.Read()
 	switch {
 	case errors.Is(err, ErrNotFound), errors.Is(err, ErrDamaged) && replace && !temporary:
 	case err != nil:
 		return nil, err
-	case old.Temporary && !e.hasOwner():
+	case old.Temporary && !e.HasOwner():
 	case old.Temporary || temporary:
-		return nil, errorOf(ErrInvalid, "the name %q is taken, and a throwaway sandbox cannot share one; choose another", e.name)
+		return nil, errorOf(ErrInvalid, "the name %q is taken, and a throwaway sandbox cannot share one; "+
+			"choose another", e.Name)
 	default:
-		_, err := m.tidy(ctx, e, old, agentproto.StatusRebuilt)
+		_, err := m.host.RemoveLeftovers(ctx, e, old, agentproto.StatusRebuilt)
 		return old, err
 	}
-	if err := e.disown(); err != nil {
-		_ = os.Remove(e.dir) // if it is only the one that lock made
+	if err := e.Disown(); err != nil {
+		_ = os.Remove(e.Dir) // if it is only the one that lock made
 		return nil, err
 	}
-	_, err = m.tidy(ctx, e, nil, agentproto.StatusRemoved)
+	_, err = m.host.RemoveLeftovers(ctx, e, nil, agentproto.StatusRemoved)
 	return nil, err
 }
 
-// reuse wakes the sandbox, restarts its idle clock and proves its limits again.
-func (s *Sandbox) reuse(ctx context.Context, held lock) error {
-	s.stopIfOutdated(ctx)
-	call, err := s.callLocked(ctx, held, agentproto.Request{Op: agentproto.OpHold}, nil)
-	if err != nil {
-		return err
+// newRecord describes a new build. It takes over the files of the previous one, if any,
+// unless they must move to a disk of another size.
+func newRecord(name string, wanted records.Settings, previous *build.Build) *records.Record {
+	id := records.NewID()
+	rec := &records.Record{
+		Version: records.Version, Name: name, ID: id, WorkspaceID: id, OverlayID: id,
+		CreatedAt: time.Now().UTC(), Settings: wanted,
 	}
-	defer call.close()
-	agentproto.CloseAll(call.files)
-	return s.verifyLimits()
+	if previous == nil || previous.Record.Settings.DiskBytes != wanted.DiskBytes {
+		return rec
+	}
+	rec.WorkspaceID = previous.Record.WorkspaceID
+	if rec.HasImageOf(previous.Record) {
+		rec.OverlayID = previous.Record.OverlayID
+	}
+	return rec
 }

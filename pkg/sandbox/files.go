@@ -55,11 +55,13 @@ func (s *Sandbox) ReadFile(ctx context.Context, name string) (content []byte, er
 			return err
 		}
 		if info.Size() > maxReadFile {
-			return errorOf(ErrInvalid, "%s is over the limit of %v; stream it with OpenFile, or copy it out", path, units.Bytes(maxReadFile))
+			return errorOf(ErrInvalid, "%s is over the limit of %v; stream it with OpenFile, or copy it out",
+				path, units.Bytes(maxReadFile))
 		}
 		content = make([]byte, info.Size())
 		n, err := io.ReadFull(file, content)
-		if content = content[:n]; errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) { // it shrank
+		content = content[:n]
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) { // it shrank
 			return nil
 		}
 		return err
@@ -87,7 +89,10 @@ func (s *Sandbox) WriteFile(ctx context.Context, name string, content []byte) er
 
 // WriteFileFrom is WriteFile for a stream.
 func (s *Sandbox) WriteFileFrom(ctx context.Context, name string, content io.Reader) error {
-	return s.onFiles(ctx, name, writing, func(root confined.Root, path string) error { return root.Write(ctx, path, content) })
+	return s.onFiles(ctx, name, writing, func(root confined.Root, path string) error {
+		return root.Write(ctx, path,
+			content)
+	})
 }
 
 // Stat describes a file, and does not follow a link at the end of its name.
@@ -122,7 +127,10 @@ func (s *Sandbox) Mkdir(ctx context.Context, name string) error {
 
 // RemoveFile removes a file, a link or an empty folder.
 func (s *Sandbox) RemoveFile(ctx context.Context, name string) error {
-	return s.onFiles(ctx, name, writing, func(root confined.Root, path string) error { return root.Remove(ctx, path, false) })
+	return s.onFiles(ctx, name, writing, func(root confined.Root, path string) error {
+		return root.Remove(ctx, path,
+			false)
+	})
 }
 
 // RemoveAll removes a file or a tree, if it exists. It follows no link, and refuses a mount point such as /workspace.
@@ -144,7 +152,8 @@ func (s *Sandbox) CopyIn(ctx context.Context, hostPath, name string) (skipped []
 		return nil, err
 	}
 	err = s.onFiles(ctx, name, writing, func(root confined.Root, target string) (err error) {
-		skipped, err = runCopy(ctx, confined.Copy{From: confined.Host{}, Source: source, To: root, Target: target, Name: copyName(hostPath)})
+		skipped, err = runCopy(ctx, confined.Copy{From: confined.Host{}, Source: source, To: root, Target: target,
+			Name: copyName(hostPath)})
 		return err
 	})
 	return skipped, err
@@ -160,7 +169,8 @@ func (s *Sandbox) CopyOut(ctx context.Context, name, hostPath string) (skipped [
 		target += "/"
 	}
 	err = s.onFiles(ctx, name, reading, func(root confined.Root, source string) (err error) {
-		skipped, err = runCopy(ctx, confined.Copy{From: root, Source: source, To: confined.Host{}, Target: target, Name: copyName(sandboxPath(name))})
+		skipped, err = runCopy(ctx, confined.Copy{From: root, Source: source, To: confined.Host{}, Target: target,
+			Name: copyName(sandboxPath(name))})
 		return err
 	})
 	return skipped, err
@@ -168,7 +178,8 @@ func (s *Sandbox) CopyOut(ctx context.Context, name, hostPath string) (skipped [
 
 // copyName is empty for a source that stands for its contents.
 func copyName(source string) string {
-	if name := path.Base(source); name != "." && name != ".." && name != "/" {
+	name := path.Base(source)
+	if name != "." && name != ".." && name != "/" {
 		return name
 	}
 	return ""
@@ -193,5 +204,6 @@ func fileInfo(entry confined.Entry) FileInfo {
 	case fs.ModeSymlink:
 		kind = "symlink"
 	}
-	return FileInfo{Name: entry.Name(), Type: kind, SizeBytes: entry.Size(), Mode: entry.Mode().Perm(), ModifiedAt: entry.ModTime().UTC(), Target: entry.Link}
+	return FileInfo{Name: entry.Name(), Type: kind, SizeBytes: entry.Size(), Mode: entry.Mode().Perm(),
+		ModifiedAt: entry.ModTime().UTC(), Target: entry.Link}
 }

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/nativesandbox/nativesandbox/internal/storage/confined"
+	"github.com/nativesandbox/nativesandbox/internal/storage/records"
 )
 
 type access bool
@@ -27,27 +28,30 @@ func sandboxPath(name string) string {
 }
 
 // onFiles calls do with the sandbox's file system, and the absolute path of name in it.
-func (s *Sandbox) onFiles(ctx context.Context, name string, how access, do func(root confined.Root, path string) error) error {
+func (s *Sandbox) onFiles(
+	ctx context.Context, name string, how access, do func(root confined.Root, path string) error,
+) error {
 	if strings.ContainsRune(name, 0) {
 		return errorOf(ErrInvalid, "the path %.80q holds a NUL", name)
 	}
-	owner, err := s.m.owner()
+	owner, err := s.m.host.Owner()
 	if err != nil {
 		return err
 	}
 	name = sandboxPath(name)
-	dir, release, err := s.openRoot(ctx)
+	dir, release, err := s.build.OpenRoot(ctx)
 	if errors.Is(err, ErrNotRunning) && how == reading && s.isInWorkspace(name) {
 		// The workspace outlives the sandbox, and reading it should not take a rebuild.
 		dir, err = s.openWorkspaceAlone(ctx)
-		name, release = "/"+strings.TrimPrefix(name[len(Workspace):], "/"), func() { dir.Close() }
+		name = "/" + strings.TrimPrefix(name[len(Workspace):], "/")
+		release = func() { dir.Close() }
 	}
 	if err != nil {
 		return err
 	}
 	defer release()
 	if how == writing {
-		done, err := s.beginWrite(ctx)
+		done, err := s.build.BeginWrite(ctx)
 		if err != nil {
 			return err
 		}
@@ -57,17 +61,20 @@ func (s *Sandbox) onFiles(ctx context.Context, name string, how access, do func(
 }
 
 func (s *Sandbox) isInWorkspace(name string) bool {
-	return confined.Within(Workspace, name) && !slices.Contains(strings.Split(name, "/"), "..") &&
-		!slices.ContainsFunc(s.record.Settings.Mounts, func(mount Mount) bool { return confined.Within(mount.Target, path.Clean(name)) })
+	if !confined.Within(Workspace, name) || slices.Contains(strings.Split(name, "/"), "..") {
+		return false
+	}
+	covers := func(mount records.Mount) bool { return confined.Within(mount.Target, path.Clean(name)) }
+	return !slices.ContainsFunc(s.build.Record.Settings.Mounts, covers)
 }
 
 func (s *Sandbox) openWorkspaceAlone(ctx context.Context) (*os.File, error) {
-	held, err := s.lock(ctx)
+	held, err := s.build.Lock(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer held.release()
-	return s.openWorkspace()
+	defer held.Release()
+	return s.build.OpenWorkspace()
 }
 
 func explainFileError(err error) error {
@@ -77,7 +84,8 @@ func explainFileError(err error) error {
 	case errors.Is(err, confined.ErrTooLarge), errors.Is(err, fs.ErrInvalid):
 		return errorOf(ErrInvalid, "%w", err)
 	case errors.Is(err, syscall.ENOSPC):
-		return fmt.Errorf("%w; remove some files, or if the sandbox has a disk limit, raise it with `nativesandbox create --disk`", err)
+		return fmt.Errorf("%w; remove some files, or if the sandbox has a disk limit, "+
+			"raise it with `nativesandbox create --disk`", err)
 	case errors.Is(err, syscall.EROFS):
 		return fmt.Errorf("%w; write beneath %s instead", err, Workspace)
 	}

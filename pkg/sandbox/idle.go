@@ -2,10 +2,7 @@ package sandbox
 
 import (
 	"context"
-	"errors"
 	"time"
-
-	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
 )
 
 // StopIfIdle stops the sandbox only if it has had no process, in the background or not, and no call from
@@ -18,43 +15,28 @@ func (s *Sandbox) StopIfIdle(ctx context.Context, idleFor time.Duration) (bool, 
 	if idleFor < 0 {
 		return false, errorOf(ErrInvalid, "idle time %v is negative; use 0 or more", idleFor)
 	}
-	held, err := s.lock(ctx)
+	held, err := s.build.Lock(ctx)
 	if err != nil {
 		return false, err
 	}
-	defer held.release()
-	return s.refreshed().stopIfIdleLocked(ctx, idleFor)
+	defer held.Release()
+	return s.build.Refreshed().StopIfIdleLocked(ctx, idleFor)
 }
 
-func (s *Sandbox) stopIfIdleLocked(ctx context.Context, idleFor time.Duration) (bool, error) {
-	if s.state() != StateRunning {
-		return false, nil
-	}
-	if !s.agentHas(agentproto.FeatureStopIfIdle) {
-		return false, s.agentTooOld("tell whether it is idle")
-	}
-	answer, err := s.tryCall(ctx, agentproto.Request{Op: agentproto.OpStopIfIdle, IdleFor: idleFor}, nil)
-	if err == nil {
-		answer.close()
-		return false, nil
-	}
-	if !agentIsGone(err) {
+// RetireIfIdle is Retire for housekeeping: it leaves a sandbox that has a process or a call, whoever began it.
+// It fails as StopIfIdle does.
+func (s *Sandbox) RetireIfIdle(ctx context.Context) (bool, error) {
+	if _, err := s.StopIfIdle(ctx, 0); err != nil {
 		return false, err
 	}
-	if s.state() != StateStopped { // it expired or died meanwhile
+	held, err := s.build.Lock(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer held.Release()
+	// A start needs the lock, so a sandbox that does not run at this point stays so.
+	if s.build.Refreshed().State().HasProcesses() {
 		return false, nil
 	}
-	return true, classify(s.build.halt(context.WithoutCancel(ctx), agentproto.StatusStopped))
+	return s.build.Retire(ctx)
 }
-
-// keepAwake restarts the idle clock and keeps the sandbox from idling until the hold is released.
-// It does not start a stopped sandbox.
-func (s *Sandbox) keepAwake(ctx context.Context) (*rootHold, error) {
-	c, err := s.tryCall(ctx, agentproto.Request{Op: agentproto.OpHold}, nil)
-	if err != nil {
-		return nil, err
-	}
-	return holdOf(c)
-}
-
-func agentIsGone(err error) bool { return errors.Is(err, errUnheard) || errors.Is(err, ErrNotRunning) }

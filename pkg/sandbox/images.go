@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/pkg/rootfs"
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox/internal/build"
 )
 
 // ImageInfo describes a stored image.
@@ -35,22 +36,23 @@ func RuntimeImage(runtime string) (string, error) {
 // does so too, but asks a registry only for a reference that was never pulled.
 func (m *Manager) Pull(ctx context.Context, ref string) (ImageInfo, error) {
 	if ref == "" || ref == rootfs.Host || ref == rootfs.Scratch {
-		return ImageInfo{}, errorOf(ErrInvalid, "%q needs no pull; name a registry reference, oci:PATH or docker-archive:PATH", ref)
+		return ImageInfo{}, errorOf(ErrInvalid, "%q needs no pull; "+
+			"name a registry reference, oci:PATH or docker-archive:PATH", ref)
 	}
-	store, err := m.store()
+	store, err := m.host.Images()
 	if err != nil {
 		return ImageInfo{}, err
 	}
 	image, err := store.Pull(ctx, ref)
 	if err != nil {
-		return ImageInfo{}, classify(err)
+		return ImageInfo{}, build.Classify(err)
 	}
 	return m.findImage(store, image.Digest)
 }
 
 // Images lists the stored images, newest first.
 func (m *Manager) Images(context.Context) ([]ImageInfo, error) {
-	store, err := m.store()
+	store, err := m.host.Images()
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +65,7 @@ func (m *Manager) Images(context.Context) ([]ImageInfo, error) {
 
 // RemoveImage deletes a stored image, named by a reference or by at least 12 digits of its digest.
 func (m *Manager) RemoveImage(_ context.Context, ref string) error {
-	store, err := m.store()
+	store, err := m.host.Images()
 	if err != nil {
 		return err
 	}
@@ -72,7 +74,8 @@ func (m *Manager) RemoveImage(_ context.Context, ref string) error {
 		return err
 	}
 	if len(image.Sandboxes) > 0 {
-		return errorOf(ErrImageInUse, "image %s is used by %s; remove that first with `nativesandbox rm`", ref, strings.Join(image.Sandboxes, ", "))
+		return errorOf(ErrImageInUse, "image %s is used by %s; remove that first with `nativesandbox rm`",
+			ref, strings.Join(image.Sandboxes, ", "))
 	}
 	return store.Remove(image.Digest)
 }
@@ -84,7 +87,7 @@ func (m *Manager) PruneImages(ctx context.Context) ([]ImageInfo, error) {
 	if err != nil {
 		return pruned, err
 	}
-	store, err := m.store()
+	store, err := m.host.Images()
 	if err != nil {
 		return pruned, err
 	}
@@ -103,7 +106,7 @@ func (m *Manager) PruneImages(ctx context.Context) ([]ImageInfo, error) {
 }
 
 func (m *Manager) sweepImages() error {
-	store, err := m.store()
+	store, err := m.host.Images()
 	if err != nil {
 		return err
 	}
@@ -120,11 +123,12 @@ func (m *Manager) findImage(store *rootfs.Store, ref string) (ImageInfo, error) 
 }
 
 func (m *Manager) describeImages(stored ...rootfs.StoredImage) ([]ImageInfo, error) {
-	records, err := m.records()
+	recs, err := m.host.Records.Readable()
 	images := []ImageInfo{}
 	for _, s := range stored {
-		image := ImageInfo{Digest: s.Digest, Refs: s.Refs, SizeBytes: s.SizeBytes, PulledAt: s.PulledAt, Sandboxes: []string{}, Problem: s.Problem}
-		for _, rec := range records {
+		image := ImageInfo{Digest: s.Digest, Refs: s.Refs, SizeBytes: s.SizeBytes, PulledAt: s.PulledAt,
+			Sandboxes: []string{}, Problem: s.Problem}
+		for _, rec := range recs {
 			if rec.Settings.Image.Digest == s.Digest {
 				image.Sandboxes = append(image.Sandboxes, rec.Name)
 			}

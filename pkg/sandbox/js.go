@@ -16,6 +16,7 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
 	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
 	"github.com/nativesandbox/nativesandbox/internal/js/netservice"
+	"github.com/nativesandbox/nativesandbox/internal/storage/records"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
 )
 
@@ -46,8 +47,7 @@ func (sb *Sandbox) RunJS(ctx context.Context, script Script) (ScriptResult, erro
 	if err != nil {
 		return ScriptResult{}, err
 	}
-	offline := func() bool { return sb.refreshed().record.Settings.Network != NetworkBridge }
-	return run.in(ctx, worker, offline)
+	return run.in(ctx, worker, sb.isOffline)
 }
 
 // RunJS runs a script in a throwaway sandbox that holds only the worker and has no
@@ -77,7 +77,7 @@ func prepareScript(m *Manager, script Script) (*scriptRun, error) {
 	if err := script.checkSource(); err != nil {
 		return nil, err
 	}
-	if err := checkEnv(script.Env); err != nil {
+	if err := records.CheckEnv(script.Env); err != nil {
 		return nil, err
 	}
 	limits, err := script.limits()
@@ -88,7 +88,7 @@ func prepareScript(m *Manager, script Script) (*scriptRun, error) {
 	if err != nil {
 		return nil, errorOf(ErrUnsupported, "%w", err)
 	}
-	bundled := sync.OnceValues(func() (*bundle.Program, error) { return script.bundle(m.libexec) })
+	bundled := sync.OnceValues(func() (*bundle.Program, error) { return script.bundle(m.host.Libexec) })
 	go func() { _, _ = bundled() }()
 	return &scriptRun{Script: script, runtime: runtime, limits: limits, bundled: bundled}, nil
 }

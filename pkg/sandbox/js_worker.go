@@ -28,7 +28,7 @@ func startWorkerForPool(ctx context.Context, manager any, options jshost.Sandbox
 
 // jsRuntime returns the installed runtime as this manager's sandboxes see it.
 func (m *Manager) jsRuntime() (jshost.Runtime, error) {
-	return jshost.FindRuntime(m.libexec, m.Root())
+	return jshost.FindRuntime(m.host.Libexec, m.Root())
 }
 
 // jsWorker is a worker in a sandbox.

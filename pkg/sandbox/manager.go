@@ -2,18 +2,14 @@ package sandbox
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"hash/fnv"
 	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
-	"sync"
 
 	"github.com/nativesandbox/nativesandbox/internal/host/stateroot"
+	"github.com/nativesandbox/nativesandbox/internal/storage/records"
 	"github.com/nativesandbox/nativesandbox/pkg/netns"
-	"github.com/nativesandbox/nativesandbox/pkg/rootfs"
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox/internal/build"
 )
 
 // Options configure a Manager. The zero value is what the CLI uses.
@@ -32,12 +28,7 @@ type Options struct {
 
 // Manager makes and finds the sandboxes of one state folder. It needs no Close.
 type Manager struct {
-	root     string
-	libexec  string
-	progress io.Writer
-	bridge   *netns.Bridge
-
-	owned sync.Map // build id to the *ownership of each temporary sandbox made here
+	host *build.Host
 }
 
 // Open prepares the state folder. It starts nothing.
@@ -46,32 +37,41 @@ func Open(options Options) (*Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Manager{root: root, libexec: options.Libexec, progress: options.Progress}
-	if m.bridge, err = netns.NewBridge(root, options.Subnet); err != nil {
+	bridge, err := netns.NewBridge(root, options.Subnet)
+	if err != nil {
 		return nil, errorOf(ErrInvalid, "%w", err)
 	}
-	if info, err := os.Stat(m.runtimeDir()); err != nil || info.Mode().Perm() != 0o755 {
-		if err := errors.Join(os.MkdirAll(m.runtimeDir(), 0o755), os.Chmod(m.runtimeDir(), 0o755)); err != nil {
-			return nil, classify(err)
-		}
+	host := &build.Host{
+		Records:  records.Store{Root: root},
+		Bridge:   bridge,
+		Libexec:  options.Libexec,
+		Progress: options.Progress,
 	}
-	return m, nil
+	if err := makePublicFolder(host.RuntimeDir()); err != nil {
+		return nil, build.Classify(err)
+	}
+	return &Manager{host: host}, nil
+}
+
+// makePublicFolder makes a folder that a workload, which is another user, can read whatever the umask.
+func makePublicFolder(path string) error {
+	const mode = 0o755
+	info, err := os.Stat(path)
+	if err == nil && info.Mode().Perm() == mode {
+		return nil
+	}
+	return errors.Join(os.MkdirAll(path, mode), os.Chmod(path, mode))
 }
 
 // Root returns the state folder's absolute path.
-func (m *Manager) Root() string { return m.root }
-
-// runtimeDir is what every sandbox sees, read-only, at runtimePath.
-func (m *Manager) runtimeDir() string { return filepath.Join(m.root, "runtime") }
-
-const runtimePath = "/.nativesandbox"
+func (m *Manager) Root() string { return m.host.Records.Root }
 
 // Get returns the current build of a sandbox, in whatever state it is.
 func (m *Manager) Get(_ context.Context, name string) (*Sandbox, error) {
-	if err := checkName(name); err != nil {
+	if err := records.CheckName(name); err != nil {
 		return nil, err
 	}
-	rec, err := m.entry(name).read()
+	rec, err := m.host.Records.Entry(name).Read()
 	if err != nil {
 		return nil, err
 	}
@@ -80,90 +80,22 @@ func (m *Manager) Get(_ context.Context, name string) (*Sandbox, error) {
 
 // List describes every sandbox, by name. One whose record cannot be read is StateDamaged.
 func (m *Manager) List(ctx context.Context) ([]Info, error) {
-	names, err := m.names()
+	names, err := m.host.Records.Names()
 	infos := []Info{}
 	for _, name := range names {
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
-		switch rec, err := m.entry(name).read(); {
+		rec, err := m.host.Records.Entry(name).Read()
+		switch {
 		case err == nil:
 			infos = append(infos, m.handle(rec).Info())
 		case !errors.Is(err, ErrNotFound):
-			infos = append(infos, Info{Name: name, State: StateDamaged, Problem: err.Error(), Env: []string{}, Mounts: []Mount{}, CapAdd: []string{}})
+			infos = append(infos, Info{
+				Name: name, State: StateDamaged, Problem: err.Error(),
+				Env: []string{}, Mounts: []Mount{}, CapAdd: []string{},
+			})
 		}
 	}
 	return infos, err
-}
-
-func (m *Manager) names() ([]string, error) {
-	entries, err := os.ReadDir(filepath.Join(m.root, "sandboxes"))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	var names []string
-	for _, entry := range entries {
-		if entry.IsDir() && checkName(entry.Name()) == nil {
-			names = append(names, entry.Name())
-		}
-	}
-	return names, nil
-}
-
-func (m *Manager) rootHash() uint32 {
-	hash := fnv.New32a()
-	hash.Write([]byte(m.root))
-	return hash.Sum32()
-}
-
-// store returns the image store.
-func (m *Manager) store() (*rootfs.Store, error) {
-	owner, err := m.owner()
-	store := rootfs.NewStore(filepath.Join(m.root, "images"), owner)
-	store.Libexec, store.Progress = m.libexec, m.progress
-	return store, err
-}
-
-// The ids of sandboxes come from above what useradd, subuid ranges and systemd hand out.
-const (
-	firstHostID  = 0x7000_0000
-	hostIDStride = 0x2_0000
-	hostIDRanges = 2000
-)
-
-// owner returns the host's ids behind the sandboxes' root. They are
-// recorded, so that files keep their owner if the state folder moves.
-func (m *Manager) owner() (rootfs.Owner, error) {
-	if os.Geteuid() != 0 {
-		return rootfs.Owner{UID: os.Geteuid(), GID: os.Getegid()}, nil
-	}
-	var ids struct {
-		Version int `json:"version"`
-		rootfs.Owner
-	}
-	path := filepath.Join(m.root, "ids.json")
-	encoded, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		first := firstHostID + int(m.rootHash()%hostIDRanges)*hostIDStride
-		ids.Version, ids.UID, ids.GID = 1, first, first
-		root, err := os.Open(m.root)
-		if err == nil {
-			err = flock(context.Background(), root) // callers that race share the draft, and write the same
-		}
-		if err != nil {
-			return rootfs.Owner{}, err
-		}
-		defer root.Close()
-		return ids.Owner, classify(writeJSON(path+".draft", path, ids, true))
-	}
-	if err == nil {
-		err = json.Unmarshal(encoded, &ids)
-	}
-	switch {
-	case ids.Version > 1:
-		return rootfs.Owner{}, errorOf(ErrVersion, "%s is from a newer nativesandbox; upgrade this one", path)
-	case err != nil || ids.UID <= 0 || ids.GID <= 0:
-		return rootfs.Owner{}, errorOf(ErrDamaged, "%s is damaged; restore it, or delete it if the state folder has never moved", path)
-	}
-	return ids.Owner, nil
 }

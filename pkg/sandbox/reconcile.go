@@ -2,57 +2,15 @@ package sandbox
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/pkg/cgroup"
+	"github.com/nativesandbox/nativesandbox/internal/storage/records"
 	"github.com/nativesandbox/nativesandbox/pkg/rootfs"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
 )
-
-// settings are what a build is made from.
-type settings struct {
-	MemoryBytes     int64          `json:"memoryBytes"`
-	CPUs            float64        `json:"cpus"`
-	Pids            int            `json:"pids"`
-	ShmBytes        int64          `json:"shmBytes,omitempty"`  // 0 follows the memory
-	DiskBytes       int64          `json:"diskBytes,omitempty"` // 0 is no cap
-	Network         Network        `json:"network"`
-	AllowPrivateNet []netip.Prefix `json:"allowPrivateNet,omitempty"`
-	Image           rootfs.Image   `json:"image"`
-	Env             []string       `json:"env,omitempty"`
-	Mounts          []Mount        `json:"mounts,omitempty"`
-	ReadOnly        bool           `json:"readOnly,omitempty"`
-	CapAdd          []string       `json:"capAdd,omitempty"`
-	IdleTimeout     time.Duration  `json:"idleTimeoutNs,omitempty"`
-	MaxLifetime     time.Duration  `json:"maxLifetimeNs,omitempty"`
-}
-
-func (s settings) shm() int64 { return cmp.Or(s.ShmBytes, min(defaultShm, s.MemoryBytes/2)) }
-
-func (s settings) limits() Limits {
-	return Limits{MemoryBytes: s.MemoryBytes, CPUs: s.CPUs, Pids: s.Pids, Network: s.Network, ShmBytes: s.shm(), DiskBytes: s.DiskBytes}
-}
-
-func (s settings) cgroupLimits() cgroup.Limits {
-	return cgroup.Limits{Memory: units.Bytes(s.MemoryBytes), CPUs: s.CPUs, Pids: s.Pids}
-}
-
-// check refuses settings that no sandbox can be built from.
-func (s settings) check() error {
-	if s.Image.Digest == "" || s.ShmBytes < 0 || s.DiskBytes < 0 {
-		return errors.New("its image or a size is missing")
-	}
-	if s.ShmBytes > s.MemoryBytes {
-		return errorOf(ErrInvalid, "shm size %v is over the memory limit %v, which /dev/shm counts towards; raise the memory", units.Bytes(s.ShmBytes), units.Bytes(s.MemoryBytes))
-	}
-	return cmp.Or(checkLimits(s.MemoryBytes, s.CPUs, s.Pids), checkNetwork(s.Network), checkCapabilities(s.CapAdd),
-		checkRanges(s.AllowPrivateNet), checkEnv(s.Env))
-}
 
 // request is a normalized Spec, with its image resolved if it names one.
 type request struct {
@@ -63,16 +21,17 @@ type request struct {
 type decision struct {
 	action   Action
 	reason   string
-	settings settings // to build from, or in force if reused
+	settings records.Settings // to build from, or in force if reused
 }
 
 // reconcile is the meet-or-exceed rule. It is a pure function; existing is nil if nothing has the name.
-func reconcile(existing *settings, state State, want request) decision {
+func reconcile(existing *records.Settings, state State, want request) decision {
 	if existing == nil {
 		return decision{Created, "no sandbox had this name", newSettings(want)}
 	}
 	if want.Replace {
-		want.Network = cmp.Or(want.Network, existing.Network) // an offline sandbox is never connected unasked
+		// An offline sandbox is never connected unasked.
+		want.Network = cmp.Or(want.Network, Network(existing.Network))
 		return decision{Rebuilt, "asked to replace it", newSettings(want)}
 	}
 	merged := merge(*existing, want)
@@ -90,20 +49,20 @@ func reconcile(existing *settings, state State, want request) decision {
 }
 
 // newSettings gives the defaults to whatever was not asked for.
-func newSettings(want request) settings {
-	return merge(settings{
+func newSettings(want request) records.Settings {
+	return merge(records.Settings{
 		MemoryBytes: cmp.Or(want.Memory.Bytes(), defaultMemory),
 		CPUs:        cmp.Or(want.CPUs, defaultCPUs),
 		Pids:        cmp.Or(want.Pids, defaultPids),
 		ShmBytes:    want.ShmSize.Bytes(),
-		Network:     NetworkBridge,
-		Image:       rootfs.Image{Ref: rootfs.Host, Digest: rootfs.Host},
+		Network:     records.NetworkBridge,
+		Image:       records.Image{Ref: rootfs.Host, Digest: rootfs.Host},
 	}, want)
 }
 
 // merge keeps the larger of each limit, the shorter of each lifetime, and whatever was not asked for.
-func merge(s settings, want request) settings {
-	if s.ShmBytes == 0 && want.ShmSize.Bytes() <= s.shm() {
+func merge(s records.Settings, want request) records.Settings {
+	if s.ShmBytes == 0 && want.ShmSize.Bytes() <= s.ShmSize() {
 		want.ShmSize = units.Size{} // the default already meets it
 	}
 	s.MemoryBytes = max(s.MemoryBytes, want.Memory.Bytes())
@@ -113,9 +72,9 @@ func merge(s settings, want request) settings {
 	s.DiskBytes = max(s.DiskBytes, want.Disk.Bytes())
 	s.IdleTimeout = shorter(s.IdleTimeout, want.IdleTimeout)
 	s.MaxLifetime = shorter(s.MaxLifetime, want.MaxLifetime)
-	s.Network = cmp.Or(want.Network, s.Network)
+	s.Network = cmp.Or(string(want.Network), s.Network)
 	if want.image.Digest != "" {
-		s.Image = want.image
+		s.Image = records.Image(want.image)
 	}
 	if want.Env != nil {
 		s.Env = want.Env
@@ -127,7 +86,7 @@ func merge(s settings, want request) settings {
 		s.AllowPrivateNet = want.AllowPrivateNet
 	}
 	if want.Mounts != nil {
-		s.Mounts = slices.SortedFunc(slices.Values(want.Mounts), func(a, b Mount) int { return strings.Compare(a.Target, b.Target) })
+		s.Mounts = storedMounts(want.Mounts)
 	}
 	if want.ReadOnly != nil {
 		s.ReadOnly = *want.ReadOnly
@@ -141,7 +100,7 @@ func merge(s settings, want request) settings {
 // shorter takes 0 to be for ever.
 func shorter(a, b time.Duration) time.Duration { return min(cmp.Or(a, b), cmp.Or(b, a)) }
 
-func differences(before, after settings) (changes []string) {
+func differences(before, after records.Settings) (changes []string) {
 	note := func(what string, from, to any) {
 		if from != to {
 			changes = append(changes, fmt.Sprintf("%s %v -> %v", what, orNone(from), orNone(to)))
@@ -151,7 +110,7 @@ func differences(before, after settings) (changes []string) {
 	note("cpus", before.CPUs, after.CPUs)
 	note("pids", before.Pids, after.Pids)
 	if before.ShmBytes != after.ShmBytes {
-		note("shm size", units.Bytes(before.shm()), units.Bytes(after.shm()))
+		note("shm size", units.Bytes(before.ShmSize()), units.Bytes(after.ShmSize()))
 	}
 	note("disk", units.Bytes(before.DiskBytes), units.Bytes(after.DiskBytes))
 	note("idle timeout", before.IdleTimeout, after.IdleTimeout)

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nativesandbox/nativesandbox/internal/storage/records"
 	"github.com/nativesandbox/nativesandbox/pkg/rootfs"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
 	"pgregory.net/rapid"
@@ -46,24 +47,31 @@ func drawRequest(t *rapid.T) request {
 	want.Mounts = oneOf(t, nil, []Mount{}, []Mount{a}, []Mount{a, b}, []Mount{b, a})
 	want.ReadOnly = oneOf(t, nil, new(true), new(false))
 	want.CapAdd = oneOf(t, nil, []string{}, []string{"CHOWN"})
-	want.image = oneOf(t, rootfs.Image{}, rootfs.Image{Ref: "x", Digest: "1"}, rootfs.Image{Ref: "y", Digest: "1"}, rootfs.Image{Ref: "x", Digest: "2"})
+	want.image = oneOf(
+		t,
+		rootfs.Image{},
+		rootfs.Image{Ref: "x", Digest: "1"},
+		rootfs.Image{Ref: "y", Digest: "1"},
+		rootfs.Image{Ref: "x", Digest: "2"},
+	)
 	return want
 }
 
-func fresh(want request) settings { return reconcile(nil, "", want).settings }
+func fresh(want request) records.Settings { return reconcile(nil, "", want).settings }
 
 // meets is the rule, written apart from merge and differences.
-func meets(s settings, want request) bool {
+func meets(s records.Settings, want request) bool {
+	lacks := func(m Mount) bool { return !slices.Contains(s.Mounts, records.Mount(m)) }
 	within := func(has, asked time.Duration) bool { return asked == 0 || has != 0 && has <= asked }
 	return s.MemoryBytes >= want.Memory.Bytes() && s.CPUs >= want.CPUs && s.Pids >= want.Pids &&
-		s.shm() >= want.ShmSize.Bytes() && s.DiskBytes >= want.Disk.Bytes() &&
+		s.ShmSize() >= want.ShmSize.Bytes() && s.DiskBytes >= want.Disk.Bytes() &&
 		within(s.IdleTimeout, want.IdleTimeout) && within(s.MaxLifetime, want.MaxLifetime) &&
-		(want.Network == "" || s.Network == want.Network) &&
+		(want.Network == "" || s.Network == string(want.Network)) &&
 		(want.image.Digest == "" || s.Image.Digest == want.image.Digest) &&
 		(want.Env == nil || slices.Equal(s.Env, want.Env)) &&
 		(want.CapAdd == nil || slices.Equal(s.CapAdd, want.CapAdd)) &&
 		(want.ReadOnly == nil || s.ReadOnly == *want.ReadOnly) &&
-		(want.Mounts == nil || len(s.Mounts) == len(want.Mounts) && !slices.ContainsFunc(want.Mounts, func(m Mount) bool { return !slices.Contains(s.Mounts, m) }))
+		(want.Mounts == nil || len(s.Mounts) == len(want.Mounts) && !slices.ContainsFunc(want.Mounts, lacks))
 }
 
 func TestReuseIsExactlyWhenALiveSandboxMeetsTheRequest(t *testing.T) {
@@ -73,7 +81,8 @@ func TestReuseIsExactlyWhenALiveSandboxMeetsTheRequest(t *testing.T) {
 		state := oneOf(t, StateRunning, StatePaused, StateStopped, StateDead, StateExpired)
 		before := existing
 		got := reconcile(&existing, state, want)
-		if reusable := meets(existing, want) && state != StateDead && state != StateExpired; reusable != (got.action == Reused) {
+		if reusable := meets(existing, want) && state != StateDead &&
+			state != StateExpired; reusable != (got.action == Reused) {
 			t.Fatalf("%s (%s), but reusable is %v", got.action, got.reason, reusable)
 		}
 		if !meets(got.settings, want) || got.reason == "" || !reflect.DeepEqual(existing, before) {
@@ -104,7 +113,9 @@ func TestOmittedSettingsAreKept(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		existing := fresh(drawRequest(t))
 		got := reconcile(&existing, StateDead, drawLimits(t)).settings
-		isolation := func(s settings) []any { return []any{s.Network, s.Image, s.Env, s.Mounts, s.ReadOnly, s.CapAdd} }
+		isolation := func(s records.Settings) []any {
+			return []any{s.Network, s.Image, s.Env, s.Mounts, s.ReadOnly, s.CapAdd}
+		}
 		if !reflect.DeepEqual(isolation(got), isolation(existing)) {
 			t.Fatalf("%+v became %+v", existing, got)
 		}
@@ -130,10 +141,11 @@ func TestReplaceIgnoresWhatExistsButStaysOffline(t *testing.T) {
 		existing, want := fresh(drawRequest(t)), drawRequest(t)
 		want.Replace = true
 		expected := fresh(want)
-		if existing.Network == NetworkNone && want.Network == "" {
-			expected.Network = NetworkNone
+		if existing.Network == records.NetworkNone && want.Network == "" {
+			expected.Network = records.NetworkNone
 		}
-		if got := reconcile(&existing, StateRunning, want); got.action != Rebuilt || !reflect.DeepEqual(got.settings, expected) {
+		got := reconcile(&existing, StateRunning, want)
+		if got.action != Rebuilt || !reflect.DeepEqual(got.settings, expected) {
 			t.Fatalf("decided %+v", got)
 		}
 	})

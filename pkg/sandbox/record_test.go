@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"os"
@@ -11,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nativesandbox/nativesandbox/internal/storage/records"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
 )
 
@@ -21,7 +21,7 @@ func managerWith(t *testing.T, fixture, path string) *Manager {
 		t.Fatal(err)
 	}
 	content, err := os.ReadFile(filepath.Join("testdata", fixture))
-	path = filepath.Join(m.root, path)
+	path = filepath.Join(m.Root(), path)
 	if err := errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, content, 0o600)); err != nil {
 		t.Fatal(err)
 	}
@@ -35,14 +35,30 @@ func TestRecordOfVersion1Opens(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := Info{
-		Name: "job", ID: "00112233445566aa", State: StateExpired,
-		Limits: Limits{MemoryBytes: 256 << 20, CPUs: 0.5, Pids: 64, Network: NetworkNone, ShmBytes: 16 << 20, DiskBytes: 1 << 30},
-		Image:  "oci:/images/debian", ImageDigest: "sha256:0123", Env: []string{"A=1"}, Mounts: []Mount{{"/data", "/in", true}},
-		ReadOnly: true, CapAdd: []string{"CHOWN"}, IdleTimeoutMs: 300_000, MaxLifetimeMs: 3_600_000,
-		CreatedAt: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC),
+		Name:  "job",
+		ID:    "00112233445566aa",
+		State: StateExpired,
+		Limits: Limits{
+			MemoryBytes: 256 << 20,
+			CPUs:        0.5,
+			Pids:        64,
+			Network:     NetworkNone,
+			ShmBytes:    16 << 20,
+			DiskBytes:   1 << 30,
+		},
+		Image:         "oci:/images/debian",
+		ImageDigest:   "sha256:0123",
+		Env:           []string{"A=1"},
+		Mounts:        []Mount{{"/data", "/in", true}},
+		ReadOnly:      true,
+		CapAdd:        []string{"CHOWN"},
+		IdleTimeoutMs: 300_000,
+		MaxLifetimeMs: 3_600_000,
+		CreatedAt:     time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC),
 	}
 	got := sb.Info()
-	if want.Workspace = got.Workspace; !reflect.DeepEqual(got, want) || !strings.Contains(got.Workspace, "sandboxes/job/workspaces/ffeeddccbbaa9988") {
+	want.Workspace = got.Workspace
+	if !reflect.DeepEqual(got, want) || !strings.Contains(got.Workspace, "sandboxes/job/workspaces/ffeeddccbbaa9988") {
 		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
 }
@@ -52,38 +68,30 @@ func TestIDsOfVersion1Open(t *testing.T) {
 	if os.Geteuid() != 0 {
 		want = os.Geteuid()
 	}
-	if owner, err := managerWith(t, "ids-v1.json", "ids.json").owner(); err != nil || owner.UID != want {
+	owner, err := managerWith(t, "ids-v1.json", "ids.json").host.Owner()
+	if err != nil || owner.UID != want {
 		t.Errorf("got %+v, %v", owner, err)
 	}
 }
 
-func TestLockWaitEndsWithItsContext(t *testing.T) {
-	e := managerWith(t, "record-v1.json", "sandboxes/job/record.json").entry("job")
-	held, err := e.lock(t.Context(), false)
-	if err != nil {
-		t.Fatal(err)
-	}
-	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
-	defer cancel()
-	if _, err := e.lock(ctx, false); !errors.Is(err, context.DeadlineExceeded) {
-		t.Errorf("got %v", err)
-	}
-	held.release()
-	if held, err = e.lock(t.Context(), false); err != nil { // the abandoned wait must not keep it
-		t.Fatal(err)
-	}
-	held.release()
-}
-
 func TestNormalizeGivesOneSpelling(t *testing.T) {
-	got, err := normalize(Spec{Memory: units.Bytes(64<<20 - 1), CPUs: 1.0 / 3, Env: []string{"B=1", "A=1", "B=2"}, CapAdd: []string{"setuid", "CAP_CHOWN", " chown"}})
+	got, err := normalize(
+		Spec{
+			Memory: units.Bytes(64<<20 - 1),
+			CPUs:   1.0 / 3,
+			Env:    []string{"B=1", "A=1", "B=2"},
+			CapAdd: []string{"setuid", "CAP_CHOWN", " chown"},
+		},
+	)
 	want := Spec{Memory: units.MiB(64), CPUs: 0.33333, Env: []string{"A=1", "B=2"}, CapAdd: []string{"CHOWN", "SETUID"}}
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	for _, bad := range []Spec{
-		{CapAdd: []string{"SYS_ADMIN"}}, {Env: []string{"A=\x00"}}, {Env: []string{"A=\xff"}}, {Env: []string{"A=" + strings.Repeat("x", 1<<20)}},
-		{Memory: units.TiB(1 << 20)}, {IdleTimeout: -time.Second}, {MaxLifetime: 1}, {Pids: 1 << 23}, {ShmSize: units.Bytes(-1)},
+		{CapAdd: []string{"SYS_ADMIN"}}, {Env: []string{"A=\x00"}}, {Env: []string{"A=\xff"}},
+		{Env: []string{"A=" + strings.Repeat("x", 1<<20)}},
+		{Memory: units.TiB(1 << 20)}, {IdleTimeout: -time.Second}, {MaxLifetime: 1},
+		{Pids: 1 << 23}, {ShmSize: units.Bytes(-1)},
 	} {
 		if _, err := normalize(bad); !errors.Is(err, ErrInvalid) {
 			t.Errorf("%.100v: %v", bad, err)
@@ -96,15 +104,16 @@ func FuzzDecodeRecord(f *testing.F) {
 	f.Add(fixture)
 	f.Add([]byte(`{"version":1,"id":"../../../../etc/","workspaceId":".."}`))
 	f.Fuzz(func(t *testing.T, encoded []byte) {
-		rec, err := decodeRecord(encoded)
+		rec, err := records.Decode(encoded)
 		if err != nil {
 			return
 		}
-		if strings.ContainsAny(rec.ID+rec.WorkspaceID, "./") || rec.Settings.MemoryBytes <= 0 || rec.Settings.Pids <= 0 {
+		if strings.ContainsAny(rec.ID+rec.WorkspaceID, "./") || rec.Settings.MemoryBytes <= 0 ||
+			rec.Settings.Pids <= 0 {
 			t.Fatalf("accepted %+v", rec)
 		}
 		if again, err := json.Marshal(rec); err == nil {
-			if _, err := decodeRecord(again); err != nil {
+			if _, err := records.Decode(again); err != nil {
 				t.Fatal(err)
 			}
 		}

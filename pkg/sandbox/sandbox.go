@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
+	"github.com/nativesandbox/nativesandbox/internal/storage/records"
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox/internal/build"
 )
 
 // stopGrace is how long Stop waits between SIGTERM and SIGKILL.
@@ -17,130 +19,70 @@ const stopGrace = 3 * time.Second
 // It sees each Update, whoever made it. After a rebuild its methods return ErrRebuilt.
 type Sandbox struct {
 	m      *Manager
-	record *record
-	entry  entry
-	build  build
+	build  *build.Build
 	action Action
 	reason string
 }
 
-func (m *Manager) handle(rec *record) *Sandbox {
-	e := m.entry(rec.Name)
-	return &Sandbox{m: m, record: rec, entry: e, build: m.build(e, rec.ID)}
-}
-
-// refreshed returns a handle with the stored record, which an Update may have changed since this
-// handle was made. A handle's own record never changes, so that goroutines can share it.
-func (s *Sandbox) refreshed() *Sandbox {
-	stored, err := s.entry.read()
-	if err != nil || stored.ID != s.ID() {
-		return s // the call that follows finds out what became of the build
-	}
-	return s.withRecord(stored)
-}
-
-func (s *Sandbox) withRecord(rec *record) *Sandbox {
-	other := *s
-	other.record = rec
-	return &other
+func (m *Manager) handle(rec *records.Record) *Sandbox {
+	return &Sandbox{m: m, build: m.host.Build(rec)}
 }
 
 // Name returns the sandbox's name.
-func (s *Sandbox) Name() string { return s.record.Name }
+func (s *Sandbox) Name() string { return s.build.Record.Name }
 
 // ID returns the build's id.
-func (s *Sandbox) ID() string { return s.record.ID }
+func (s *Sandbox) ID() string { return s.build.Record.ID }
 
 // Outcome says what the Create that returned this handle did, and why. It is empty after Get.
 func (s *Sandbox) Outcome() (action Action, reason string) { return s.action, s.reason }
 
 // Info describes the build as it is now. One that was rebuilt or removed is StateDead.
 func (s *Sandbox) Info() Info {
-	s = s.currentWithoutWaiting()
-	set := s.record.Settings
+	current := s.build.CurrentWithoutWaiting()
+	rec := current.Record
+	set := rec.Settings
+	state := current.State()
 	info := Info{
-		Name: s.Name(), ID: s.ID(), State: s.state(), Limits: set.limits(),
-		Image: set.Image.Ref, ImageDigest: set.Image.Digest, ReadOnly: set.ReadOnly,
-		Env: append([]string{}, set.Env...), Mounts: append([]Mount{}, set.Mounts...), CapAdd: append([]string{}, set.CapAdd...),
+		Name:            rec.Name,
+		ID:              rec.ID,
+		State:           State(state),
+		Limits:          limitsOf(set),
+		Image:           set.Image.Ref,
+		ImageDigest:     set.Image.Digest,
+		Env:             append([]string{}, set.Env...),
+		Mounts:          publicMounts(set.Mounts),
 		AllowPrivateNet: slices.Clone(set.AllowPrivateNet),
-		IdleTimeoutMs:   set.IdleTimeout.Milliseconds(), MaxLifetimeMs: set.MaxLifetime.Milliseconds(),
-		CreatedAt: s.record.CreatedAt, Temporary: s.record.Temporary, Workspace: s.entry.workspace(s.record.WorkspaceID),
+		ReadOnly:        set.ReadOnly,
+		CapAdd:          append([]string{}, set.CapAdd...),
+		IdleTimeoutMs:   set.IdleTimeout.Milliseconds(),
+		MaxLifetimeMs:   set.MaxLifetime.Milliseconds(),
+		CreatedAt:       rec.CreatedAt,
+		Temporary:       rec.Temporary,
+		Workspace:       current.Entry.Workspace(rec.WorkspaceID),
 	}
-	if info.State == StateRunning || info.State == StatePaused {
-		var agent agentInfo
-		s.build.load(agentFile, &agent)
-		info.AgentPID, info.Address = agent.PID, agent.Address
+	if state.HasProcesses() {
+		agent := current.Agent()
+		info.AgentPID = agent.PID
+		info.Address = agent.Address
 	}
 	return info
 }
 
-func (s *Sandbox) expired() bool {
-	lifetime := s.record.Settings.MaxLifetime
-	return lifetime > 0 && time.Since(s.record.CreatedAt) >= lifetime
+func limitsOf(set records.Settings) Limits {
+	return Limits{
+		MemoryBytes: set.MemoryBytes,
+		CPUs:        set.CPUs,
+		Pids:        set.Pids,
+		Network:     Network(set.Network),
+		ShmBytes:    set.ShmSize(),
+		DiskBytes:   set.DiskBytes,
+	}
 }
 
-func (s *Sandbox) state() State {
-	if s.expired() {
-		return StateExpired
-	}
-	state := s.build.state()
-	if state == StateRunning && s.build.resources().Cgroup.Frozen() {
-		return StatePaused
-	}
-	return state
-}
-
-func (s *Sandbox) notRunning(state State) error {
-	switch state {
-	case StateStopped:
-		return errorOf(ErrNotRunning, "sandbox %q is stopped; the next `nativesandbox exec` or `create` starts it", s.Name())
-	case StateExpired:
-		return errorOf(ErrNotRunning, "sandbox %q is past its lifetime; `nativesandbox create %[1]s` rebuilds it with all its files", s.Name())
-	}
-	return errorOf(ErrNotRunning, "sandbox %q is dead, after a reboot or a killed agent; `nativesandbox create %[1]s` rebuilds it with all its files", s.Name())
-}
-
-// limitsLost means that a running sandbox failed the check of its limits. Only a new build will do.
-type limitsLost struct{ cause error }
-
-func (l limitsLost) Error() string { return "its limit check failed (" + l.cause.Error() + ")" }
-func (l limitsLost) Unwrap() error { return ErrNotRunning }
-
-// verifyLimits reads the recorded limits back from the kernel.
-func (s *Sandbox) verifyLimits() error {
-	group := s.build.resources().Cgroup
-	if len(group.Dirs) == 0 {
-		return limitsLost{errNoCgroup}
-	}
-	if s.hasPendingUpdate() {
-		return limitsLost{errors.New("an interrupted update could be neither finished nor undone")}
-	}
-	if err := group.Verify(s.record.Settings.cgroupLimits()); err != nil {
-		return limitsLost{err}
-	}
-	return nil
-}
-
-// lock takes the name's lock, provided that this is still its build.
-func (s *Sandbox) lock(ctx context.Context) (lock, error) {
-	held, err := s.entry.lock(ctx, false)
-	if err != nil {
-		return lock{}, err
-	}
-	if err := s.checkCurrent(); err != nil {
-		held.release()
-		return lock{}, err
-	}
-	_ = s.finishUpdate(ctx, held) // one that is stuck must not keep Stop or Remove from ending it
-	return held, nil
-}
-
-func (s *Sandbox) checkCurrent() error {
-	current, err := s.entry.read()
-	if err == nil && current.ID != s.ID() {
-		return errorOf(ErrRebuilt, "sandbox %q was rebuilt meanwhile; try again with its new build", s.Name())
-	}
-	return err
+// isOffline reports whether the sandbox has no network at this moment.
+func (s *Sandbox) isOffline() bool {
+	return s.build.Refreshed().Record.Settings.Network != records.NetworkBridge
 }
 
 // Stop ends the sandbox's processes, with SIGTERM and 3 seconds later SIGKILL.
@@ -149,68 +91,75 @@ func (s *Sandbox) Stop(ctx context.Context) error { return s.StopWithin(ctx, sto
 
 // StopWithin is Stop with another wait between SIGTERM and SIGKILL. With none, there is no SIGTERM.
 func (s *Sandbox) StopWithin(ctx context.Context, wait time.Duration) error {
-	held, err := s.lock(ctx)
+	held, err := s.build.Lock(ctx)
 	if err != nil {
 		return err
 	}
-	defer held.release()
+	defer held.Release()
 	// A rebuild that was killed may have left the build before this one running.
-	if _, err := s.m.tidy(ctx, s.entry, s.record, agentproto.StatusRebuilt); err != nil {
+	if _, err := s.m.host.RemoveLeftovers(ctx, s.build.Entry, s.build.Record, agentproto.StatusRebuilt); err != nil {
 		return err
 	}
-	if err := s.build.mark(agentproto.StatusStopped); err != nil {
-		return classify(err)
+	if err := s.build.Mark(agentproto.StatusStopped); err != nil {
+		return build.Classify(err)
 	}
-	if group := s.build.resources().Cgroup; len(group.Dirs) > 0 && wait > 0 {
+	group := s.build.Resources().Cgroup
+	if len(group.Dirs) > 0 && wait > 0 {
 		grace, cancel := context.WithTimeout(ctx, wait)
 		defer cancel()
 		_ = group.Terminate(grace) // halt kills what is left
 	}
-	return s.build.halt(context.WithoutCancel(ctx), agentproto.StatusStopped)
+	return s.build.Halt(context.WithoutCancel(ctx), agentproto.StatusStopped)
 }
 
 // Pause freezes the sandbox's processes. They keep their memory, and new commands are refused.
 func (s *Sandbox) Pause(ctx context.Context) error {
-	return s.whileRunning(ctx, func() error { return s.build.resources().Cgroup.Freeze(ctx) })
+	return s.whileRunning(ctx, func() error { return s.build.Resources().Cgroup.Freeze(ctx) })
 }
 
 // Resume undoes Pause.
 func (s *Sandbox) Resume(ctx context.Context) error {
 	return s.whileRunning(ctx, func() error {
 		// The time that it was paused does not count as idle.
-		if hold, err := s.refreshed().keepAwake(ctx); err == nil {
-			defer hold.release()
+		if hold, err := s.build.Refreshed().KeepAwake(ctx); err == nil {
+			defer hold.Release()
 		}
-		return s.build.resources().Cgroup.Thaw()
+		return s.build.Resources().Cgroup.Thaw()
 	})
 }
 
 func (s *Sandbox) whileRunning(ctx context.Context, do func() error) error {
-	held, err := s.lock(ctx)
+	held, err := s.build.Lock(ctx)
 	if err != nil {
 		return err
 	}
-	defer held.release()
-	if state := s.refreshed().state(); state != StateRunning && state != StatePaused {
-		return s.notRunning(state)
+	defer held.Release()
+	if state := s.build.Refreshed().State(); !state.HasProcesses() {
+		return s.build.NotRunning(state)
 	}
 	return do()
 }
 
 // Stats reads the kernel's counters. Those of a sandbox that does not run are zero.
 func (s *Sandbox) Stats(context.Context) (Stats, error) {
-	s = s.currentWithoutWaiting()
-	stats := Stats{Name: s.Name(), Limits: s.record.Settings.limits()}
-	usage, err := s.build.resources().Cgroup.Usage()
-	if stats.State = s.state(); stats.State != StateRunning && stats.State != StatePaused {
-		return stats, s.checkCurrent()
+	current := s.build.CurrentWithoutWaiting()
+	usage, err := current.Resources().Cgroup.Usage()
+	state := current.State()
+	stats := Stats{Name: s.Name(), State: State(state), Limits: limitsOf(current.Record.Settings)}
+	if !state.HasProcesses() {
+		return stats, current.CheckCurrent()
 	}
 	if err != nil {
 		return stats, fmt.Errorf("read the counters of sandbox %q: %w", s.Name(), err)
 	}
-	stats.MemoryBytes, stats.Pids, stats.CPUTimeMs = usage.Memory.Bytes(), usage.Pids, usage.CPUTime.Milliseconds()
-	stats.Periods, stats.ThrottledPeriods, stats.ThrottledMs = usage.Periods, usage.ThrottledPeriods, usage.Throttled.Milliseconds()
-	if stats.BlockedConnections, err = s.blockedConnections(); err != nil {
+	stats.MemoryBytes = usage.Memory.Bytes()
+	stats.Pids = usage.Pids
+	stats.CPUTimeMs = usage.CPUTime.Milliseconds()
+	stats.Periods = usage.Periods
+	stats.ThrottledPeriods = usage.ThrottledPeriods
+	stats.ThrottledMs = usage.Throttled.Milliseconds()
+	stats.BlockedConnections, err = current.BlockedConnections()
+	if err != nil {
 		return stats, fmt.Errorf("read the counters of sandbox %q: %w", s.Name(), err)
 	}
 	return stats, nil
@@ -218,13 +167,13 @@ func (s *Sandbox) Stats(context.Context) (Stats, error) {
 
 // Remove ends the sandbox and deletes it, workspace included. If it is already gone, that is no error.
 func (s *Sandbox) Remove(ctx context.Context) error {
-	defer s.m.letGo(s.ID())
-	held, err := s.lock(ctx)
+	defer s.m.host.GiveUpOwnership(s.ID())
+	held, err := s.build.Lock(ctx)
 	if errors.Is(err, ErrNotFound) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	defer held.release()
-	return s.m.erase(ctx, s.entry)
+	defer held.Release()
+	return s.m.host.Erase(ctx, s.build.Entry)
 }

@@ -5,64 +5,40 @@ import (
 	"maps"
 	"math"
 	"net/netip"
-	"os"
 	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
 
+	"github.com/nativesandbox/nativesandbox/internal/storage/disk"
+	"github.com/nativesandbox/nativesandbox/internal/storage/records"
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox/internal/build"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
-	"golang.org/x/sys/unix"
 )
 
 const (
 	defaultMemory = 512 << 20
 	defaultCPUs   = 1
 	defaultPids   = 512
-	defaultShm    = 64 << 20
 
-	maxNameLength = 63
-	minMemory     = 6 << 20
-	maxSize       = 1 << 50
-	minCPUs       = 0.01 // the kernel's shortest quota
-	maxCPUs       = 8192
-	maxPids       = 1 << 22 // the kernel's
-	maxEnvBytes   = 1 << 20
-	minLifetime   = 100 * time.Millisecond
+	minLifetime = 100 * time.Millisecond
 )
-
-// grantable are the capabilities that a sandbox may keep, with their numbers.
-var grantable = map[string]int{
-	"CHOWN": unix.CAP_CHOWN, "DAC_OVERRIDE": unix.CAP_DAC_OVERRIDE, "FOWNER": unix.CAP_FOWNER,
-	"FSETID": unix.CAP_FSETID, "SETGID": unix.CAP_SETGID, "SETUID": unix.CAP_SETUID,
-}
-
-func checkName(name string) error {
-	valid := name != "" && len(name) <= maxNameLength
-	for i, c := range name {
-		alphanumeric := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
-		valid = valid && (alphanumeric || i > 0 && strings.ContainsRune("_.-", c))
-	}
-	if !valid {
-		return errorOf(ErrInvalid, "invalid sandbox name %.80q; use 1 to %d letters, digits, '_', '.' and '-', starting with a letter or digit", name, maxNameLength)
-	}
-	return nil
-}
 
 // normalize checks a Spec and gives each setting one spelling. What is unset stays unset.
 func normalize(spec Spec) (Spec, error) {
 	memory := cmp.Or(spec.Memory.Bytes(), defaultMemory)
 	if err := cmp.Or(
-		checkLimits(memory, cmp.Or(spec.CPUs, defaultCPUs), cmp.Or(spec.Pids, defaultPids)),
-		checkNetwork(cmp.Or(spec.Network, NetworkBridge)),
+		records.CheckLimits(memory, cmp.Or(spec.CPUs, defaultCPUs), cmp.Or(spec.Pids, defaultPids)),
+		records.CheckNetwork(string(cmp.Or(spec.Network, NetworkBridge))),
 		checkOptionalSize("shm size", spec.ShmSize), checkDisk(spec.Disk),
 		checkLifetime("idle timeout", spec.IdleTimeout), checkLifetime("max lifetime", spec.MaxLifetime),
-		checkStoredEnv(spec.Env), checkStoredEnv(spec.AddEnv), checkRanges(spec.AllowPrivateNet),
+		checkStoredEnv(spec.Env), checkStoredEnv(spec.AddEnv), records.CheckRanges(spec.AllowPrivateNet),
 	); err != nil {
 		return spec, err
 	}
 	// These are the kernel's own steps, so that what is read back is what was set.
-	spec.Memory, spec.ShmSize = wholePages(spec.Memory), wholePages(spec.ShmSize)
+	spec.Memory = build.WholePages(spec.Memory)
+	spec.ShmSize = build.WholePages(spec.ShmSize)
 	spec.CPUs = math.Round(spec.CPUs*1e5) / 1e5
 	if spec.Env != nil {
 		spec.Env = mergeEnv(spec.Env)
@@ -78,36 +54,12 @@ func normalize(spec Spec) (Spec, error) {
 		slices.Sort(names)
 		spec.CapAdd = slices.Compact(names)
 	}
-	return spec, checkCapabilities(spec.CapAdd)
-}
-
-func wholePages(size units.Size) units.Size {
-	page := int64(os.Getpagesize())
-	return units.Bytes((size.Bytes() + page - 1) / page * page)
-}
-
-func checkLimits(memory int64, cpus float64, pids int) error {
-	switch {
-	case memory < minMemory || memory > maxSize:
-		return errorOf(ErrInvalid, "memory %v is out of range; use %v to %v", units.Bytes(memory), units.Bytes(minMemory), units.Bytes(maxSize))
-	case !(cpus >= minCPUs && cpus <= maxCPUs):
-		return errorOf(ErrInvalid, "cpus %v is out of range; use %v to %v", cpus, minCPUs, maxCPUs)
-	case pids < 1 || pids > maxPids:
-		return errorOf(ErrInvalid, "pids %d is out of range; use 1 to %d", pids, maxPids)
-	}
-	return nil
-}
-
-func checkNetwork(network Network) error {
-	if network != NetworkBridge && network != NetworkNone {
-		return errorOf(ErrInvalid, "unknown network %.80q; use %s or %s", network, NetworkBridge, NetworkNone)
-	}
-	return nil
+	return spec, records.CheckCapabilities(spec.CapAdd)
 }
 
 func checkOptionalSize(what string, size units.Size) error {
-	if size.Bytes() < 0 || size.Bytes() > maxSize {
-		return errorOf(ErrInvalid, "%s %v is out of range; use at most %v", what, size, units.Bytes(maxSize))
+	if size.Bytes() < 0 || size.Bytes() > records.MaxSize {
+		return errorOf(ErrInvalid, "%s %v is out of range; use at most %v", what, size, units.Bytes(records.MaxSize))
 	}
 	return nil
 }
@@ -115,15 +67,6 @@ func checkOptionalSize(what string, size units.Size) error {
 func checkLifetime(what string, duration time.Duration) error {
 	if duration != 0 && duration < minLifetime {
 		return errorOf(ErrInvalid, "%s %v is too short; use at least %v", what, duration, minLifetime)
-	}
-	return nil
-}
-
-func checkCapabilities(names []string) error {
-	for _, name := range names {
-		if _, ok := grantable[name]; !ok {
-			return errorOf(ErrInvalid, "capability %.80q cannot be added; use any of %s", name, strings.Join(slices.Sorted(maps.Keys(grantable)), ", "))
-		}
 	}
 	return nil
 }
@@ -138,9 +81,9 @@ func sortRanges(ranges []netip.Prefix) []netip.Prefix {
 	return slices.Compact(sorted)
 }
 
-// checkStoredEnv is checkEnv for variables that go into the record, which holds only UTF-8.
+// checkStoredEnv is records.CheckEnv for variables that go into the record, which holds only UTF-8.
 func checkStoredEnv(env []string) error {
-	if err := checkEnv(env); err != nil {
+	if err := records.CheckEnv(env); err != nil {
 		return err
 	}
 	for _, variable := range env {
@@ -148,21 +91,6 @@ func checkStoredEnv(env []string) error {
 			name, _, _ := strings.Cut(variable, "=")
 			return errorOf(ErrInvalid,
 				"variable %.80q is not UTF-8, which a stored one must be; pass it to each command instead", name)
-		}
-	}
-	return nil
-}
-
-// checkEnv never quotes a value, which may be a secret.
-func checkEnv(env []string) error {
-	size := 0
-	for _, variable := range env {
-		name, _, hasValue := strings.Cut(variable, "=")
-		if name == "" || !hasValue || strings.ContainsRune(variable, 0) {
-			return errorOf(ErrInvalid, "invalid variable %.80q; write KEY=VALUE, with no NUL", name)
-		}
-		if size += len(variable); size > maxEnvBytes {
-			return errorOf(ErrInvalid, "the environment is over %v; pass large values in files", units.Bytes(maxEnvBytes))
 		}
 	}
 	return nil
@@ -180,4 +108,13 @@ func mergeEnv(layers ...[]string) []string {
 		merged = append(merged, byName[name])
 	}
 	return merged
+}
+
+func checkDisk(size units.Size) error {
+	bytes := size.Bytes()
+	if bytes != 0 && (bytes < disk.MinBytes || bytes > disk.MaxBytes) {
+		return errorOf(ErrInvalid, "disk size %v is out of range; use %v to %v", size, units.Bytes(disk.MinBytes),
+			units.Bytes(disk.MaxBytes))
+	}
+	return nil
 }

@@ -8,7 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
+	"github.com/nativesandbox/nativesandbox/internal/storage/records"
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox/internal/build"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
 )
 
@@ -46,20 +47,20 @@ func (s *Sandbox) Update(ctx context.Context, changes Changes) error {
 	if err != nil {
 		return err
 	}
-	held, err := s.lock(ctx)
+	held, err := s.build.Lock(ctx)
 	if err != nil {
 		return err
 	}
-	defer held.release()
-	if err := s.finishUpdate(ctx, held); err != nil {
+	defer held.Release()
+	if err := s.build.FinishUpdate(ctx, held); err != nil {
 		return err
 	}
-	before := s.refreshed()
-	after := before.withSettings(changes.layOver(before.record.Settings))
-	if err := checkUpdate(before, after); err != nil {
+	before := s.build.Refreshed()
+	after := before.WithSettings(changes.layOver(before.Record.Settings))
+	if err := build.CheckUpdate(before, after); err != nil {
 		return err
 	}
-	return classify(runUpdate(ctx, held, before, after))
+	return build.Classify(build.RunUpdate(ctx, held, before, after))
 }
 
 // normalize checks the changes by the rules of a Spec, and gives each one spelling.
@@ -78,8 +79,11 @@ func (c Changes) normalize() (Changes, error) {
 	if err != nil {
 		return c, err
 	}
-	c.Memory, c.CPUs, c.ShmSize = spec.Memory, spec.CPUs, spec.ShmSize
-	c.AllowPrivateNet, c.Env = spec.AllowPrivateNet, spec.Env
+	c.Memory = spec.Memory
+	c.CPUs = spec.CPUs
+	c.ShmSize = spec.ShmSize
+	c.AllowPrivateNet = spec.AllowPrivateNet
+	c.Env = spec.Env
 	for _, name := range c.UnsetEnv {
 		if name == "" || strings.Contains(name, "=") {
 			return c, errorOf(ErrInvalid, "cannot unset %.80q; give only the variable's name", variableName(name))
@@ -91,12 +95,12 @@ func (c Changes) normalize() (Changes, error) {
 	return c, nil
 }
 
-func (c Changes) layOver(s settings) settings {
+func (c Changes) layOver(s records.Settings) records.Settings {
 	s.MemoryBytes = cmp.Or(c.Memory.Bytes(), s.MemoryBytes)
 	s.CPUs = cmp.Or(c.CPUs, s.CPUs)
 	s.Pids = cmp.Or(c.Pids, s.Pids)
 	s.ShmBytes = cmp.Or(c.ShmSize.Bytes(), s.ShmBytes)
-	s.Network = cmp.Or(c.Network, s.Network)
+	s.Network = cmp.Or(string(c.Network), s.Network)
 	if c.AllowPrivateNet != nil {
 		s.AllowPrivateNet = c.AllowPrivateNet
 	}
@@ -121,29 +125,4 @@ func withoutVariables(env, names []string) []string {
 		unwanted[name] = true
 	}
 	return slices.DeleteFunc(slices.Clone(env), func(variable string) bool { return unwanted[variableName(variable)] })
-}
-
-// checkUpdate refuses what can be refused before anything has changed.
-func checkUpdate(before, after *Sandbox) error {
-	old, wanted := before.record.Settings, after.record.Settings
-	if err := wanted.check(); err != nil {
-		return err
-	}
-	if wanted.MaxLifetime != old.MaxLifetime && after.expired() {
-		age := time.Since(after.record.CreatedAt).Round(time.Millisecond)
-		return errorOf(ErrInvalid, "a max lifetime of %v would end sandbox %q at once, since it was built %v ago; "+
-			"choose a longer one, or run `nativesandbox stop %[2]s`", wanted.MaxLifetime, after.Name(), age)
-	}
-	sameDeadlines := wanted.MaxLifetime == old.MaxLifetime && wanted.IdleTimeout == old.IdleTimeout
-	if !sameDeadlines && before.build.state() == StateRunning && !before.agentHas(agentproto.FeatureUpdate) {
-		return before.agentTooOld("change its lifetimes")
-	}
-	return nil
-}
-
-// withSettings returns a handle of the same build as it would be with other settings.
-func (s *Sandbox) withSettings(other settings) *Sandbox {
-	rec := *s.record
-	rec.Settings = other
-	return s.withRecord(&rec)
 }

@@ -1,4 +1,4 @@
-package sandbox
+package build
 
 import (
 	"context"
@@ -10,7 +10,9 @@ import (
 
 	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
 	"github.com/nativesandbox/nativesandbox/internal/container/launch"
+	"github.com/nativesandbox/nativesandbox/internal/host/errkind"
 	"github.com/nativesandbox/nativesandbox/internal/storage/confined"
+	"github.com/nativesandbox/nativesandbox/internal/storage/records"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
 	"golang.org/x/sys/unix"
 )
@@ -22,19 +24,17 @@ type tmpfs struct {
 	bytes int64
 }
 
-func (s settings) tmpBytes() int64 { return s.MemoryBytes / 2 }
-
-func (s settings) tmpfsFolders() []tmpfs {
-	folders := []tmpfs{{"dev/shm", s.shm()}}
-	fromHost := slices.ContainsFunc(s.Mounts, func(mount Mount) bool { return mount.Target == "/tmp" })
-	if s.ReadOnly && !fromHost {
-		folders = append(folders, tmpfs{"tmp", s.tmpBytes()})
+func tmpfsFolders(want records.Settings) []tmpfs {
+	folders := []tmpfs{{"dev/shm", want.ShmSize()}}
+	fromHost := slices.ContainsFunc(want.Mounts, func(mount records.Mount) bool { return mount.Target == "/tmp" })
+	if want.ReadOnly && !fromHost {
+		folders = append(folders, tmpfs{"tmp", want.TmpBytes()})
 	}
 	return folders
 }
 
 func (u update) resizeTmpfs(ctx context.Context) error {
-	for _, folder := range u.to.record.Settings.tmpfsFolders() {
+	for _, folder := range tmpfsFolders(u.to.Record.Settings) {
 		if err := u.resize(ctx, folder); err != nil {
 			size := units.Bytes(folder.bytes)
 			return fmt.Errorf("resize /%s of sandbox %q to %v: %w", folder.path, u.to.Name(), size, err)
@@ -50,12 +50,12 @@ func (u update) resize(ctx context.Context, folder tmpfs) error {
 		return err
 	}
 	defer mount.Close()
-	wanted := wholePages(units.Bytes(folder.bytes)).Bytes()
+	wanted := WholePages(units.Bytes(folder.bytes)).Bytes()
 	size, _, err := measureTmpfs(mount)
 	if err != nil || size == wanted {
 		return err
 	}
-	control, err := u.to.m.pickMount(ctx, u.held, mount)
+	control, err := u.to.host.pickMount(ctx, u.held, mount)
 	if err != nil {
 		return err
 	}
@@ -69,11 +69,13 @@ func (u update) resize(ctx context.Context, folder tmpfs) error {
 	case err != nil || size == wanted:
 		return err
 	case used > wanted:
-		return errorOf(ErrInUse, "it holds %s; remove some of its files first", units.Bytes(used).Rounded())
+		return errkind.Errorf(errkind.ErrInUse, "it holds %s; remove some of its files first",
+			units.Bytes(used).Rounded())
 	case setErr != nil:
 		return setErr
 	}
-	return errorOf(ErrUnsupported, "its size reads %v afterwards; use a stock Linux kernel", units.Bytes(size))
+	return errkind.Errorf(errkind.ErrUnsupported, "its size reads %v afterwards; use a stock Linux kernel",
+		units.Bytes(size))
 }
 
 func measureTmpfs(mount *os.File) (size, used int64, err error) {
@@ -88,8 +90,8 @@ func measureTmpfs(mount *os.File) (size, used int64, err error) {
 }
 
 // pickMount returns a file that reconfigures the file system of a sandbox's mount.
-func (m *Manager) pickMount(ctx context.Context, held lock, mount *os.File) (*os.File, error) {
-	helper, err := m.startLauncherFor(launch.Pick, held)
+func (h *Host) pickMount(ctx context.Context, held records.Lock, mount *os.File) (*os.File, error) {
+	helper, err := h.startLauncherFor(launch.Pick, held)
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-package sandbox
+package build
 
 import (
 	"bytes"
@@ -15,6 +15,8 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
 	"github.com/nativesandbox/nativesandbox/internal/container/launch"
 	"github.com/nativesandbox/nativesandbox/internal/container/quota"
+	"github.com/nativesandbox/nativesandbox/internal/host/errkind"
+	"github.com/nativesandbox/nativesandbox/internal/storage/records"
 	"github.com/nativesandbox/nativesandbox/pkg/rootfs"
 	"golang.org/x/sys/unix"
 )
@@ -29,13 +31,13 @@ type launcher struct {
 	launched bool
 }
 
-func (m *Manager) startLauncher(held lock) (*launcher, error) {
-	return m.startLauncherFor(launch.Launch, held)
+func (h *Host) startLauncher(held records.Lock) (*launcher, error) {
+	return h.startLauncherFor(launch.Launch, held)
 }
 
 // startLauncherFor starts it, in namespaces of its own, for one of the jobs that package launch names.
-func (m *Manager) startLauncherFor(job string, held lock) (*launcher, error) {
-	path, err := m.helper("nativesandbox-launcher")
+func (h *Host) startLauncherFor(job string, held records.Lock) (*launcher, error) {
+	path, err := h.helper("nativesandbox-launcher")
 	if err != nil {
 		return nil, err
 	}
@@ -52,8 +54,11 @@ func (m *Manager) startLauncherFor(job string, held lock) (*launcher, error) {
 	defer theirControl.Close()
 	l := &launcher{pipe: pipe.File, control: control, exited: make(chan struct{})}
 	cmd := exec.Command(path, job)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = theirPipe, theirPipe, &l.stderr, []*os.File{theirControl, held.File}
-	cmd.Dir, cmd.Env = "/", []string{"GOMAXPROCS=1", "GOGC=off"} // it lives for milliseconds
+	cmd.Stdin, cmd.Stdout = theirPipe, theirPipe
+	cmd.Stderr = &l.stderr
+	cmd.ExtraFiles = []*os.File{theirControl, held.File}
+	cmd.Dir = "/"
+	cmd.Env = []string{"GOMAXPROCS=1", "GOGC=off"} // it lives for milliseconds
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Cloneflags: syscall.CLONE_NEWNS}
 	remedy := "root needs CAP_SYS_ADMIN, which in a container takes --privileged"
 	if os.Geteuid() != 0 {
@@ -65,7 +70,7 @@ func (m *Manager) startLauncherFor(job string, held lock) (*launcher, error) {
 	if err := cmd.Start(); err != nil {
 		pipe.Close()
 		control.Close()
-		return nil, errorOf(ErrUnsupported, "start the launcher in new namespaces: %v; %s", err, remedy)
+		return nil, errkind.Errorf(errkind.ErrUnsupported, "start the launcher in new namespaces: %v; %s", err, remedy)
 	}
 	l.process = cmd.Process
 	go func() {
@@ -103,9 +108,9 @@ func (l *launcher) wait(ctx context.Context) (int, error) {
 	case err != nil:
 		return 0, l.died(err)
 	case outcome.Unsupported:
-		return 0, errorOf(ErrUnsupported, "%s", outcome.Error)
+		return 0, errkind.Errorf(errkind.ErrUnsupported, "%s", outcome.Error)
 	case outcome.Invalid:
-		return 0, errorOf(ErrInvalid, "%s", outcome.Error)
+		return 0, errkind.Errorf(errkind.ErrInvalid, "%s", outcome.Error)
 	case outcome.Error != "":
 		return 0, errors.New(outcome.Error)
 	}
@@ -113,7 +118,8 @@ func (l *launcher) wait(ctx context.Context) (int, error) {
 	return outcome.PID, nil
 }
 
-var errAgentEnded = errors.New("the sandbox's agent ended as it started; try again, and if it ends again run `nativesandbox doctor`")
+var errAgentEnded = errors.New("the sandbox's agent ended as it started; " +
+	"try again, and if it ends again run `nativesandbox doctor`")
 
 // blameAgent replaces the error of a step that failed only because the agent had ended.
 func (l *launcher) blameAgent(err error) error {

@@ -1,4 +1,4 @@
-package sandbox
+package agentclient
 
 import (
 	"errors"
@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
+	"github.com/nativesandbox/nativesandbox/internal/host/errkind"
 	"golang.org/x/sys/unix"
 )
 
@@ -21,9 +22,10 @@ const (
 	endOfFile   = 0x04 // Ctrl-D
 )
 
-// streams connect a command's descriptors 0, 1 and 2 to the caller's reader and writers.
-type streams struct {
-	theirs   []*os.File
+// Streams connect a command's descriptors 0, 1 and 2 to the caller's reader and writers.
+type Streams struct {
+	Theirs   []*os.File // the command's ends
+	stdio    Stdio
 	input    *os.File
 	outputs  []*output
 	terminal *os.File
@@ -38,31 +40,39 @@ type output struct {
 
 var copyBuffers = sync.Pool{New: func() any { return new([copyBufferSize]byte) }}
 
-func openStreams(command Command) (*streams, error) {
-	s := &streams{}
-	if command.Terminal != nil {
+// Stdio is the caller's side of a command's streams. A nil one is the null device.
+type Stdio struct {
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	Terminal       bool // the command has a terminal, whose output goes to Stdout
+}
+
+// OpenStreams makes the pipes. Send Theirs with the request, close them, and then call Start.
+func OpenStreams(stdio Stdio) (*Streams, error) {
+	s := &Streams{stdio: stdio}
+	if stdio.Terminal {
 		return s, nil // the agent makes it
 	}
-	err := s.addInput(command.Stdin)
+	err := s.addInput(stdio.Stdin)
 	if err == nil {
-		err = s.addOutput(command.Stdout)
+		err = s.addOutput(stdio.Stdout)
 	}
 	if err == nil {
-		if reflect.ValueOf(command.Stdout).Comparable() && command.Stdout == command.Stderr {
-			s.theirs = append(s.theirs, s.theirs[1])
+		if reflect.ValueOf(stdio.Stdout).Comparable() && stdio.Stdout == stdio.Stderr {
+			s.Theirs = append(s.Theirs, s.Theirs[1])
 		} else {
-			err = s.addOutput(command.Stderr)
+			err = s.addOutput(stdio.Stderr)
 		}
 	}
 	if err != nil {
-		agentproto.CloseAll(s.theirs)
-		s.close()
+		agentproto.CloseAll(s.Theirs)
+		s.Close()
 		return nil, fmt.Errorf("open the command's streams: %w", err)
 	}
 	return s, nil
 }
 
-func (s *streams) addInput(from io.Reader) (err error) {
+func (s *Streams) addInput(from io.Reader) (err error) {
 	if from == nil {
 		return s.addNull()
 	}
@@ -70,7 +80,7 @@ func (s *streams) addInput(from io.Reader) (err error) {
 	return err
 }
 
-func (s *streams) addOutput(to io.Writer) error {
+func (s *Streams) addOutput(to io.Writer) error {
 	if to == nil {
 		return s.addNull()
 	}
@@ -79,42 +89,43 @@ func (s *streams) addOutput(to io.Writer) error {
 	return err
 }
 
-func (s *streams) addNull() error {
+func (s *Streams) addNull() error {
 	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
-	s.theirs = append(s.theirs, null)
+	s.Theirs = append(s.Theirs, null)
 	return err
 }
 
 // addPipe returns our end, 0 to read or 1 to write. The command's end blocks.
-func (s *streams) addPipe(ours int) (*os.File, error) {
+func (s *Streams) addPipe(ours int) (*os.File, error) {
 	var ends [2]int
 	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
 		return nil, err
 	}
 	// The command is another user, and opens its pipes again when it names /dev/stdout.
 	err := errors.Join(unix.Fchmod(ends[ours], 0o666), unix.SetNonblock(ends[ours], true))
-	s.theirs = append(s.theirs, os.NewFile(uintptr(ends[1-ours]), "pipe"))
+	s.Theirs = append(s.Theirs, os.NewFile(uintptr(ends[1-ours]), "pipe"))
 	return os.NewFile(uintptr(ends[ours]), "pipe"), err
 }
 
-// start begins the copying. The files are those of the agent's reply.
-func (s *streams) start(command Command, files []*os.File) {
-	if command.Terminal != nil {
+// Start begins the copying. The files are those of the agent's reply.
+func (s *Streams) Start(files []*os.File) {
+	stdio := s.stdio
+	if stdio.Terminal {
 		s.terminal, s.input = files[0], files[0]
-		s.outputs = []*output{{from: s.terminal, to: command.Stdout}}
-		if command.Stdout == nil {
+		s.outputs = []*output{{from: s.terminal, to: stdio.Stdout}}
+		if stdio.Stdout == nil {
 			s.outputs[0].to = io.Discard
 		}
 	}
-	if command.Stdin != nil {
-		go s.feed(command.Stdin)
+	if stdio.Stdin != nil {
+		go s.feed(stdio.Stdin)
 	}
 	for _, out := range s.outputs {
 		s.copying.Go(out.copy)
 	}
 }
 
-func (s *streams) feed(from io.Reader) {
+func (s *Streams) feed(from io.Reader) {
 	_, _ = io.Copy(struct{ io.Writer }{s.input}, from) // a command need not read all of its input
 	if s.terminal != nil {
 		_, _ = s.terminal.Write([]byte{endOfFile})
@@ -128,14 +139,15 @@ func (o *output) copy() {
 	buffer := copyBuffers.Get().(*[copyBufferSize]byte)
 	defer copyBuffers.Put(buffer)
 	write := func(n int) bool {
-		if _, o.err = o.to.Write(buffer[:n]); o.err != nil {
+		_, o.err = o.to.Write(buffer[:n])
+		if o.err != nil {
 			o.from.Close() // so that the command gets SIGPIPE
 		}
 		return o.err == nil
 	}
 	for {
 		n, err := o.from.Read(buffer[:])
-		if isDeadline(err) {
+		if errors.Is(err, os.ErrDeadlineExceeded) {
 			break
 		}
 		if err != nil || !write(n) { // a terminal ends with EIO
@@ -151,10 +163,8 @@ func (o *output) copy() {
 	}
 }
 
-func isDeadline(err error) bool { return errors.Is(err, os.ErrDeadlineExceeded) }
-
-// finish writes out what the command wrote before it ended, without waiting for its pipes to close.
-func (s *streams) finish() (err error) {
+// Finish writes out what the command wrote before it ended, without waiting for its pipes to close.
+func (s *Streams) Finish() (err error) {
 	for _, out := range s.outputs {
 		_ = out.from.SetReadDeadline(time.Now())
 	}
@@ -167,8 +177,8 @@ func (s *streams) finish() (err error) {
 	return err
 }
 
-// outputFiles are those that are still open, after finish.
-func (s *streams) outputFiles() (files []*os.File) {
+// OutputFiles are those that are still open, after finish.
+func (s *Streams) OutputFiles() (files []*os.File) {
 	for _, out := range s.outputs {
 		if out.err == nil {
 			files = append(files, out.from)
@@ -177,16 +187,18 @@ func (s *streams) outputFiles() (files []*os.File) {
 	return files
 }
 
-func (s *streams) close() {
+// Close closes the caller's ends.
+func (s *Streams) Close() {
 	s.input.Close()
 	for _, out := range s.outputs {
 		out.from.Close()
 	}
 }
 
-func (s *streams) resize(size TerminalSize) error {
+// Resize changes the size of the terminal.
+func (s *Streams) Resize(rows, columns uint16) error {
 	if s.terminal == nil {
-		return errorOf(ErrInvalid, "the command has no terminal; set Command.Terminal")
+		return errkind.Errorf(errkind.ErrInvalid, "the command has no terminal; set Command.Terminal")
 	}
 	raw, err := s.terminal.SyscallConn()
 	if err != nil {
@@ -194,7 +206,7 @@ func (s *streams) resize(size TerminalSize) error {
 	}
 	// Control fails only once the command has ended.
 	_ = raw.Control(func(fd uintptr) {
-		err = unix.IoctlSetWinsize(int(fd), unix.TIOCSWINSZ, &unix.Winsize{Row: size.Rows, Col: size.Columns})
+		err = unix.IoctlSetWinsize(int(fd), unix.TIOCSWINSZ, &unix.Winsize{Row: rows, Col: columns})
 	})
 	return err
 }
