@@ -5,12 +5,13 @@ import (
 	"errors"
 
 	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
+	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
 	"github.com/nativesandbox/nativesandbox/internal/storage/records"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox/internal/build"
 )
 
-// Sweep frees what stopped, dead and expired sandboxes still hold, and finishes
-// or undoes interrupted calls. It never deletes a named sandbox's files, and
+// Sweep frees what stopped, dead and expired sandboxes still hold, finishes or undoes interrupted calls,
+// and removes the JavaScript runtimes that nothing uses. It never deletes a named sandbox's files, and
 // leaves damaged records alone. An error with one sandbox does not end it.
 func (m *Manager) Sweep(ctx context.Context) (SweepReport, error) {
 	report := SweepReport{Stopped: []string{}, Retired: []string{}, Cleaned: []string{}}
@@ -30,7 +31,8 @@ func (m *Manager) Sweep(ctx context.Context) (SweepReport, error) {
 			errs = append(errs, err)
 		}
 	}
-	return report, errors.Join(append(errs, m.host.Bridge.Prune(), m.sweepImages())...)
+	errs = append(errs, m.host.Bridge.Prune(), m.sweepImages(), jshost.CollectRuntimes(m.host.Libexec, m.Root()))
+	return report, errors.Join(errs...)
 }
 
 func (m *Manager) sweepEntry(ctx context.Context, e records.Entry, held records.Lock, report *SweepReport) error {

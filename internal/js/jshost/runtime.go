@@ -10,7 +10,9 @@ import (
 	"path"
 	"path/filepath"
 	"strconv"
+	"syscall"
 
+	"github.com/gofrs/flock"
 	"github.com/nativesandbox/nativesandbox/internal/host/libexec"
 	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
 )
@@ -40,12 +42,7 @@ func FindRuntime(dir, root string) (Runtime, error) {
 // InstalledRuntime finds the runtime folder as the other helpers are found. Every way to run JavaScript
 // starts here, so this is where an outdated V8 is refused.
 func InstalledRuntime(dir string) (Runtime, error) {
-	found, err := libexec.Find(dir, RuntimeFolder)
-	if err != nil {
-		return Runtime{}, fmt.Errorf("JavaScript needs the worker, which links V8, so `go install` cannot build it; "+
-			"install the .deb or the tarball, or run `make install` in a clone (no %s was found)", RuntimeFolder)
-	}
-	runtime, err := OpenRuntime(found)
+	runtime, err := openInstalled(dir)
 	if err != nil {
 		return Runtime{}, err
 	}
@@ -53,6 +50,15 @@ func InstalledRuntime(dir string) (Runtime, error) {
 		return Runtime{}, err
 	}
 	return runtime, nil
+}
+
+func openInstalled(dir string) (Runtime, error) {
+	found, err := libexec.Find(dir, RuntimeFolder)
+	if err != nil {
+		return Runtime{}, fmt.Errorf("JavaScript needs the worker, which links V8, so `go install` cannot build it; "+
+			"install the .deb or the tarball, or run `make install` in a clone (no %s was found)", RuntimeFolder)
+	}
+	return OpenRuntime(found)
 }
 
 // OpenRuntime reads the runtime folder at dir.
@@ -73,24 +79,48 @@ func OpenRuntime(dir string) (Runtime, error) {
 
 // Stage makes the runtime visible to the sandboxes of a state root, and returns it as they
 // see it. Each build has a folder of its own there, so an upgrade disturbs no running worker.
+// Call it before each start of a worker, or the folder may be collected before the worker runs.
 func (r Runtime) Stage(root string) (Runtime, error) {
 	staged := Runtime{r.RuntimeInfo, path.Join(stagedAt, r.Digest)}
-	parent := filepath.Join(root, "runtime")
-	target := filepath.Join(parent, r.Digest)
-	if _, err := os.Stat(target); err == nil {
-		return staged, nil
+	runtimes := stagedRuntimes{root}
+	added, err := runtimes.add(r)
+	if err != nil {
+		return staged, fmt.Errorf("copying the JavaScript runtime into %s: %w", runtimes.folder(), err)
 	}
-	draft, err := os.MkdirTemp(parent, ".draft-")
-	if err == nil {
-		defer os.RemoveAll(draft)
-		if err = linkTree(r.Dir, draft); err == nil {
-			err = os.Rename(draft, target)
-		}
-	}
-	if err != nil && !errors.Is(err, fs.ErrExist) { // another process may have won
-		return staged, fmt.Errorf("copying the JavaScript runtime into %s: %w", parent, err)
+	if added {
+		_ = runtimes.collect(r.Digest) // a sweep tries again, and reports why it cannot
 	}
 	return staged, nil
+}
+
+// add notes a use of a runtime, and copies it unless it is there.
+func (s stagedRuntimes) add(r Runtime) (added bool, err error) {
+	held, err := s.lock((*flock.Flock).RLock)
+	if err == nil {
+		defer held.Close()
+		err = s.noteUse(r.Digest)
+	}
+	// A full disk must not keep a staged runtime from running. One with no note is collected with more care.
+	if err != nil && !errors.Is(err, syscall.ENOSPC) {
+		return false, err
+	}
+	target := filepath.Join(s.folder(), r.Digest)
+	if _, err := os.Stat(target); err == nil {
+		return false, nil
+	}
+	draft, err := os.MkdirTemp(s.folder(), draftPrefix)
+	if err != nil {
+		return false, err
+	}
+	defer os.RemoveAll(draft)
+	if err := linkTree(r.Dir, draft); err != nil {
+		return false, err
+	}
+	err = os.Rename(draft, target)
+	if errors.Is(err, fs.ErrExist) { // another process was first
+		return false, nil
+	}
+	return err == nil, err
 }
 
 func linkTree(from, to string) error {
@@ -111,7 +141,8 @@ func linkTree(from, to string) error {
 
 // LinkOrCopy gives a file a second name, or a copy that all can read and run where it cannot have one.
 func LinkOrCopy(from, to string) error {
-	if info, err := os.Stat(from); err == nil && info.Mode()&0o004 != 0 && os.Link(from, to) == nil {
+	info, err := os.Stat(from)
+	if err == nil && info.Mode()&0o004 != 0 && os.Link(from, to) == nil {
 		return nil
 	}
 	source, err := os.Open(from)
