@@ -1,4 +1,4 @@
-package main
+package launcher
 
 import (
 	"os"
@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// pick serves launch.Pick until the host hangs up.
-func pick() {
+// Pick serves launch.Pick until the host hangs up.
+func Pick() {
 	host := agentproto.NewConn(launch.ControlFD)
 	for {
 		mounts, err := host.Receive(&struct{}{})

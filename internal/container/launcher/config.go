@@ -1,4 +1,4 @@
-package main
+package launcher
 
 import (
 	"maps"
@@ -7,26 +7,25 @@ import (
 	"strings"
 
 	"github.com/nativesandbox/nativesandbox/internal/container/launch"
-	"github.com/opencontainers/cgroups"
 	"github.com/opencontainers/runc/libcontainer"
 	"github.com/opencontainers/runc/libcontainer/configs"
 	"golang.org/x/sys/unix"
 )
 
-const inert = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
-
-func containerConfig(plan *launchPlan, root, dev, cgroupView string) *configs.Config {
-	uids := []configs.IDMap{{HostID: int64(plan.Root.Owner.UID), Size: launch.AgentID + 1}}
-	gids := []configs.IDMap{{HostID: int64(plan.Root.Owner.GID), Size: launch.AgentID + 1}}
+func (c *Container) config(dev, cgroupView string) *configs.Config {
+	uids := []configs.IDMap{{HostID: int64(c.UID), Size: launch.AgentID + 1}}
+	gids := []configs.IDMap{{HostID: int64(c.GID), Size: launch.AgentID + 1}}
 	pingGroups := "0 65535"
-	if plan.Root.Rootless { // this process is 0 in a user namespace that has only the caller's ids
-		uids, gids, pingGroups = []configs.IDMap{{Size: 1}}, []configs.IDMap{{Size: 1}}, "0 0"
+	if c.Rootless { // this process is 0 in a user namespace that has only the caller's ids
+		uids = []configs.IDMap{{Size: 1}}
+		gids = []configs.IDMap{{Size: 1}}
+		pingGroups = "0 0"
 	}
 	sysctls := map[string]string{"net.ipv4.ip_unprivileged_port_start": "0", "net.ipv4.ping_group_range": pingGroups}
-	maps.Copy(sysctls, plan.Quotas)
+	maps.Copy(sysctls, c.Quotas)
 	return &configs.Config{
-		Rootfs:   root,
-		Hostname: plan.Root.Config.Hostname,
+		Rootfs:   c.Root,
+		Hostname: c.Hostname,
 		// The agent gives each command its cgroup namespace.
 		Namespaces: configs.Namespaces{
 			{Type: configs.NEWUSER}, {Type: configs.NEWNS}, {Type: configs.NEWPID},
@@ -34,9 +33,9 @@ func containerConfig(plan *launchPlan, root, dev, cgroupView string) *configs.Co
 		},
 		UIDMappings:     uids,
 		GIDMappings:     gids,
-		RootlessEUID:    plan.Root.Rootless,
-		RootlessCgroups: plan.Root.Rootless,
-		Cgroups:         &cgroups.Cgroup{Resources: &cgroups.Resources{}, Rootless: plan.Root.Rootless},
+		RootlessEUID:    c.Rootless,
+		RootlessCgroups: c.Rootless,
+		Cgroups:         c.noCgroup(),
 		NoNewPrivileges: true,
 		NoNewKeyring:    true, // the filter denies keyrings, and an id has a quota of only 200
 		Networks:        []*configs.Network{{Type: "loopback"}},
@@ -49,8 +48,9 @@ func containerConfig(plan *launchPlan, root, dev, cgroupView string) *configs.Co
 			{Source: cgroupView, Device: "bind", Destination: "/sys/fs/cgroup", Flags: unix.MS_BIND | unix.MS_REC},
 		},
 		MaskPaths: []string{
-			"/proc/acpi", "/proc/asound", "/proc/interrupts", "/proc/kcore", "/proc/keys", "/proc/latency_stats", "/proc/sched_debug",
-			"/proc/scsi", "/proc/timer_list", "/proc/timer_stats", "/sys/devices/virtual/powercap", "/sys/firmware",
+			"/proc/acpi", "/proc/asound", "/proc/interrupts", "/proc/kcore", "/proc/keys",
+			"/proc/latency_stats", "/proc/sched_debug", "/proc/scsi", "/proc/timer_list", "/proc/timer_stats",
+			"/sys/devices/virtual/powercap", "/sys/firmware",
 		},
 		ReadonlyPaths: []string{"/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"},
 	}
@@ -64,27 +64,32 @@ func oomScoreAdj() int {
 	return max(inherited, 0)
 }
 
-func agentProcess(plan *launchPlan) *libcontainer.Process {
+func (c *Container) agentProcess() *libcontainer.Process {
 	// These count only inside the sandbox's user namespace, and each command drops them.
 	capabilities := []string{"CAP_KILL", "CAP_SETGID", "CAP_SETUID", "CAP_SETPCAP", "CAP_SYS_ADMIN"}
-	for _, name := range plan.Capabilities {
+	for _, name := range c.Capabilities {
 		capabilities = append(capabilities, "CAP_"+name)
 	}
 	id := launch.AgentID
-	if plan.Root.Rootless {
+	if c.Rootless {
 		id = 0
 	}
 	return &libcontainer.Process{
 		Init: true,
 		Args: []string{launch.AgentPath},
-		// Without HOME, libcontainer would open the sandbox's /etc/passwd. The rest keep the agent small and free of signals.
+		// Without HOME, libcontainer would open the sandbox's /etc/passwd.
+		// The rest keep the agent small and free of signals.
 		Env:        []string{"HOME=/", "GOMAXPROCS=1", "GOGC=25", "GODEBUG=asyncpreemptoff=1"},
 		Cwd:        "/",
 		UID:        id,
 		GID:        id,
 		ExtraFiles: []*os.File{os.NewFile(launch.ControlFD, "control")},
 		Capabilities: &configs.Capabilities{
-			Bounding: capabilities, Effective: capabilities, Permitted: capabilities, Inheritable: capabilities, Ambient: capabilities,
+			Bounding:    capabilities,
+			Effective:   capabilities,
+			Permitted:   capabilities,
+			Inheritable: capabilities,
+			Ambient:     capabilities,
 		},
 	}
 }
