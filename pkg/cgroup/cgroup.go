@@ -104,53 +104,6 @@ func (g Group) Create(ctx context.Context, limits Limits, supervisor int) error 
 	return g.Verify(limits)
 }
 
-// Verify reads each limit back from the kernel.
-func (g Group) Verify(limits Limits) error {
-	memory, quota, period := strconv.FormatInt(limits.Memory.Bytes(), 10), strconv.FormatInt(limits.quota(), 10), strconv.Itoa(periodMicroseconds)
-	type setting struct{ file, want string }
-	settings := []setting{{"pids.max", strconv.Itoa(limits.Pids)}}
-	swap := setting{"memory.swap.max", "0"}
-	if g.IsUnified() {
-		settings = append(settings, setting{"memory.max", memory}, setting{"cpu.max", limits.CPUMax()})
-	} else {
-		settings = append(settings, setting{"memory.limit_in_bytes", memory}, setting{"memory.use_hierarchy", "1"},
-			setting{"cpu.cfs_quota_us", quota}, setting{"cpu.cfs_period_us", period})
-		swap = setting{"memory.memsw.limit_in_bytes", memory}
-	}
-	if g.accountsSwap() {
-		settings = append(settings, swap)
-	} else if hostHasSwap() {
-		return unsupported("the host has swap that the kernel does not account, so a workload could outgrow its memory limit; boot with swapaccount=1, or run `swapoff -a`")
-	}
-	for _, s := range settings {
-		got, err := g.read(s.file)
-		if err != nil {
-			return unsupported("%w; use a kernel that has this control", err)
-		}
-		if got != s.want {
-			return unsupported("%s reads %s after it was set to %s; stop whatever else manages that cgroup", g.workFile(s.file), got, s.want)
-		}
-	}
-	return nil
-}
-
-func (g Group) accountsSwap() bool {
-	file := "memory.memsw.limit_in_bytes"
-	if g.IsUnified() {
-		file = "memory.swap.max"
-	}
-	_, err := os.Stat(g.workFile(file))
-	return err == nil
-}
-
-// swapsFile is a variable for the tests of a host that has swap.
-var swapsFile = "/proc/swaps"
-
-func hostHasSwap() bool {
-	table, _ := os.ReadFile(swapsFile) // a kernel without swap has no such file
-	return strings.Count(string(table), "\n") > 1
-}
-
 // workFile finds a control file of Work, whose name starts with its controller's.
 func (g Group) workFile(name string) string {
 	controller, _, _ := strings.Cut(name, ".")
@@ -160,6 +113,13 @@ func (g Group) workFile(name string) string {
 func (g Group) read(name string) (string, error) {
 	content, err := os.ReadFile(g.workFile(name))
 	return strings.TrimSpace(string(content)), err
+}
+
+// number reads a control of Work that holds one. It is 0 if the control is missing or says "max".
+func (g Group) number(name string) int64 {
+	text, _ := g.read(name)
+	value, _ := strconv.ParseInt(text, 10, 64)
+	return value
 }
 
 // write never creates a file, so that a missing control is an error.

@@ -8,7 +8,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/containerd/cgroups/v3"
 	"github.com/moby/sys/mountinfo"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
 )
@@ -19,7 +21,10 @@ func writeFiles(t *testing.T, dir string, files map[string]string) {
 	t.Helper()
 	for name, content := range files {
 		path := filepath.Join(dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644)); err != nil {
+		if err := errors.Join(
+			os.MkdirAll(filepath.Dir(path), 0o755),
+			os.WriteFile(path, []byte(content), 0o644),
+		); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -34,8 +39,14 @@ func wantRefusal(t *testing.T, err error, text string) {
 
 func TestVerifyRefusesALimitThatDidNotTake(t *testing.T) {
 	dir := t.TempDir()
-	group, limits := Group{Dirs: map[string]string{Unified: dir}}, Limits{units.MiB(64), 0.5, 16}
-	good := map[string]string{"work/memory.max": "67108864\n", "work/memory.swap.max": "0\n", "work/cpu.max": "50000 100000\n", "work/pids.max": "16\n"}
+	group := Group{Dirs: map[string]string{Unified: dir}}
+	limits := Limits{units.MiB(64), 0.5, 16}
+	good := map[string]string{
+		"work/memory.max":      "67108864\n",
+		"work/memory.swap.max": "0\n",
+		"work/cpu.max":         "50000 100000\n",
+		"work/pids.max":        "16\n",
+	}
 	for file := range good {
 		writeFiles(t, dir, good)
 		if err := group.Verify(limits); err != nil {
@@ -46,12 +57,21 @@ func TestVerifyRefusesALimitThatDidNotTake(t *testing.T) {
 	}
 }
 
-// C4.
 func TestSwapThatCannotBeCappedIsRefused(t *testing.T) {
 	dir := t.TempDir()
-	group, limits := Group{Dirs: map[string]string{Unified: dir}}, Limits{units.MiB(64), 1, 16}
+	group := Group{Dirs: map[string]string{Unified: dir}}
+	limits := Limits{units.MiB(64), 1, 16}
 	const header = "Filename Type Size Used Priority\n"
-	writeFiles(t, dir, map[string]string{"work/memory.max": "67108864", "work/cpu.max": "100000 100000", "work/pids.max": "16", "swaps": header})
+	writeFiles(
+		t,
+		dir,
+		map[string]string{
+			"work/memory.max": "67108864",
+			"work/cpu.max":    "100000 100000",
+			"work/pids.max":   "16",
+			"swaps":           header,
+		},
+	)
 	defer func(path string) { swapsFile = path }(swapsFile)
 	swapsFile = filepath.Join(dir, "swaps")
 	if err := group.Verify(limits); err != nil {
@@ -62,7 +82,11 @@ func TestSwapThatCannotBeCappedIsRefused(t *testing.T) {
 }
 
 func TestV1GoesBeneathTheCallersOwnCgroups(t *testing.T) {
-	own := parseMembership("4:memory:/docker/c/a:b\n3:cpu,cpuacct:/user\n2:pids:/\n1:freezer:/\n0::/other\n")
+	const membership = "4:memory:/docker/c/a:b\n3:cpu,cpuacct:/user\n2:pids:/\n1:freezer:/\n0::/other\n"
+	own, _, err := cgroups.ParseCgroupFromReaderUnified(strings.NewReader(membership))
+	if err != nil {
+		t.Fatal(err)
+	}
 	mounts := []*mountinfo.Info{
 		{Root: "/elsewhere", Mountpoint: "/mnt", VFSOptions: "rw,memory"},
 		{Root: "/docker/c", Mountpoint: "/cg/memory", VFSOptions: "rw,memory"},
@@ -72,7 +96,11 @@ func TestV1GoesBeneathTheCallersOwnCgroups(t *testing.T) {
 	}
 	group, err := locateV1(mounts, own, "box")
 	want := map[string]string{
-		"memory": "/cg/memory/a:b/box", "cpu": "/cg/cpu,cpuacct/user/box", "cpuacct": "/cg/cpu,cpuacct/user/box", "pids": "/cg/pids/box", "freezer": "/cg/freezer/box",
+		"memory":  "/cg/memory/a:b/box",
+		"cpu":     "/cg/cpu,cpuacct/user/box",
+		"cpuacct": "/cg/cpu,cpuacct/user/box",
+		"pids":    "/cg/pids/box",
+		"freezer": "/cg/freezer/box",
 	}
 	if err != nil || !maps.Equal(group.Dirs, want) || len(group.Folders()) != 4 {
 		t.Errorf("got %v, %v", group.Dirs, err)
@@ -85,14 +113,17 @@ func TestV2GoesBeneathTheNearestAncestorThatCanHaveIt(t *testing.T) {
 	root := t.TempDir()
 	files := map[string]string{}
 	for dir, controllers := range map[string]string{".": "cpu memory pids", "a": "cpu io memory pids", "a/b": "memory pids", "a/b/own": ""} {
-		files[dir+"/cgroup.controllers"], files[dir+"/cgroup.type"], files[dir+"/cgroup.procs"] = controllers, "domain", ""
+		files[dir+"/cgroup.controllers"] = controllers
+		files[dir+"/cgroup.type"] = "domain"
+		files[dir+"/cgroup.procs"] = ""
 	}
 	writeFiles(t, root, files)
-	if group, err := locateV2(root, "/a/b/own", "box"); err != nil || group.Dirs[Unified] != root+"/a/box" {
+	group, err := locateV2(root, "/a/b/own", "box")
+	if err != nil || group.Dirs[Unified] != root+"/a/box" {
 		t.Errorf("got %v, %v", group.Dirs, err)
 	}
 	writeFiles(t, root, map[string]string{"cgroup.procs": "1\n"})
-	_, err := locateV2(root, "/", "box")
+	_, err = locateV2(root, "/", "box")
 	wantRefusal(t, err, "")
 	writeFiles(t, root, map[string]string{"cgroup.controllers": "cpu pids"})
 	_, err = locateV2(root, "/", "box")
@@ -115,5 +146,53 @@ func TestV1WithSystemdGoesInAScopeOfItsOwn(t *testing.T) {
 	}
 	if err != nil || !slices.Equal(group.Folders(), want) || group.Scope != "box.scope" {
 		t.Errorf("got %+v, %v", group, err)
+	}
+}
+
+func TestUsageIsTheSameOnV1AndV2(t *testing.T) {
+	v1 := t.TempDir()
+	writeFiles(t, filepath.Join(v1, Work), map[string]string{
+		"memory.stat": "total_inactive_file 1000\ntotal_active_anon 10\n" +
+			"total_inactive_anon 20\ntotal_unevictable 40\n",
+		"memory.oom_control":        "oom_kill 0\n",
+		"memory.usage_in_bytes":     "5000\n",
+		"memory.max_usage_in_bytes": "6000\n",
+		"memory.limit_in_bytes":     "8192\n",
+		"memory.failcnt":            "0\n",
+		"cpu.stat":                  "nr_periods 9\nnr_throttled 4\nthrottled_time 2000000\n",
+		"cpuacct.stat":              "user 0\nsystem 0\n",
+		"cpuacct.usage":             "7000000\n",
+		"cpuacct.usage_percpu":      "7000000\n",
+		"pids.current":              "3\n",
+		"pids.max":                  "16\n",
+	})
+	v2 := t.TempDir()
+	writeFiles(t, filepath.Join(v2, Work), map[string]string{
+		"memory.stat":    "inactive_file 1000\nactive_anon 10\ninactive_anon 20\nunevictable 40\n",
+		"memory.current": "5000\n",
+		"cpu.stat":       "usage_usec 7000\nnr_periods 9\nnr_throttled 4\nthrottled_usec 2000\n",
+		"pids.current":   "3\n",
+		"pids.max":       "16\n",
+	})
+	want := Usage{
+		Memory:           units.Bytes(4000),
+		CPUTime:          7 * time.Millisecond,
+		Periods:          9,
+		ThrottledPeriods: 4,
+		Throttled:        2 * time.Millisecond,
+		Pids:             3,
+	}
+	for _, dirs := range []map[string]string{{"memory": v1, "cpu": v1, "cpuacct": v1, "pids": v1}, {Unified: v2}} {
+		group := Group{Dirs: dirs}
+		usage, pinned, err := group.measure()
+		if err != nil || usage != want || pinned != 70 {
+			t.Errorf("%v: %+v with %d pinned, %v", dirs, usage, pinned, err)
+		}
+		if err := os.RemoveAll(group.Path("pids", Work)); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := group.Usage(); !errors.Is(err, os.ErrNotExist) {
+			t.Errorf("%v, once it has gone: %v", dirs, err)
+		}
 	}
 }

@@ -16,8 +16,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// settleTimeout bounds the wait for the kernel to freeze or to kill a group.
-const settleTimeout = 30 * time.Second
+// containerd/cgroups is of no use in this file. Its Freeze and Thaw wait with no deadline, and on v2 Freeze does
+// not wait for the processes. It signals them by pids that may have been reused, and only with SIGKILL.
+
+// pollTimeout bounds the wait for the kernel to freeze or to kill a group.
+const pollTimeout = 30 * time.Second
 
 // FreezerFile is the control that Freeze and Thaw write.
 func (g Group) FreezerFile() string {
@@ -29,7 +32,7 @@ func (g Group) FreezerFile() string {
 
 // Freeze suspends every process in Work, and waits until they all are.
 func (g Group) Freeze(ctx context.Context) error {
-	if err := settle(ctx, g.tryFreeze); err != nil {
+	if err := pollUntil(ctx, g.tryFreeze); err != nil {
 		return errors.Join(fmt.Errorf("freeze: %w", err), g.Thaw())
 	}
 	return nil
@@ -41,8 +44,8 @@ func (g Group) tryFreeze() (bool, error) {
 		if err := write(g.FreezerFile(), "1"); err != nil {
 			return false, err
 		}
-		frozen, err := g.counter("cgroup.events", "frozen")
-		return frozen == 1, err
+		events, err := g.read("cgroup.events")
+		return strings.Contains(events, "frozen 1"), err
 	}
 	if err := write(g.FreezerFile(), "FROZEN"); err != nil {
 		return false, err
@@ -65,25 +68,26 @@ func (g Group) Frozen() bool {
 	return len(state) > 0 && (state[0] == '1' || state[0] == 'F')
 }
 
-// Terminate sends SIGTERM to the processes in Work, resumes them if they are frozen, and waits for them until ctx ends.
+// Terminate sends SIGTERM to the processes in Work, resumes them if they are frozen,
+// and waits for them until ctx ends.
 func (g Group) Terminate(ctx context.Context) error {
-	g.holdStill(ctx)
+	g.freezeBriefly(ctx)
 	signalAll(g.Path("pids", Work), syscall.SIGTERM)
 	g.thawAll(g.Path("freezer", Work))
-	return settle(ctx, func() (bool, error) { return !signalAll(g.Path("pids", Work), 0), nil })
+	return pollUntil(ctx, func() (bool, error) { return !signalAll(g.Path("pids", Work), 0), nil })
 }
 
-// holdStill freezes Work before its processes are signalled one by one. Otherwise one could fork its way
+// freezeBriefly freezes Work before its processes are signalled one by one. Otherwise one could fork its way
 // past the list, or see another die and act on it. A process that is slow to freeze, as in a wait for a
 // disk, runs no more of its own code either, so the wait is short.
-func (g Group) holdStill(ctx context.Context) {
+func (g Group) freezeBriefly(ctx context.Context) {
 	const patience = 100 * time.Millisecond
-	if count, _ := g.counter("pids.current", ""); count == 0 {
+	if g.number("pids.current") == 0 {
 		return // freezing on v1 costs time even then
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	_ = settle(ctx, g.tryFreeze)
+	_ = pollUntil(ctx, g.tryFreeze)
 }
 
 // thawAll thaws dir and the cgroups beneath it, which a supervisor that was killed may have left frozen.
@@ -104,20 +108,26 @@ func (g Group) Destroy(ctx context.Context) error {
 		return nil
 	}
 	var last error
-	err := settle(ctx, func() (bool, error) {
-		g.holdStill(ctx)
+	err := pollUntil(ctx, func() (bool, error) {
+		g.freezeBriefly(ctx)
 		alive := signalAll(g.Path("pids"), syscall.SIGKILL)
 		g.thawAll(g.Path("freezer", Work)) // on v1 a frozen process does not die
-		if alive && !g.emptiesSoon() {
+		if alive {
+			alive = !g.awaitSupervisor()
+		}
+		if alive {
 			last = errors.New("a process outlives SIGKILL, perhaps stuck on a disk or a network mount")
 			return false, nil
 		}
 		for _, folder := range g.Folders() {
 			// These two are known, and finding them costs more than removing them.
-			_, _ = removeTree(filepath.Join(folder, Work)), syscall.Rmdir(filepath.Join(folder, Agent))
-			if last = removeTree(folder); errors.Is(last, syscall.EBUSY) {
+			_ = removeTree(filepath.Join(folder, Work))
+			_ = syscall.Rmdir(filepath.Join(folder, Agent))
+			last = removeTree(folder)
+			if errors.Is(last, syscall.EBUSY) {
 				return false, nil
-			} else if last != nil {
+			}
+			if last != nil {
 				return false, last
 			}
 		}
@@ -135,8 +145,9 @@ func (g Group) Destroy(ctx context.Context) error {
 	return nil
 }
 
-// emptiesSoon waits for the supervisor to exit, which polling would notice a millisecond or more late.
-func (g Group) emptiesSoon() bool {
+// awaitSupervisor waits briefly for the supervisor to exit, which polling would notice a millisecond or
+// more late. It reports whether the group is empty.
+func (g Group) awaitSupervisor() (empty bool) {
 	const patienceMs = 20
 	for _, pid := range processes(g.Path("pids", Agent)) {
 		if fd, err := unix.PidfdOpen(pid, 0); err == nil {
@@ -185,7 +196,8 @@ func processes(dir string) (pids []int) {
 
 func children(dir string) (dirs []string) {
 	var stat unix.Stat_t
-	if unix.Stat(dir, &stat) != nil || stat.Nlink == 2 { // each child adds a link; this spares listing the controls
+	err := unix.Stat(dir, &stat)
+	if err != nil || stat.Nlink == 2 { // each child adds a link; this spares listing the controls
 		return nil
 	}
 	entries, _ := os.ReadDir(dir)
@@ -216,12 +228,13 @@ func removeTree(dir string) error {
 	return &fs.PathError{Op: "rmdir", Path: dir, Err: err}
 }
 
-// settle polls, since v1 has no event for any of this.
-func settle(ctx context.Context, done func() (bool, error)) error {
-	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
+// pollUntil polls, since v1 has no event for any of this.
+func pollUntil(ctx context.Context, done func() (bool, error)) error {
+	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
 	defer cancel()
 	for pause := 500 * time.Microsecond; ; pause = min(pause+pause/4, 50*time.Millisecond) {
-		if ok, err := done(); ok || err != nil {
+		ok, err := done()
+		if ok || err != nil {
 			return err
 		}
 		select {

@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"github.com/containerd/cgroups/v3/cgroup1"
 	"github.com/containerd/cgroups/v3/cgroup2"
@@ -13,15 +12,18 @@ import (
 )
 
 // makeFolders opens them to all whatever the umask, since workloads read their limits as another user.
+// containerd/cgroups would leave them to the umask, and would take over a folder that is already there.
 func (g Group) makeFolders() error {
+	const remedy = "run where " + mountPoint + " is writable, which in a container takes --privileged"
 	for _, folder := range g.Folders() {
 		for _, dir := range []string{folder, filepath.Join(folder, Agent), filepath.Join(folder, Work)} {
 			err := os.Mkdir(dir, 0o755)
 			if err == nil {
 				err = os.Chmod(dir, 0o755)
 			}
-			if err != nil && (g.Scope == "" || !errors.Is(err, os.ErrExist)) {
-				return unsupported("%w; run where %s is writable, which in a container takes --privileged", err, mountPoint)
+			madeForScope := g.Scope != "" && errors.Is(err, os.ErrExist)
+			if err != nil && !madeForScope {
+				return unsupported("%w; %s", err, remedy)
 			}
 		}
 	}
@@ -32,83 +34,74 @@ func (g Group) createV1(limits Limits) error {
 	if err := g.makeFolders(); err != nil {
 		return err
 	}
+	if err := g.setCPUs(limits); err != nil {
+		return err
+	}
 	memory := &specs.LinuxMemory{Limit: new(limits.Memory.Bytes()), Swappiness: new(uint64(0))}
 	if g.accountsSwap() {
 		memory.Swap = memory.Limit // of memory and swap together
 	}
-	resources := &specs.LinuxResources{
-		Memory: memory,
-		CPU:    &specs.LinuxCPU{Quota: new(limits.quota()), Period: new(uint64(periodMicroseconds))},
-		Pids:   &specs.LinuxPids{Limit: new(int64(limits.Pids))},
-	}
-	// Each controller takes its own name as the folder that it is mounted on,
-	// so the paths climb out of that to wherever Locate found the hierarchy.
-	work := func(controller string) string { return ".." + g.Path(controller, Work) }
-	if err := cgroup1.NewCpu("/").Create(work("cpu"), resources); errors.Is(err, syscall.EINVAL) {
-		return tooManyCPUs(limits)
-	} else if err != nil {
-		return unsupported("set the CPU limit: %w; use a kernel with CONFIG_CFS_BANDWIDTH", err)
-	}
-	if err := errors.Join(
-		cgroup1.NewMemory("/").Create(work("memory"), resources),
-		cgroup1.NewPids("/").Create(work("pids"), resources),
-		// Inherited from a parent that has it off, it would hang a workload at its limit.
+	return limitsRefused(
+		cgroup1.NewMemory("/").Create(g.workV1("memory"), &specs.LinuxResources{Memory: memory}),
+		g.setPids(limits.Pids),
+		// Inherited from a parent that has it off, the OOM killer would let a workload hang at its limit.
+		// containerd/cgroups can only turn it off.
 		write(g.workFile("memory.oom_control"), "0"),
-	); err != nil {
-		return unsupported("set the limits: %w; `nativesandbox doctor` checks the host", err)
-	}
-	return nil
-}
-
-func tooManyCPUs(limits Limits) error {
-	return unsupported("%g cpus are more than the cgroup above has; ask for fewer", limits.CPUs)
+	)
 }
 
 func (g Group) createV2(limits Limits) error {
 	dir := g.Dirs[Unified]
 	if g.Scope == "" {
-		if err := passOn(filepath.Dir(dir)); err != nil {
+		if err := enableControllersFor(dir); err != nil {
 			return err
 		}
 	}
 	if err := g.makeFolders(); err != nil {
 		return err
 	}
-	if err := passOn(dir); err != nil {
+	if err := enableControllersFor(filepath.Join(dir, Work)); err != nil {
 		return err
 	}
-	resources := &cgroup2.Resources{
-		Memory: &cgroup2.Memory{Max: new(limits.Memory.Bytes())},
-		CPU:    &cgroup2.CPU{Max: cgroup2.NewCPUMax(new(limits.quota()), new(uint64(periodMicroseconds)))},
-		Pids:   &cgroup2.Pids{Max: int64(limits.Pids)},
+	if err := g.setCPUs(limits); err != nil {
+		return err
 	}
+	memory := &cgroup2.Memory{Max: new(limits.Memory.Bytes())}
 	if g.accountsSwap() {
-		resources.Memory.Swap = new(int64(0))
+		memory.Swap = new(int64(0))
 	}
-	work, err := cgroup2.Load("/"+Work, cgroup2.WithMountpoint(dir))
-	if err == nil {
-		err = work.Update(resources)
-	}
-	if err == nil { // so that each child has counters of its own
-		err = write(g.workFile("cgroup.subtree_control"), "+memory +pids")
-	}
-	if err != nil {
+	return limitsRefused(
+		g.setV2(&cgroup2.Resources{Memory: memory}),
+		g.setPids(limits.Pids),
+		write(g.workFile("cgroup.subtree_control"), "+memory +pids"), // so that each child has counters of its own
+	)
+}
+
+// limitsRefused returns nil if all its arguments are.
+func limitsRefused(errs ...error) error {
+	if err := errors.Join(errs...); err != nil {
 		return unsupported("set the limits: %w; `nativesandbox doctor` checks the host", err)
 	}
 	return nil
 }
 
-// passOn gives the controllers to the children of dir.
-func passOn(dir string) error {
-	missing := lacking(dir, "cgroup.subtree_control")
+// enableControllersFor has the parent of dir give it the controllers, unless it does already.
+func enableControllersFor(dir string) error {
+	parent := filepath.Dir(dir)
+	missing := missingControllers(parent, "cgroup.subtree_control")
 	if len(missing) == 0 {
 		return nil
 	}
-	if err := write(filepath.Join(dir, "cgroup.subtree_control"), "+"+strings.Join(missing, " +")); err != nil {
-		if os.Geteuid() != 0 {
-			return notDelegated()
-		}
-		return unsupported("enable %s: %w; enable them in each cgroup above it", strings.Join(missing, ", "), err)
+	manager, err := loadV2(parent, filepath.Base(dir))
+	if err != nil {
+		return err
 	}
-	return nil
+	err = manager.ToggleControllers(missing, cgroup2.Enable)
+	if err == nil {
+		return nil
+	}
+	if os.Geteuid() != 0 {
+		return notDelegated()
+	}
+	return unsupported("enable %s: %w; enable them in each cgroup above it", strings.Join(missing, ", "), err)
 }

@@ -1,6 +1,7 @@
 package cgroup
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"os"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/containerd/cgroups/v3"
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 )
@@ -30,16 +32,19 @@ func Locate(ctx context.Context, name string) (Group, error) {
 	if err != nil {
 		return Group{}, unsupported("%w; use a kernel with cgroups, and mount /proc", err)
 	}
-	own := parseMembership(string(membership))
-	var fs unix.Statfs_t
-	if unix.Statfs(mountPoint, &fs) == nil && fs.Type == unix.CGROUP2_SUPER_MAGIC {
+	own, ownV2, err := cgroups.ParseCgroupFromReaderUnified(bytes.NewReader(membership))
+	if err != nil {
+		return Group{}, fmt.Errorf("read /proc/self/cgroup: %w", err)
+	}
+	if cgroups.Mode() == cgroups.Unified {
 		if socket := systemdSocket(); socket != "" {
 			return locateScope(ctx, socket, name)
 		}
-		return locateV2(mountPoint, own[""], name)
+		return locateV2(mountPoint, ownV2, name)
 	}
 	if os.Geteuid() != 0 {
-		return Group{}, unsupported("this host has cgroup v1, which only root can use; run as root, or boot with systemd.unified_cgroup_hierarchy=1")
+		return Group{}, unsupported("this host has cgroup v1, which only root can use; " +
+			"run as root, or boot with systemd.unified_cgroup_hierarchy=1")
 	}
 	mounts, err := mountinfo.GetMounts(mountinfo.FSTypeFilter("cgroup"))
 	if err != nil {
@@ -56,32 +61,21 @@ func Locate(ctx context.Context, name string) (Group, error) {
 	return locateScopeV1(mounts, own, top, name)
 }
 
-// parseMembership maps each controller to the caller's cgroup, and "" to its v2 cgroup.
-func parseMembership(text string) map[string]string {
-	own := map[string]string{}
-	for line := range strings.Lines(text) {
-		if fields := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3); len(fields) == 3 {
-			for controller := range strings.SplitSeq(fields[1], ",") {
-				own[controller] = fields[2]
-			}
-		}
-	}
-	return own
-}
-
 func locateV1(mounts []*mountinfo.Info, own map[string]string, name string) (Group, error) {
 	group := Group{Dirs: map[string]string{}}
 	for _, controller := range controllersV1 {
 		for _, mount := range mounts {
 			// In a container, a mount's root is often the container's cgroup.
 			beneath, err := filepath.Rel(mount.Root, own[controller])
-			if err == nil && filepath.IsLocal(beneath) && slices.Contains(strings.Split(mount.VFSOptions, ","), controller) {
+			hasController := slices.Contains(strings.Split(mount.VFSOptions, ","), controller)
+			if err == nil && filepath.IsLocal(beneath) && hasController {
 				group.Dirs[controller] = filepath.Join(mount.Mountpoint, beneath, name)
 				break
 			}
 		}
 		if group.Dirs[controller] == "" {
-			return Group{}, unsupported("the %s controller is not mounted; mount it at %s/%[1]s, or boot with cgroup_enable=%[1]s", controller, mountPoint)
+			return Group{}, unsupported("the %s controller is not mounted; "+
+				"mount it at %s/%[1]s, or boot with cgroup_enable=%[1]s", controller, mountPoint)
 		}
 	}
 	return group, nil
@@ -91,20 +85,24 @@ func locateV2(root, own, name string) (Group, error) {
 	// A cgroup that holds a process, as the caller's does, cannot pass controllers on. The root is exempt.
 	for ancestor := filepath.Dir(filepath.Join("/", own)); ; ancestor = filepath.Dir(ancestor) {
 		dir := filepath.Join(root, ancestor)
-		if unix.Access(dir, unix.W_OK) == nil && len(lacking(dir, "cgroup.controllers")) == 0 && canBeParent(dir) {
+		writable := unix.Access(dir, unix.W_OK) == nil
+		if writable && len(missingControllers(dir, "cgroup.controllers")) == 0 && canBeParent(dir) {
 			return Group{Dirs: map[string]string{Unified: filepath.Join(dir, name)}}, nil
 		}
 		if ancestor == "/" {
 			break
 		}
 	}
-	if missing := lacking(root, "cgroup.controllers"); len(missing) > 0 {
-		return Group{}, unsupported("%s lacks the controllers %s; take cgroup_disable off the kernel's command line, or have this container's engine delegate them", root, strings.Join(missing, ", "))
+	if missing := missingControllers(root, "cgroup.controllers"); len(missing) > 0 {
+		return Group{}, unsupported("%s lacks the controllers %s; "+
+			"take cgroup_disable off the kernel's command line, or have this container's engine delegate them",
+			root, strings.Join(missing, ", "))
 	}
 	if os.Geteuid() != 0 {
 		return Group{}, notDelegated()
 	}
-	return Group{}, unsupported("%s is read-only or holds processes, as in a container; mount it writable and move its processes to a child: "+
+	return Group{}, unsupported("%s is read-only or holds processes, as in a container; "+
+		"mount it writable and move its processes to a child: "+
 		"mkdir %[1]s/init && xargs -rn1 <%[1]s/cgroup.procs >%[1]s/init/cgroup.procs", root)
 }
 
@@ -116,8 +114,8 @@ func canBeParent(dir string) bool {
 	return err == nil && len(processes) == 0
 }
 
-// lacking returns the controllers that we need and a file does not list.
-func lacking(dir, file string) []string {
+// missingControllers returns the controllers that we need and a file does not list.
+func missingControllers(dir, file string) []string {
 	listed, _ := os.ReadFile(filepath.Join(dir, file))
 	return slices.DeleteFunc(slices.Clone(controllersV2), func(controller string) bool {
 		return slices.Contains(strings.Fields(string(listed)), controller)

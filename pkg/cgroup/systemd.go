@@ -39,7 +39,8 @@ func dialSystemd(ctx context.Context, socket string) (*systemd.Conn, error) {
 		return conn, nil
 	})
 	if err != nil {
-		return nil, unsupported("reach systemd at %s: %w; check it with `systemctl status`, with --user unless you are root", socket, err)
+		return nil, unsupported("reach systemd at %s: %w; "+
+			"check it with `systemctl status`, with --user unless you are root", socket, err)
 	}
 	return manager, nil
 }
@@ -77,11 +78,12 @@ func locateScope(ctx context.Context, socket, name string) (Group, error) {
 	if err != nil {
 		return Group{}, err
 	}
-	if os.Geteuid() != 0 && len(lacking(filepath.Join(mountPoint, top), "cgroup.controllers")) > 0 {
+	if os.Geteuid() != 0 && len(missingControllers(filepath.Join(mountPoint, top), "cgroup.controllers")) > 0 {
 		return Group{}, notDelegated()
 	}
 	scope := name + ".scope"
-	return Group{Dirs: map[string]string{Unified: filepath.Join(mountPoint, top, slice(), scope)}, Scope: scope}, nil
+	dir := filepath.Join(mountPoint, top, slice(), scope)
+	return Group{Dirs: map[string]string{Unified: dir}, Scope: scope}, nil
 }
 
 // locateScopeV1 puts the group in a scope beneath top, the manager's cgroup. In the caller's unit it

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"syscall"
 
+	"github.com/containerd/cgroups/v3/cgroup2"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
 )
 
@@ -22,33 +23,19 @@ func (g Group) Update(limits Limits) error {
 	if err := g.updateMemory(limits.Memory); err != nil {
 		return err
 	}
-	if err := g.updateCPUs(limits); err != nil {
+	if err := g.setCPUs(limits); err != nil {
 		return err
 	}
-	if err := write(g.workFile("pids.max"), strconv.Itoa(limits.Pids)); err != nil {
+	if err := g.setPids(limits.Pids); err != nil {
 		return fmt.Errorf("set the pids limit: %w", err)
 	}
 	return g.Verify(limits)
 }
 
-func (g Group) updateCPUs(limits Limits) error {
-	file, value := "cpu.cfs_quota_us", strconv.FormatInt(limits.quota(), 10)
-	if g.IsUnified() {
-		file, value = "cpu.max", limits.CPUMax()
-	}
-	err := write(g.workFile(file), value)
-	if errors.Is(err, syscall.EINVAL) {
-		return tooManyCPUs(limits)
-	}
-	if err != nil {
-		return fmt.Errorf("set the CPU limit: %w", err)
-	}
-	return nil
-}
-
 func (g Group) updateMemory(limit units.Size) error {
 	// Trying a limit that cannot be met would cost the processes their page cache and their time.
-	if pinned := g.pinnedMemory(); pinned > limit.Bytes() {
+	_, pinned, _ := g.measure() // without the count, the kernel still has the last word
+	if pinned > limit.Bytes() {
 		return memoryInUse(pinned)
 	}
 	if g.IsUnified() {
@@ -57,25 +44,14 @@ func (g Group) updateMemory(limit units.Size) error {
 	return g.updateMemoryV1(limit.Bytes())
 }
 
-// pinnedMemory is the least that the kernel cannot free without swap: heaps, stacks and the files of a tmpfs.
-func (g Group) pinnedMemory() (bytes int64) {
-	for _, key := range []string{"active_anon", "inactive_anon", "unevictable"} {
-		if !g.IsUnified() {
-			key = "total_" + key
-		}
-		count, _ := g.counter("memory.stat", key) // without it, the kernel still has the last word
-		bytes += count
-	}
-	return bytes
-}
-
 // updateMemoryV1 leans on the kernel, which frees what it can and says EBUSY if that is too little.
+// containerd/cgroups writes the two limits in an order in which they cannot be raised.
 func (g Group) updateMemoryV1(limit int64) error {
 	files := []string{"memory.limit_in_bytes"}
 	if g.accountsSwap() {
 		// The limit of memory and swap together may never be the lower of the two.
 		const withSwap = "memory.memsw.limit_in_bytes"
-		if before, _ := g.counter(withSwap, ""); limit > before {
+		if limit > g.number(withSwap) {
 			files = []string{withSwap, files[0]}
 		} else {
 			files = append(files, withSwap)
@@ -84,8 +60,7 @@ func (g Group) updateMemoryV1(limit int64) error {
 	for _, file := range files {
 		err := write(g.workFile(file), strconv.FormatInt(limit, 10))
 		if errors.Is(err, syscall.EBUSY) {
-			used, _ := g.counter("memory.usage_in_bytes", "")
-			return memoryInUse(used)
+			return memoryInUse(g.number("memory.usage_in_bytes"))
 		}
 		if err != nil {
 			return fmt.Errorf("set the memory limit: %w", err)
@@ -97,12 +72,12 @@ func (g Group) updateMemoryV1(limit int64) error {
 // updateMemoryV2 tries the limit as memory.high, which frees what it can.
 // A write to memory.max would kill for the rest.
 func (g Group) updateMemoryV2(limit int64) (err error) {
-	value := strconv.FormatInt(limit, 10)
+	// containerd/cgroups takes only numbers, so it cannot lift memory.high again.
 	defer func() { err = errors.Join(err, write(g.workFile("memory.high"), "max")) }()
-	if before, _ := g.counter("memory.max", ""); limit == before {
+	if limit == g.number("memory.max") {
 		return nil
 	}
-	if err := write(g.workFile("memory.high"), value); err != nil {
+	if err := g.setV2(&cgroup2.Resources{Memory: &cgroup2.Memory{High: &limit}}); err != nil {
 		return fmt.Errorf("try the memory limit: %w", err)
 	}
 	usage, err := g.Usage()
@@ -112,7 +87,7 @@ func (g Group) updateMemoryV2(limit int64) (err error) {
 	if usage.Memory.Bytes() > limit {
 		return memoryInUse(usage.Memory.Bytes())
 	}
-	if err := write(g.workFile("memory.max"), value); err != nil {
+	if err := g.setV2(&cgroup2.Resources{Memory: &cgroup2.Memory{Max: &limit}}); err != nil {
 		return fmt.Errorf("set the memory limit: %w", err)
 	}
 	return nil

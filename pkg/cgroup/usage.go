@@ -3,10 +3,12 @@ package cgroup
 import (
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
+	"io/fs"
 	"time"
 
+	"github.com/containerd/cgroups/v3/cgroup1"
+	v1stats "github.com/containerd/cgroups/v3/cgroup1/stats"
+	"github.com/containerd/cgroups/v3/cgroup2"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
 )
 
@@ -22,38 +24,69 @@ type Usage struct {
 
 // Usage reads the counters.
 func (g Group) Usage() (Usage, error) {
-	var errs []error
-	get := func(file, key string) int64 {
-		value, err := g.counter(file, key)
-		errs = append(errs, err)
-		return value
-	}
-	usage := Usage{Periods: get("cpu.stat", "nr_periods"), ThrottledPeriods: get("cpu.stat", "nr_throttled"), Pids: get("pids.current", "")}
-	if g.IsUnified() {
-		usage.Memory = units.Bytes(max(0, get("memory.current", "")-get("memory.stat", "inactive_file")))
-		usage.CPUTime = time.Duration(get("cpu.stat", "usage_usec")) * time.Microsecond
-		usage.Throttled = time.Duration(get("cpu.stat", "throttled_usec")) * time.Microsecond
-	} else {
-		usage.Memory = units.Bytes(max(0, get("memory.usage_in_bytes", "")-get("memory.stat", "total_inactive_file")))
-		usage.CPUTime = time.Duration(get("cpuacct.usage", ""))
-		usage.Throttled = time.Duration(get("cpu.stat", "throttled_time"))
-	}
-	return usage, errors.Join(errs...)
+	usage, _, err := g.measure()
+	return usage, err
 }
 
-// counter reads the number after key in a file of Work, or its only one for an empty key.
-func (g Group) counter(file, key string) (int64, error) {
-	content, err := g.read(file)
+// measure also returns the least memory that the kernel cannot free without swap:
+// heaps, stacks and the files of a tmpfs.
+func (g Group) measure() (usage Usage, pinned int64, err error) {
+	if g.IsUnified() {
+		return g.measureV2()
+	}
+	return g.measureV1()
+}
+
+func (g Group) measureV1() (usage Usage, pinned int64, err error) {
+	metrics := &v1stats.Metrics{CPU: &v1stats.CPUStat{Usage: &v1stats.CPUUsage{}, Throttling: &v1stats.Throttle{}}}
+	notInEveryKernel := cgroup1.IgnoreModules("memsw", "kmem", "kmem.tcp")
+	err = errors.Join(
+		cgroup1.NewMemory("/", notInEveryKernel).Stat(g.workV1("memory"), metrics),
+		cgroup1.NewCpu("/").Stat(g.workV1("cpu"), metrics),
+		cgroup1.NewCpuacct("/").Stat(g.workV1("cpuacct"), metrics),
+		cgroup1.NewPids("/").Stat(g.workV1("pids"), metrics),
+	)
 	if err != nil {
-		return 0, err
+		return Usage{}, 0, err
 	}
-	if key == "" {
-		return strconv.ParseInt(content, 10, 64)
+	memory := metrics.Memory
+	throttling := metrics.CPU.Throttling
+	usage = Usage{
+		Memory:           withoutCache(memory.Usage.Usage, memory.TotalInactiveFile),
+		CPUTime:          time.Duration(metrics.CPU.Usage.Total),
+		Periods:          int64(throttling.Periods),
+		ThrottledPeriods: int64(throttling.ThrottledPeriods),
+		Throttled:        time.Duration(throttling.ThrottledTime),
+		Pids:             int64(metrics.Pids.Current),
 	}
-	for line := range strings.SplitSeq(content, "\n") {
-		if value, ok := strings.CutPrefix(line, key+" "); ok {
-			return strconv.ParseInt(value, 10, 64)
-		}
+	return usage, int64(memory.TotalActiveAnon + memory.TotalInactiveAnon + memory.TotalUnevictable), nil
+}
+
+func (g Group) measureV2() (usage Usage, pinned int64, err error) {
+	work, err := loadV2(g.Dirs[Unified], Work)
+	if err != nil {
+		return Usage{}, 0, err
 	}
-	return 0, fmt.Errorf("%s has no %s", g.workFile(file), key)
+	metrics, err := work.StatFiltered(cgroup2.StatPids | cgroup2.StatCPU | cgroup2.StatMemory)
+	if err != nil {
+		return Usage{}, 0, err
+	}
+	if metrics.Pids.Limit == 0 { // containerd/cgroups reads a missing file as 0, which no limit is
+		return Usage{}, 0, fmt.Errorf("read %s: %w", g.workFile("pids.max"), fs.ErrNotExist)
+	}
+	memory := metrics.Memory
+	usage = Usage{
+		Memory:           withoutCache(memory.Usage, memory.InactiveFile),
+		CPUTime:          time.Duration(metrics.CPU.UsageUsec) * time.Microsecond,
+		Periods:          int64(metrics.CPU.NrPeriods),
+		ThrottledPeriods: int64(metrics.CPU.NrThrottled),
+		Throttled:        time.Duration(metrics.CPU.ThrottledUsec) * time.Microsecond,
+		Pids:             int64(metrics.Pids.Current),
+	}
+	return usage, int64(memory.ActiveAnon + memory.InactiveAnon + memory.Unevictable), nil
+}
+
+// withoutCache allows for the two counters being read at different moments.
+func withoutCache(used, cache uint64) units.Size {
+	return units.Bytes(int64(used - min(used, cache)))
 }
