@@ -26,6 +26,8 @@ type agent struct {
 	cgroups        *cgroups
 	diskGuard      *diskGuard
 	workloadFilter *unix.SockFprog
+	// shutDown kills the workloads and exits. It is a field so that a test, which is not PID 1, can do neither.
+	shutDown func()
 
 	mutex         sync.Mutex
 	waiting       map[int]chan<- exit // by pid
@@ -42,34 +44,35 @@ type exit struct {
 	usage  syscall.Rusage
 }
 
+func newAgent() *agent {
+	return &agent{waiting: map[int]chan<- exit{}, connections: map[*agentproto.Conn]bool{}}
+}
+
 // Run serves the sandbox until it ends. It returns only if it could not begin.
 func Run() error {
-	a := &agent{waiting: map[int]chan<- exit{}, connections: map[*agentproto.Conn]bool{}}
+	a := newAgent()
+	a.shutDown = func() {
+		a.cgroups.killWorkloads()
+		os.Exit(0)
+	}
 	children := make(chan os.Signal, 1)
 	signal.Notify(children, syscall.SIGCHLD)
 	control := agentproto.NewConn(agentproto.ControlFD)
-	hardenErr := a.harden()
+	hardenErr := a.harden() // done while the host prepares its message, and reported in the reply to that
 	var err error
-	if a.files, err = control.Receive(&a.setup); err != nil {
+	a.files, err = control.Receive(&a.setup)
+	if err != nil {
 		return err
 	}
-	if a.setup.Version != agentproto.Version {
-		hardenErr = failure{kind: agentproto.FailedVersion}
+	switch {
+	case a.setup.Version != agentproto.Version:
+		err = failure{kind: agentproto.FailedVersion}
+	case hardenErr != nil:
+		err = hardenErr
+	default:
+		err = a.applySetup()
 	}
-	if hardenErr == nil && a.setup.DenySetID {
-		a.workloadFilter, hardenErr = seccomp.WorkloadWithoutSetID()
-	}
-	if hardenErr != nil {
-		return errors.Join(hardenErr, control.Send(replyTo(hardenErr)))
-	}
-	a.cgroups = newCgroups(a.setup.Cgroups, a.files[agentproto.SetupCgroups:], a.files[agentproto.SetupFreezer])
-	if a.setup.GuardDisk {
-		disk := agentproto.Descriptor(a.files[agentproto.SetupStatus])
-		if a.diskGuard, err = newDiskGuard(disk, a.cgroups, a.hasProcesses); err != nil {
-			return errors.Join(err, control.Send(replyTo(err)))
-		}
-	}
-	if err := a.setStatus(agentproto.StatusRunning); err != nil {
+	if err != nil {
 		return errors.Join(err, control.Send(replyTo(err)))
 	}
 	ready := agentproto.Reply{Version: agentproto.Version, Features: agentproto.Features()}
@@ -85,6 +88,25 @@ func Run() error {
 		control.Close()
 	}()
 	return a.accept(a.files[agentproto.SetupListener])
+}
+
+// applySetup ends by marking the sandbox as running.
+func (a *agent) applySetup() (err error) {
+	if a.setup.DenySetID {
+		a.workloadFilter, err = seccomp.WorkloadWithoutSetID()
+		if err != nil {
+			return err
+		}
+	}
+	a.cgroups = newCgroups(a.setup.Cgroups, a.files[agentproto.SetupCgroups:], a.files[agentproto.SetupFreezer])
+	if a.setup.GuardDisk {
+		disk := agentproto.Descriptor(a.files[agentproto.SetupStatus])
+		a.diskGuard, err = startDiskGuard(disk, a.cgroups, a.hasProcesses)
+		if err != nil {
+			return err
+		}
+	}
+	return a.setStatus(agentproto.StatusRunning)
 }
 
 func (a *agent) accept(listener *os.File) error {
@@ -190,9 +212,11 @@ func (f failure) Error() string { return string(f.kind) + ": " + f.errno.Error()
 func replyTo(err error) agentproto.Reply {
 	reply := agentproto.Reply{Version: agentproto.Version}
 	if known, ok := errors.AsType[failure](err); ok {
-		reply.Failure, reply.Errno = known.kind, known.errno
+		reply.Failure = known.kind
+		reply.Errno = known.errno
 	} else if err != nil {
-		reply.Failure, reply.Message = agentproto.FailedInternal, err.Error()
+		reply.Failure = agentproto.FailedInternal
+		reply.Message = err.Error()
 	}
 	return reply
 }

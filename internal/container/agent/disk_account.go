@@ -34,7 +34,8 @@ func (a *account) record(now headroom.Supply, ran bool) (grew bool) {
 	depth := a.line - a.free
 	switch {
 	case depth <= 0:
-		a.debt, a.offender = 0, false
+		a.debt = 0
+		a.offender = false
 	case drop < 0:
 		a.debt = max(a.debt+drop, 0)
 	case ran && drop > 0:
@@ -53,7 +54,10 @@ func (a *account) overdrawn(written int64) bool {
 }
 
 // noteStop forgives the debt, so that the next command can clean up.
-func (a *account) noteStop() { a.debt, a.offender = 0, a.isLow() }
+func (a *account) noteStop() {
+	a.debt = 0
+	a.offender = a.isLow()
+}
 
 func (a *account) isLow() bool { return a.free < a.line }
 

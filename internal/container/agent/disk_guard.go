@@ -24,10 +24,11 @@ const (
 // diskGuard keeps a sandbox with no disk of its own from filling the host's. While the sandbox has
 // processes it watches the free space, and kills them if they dig into the reserve. A nil one does nothing.
 type diskGuard struct {
-	disk    int // any file on it
-	cgroups *cgroups
-	busy    func() bool // whether the sandbox has a process
-	started chan struct{}
+	cgroups  *cgroups
+	supplies func() (bytes, inodes headroom.Supply, err error) // measures the disk
+	busy     func() bool                                       // whether the sandbox has a process
+	killAll  func()
+	started  chan struct{}
 
 	mutex         sync.Mutex
 	bytes, inodes account
@@ -39,8 +40,15 @@ type diskGuard struct {
 	promisedAt    time.Time
 }
 
-func newDiskGuard(disk int, cgroups *cgroups, busy func() bool) (*diskGuard, error) {
-	g := &diskGuard{disk: disk, cgroups: cgroups, busy: busy, started: make(chan struct{}, 1)}
+// startDiskGuard guards the disk that holds an open file. Only PID 1 may call it.
+func startDiskGuard(file int, cgroups *cgroups, busy func() bool) (*diskGuard, error) {
+	g := &diskGuard{
+		cgroups:  cgroups,
+		supplies: func() (bytes, inodes headroom.Supply, err error) { return headroom.Of(file) },
+		busy:     busy,
+		killAll:  func() { _ = syscall.Kill(-1, syscall.SIGKILL) },
+		started:  make(chan struct{}, 1),
+	}
 	if _, _, err := g.measure(false); err != nil {
 		return nil, err
 	}
@@ -90,14 +98,16 @@ func (g *diskGuard) ended(began diskState, status syscall.WaitStatus) bool {
 	defer g.mutex.Unlock()
 	const signalBase = 128 // a shell passes its child's signal on as a status
 	tooLarge := status.Signal() == syscall.SIGXFSZ || status.ExitStatus() == signalBase+int(syscall.SIGXFSZ)
-	return g.stops > began.stops && status.Signal() == syscall.SIGKILL || began.noGrowth && tooLarge
+	killed := g.stops > began.stops && status.Signal() == syscall.SIGKILL
+	return killed || (began.noGrowth && tooLarge)
 }
 
 func (g *diskGuard) watch() {
 	for range g.started {
-		for busy := true; busy; g.look() {
+		for busy := true; busy; {
 			time.Sleep(g.timeToNextLook())
 			busy = g.busy()
+			g.look() // also once after the last process has gone
 		}
 	}
 }
@@ -113,14 +123,17 @@ func (g *diskGuard) look() {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	if cpuTime := g.cgroups.cpuTime(); cpuTime != g.cpuTime {
-		g.cpuTime, g.lastRan = cpuTime, time.Now()
+		g.cpuTime = cpuTime
+		g.lastRan = time.Now()
 	}
 	tookBytes, tookInodes, err := g.measure(time.Since(g.lastRan) < cpuCounterLag)
 	if err != nil {
 		return // a disk that cannot be measured cannot be written either
 	}
-	if tookBytes && g.bytes.overdrawn(g.written()) || tookInodes && g.inodes.overdrawn(0) {
-		_ = syscall.Kill(-1, syscall.SIGKILL)
+	tooManyBytes := tookBytes && g.bytes.overdrawn(g.written())
+	tooManyInodes := tookInodes && g.inodes.overdrawn(0)
+	if tooManyBytes || tooManyInodes {
+		g.killAll()
 		g.stops++
 		g.bytes.noteStop()
 		g.inodes.noteStop()
@@ -129,7 +142,7 @@ func (g *diskGuard) look() {
 
 // measure needs the mutex. It reports which debts grew.
 func (g *diskGuard) measure(ran bool) (tookBytes, tookInodes bool, err error) {
-	bytes, inodes, err := headroom.Of(g.disk)
+	bytes, inodes, err := g.supplies()
 	if err != nil {
 		return false, false, err
 	}
@@ -163,7 +176,7 @@ func (g *diskGuard) approve(bytes int64) bool {
 func (g *diskGuard) promise(bytes int64) (approved bool, wait time.Duration) {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
-	supply, _, err := headroom.Of(g.disk)
+	supply, _, err := g.supplies()
 	// In the reserve a small one passes, as a write would, and counts towards the debt.
 	small := min(g.bytes.line/evidenceShare, supply.Free-g.bytes.line/2)
 	room := max(supply.Free-g.bytes.line, small)
@@ -180,21 +193,4 @@ func (g *diskGuard) promise(bytes int64) (approved bool, wait time.Duration) {
 	g.promised += bytes
 	g.promisedAt = time.Now()
 	return true, 0
-}
-
-// cpuTime is that of all the workloads, in the unit of their cgroup.
-func (c *cgroups) cpuTime() int64 {
-	if c.unified {
-		return counter(c.cpuacct, "cpu.stat", "usage_usec")
-	}
-	return counter(c.cpuacct, "cpuacct.usage", "")
-}
-
-// pagesWritten gives the bytes of the workloads' page cache that wait for the disk, and of their shared memory.
-func (c *cgroups) pagesWritten() (unsynced, shared int64) {
-	stat := func(key string) int64 { return counter(c.memory, "memory.stat", key) }
-	if c.unified {
-		return stat("file_dirty") + stat("file_writeback"), stat("shmem")
-	}
-	return stat("total_dirty") + stat("total_writeback"), stat("total_shmem")
 }

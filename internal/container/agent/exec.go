@@ -1,20 +1,18 @@
 package agent
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"syscall"
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
-	"golang.org/x/sys/unix"
 )
 
 // command is a process that the host asked for, and all that it starts.
 type command struct {
 	pid     int
-	group   *child
+	group   *commandCgroup
 	exited  chan exit
 	started time.Time
 	refused int64 // forks, before it started
@@ -32,7 +30,8 @@ func (a *agent) exec(conn *agentproto.Conn, request *agentproto.Request, files [
 		if err != nil {
 			return fmt.Errorf("open a terminal: %w", err)
 		}
-		forHost, files = []*os.File{master}, append([]*os.File{terminal, terminal, terminal}, files...)
+		forHost = []*os.File{master}
+		files = append([]*os.File{terminal, terminal, terminal}, files...)
 	}
 	group, err := a.cgroups.take()
 	c := &command{group: group, exited: make(chan exit, 1), started: time.Now(), disk: a.diskGuard.beforeCommand()}
@@ -121,7 +120,8 @@ func (c *command) supervise(controls <-chan agentproto.Control, timeout time.Dur
 	if !reaped {
 		ended = <-c.exited
 	}
-	ending.Status, ending.Duration = ended.status, time.Since(c.started)
+	ending.Status = ended.status
+	ending.Duration = time.Since(c.started)
 	c.group.measure(&ending)
 	if ending.PeakMemory == 0 { // v2 has no memory.peak before Linux 5.19
 		ending.PeakMemory = ended.usage.Maxrss << 10
@@ -130,28 +130,9 @@ func (c *command) supervise(controls <-chan agentproto.Control, timeout time.Dur
 }
 
 func endsWork(signal syscall.Signal) bool {
-	return signal == syscall.SIGINT || signal == syscall.SIGTERM || signal == syscall.SIGHUP || signal == syscall.SIGQUIT || signal == syscall.SIGKILL
-}
-
-// openTerminal trusts its path because /dev is read-only and /dev/pts is a mount.
-func openTerminal(rows, columns uint16) (master, terminal *os.File, err error) {
-	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
-	fd, err := unix.Open("/dev/pts/ptmx", flags|unix.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, nil, err
+	switch signal {
+	case syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGKILL:
+		return true
 	}
-	master = os.NewFile(uintptr(fd), "terminal master")
-	err = errors.Join(
-		unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0),
-		unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: rows, Col: columns}),
-	)
-	if err == nil {
-		peer, _, errno := syscall.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.TIOCGPTPEER, flags)
-		if errno == 0 {
-			return master, os.NewFile(peer, "terminal"), nil
-		}
-		err = errno
-	}
-	master.Close()
-	return nil, nil, err
+	return false
 }

@@ -131,9 +131,12 @@ func (p *forkPlan) startSession() {
 	}
 	// A program would inherit all that the agent ignores. This fails only for SIGKILL and SIGSTOP.
 	for number := uintptr(1); number <= signalCount; number++ {
-		_, _, _ = syscall.RawSyscall6(unix.SYS_RT_SIGACTION, number, uintptr(unsafe.Pointer(&p.byDefault)), 0, signalCount/8, 0, 0)
+		_, _, _ = syscall.RawSyscall6(unix.SYS_RT_SIGACTION,
+			number, uintptr(unsafe.Pointer(&p.byDefault)), 0, signalCount/8, 0, 0)
 	}
-	if _, _, errno := syscall.RawSyscall6(unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, uintptr(unsafe.Pointer(&p.noSignal)), 0, signalCount/8, 0, 0); errno != 0 {
+	_, _, errno := syscall.RawSyscall6(unix.SYS_RT_SIGPROCMASK,
+		unix.SIG_SETMASK, uintptr(unsafe.Pointer(&p.noSignal)), 0, signalCount/8, 0, 0)
+	if errno != 0 {
 		p.fail(stepSession, errno)
 	}
 }
@@ -146,7 +149,10 @@ func (p *forkPlan) dropPrivileges() {
 	}
 	// All that the launcher leaves in the agent's bounding set are among the first 32.
 	for capability := range uintptr(32) {
-		if p.capData[0].Permitted&(1<<capability) == 0 && p.call(stepPrivileges, unix.SYS_PRCTL, unix.PR_CAPBSET_READ, capability, 0) == 1 {
+		if p.capData[0].Permitted&(1<<capability) != 0 {
+			continue
+		}
+		if p.call(stepPrivileges, unix.SYS_PRCTL, unix.PR_CAPBSET_READ, capability, 0) == 1 {
 			p.call(stepPrivileges, unix.SYS_PRCTL, unix.PR_CAPBSET_DROP, capability, 0)
 		}
 	}
@@ -154,7 +160,8 @@ func (p *forkPlan) dropPrivileges() {
 	p.call(stepPrivileges, unix.SYS_SETRESUID, 0, 0, 0)
 	// A change of uid sets this to the host's fs.suid_dumpable.
 	p.call(stepPrivileges, unix.SYS_PRCTL, unix.PR_SET_DUMPABLE, 0, 0)
-	p.call(stepPrivileges, unix.SYS_CAPSET, uintptr(unsafe.Pointer(&p.capHeader)), uintptr(unsafe.Pointer(&p.capData)), 0)
+	p.call(stepPrivileges, unix.SYS_CAPSET,
+		uintptr(unsafe.Pointer(&p.capHeader)), uintptr(unsafe.Pointer(&p.capData)), 0)
 	p.call(stepPrivileges, unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(p.filter)))
 }
 
@@ -165,7 +172,8 @@ func (p *forkPlan) dropPrivileges() {
 func (p *forkPlan) execute() syscall.Errno {
 	why := syscall.ENOENT
 	for i := 0; p.paths[i] != nil; i++ {
-		_, _, errno := syscall.RawSyscall(unix.SYS_EXECVE, uintptr(unsafe.Pointer(p.paths[i])), uintptr(unsafe.Pointer(&p.args[0])), uintptr(unsafe.Pointer(&p.env[0])))
+		_, _, errno := syscall.RawSyscall(unix.SYS_EXECVE, uintptr(unsafe.Pointer(p.paths[i])),
+			uintptr(unsafe.Pointer(&p.args[0])), uintptr(unsafe.Pointer(&p.env[0])))
 		if errno == syscall.EACCES {
 			why = errno
 		} else if errno != syscall.ENOENT && errno != syscall.ENOTDIR {
@@ -189,7 +197,8 @@ func (p *forkPlan) call(step forkStep, number, a, b, c uintptr) uintptr {
 //go:norace
 func (p *forkPlan) fail(step forkStep, errno syscall.Errno) {
 	p.failure = forkFailure{step, errno}
-	_, _, _ = syscall.RawSyscall6(unix.SYS_WRITE, p.reportAt, uintptr(unsafe.Pointer(&p.failure)), unsafe.Sizeof(p.failure), 0, 0, 0)
+	_, _, _ = syscall.RawSyscall6(unix.SYS_WRITE,
+		p.reportAt, uintptr(unsafe.Pointer(&p.failure)), unsafe.Sizeof(p.failure), 0, 0, 0)
 	for {
 		_, _, _ = syscall.RawSyscall6(unix.SYS_EXIT_GROUP, 127, 0, 0, 0, 0, 0)
 	}

@@ -39,7 +39,8 @@ func (a *agent) harden() error {
 	if err != nil {
 		return err
 	}
-	if a.workloadFilter, err = seccomp.Workload(); err != nil {
+	a.workloadFilter, err = seccomp.Workload()
+	if err != nil {
 		return err
 	}
 	return seccomp.Install(filter)
@@ -54,7 +55,9 @@ func ignoreSignals() error {
 		if number == syscall.SIGKILL || number == syscall.SIGSTOP || number == syscall.SIGCHLD {
 			continue
 		}
-		if _, _, errno := syscall.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(number), uintptr(unsafe.Pointer(&ignore)), 0, signalCount/8, 0, 0); errno != 0 {
+		_, _, errno := syscall.RawSyscall6(unix.SYS_RT_SIGACTION,
+			uintptr(number), uintptr(unsafe.Pointer(&ignore)), 0, signalCount/8, 0, 0)
+		if errno != 0 {
 			return fmt.Errorf("ignore signal %d: %w", number, errno)
 		}
 	}
@@ -73,7 +76,8 @@ func takeShare(resource int) error {
 func lowerLimit(resource int, most uint64) error {
 	var limit unix.Rlimit
 	err := unix.Getrlimit(resource, &limit)
-	if most = min(most, limit.Max); err == nil {
+	most = min(most, limit.Max)
+	if err == nil {
 		err = unix.Setrlimit(resource, &unix.Rlimit{Cur: most, Max: most})
 	}
 	if err != nil {

@@ -17,14 +17,14 @@ import (
 const freezePatience = 100 * time.Millisecond
 
 // killAll kills a command's processes, and waits until they have gone.
-func (g *child) killAll() {
+func (g *commandCgroup) killAll() {
 	for pause := 200 * time.Microsecond; g.kill(); pause = min(2*pause, 100*time.Millisecond) {
 		time.Sleep(pause)
 	}
 }
 
 // awaitEmpty waits, for a while, until processes that are ending have been reaped.
-func (g *child) awaitEmpty() {
+func (g *commandCgroup) awaitEmpty() {
 	const patience = 10 * time.Second
 	deadline := time.Now().Add(patience)
 	for counter(g.pids, g.name+"/pids.current", "") > 0 && time.Now().Before(deadline) {
@@ -33,7 +33,7 @@ func (g *child) awaitEmpty() {
 }
 
 // kill sends SIGKILL to every process, and reports whether there was one.
-func (g *child) kill() (found bool) {
+func (g *commandCgroup) kill() (found bool) {
 	if len(g.processes()) == 0 {
 		return false
 	}
@@ -47,7 +47,7 @@ func (g *child) kill() (found bool) {
 	return true
 }
 
-func (g *child) processes() (pids []int) {
+func (g *commandCgroup) processes() (pids []int) {
 	for field := range bytes.FieldsSeq(read(g.pids, g.name+"/cgroup.procs")) {
 		if pid, _ := strconv.Atoi(string(field)); pid > 1 {
 			pids = append(pids, pid)
@@ -68,9 +68,13 @@ func (c *cgroups) killWorkloads() {
 
 // freeze suspends a command's cgroup. Thaw it after a kill, since on v1 a frozen process does not die.
 func (c *cgroups) freeze(name string) (thaw func()) {
-	control, progress, finished := name+"/freezer.state", name+"/freezer.state", "FROZEN"
+	control := name + "/freezer.state"
+	progress := control
+	finished := "FROZEN"
 	if c.unified {
-		control, progress, finished = name+"/cgroup.freeze", name+"/cgroup.events", "frozen 1"
+		control = name + "/cgroup.freeze"
+		progress = name + "/cgroup.events"
+		finished = "frozen 1"
 	}
 	fd, err := unix.Openat(c.freezer, control, unix.O_WRONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -89,13 +93,16 @@ func (c *cgroups) freeze(name string) (thaw func()) {
 
 // setFrozen writes to a cgroup's freezer.state or cgroup.freeze.
 func (c *cgroups) setFrozen(control int, frozen bool) {
-	on, off := "FROZEN", "THAWED"
-	if c.unified {
-		on, off = "1", "0"
-	}
-	state := off
-	if frozen {
-		state = on
+	var state string
+	switch {
+	case c.unified && frozen:
+		state = "1"
+	case c.unified:
+		state = "0"
+	case frozen:
+		state = "FROZEN"
+	default:
+		state = "THAWED"
 	}
 	_, _ = syscall.Pwrite(control, []byte(state), 0)
 }

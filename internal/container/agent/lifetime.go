@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"os"
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
@@ -101,8 +100,7 @@ func hungUp(conn *agentproto.Conn) bool {
 // end takes the whole sandbox down: the kernel kills a pid namespace with its PID 1.
 func (a *agent) end(why agentproto.Status) {
 	_ = a.setStatus(why) // without it the sandbox reads as dead, which is safe
-	a.cgroups.killWorkloads()
-	os.Exit(0)
+	a.shutDown()
 }
 
 func (a *agent) setStatus(status agentproto.Status) error {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"unsafe"
@@ -33,7 +34,8 @@ func (a *agent) spawn(c *command, request *agentproto.Request, files []*os.File)
 	plan.report = uintptr(len(plan.fds))
 	plan.fds = append(plan.fds, uintptr(agentproto.Descriptor(reportWriter)))
 	if a.cgroups.unified {
-		plan.clone.flags, plan.clone.cgroup = unix.CLONE_INTO_CGROUP, uint64(c.group.entry[0])
+		plan.clone.flags = unix.CLONE_INTO_CGROUP
+		plan.clone.cgroup = uint64(c.group.entry[0])
 	} else {
 		usage, err := unix.Openat(a.cgroups.pids, "pids.current", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 		if err != nil {
@@ -41,7 +43,7 @@ func (a *agent) spawn(c *command, request *agentproto.Request, files []*os.File)
 		}
 		defer unix.Close(usage)
 		plan.pidsMax = counter(a.cgroups.pids, "pids.max", "")
-		for _, fd := range append(append([]int{usage}, c.group.entry...), a.cgroups.shared...) {
+		for _, fd := range slices.Concat([]int{usage}, c.group.entry, a.cgroups.shared) {
 			plan.fds = append(plan.fds, uintptr(fd))
 		}
 	}
@@ -49,21 +51,24 @@ func (a *agent) spawn(c *command, request *agentproto.Request, files []*os.File)
 	a.mutex.Lock() // or the child could be reaped before it is known
 	pid, errno := fork(plan)
 	if errno == 0 {
-		c.pid, a.hasChildren = int(pid), true
+		c.pid = int(pid)
+		a.hasChildren = true
 		a.waiting[c.pid] = c.exited
 	}
 	a.mutex.Unlock()
 	runtime.KeepAlive(files)
 	if errno == syscall.EAGAIN {
 		return failure{kind: agentproto.FailedPids}
-	} else if errno != 0 {
+	}
+	if errno != 0 {
 		return fmt.Errorf("fork: %w", errno)
 	}
 	reportWriter.Close()
 	a.diskGuard.afterFork()
 
 	var failed forkFailure
-	if _, err := io.ReadFull(report, unsafe.Slice((*byte)(unsafe.Pointer(&failed)), unsafe.Sizeof(failed))); err != nil {
+	failedBytes := unsafe.Slice((*byte)(unsafe.Pointer(&failed)), unsafe.Sizeof(failed))
+	if _, err := io.ReadFull(report, failedBytes); err != nil {
 		return nil // the pipe closed on exec
 	}
 	<-c.exited
@@ -79,16 +84,21 @@ func (f forkFailure) asError() error {
 	case stepExec:
 		return failure{agentproto.FailedExec, f.errno}
 	}
-	return fmt.Errorf("%s: %w", map[forkStep]string{
-		stepFiles: "pass on descriptors", stepCgroup: "join the cgroup", stepSession: "start a session", stepPrivileges: "drop privileges",
-	}[f.step], f.errno)
+	names := map[forkStep]string{
+		stepFiles:      "pass on descriptors",
+		stepCgroup:     "join the cgroup",
+		stepSession:    "start a session",
+		stepPrivileges: "drop privileges",
+	}
+	return fmt.Errorf("%s: %w", names[f.step], f.errno)
 }
 
 func (a *agent) planFork(request *agentproto.Request) (*forkPlan, error) {
 	if len(request.Args) == 0 {
 		return nil, errors.New("no command")
 	}
-	args, env := texts(request.Args), texts(request.Env)
+	args := texts(request.Args)
+	env := texts(request.Env)
 	plan := &forkPlan{terminal: request.Terminal, filter: a.workloadFilter}
 	plan.clone.exitSignal = uint64(syscall.SIGCHLD)
 	plan.capHeader.Version = unix.LINUX_CAPABILITY_VERSION_3
@@ -96,13 +106,13 @@ func (a *agent) planFork(request *agentproto.Request) (*forkPlan, error) {
 	var errs [4]error
 	plan.args, errs[0] = syscall.SlicePtrFromStrings(args)
 	plan.env, errs[1] = syscall.SlicePtrFromStrings(env)
-	plan.paths, errs[2] = syscall.SlicePtrFromStrings(candidates(args[0], env))
+	plan.paths, errs[2] = syscall.SlicePtrFromStrings(searchPaths(args[0], env))
 	plan.dir, errs[3] = syscall.BytePtrFromString(string(request.Dir))
 	return plan, errors.Join(errs[:]...)
 }
 
-// candidates lists where a shell would look for a program.
-func candidates(program string, env []string) (paths []string) {
+// searchPaths lists where a shell would look for a program.
+func searchPaths(program string, env []string) (paths []string) {
 	if program == "" || strings.Contains(program, "/") {
 		return []string{program}
 	}
