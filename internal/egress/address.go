@@ -66,12 +66,14 @@ func parseAddress(host string) (netip.Addr, bool) {
 	}
 	var value uint64
 	for i, part := range parts {
-		bits, base := 8, 10
+		bits := 8
+		base := 10
 		if i == len(parts)-1 {
 			bits = 32 - 8*i
 		}
 		if digits, isHex := strings.CutPrefix(part, "0x"); isHex {
-			part, base = "0"+digits, 16
+			part = "0" + digits
+			base = 16
 		} else if strings.HasPrefix(part, "0") {
 			base = 8
 		}
@@ -118,7 +120,8 @@ func withoutServer(err error) error {
 		return err
 	}
 	told := *failure
-	if told.Server = ""; !told.IsNotFound {
+	told.Server = ""
+	if !told.IsNotFound {
 		told.Err = "the name server gave no answer"
 	}
 	return &told

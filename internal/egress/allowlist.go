@@ -25,19 +25,29 @@ type Allowlist []Target
 func ParseTarget(text string) (Target, error) {
 	var target Target
 	host := text
-	if colon := strings.LastIndexByte(text, ':'); colon >= 0 && (strings.Count(text, ":") == 1 || strings.ContainsAny(text[:colon], "]/")) {
+	colon := strings.LastIndexByte(text, ':')
+	hasPort := colon >= 0 && (strings.Count(text, ":") == 1 || strings.ContainsAny(text[:colon], "]/"))
+	if hasPort {
 		port, err := strconv.ParseUint(text[colon+1:], 10, 16)
 		if err != nil || port == 0 {
-			return target, fmt.Errorf("'%s' is not a host with a port from 1 to 65535, such as api.example.com:443", text)
+			return target, fmt.Errorf("'%s' is not a host with a port from 1 to 65535, "+
+				"such as api.example.com:443", text)
 		}
-		host, target.port = text[:colon], uint16(port)
+		host = text[:colon]
+		target.port = uint16(port)
 	}
 	if address, ok := parseAddress(host); ok {
 		target.prefix = netip.PrefixFrom(address, address.BitLen())
-	} else if prefix, err := ParsePrefix(strings.NewReplacer("[", "", "]", "").Replace(host)); err == nil {
+		return target, nil
+	}
+	if prefix, err := ParsePrefix(strings.NewReplacer("[", "", "]", "").Replace(host)); err == nil {
 		target.prefix = prefix
-	} else if target.name = canonicalName(host); !isHostName(target.name) {
-		return target, fmt.Errorf("'%s' is not a host, an address or a CIDR range; name each host in full and in ASCII, as in api.example.com:443", text)
+		return target, nil
+	}
+	target.name = canonicalName(host)
+	if !isHostName(target.name) {
+		return target, fmt.Errorf("'%s' is not a host, an address or a CIDR range; "+
+			"name each host in full and in ASCII, as in api.example.com:443", text)
 	}
 	return target, nil
 }

@@ -55,12 +55,15 @@ func (g *Guard) dial(ctx context.Context, network, address string, proxy Proxy) 
 }
 
 // firstToConnect tries the addresses in turn, without waiting long for one that is silent.
-func firstToConnect(ctx context.Context, addresses []netip.Addr, dial func(context.Context, netip.Addr) (net.Conn, error)) (net.Conn, error) {
+func firstToConnect(
+	ctx context.Context, addresses []netip.Addr, dial func(context.Context, netip.Addr) (net.Conn, error),
+) (net.Conn, error) {
 	type attempt struct {
 		conn net.Conn
 		err  error
 	}
-	attempts, decided := make(chan attempt), make(chan struct{})
+	attempts := make(chan attempt)
+	decided := make(chan struct{})
 	defer close(decided)
 	var firstErr error
 	for started, failed := 0, 0; failed < len(addresses); {

@@ -14,7 +14,8 @@ import (
 
 // NewDoHResolver returns a resolver that asks an RFC 8484 endpoint, which the operator trusts, through client.
 func NewDoHResolver(endpoint string, client *http.Client) (*net.Resolver, error) {
-	if parsed, err := url.Parse(endpoint); err != nil || parsed.Host == "" || parsed.Scheme != "https" && parsed.Scheme != "http" {
+	parsed, err := url.Parse(endpoint)
+	if err != nil || parsed.Host == "" || (parsed.Scheme != "https" && parsed.Scheme != "http") {
 		return nil, fmt.Errorf("%q is not a URL such as https://dns.example/dns-query", endpoint)
 	}
 	return &net.Resolver{PreferGo: true, Dial: func(ctx context.Context, _, _ string) (net.Conn, error) {

@@ -83,7 +83,8 @@ func New(config Config) *Guard {
 // For returns a guard with the same Config, that policy, and connections of its own.
 func (g *Guard) For(policy Policy) *Guard {
 	narrowed := &Guard{config: g.config, policy: policy, ours: g.ours}
-	narrowed.plain, narrowed.secure = narrowed.transport(g.config.HTTPProxy), narrowed.transport(g.config.HTTPSProxy)
+	narrowed.plain = narrowed.transport(g.config.HTTPProxy)
+	narrowed.secure = narrowed.transport(g.config.HTTPSProxy)
 	return narrowed
 }
 
@@ -112,7 +113,8 @@ type CallLimitError struct {
 }
 
 func (e *CallLimitError) Error() string {
-	return fmt.Sprintf("[thunder] egress rate limit exceeded for execution '%s' (%d/%d) kind='%s' target='%s'", e.Execution, e.Count, e.Max, e.Kind, e.Target)
+	return fmt.Sprintf("[thunder] egress rate limit exceeded for execution '%s' (%d/%d) kind='%s' target='%s'",
+		e.Execution, e.Count, e.Max, e.Kind, e.Target)
 }
 
 // CheckCalls returns a *CallLimitError if a request's count of calls, this one included,
@@ -203,7 +205,8 @@ func (g *Guard) judge(target netip.AddrPort) string {
 	}
 	address := target.Addr()
 	allowed := func(prefix netip.Prefix) bool { return prefix.Contains(address) }
-	if kind := specialKind(address); kind != "" && !g.config.DisableProtection && !slices.ContainsFunc(g.config.AllowPrivate, allowed) {
+	kind := specialKind(address)
+	if kind != "" && !g.config.DisableProtection && !slices.ContainsFunc(g.config.AllowPrivate, allowed) {
 		return "it is a " + kind + " address; the operator can allow it with --allow-private-net"
 	}
 	return ""

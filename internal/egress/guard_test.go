@@ -13,34 +13,44 @@ import (
 	"golang.org/x/net/dns/dnsmessage"
 )
 
-func TestN1EveryRedirectIsJudged(t *testing.T) {
+func TestEveryRedirectIsJudged(t *testing.T) {
 	s := newStub()
 	s.serve(t, public+":80", httptest.NewServer, http.RedirectHandler("http://10.1.2.3/", http.StatusFound).ServeHTTP)
-	if err := get(s.guard(Config{}), "http://ok.test/"); !isBlocked(err) || !strings.Contains(strings.ToLower(err.Error()), "requires net access") {
+	err := get(s.guard(Config{}), "http://ok.test/")
+	if !isBlocked(err) || !strings.Contains(strings.ToLower(err.Error()), "requires net access") {
 		t.Errorf("got %v", err)
 	}
 	s.wantDials(t, public+":80")
 }
 
-func TestN2OnlyTheJudgedAddressIsDialled(t *testing.T) {
+func TestOnlyTheJudgedAddressIsDialled(t *testing.T) {
 	s := newStub()
 	s.answers["flip.test"] = [][]string{{public}, {"10.1.2.3"}}
-	s.serve(t, public+":80", httptest.NewServer, func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Connection", "close") })
+	s.serve(
+		t,
+		public+":80",
+		httptest.NewServer,
+		func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Connection", "close") },
+	)
 	guard := s.guard(Config{})
 	if err := get(guard, "http://flip.test/"); err != nil {
 		t.Error(err)
 	}
-	if err := get(guard, "http://flip.test/"); !isBlocked(err) || strings.Contains(err.Error(), "10.1.2.3") {
+	err := get(guard, "http://flip.test/")
+	if !isBlocked(err) || strings.Contains(err.Error(), "10.1.2.3") {
 		t.Errorf("the second fetch: %v", err)
 	}
 	s.wantDials(t, public+":80")
 }
 
-func TestN3EverySpellingIsBlocked(t *testing.T) {
+func TestEverySpellingIsBlocked(t *testing.T) {
 	s := newStub()
 	guard := s.guard(Config{})
-	for host := range strings.FieldsSeq(`[::ffff:a01:203] [64:ff9b::a01:203] [::ffff:10.1.2.3] [2002:a01:203::1] [::10.1.2.3] [::ffff:0:a01:203]
-		[64:ff9b:1::a01:203] [2001:0:a01:203::] [fe80::1%25lo] [::] [::1] 2130706433 0x7f.1 0X7F000001 0177.0.0.1 127.1 127.0.0.1. 0 INNER.test.`) {
+	const hosts = `
+		[::ffff:a01:203] [64:ff9b::a01:203] [::ffff:10.1.2.3] [2002:a01:203::1] [::10.1.2.3]
+		[::ffff:0:a01:203] [64:ff9b:1::a01:203] [2001:0:a01:203::] [fe80::1%25lo] [::] [::1] 2130706433
+		0x7f.1 0X7F000001 0177.0.0.1 127.1 127.0.0.1. 0 INNER.test.`
+	for host := range strings.FieldsSeq(hosts) {
 		if err := get(guard, "http://"+host+"/"); !isBlocked(err) {
 			t.Errorf("%s: %v", host, err)
 		}
@@ -48,12 +58,15 @@ func TestN3EverySpellingIsBlocked(t *testing.T) {
 	s.wantDials(t)
 }
 
-func TestN5RangesEndWhereTheyShould(t *testing.T) {
+func TestRangesEndWhereTheyShould(t *testing.T) {
 	for want, addresses := range map[bool]string{
-		true: `100.63.255.255 100.128.0.0 9.255.255.255 11.0.0.0 172.15.255.255 172.32.0.0 198.17.255.255 198.20.0.0 223.255.255.255 1.0.0.0
-			2606:4700::1 2001:200::1 64:ff9b::808:808 ::ffff:8.8.8.8`,
-		false: `100.64.0.0 100.127.255.255 127.255.255.255 10.0.0.0 172.16.0.0 172.31.255.255 192.168.255.255 169.254.169.254 0.1.2.3 168.63.129.16
-			192.0.0.192 192.0.2.1 198.18.0.0 198.51.100.1 203.0.113.1 224.0.0.1 255.255.255.255 fc00:: fd00:ec2::254 febf::1 fec0::1 ff02::1 100::1 2001:db8::1 5f00::1`,
+		true: `
+			100.63.255.255 100.128.0.0 9.255.255.255 11.0.0.0 172.15.255.255 172.32.0.0 198.17.255.255
+			198.20.0.0 223.255.255.255 1.0.0.0 2606:4700::1 2001:200::1 64:ff9b::808:808 ::ffff:8.8.8.8`,
+		false: `
+			100.64.0.0 100.127.255.255 127.255.255.255 10.0.0.0 172.16.0.0 172.31.255.255 192.168.255.255
+			169.254.169.254 0.1.2.3 168.63.129.16 192.0.0.192 192.0.2.1 198.18.0.0 198.51.100.1 203.0.113.1
+			224.0.0.1 255.255.255.255 fc00:: fd00:ec2::254 febf::1 fec0::1 ff02::1 100::1 2001:db8::1 5f00::1`,
 	} {
 		for address := range strings.FieldsSeq(addresses) {
 			if got := reaches(t, newStub().guard(Config{}), net.JoinHostPort(address, "80")); got != want {
@@ -75,14 +88,16 @@ func TestPrivateAnswersAreSkippedAndSilentOnesPassed(t *testing.T) {
 	if fmt.Sprint(addresses) != "[2606:4700::1 8.8.8.8]" {
 		t.Errorf("looked up %v, %v", addresses, err)
 	}
-	if _, err := s.guard(Config{}).LookupNetIP(t.Context(), "ip", "gone.test"); err == nil || err.Error() != "lookup gone.test: no such host" {
+	_, err = s.guard(Config{}).LookupNetIP(t.Context(), "ip", "gone.test")
+	if err == nil || err.Error() != "lookup gone.test: no such host" {
 		t.Errorf("a missing name: %v", err)
 	}
 }
 
 func TestOperatorsExceptions(t *testing.T) {
 	some := newStub().guard(Config{AllowPrivate: []netip.Prefix{netip.MustParsePrefix("10.1.0.0/16")}})
-	if !reaches(t, some, "inner.test:80") || !reaches(t, some, "[::ffff:10.1.0.1]:80") || reaches(t, some, "10.2.0.1:80") {
+	if !reaches(t, some, "inner.test:80") || !reaches(t, some, "[::ffff:10.1.0.1]:80") ||
+		reaches(t, some, "10.2.0.1:80") {
 		t.Error("AllowPrivate does not allow exactly its range")
 	}
 	all := newStub().guard(Config{DisableProtection: true})
@@ -118,7 +133,8 @@ func TestNoNetworkAsksNobody(t *testing.T) {
 	s := newStub()
 	guard := s.guard(Config{NoNetwork: true, DisableProtection: true}).For(Policy{})
 	_, err := guard.LookupNetIP(t.Context(), "ip", "ok.test")
-	if !isBlocked(err) || !isBlocked(get(guard, "https://ok.test/")) || reaches(t, guard, public+":80") || s.asked != nil {
+	if !isBlocked(err) || !isBlocked(get(guard, "https://ok.test/")) || reaches(t, guard, public+":80") ||
+		s.asked != nil {
 		t.Errorf("%v; asked about %q", err, s.asked)
 	}
 	if !isBlocked(New(Config{NoNetwork: true}).CheckName("ok.test")) {
@@ -139,22 +155,28 @@ func TestAllowlist(t *testing.T) {
 	s := newStub()
 	guard := s.guard(Config{}).For(policy)
 	for address, want := range map[string]bool{
-		"example.com:443": true, "EXAMPLE.com.:443": true, "8.8.8.8:53": true, "[2606:4700::1]:80": true, "[2a00::1]:1": true,
-		"example.com:80": false, "www.example.com:443": false, public + ":443": false, "8.8.8.8:54": false, "inner.test:80": false, "İnner.test:80": false,
+		"example.com:443": true, "EXAMPLE.com.:443": true, "8.8.8.8:53": true,
+		"[2606:4700::1]:80": true, "[2a00::1]:1": true,
+		"example.com:80": false, "www.example.com:443": false, public + ":443": false,
+		"8.8.8.8:54": false, "inner.test:80": false, "İnner.test:80": false,
 	} {
 		if got := reaches(t, guard, address); got != want {
 			t.Errorf("%s: allowed is %t", address, got)
 		}
 	}
-	if strings.Contains(fmt.Sprint(s.asked), "www") || guard.CheckName("example.com") != nil || guard.CheckName("data.evil.test") == nil {
+	if strings.Contains(fmt.Sprint(s.asked), "www") || guard.CheckName("example.com") != nil ||
+		guard.CheckName("data.evil.test") == nil {
 		t.Errorf("DNS is not held to the list; asked about %q", s.asked)
 	}
-	for text := range strings.FieldsSeq("localhost a.LOCALHOST:1 10.0.0.1 0.0.0.0/0 8.0.0.0/6 [::1]:80 [::ffff:10.0.0.1] 0x7f.1") {
-		if target, err := ParseTarget(text); err != nil || !target.Internal() {
+	const internal = "localhost a.LOCALHOST:1 10.0.0.1 0.0.0.0/0 8.0.0.0/6 [::1]:80 [::ffff:10.0.0.1] 0x7f.1"
+	for text := range strings.FieldsSeq(internal) {
+		target, err := ParseTarget(text)
+		if err != nil || !target.Internal() {
 			t.Errorf("%s is not internal: %v", text, err)
 		}
 	}
-	for text := range strings.FieldsSeq("* *.a.com https://a.com a.com/b a.com:0 a.com:65536 a.com: :80 1.2.3.256 a..com bücher.de") {
+	const invalid = "* *.a.com https://a.com a.com/b a.com:0 a.com:65536 a.com: :80 1.2.3.256 a..com bücher.de"
+	for text := range strings.FieldsSeq(invalid) {
 		if _, err := ParseTarget(text); err == nil {
 			t.Errorf("%s was accepted", text)
 		}
@@ -164,7 +186,8 @@ func TestAllowlist(t *testing.T) {
 func TestCallLimit(t *testing.T) {
 	guard := New(Config{NoNetwork: true}).For(Policy{MaxCalls: 2})
 	const want = "[thunder] egress rate limit exceeded for execution 'r1' (3/2) kind='fetch' target='http://a/'"
-	if err := guard.CheckCalls(3, "r1", "fetch", "http://a/"); err == nil || err.Error() != want {
+	err := guard.CheckCalls(3, "r1", "fetch", "http://a/")
+	if err == nil || err.Error() != want {
 		t.Errorf("got %v", err)
 	}
 	if guard.CheckCalls(2, "", "", "") != nil || New(Config{NoNetwork: true}).CheckCalls(1000, "", "", "") != nil {
@@ -186,7 +209,8 @@ func TestProxyGetsOnlyJudgedAddresses(t *testing.T) {
 		t.Fatal(err)
 	}
 	guard := s.guard(Config{HTTPProxy: proxy, HTTPSProxy: proxy, TCPProxy: proxy})
-	if !isBlocked(get(guard, "http://inner.test/")) || !isBlocked(get(guard, "https://10.1.2.3/")) || reaches(t, guard, "inner.test:22") {
+	if !isBlocked(get(guard, "http://inner.test/")) || !isBlocked(get(guard, "https://10.1.2.3/")) ||
+		reaches(t, guard, "inner.test:22") {
 		t.Error("a private target went to the proxy")
 	}
 	conn, err := guard.DialContext(t.Context(), "tcp", "ok.test:25")
@@ -194,7 +218,8 @@ func TestProxyGetsOnlyJudgedAddresses(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer conn.Close()
-	if greeting, _ := io.ReadAll(conn); string(greeting) != "greeting" || <-asked != "CONNECT "+public+":25 Basic dTpw" {
+	greeting, _ := io.ReadAll(conn)
+	if string(greeting) != "greeting" || <-asked != "CONNECT "+public+":25 Basic dTpw" {
 		t.Errorf("read %q", greeting)
 	}
 	reaches(t, guard, "www.example.com:80")
@@ -212,7 +237,8 @@ func TestSOCKSProxy(t *testing.T) {
 		fmt.Fprint(server, "\x05\x00\x00\x01\x00\x00\x00\x00\x00\x00")
 	}()
 	proxy, _ := ParseProxy("socks5h://proxy.test", nil)
-	if _, err := New(Config{NoNetwork: true}).handshake(client, proxy.URL, netip.MustParseAddrPort("8.8.4.4:80")); err != nil || string(asked[3:]) != "\x01\x08\x08\x04\x04\x00\x50" {
+	_, err := New(Config{NoNetwork: true}).handshake(client, proxy.URL, netip.MustParseAddrPort("8.8.4.4:80"))
+	if err != nil || string(asked[3:]) != "\x01\x08\x08\x04\x04\x00\x50" {
 		t.Errorf("asked for %x: %v", asked, err)
 	}
 }
@@ -256,10 +282,12 @@ func TestSecretGoesOnlyToItsHostOverTLS(t *testing.T) {
 			t.Fatal(err)
 		}
 		response.Body.Close()
-		if got := <-received; c.revealed && got != "real real" || !c.revealed && strings.Contains(got, "real") {
+		got := <-received
+		if c.revealed && got != "real real" || !c.revealed && strings.Contains(got, "real") {
 			t.Errorf("%+v: the server got %s", c, got)
 		}
-		if seen := fmt.Sprint(request.Header, response.Header, response.Request.Header); strings.Contains(seen, "real") {
+		seen := fmt.Sprint(request.Header, response.Header, response.Request.Header)
+		if strings.Contains(seen, "real") {
 			t.Errorf("%+v: the caller sees %s", c, seen)
 		}
 	}

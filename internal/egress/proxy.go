@@ -67,7 +67,8 @@ func (p Proxy) serves(host string, target netip.AddrPort) bool {
 }
 
 func (g *Guard) tunnel(ctx context.Context, via *url.URL, target netip.AddrPort) (net.Conn, error) {
-	conn, err := g.config.Dialer.DialContext(ctx, "tcp", net.JoinHostPort(via.Hostname(), cmp.Or(via.Port(), defaultPort(via.Scheme))))
+	port := cmp.Or(via.Port(), defaultPort(via.Scheme))
+	conn, err := g.config.Dialer.DialContext(ctx, "tcp", net.JoinHostPort(via.Hostname(), port))
 	if err != nil {
 		return nil, fmt.Errorf("reaching the proxy: %w", err)
 	}
@@ -89,7 +90,8 @@ func (g *Guard) handshake(conn net.Conn, via *url.URL, target netip.AddrPort) (n
 		return connect(conn, via.User, target)
 	case "https":
 		config := cmp.Or(g.config.TLS.Clone(), &tls.Config{})
-		config.ServerName, config.NextProtos = via.Hostname(), nil
+		config.ServerName = via.Hostname()
+		config.NextProtos = nil
 		return connect(tls.Client(conn, config), via.User, target)
 	}
 	socks, err := proxy.FromURL(via, connected{conn})
@@ -105,15 +107,22 @@ type connected struct{ conn net.Conn }
 func (c connected) Dial(string, string) (net.Conn, error) { return c.conn, nil }
 
 func connect(conn net.Conn, user *url.Userinfo, target netip.AddrPort) (net.Conn, error) {
-	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: target.String()}, Host: target.String(), Header: http.Header{}}
+	request := &http.Request{
+		Method: http.MethodConnect,
+		URL:    &url.URL{Opaque: target.String()},
+		Host:   target.String(),
+		Header: http.Header{},
+	}
 	if user != nil {
 		password, _ := user.Password()
-		request.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+		credentials := base64.StdEncoding.EncodeToString([]byte(user.Username() + ":" + password))
+		request.Header.Set("Proxy-Authorization", "Basic "+credentials)
 	}
 	if err := request.Write(conn); err != nil {
 		return nil, err
 	}
-	response, err := http.ReadResponse(bufio.NewReader(io.LimitReader(byteByByte{conn}, maxResponseHeaderBytes)), request)
+	answer := bufio.NewReader(io.LimitReader(byteByByte{conn}, maxResponseHeaderBytes))
+	response, err := http.ReadResponse(answer, request)
 	if err != nil {
 		return nil, err
 	}

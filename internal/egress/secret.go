@@ -46,7 +46,8 @@ func (s Secret) String() string { return s.Name }
 // reveal returns a request for TLS with the values of its host's secrets in its headers, and those secrets.
 func (g *Guard) reveal(request *http.Request) (*http.Request, []Secret) {
 	// TRACE sends the headers back, and another Host could reach another tenant of the same server.
-	if len(g.policy.Secrets) == 0 || strings.EqualFold(request.Method, http.MethodTrace) || request.Host != "" && request.Host != request.URL.Host {
+	otherHost := request.Host != "" && request.Host != request.URL.Host
+	if len(g.policy.Secrets) == 0 || strings.EqualFold(request.Method, http.MethodTrace) || otherHost {
 		return request, nil
 	}
 	port, err := strconv.ParseUint(cmp.Or(request.URL.Port(), "443"), 10, 16)
@@ -57,7 +58,8 @@ func (g *Guard) reveal(request *http.Request) (*http.Request, []Secret) {
 	var pairs []string
 	for _, secret := range g.policy.Secrets {
 		if secret.hosts.has(request.URL.Hostname(), uint16(port)) {
-			bound, pairs = append(bound, secret), append(pairs, secret.Placeholder, secret.value)
+			bound = append(bound, secret)
+			pairs = append(pairs, secret.Placeholder, secret.value)
 		}
 	}
 	if bound == nil {

@@ -31,7 +31,8 @@ func newStub() *stub {
 }
 
 func (s *stub) guard(config Config) *Guard {
-	config.Resolver, config.Dialer = s, s
+	config.Resolver = s
+	config.Dialer = s
 	return New(config)
 }
 
@@ -69,7 +70,12 @@ func (s *stub) DialContext(ctx context.Context, _, address string) (net.Conn, er
 	return new(net.Dialer).DialContext(ctx, "tcp", server)
 }
 
-func (s *stub) serve(t *testing.T, address string, start func(http.Handler) *httptest.Server, handler http.HandlerFunc) *httptest.Server {
+func (s *stub) serve(
+	t *testing.T,
+	address string,
+	start func(http.Handler) *httptest.Server,
+	handler http.HandlerFunc,
+) *httptest.Server {
 	server := start(handler)
 	t.Cleanup(server.Close)
 	s.servers[address] = server.Listener.Addr().String()

@@ -112,7 +112,9 @@ func TestV1GoesBeneathTheCallersOwnCgroups(t *testing.T) {
 func TestV2GoesBeneathTheNearestAncestorThatCanHaveIt(t *testing.T) {
 	root := t.TempDir()
 	files := map[string]string{}
-	for dir, controllers := range map[string]string{".": "cpu memory pids", "a": "cpu io memory pids", "a/b": "memory pids", "a/b/own": ""} {
+	for dir, controllers := range map[string]string{
+		".": "cpu memory pids", "a": "cpu io memory pids", "a/b": "memory pids", "a/b/own": "",
+	} {
 		files[dir+"/cgroup.controllers"] = controllers
 		files[dir+"/cgroup.type"] = "domain"
 		files[dir+"/cgroup.procs"] = ""

@@ -12,6 +12,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/gofrs/flock"
 	"github.com/google/nftables"
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
@@ -56,7 +57,8 @@ type Guest struct {
 func NewBridge(root, subnet string) (*Bridge, error) {
 	b := &Bridge{hash: sha256.Sum256([]byte(root))}
 	b.name = linkPrefix + hex.EncodeToString(b.hash[:4])
-	if subnet = strings.TrimSpace(cmp.Or(subnet, os.Getenv(SubnetVariable))); subnet == "" {
+	subnet = strings.TrimSpace(cmp.Or(subnet, os.Getenv(SubnetVariable)))
+	if subnet == "" {
 		return b, nil
 	}
 	var err error
@@ -147,7 +149,8 @@ func (b *Bridge) Prune() error {
 			lastBridge = lastBridge && !isBridge(name)
 			continue
 		}
-		if held, err := holdsLease(name); held || err != nil {
+		held, err := holdsLease(name)
+		if held || err != nil {
 			return err
 		}
 	}
@@ -181,7 +184,8 @@ func (b *Bridge) ensure(firewall *nftables.Conn, routes hostRoutes) (netlink.Lin
 	if link == nil {
 		// Without an address of its own a bridge borrows a port's, and changes it as ports go.
 		link = &netlink.Bridge{LinkAttrs: netlink.NewLinkAttrs()}
-		link.Attrs().Name, link.Attrs().HardwareAddr = b.name, append(net.HardwareAddr{0x06}, b.hash[:5]...)
+		link.Attrs().Name = b.name
+		link.Attrs().HardwareAddr = append(net.HardwareAddr{0x06}, b.hash[:5]...)
 		if err := netlink.LinkAdd(link); err != nil {
 			return nil, netip.Prefix{}, fmt.Errorf("add bridge %s: %w", b.name, err)
 		}
@@ -189,11 +193,13 @@ func (b *Bridge) ensure(firewall *nftables.Conn, routes hostRoutes) (netlink.Lin
 	subnet := routes.subnetOf(link.Attrs().Index)
 	fresh := !subnet.IsValid()
 	if fresh {
-		if subnet, err = b.chooseSubnet(routes.taken(link.Attrs().Index)); err != nil {
+		subnet, err = b.chooseSubnet(routes.taken(link.Attrs().Index))
+		if err != nil {
 			return nil, subnet, err
 		}
 	} else if b.subnet.IsValid() && b.subnet != subnet {
-		return nil, subnet, fmt.Errorf("this root's sandboxes are on %s, not %s; stop them and run `nativesandbox sweep`, or unset %s", subnet, b.subnet, SubnetVariable)
+		return nil, subnet, fmt.Errorf("this root's sandboxes are on %s, not %s; "+
+			"stop them and run `nativesandbox sweep`, or unset %s", subnet, b.subnet, SubnetVariable)
 	}
 	if err := b.ensureFirewall(firewall, subnet, routes.uplinks, fresh); err != nil {
 		return nil, subnet, fmt.Errorf("set up nftables: %w", err)
@@ -224,7 +230,8 @@ func explain(err error) error {
 	if errno, ok := errors.AsType[unix.Errno](err); ok {
 		switch errno {
 		case unix.EPERM, unix.EACCES, unix.EROFS:
-			return fmt.Errorf("%w: %w; it needs CAP_NET_ADMIN and a writable /proc/sys, or use --network none", ErrUnsupported, err)
+			return fmt.Errorf("%w: %w; it needs CAP_NET_ADMIN and a writable /proc/sys, or use --network none",
+				ErrUnsupported, err)
 		case unix.EOPNOTSUPP, unix.EPROTONOSUPPORT, unix.ENOENT:
 			const modules = "bridge veth nf_tables nft_ct nft_masq nft_chain_nat nft_reject_ipv4 nft_fib_ipv4"
 			return fmt.Errorf("%w: %w; run `modprobe -a %s`, or use --network none", ErrUnsupported, err, modules)
@@ -235,14 +242,11 @@ func explain(err error) error {
 	return err
 }
 
+// lock is shared by every root on the host.
 func lock() (unlock func(), err error) {
-	file, err := os.OpenFile(lockPath, os.O_RDONLY|os.O_CREATE|unix.O_NOFOLLOW, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	if err := unix.Flock(int(file.Fd()), unix.LOCK_EX); err != nil {
-		file.Close()
+	file := flock.New(lockPath, flock.SetFlag(os.O_RDONLY|os.O_CREATE|unix.O_NOFOLLOW), flock.SetPermissions(0o600))
+	if err := file.Lock(); err != nil {
 		return nil, fmt.Errorf("lock %s: %w", lockPath, err)
 	}
-	return func() { file.Close() }, nil
+	return func() { _ = file.Unlock() }, nil
 }

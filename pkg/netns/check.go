@@ -48,7 +48,8 @@ func checkForwarding() error {
 	}
 	var closed []string
 	for _, link := range slices.Concat(bridges, routes.uplinks) {
-		if on, err := forwards(link); err == nil && !on {
+		on, err := forwards(link)
+		if err == nil && !on {
 			closed = append(closed, link)
 		}
 	}
@@ -164,7 +165,8 @@ func acceptCommand(chain *nftables.Chain) string {
 			linkPrefix)
 	}
 	if chain.Name == "FORWARD" { // iptables owns it, as with Docker and ufw
-		return fmt.Sprintf("`iptables -I FORWARD -i %[1]s+ -j ACCEPT; iptables -I FORWARD -o %[1]s+ -j ACCEPT`", linkPrefix)
+		return fmt.Sprintf("`iptables -I FORWARD -i %[1]s+ -j ACCEPT; iptables -I FORWARD -o %[1]s+ -j ACCEPT`",
+			linkPrefix)
 	}
 	family := "ip"
 	if chain.Table.Family == nftables.TableFamilyINet {

@@ -7,6 +7,8 @@ import (
 	"net/netip"
 	"os"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
 )
 
 // dns is the part of a resolv.conf that holds in another namespace.
@@ -27,7 +29,8 @@ func ResolvConf() ([]byte, error) {
 
 func hostDNS() (dns, error) {
 	return findDNS(os.Getenv(DNSVariable),
-		"/etc/resolv.conf", "/run/systemd/resolve/resolv.conf", "/run/NetworkManager/no-stub-resolv.conf", "/run/dnsmasq/resolv.conf")
+		"/etc/resolv.conf", "/run/systemd/resolve/resolv.conf",
+		"/run/NetworkManager/no-stub-resolv.conf", "/run/dnsmasq/resolv.conf")
 }
 
 // findDNS takes the chosen servers, or else those of the first file that lists one within reach.
@@ -35,7 +38,8 @@ func findDNS(chosen string, files ...string) (found dns, err error) {
 	for _, text := range strings.Fields(strings.ReplaceAll(chosen, ",", " ")) {
 		server, err := netip.ParseAddr(text)
 		if err != nil || !reachable(server) {
-			return dns{}, fmt.Errorf("%s holds %q; list IPv4 addresses outside the loopback, with commas", DNSVariable, text)
+			return dns{}, fmt.Errorf("%s holds %q; list IPv4 addresses outside the loopback, with commas",
+				DNSVariable, text)
 		}
 		found.servers = append(found.servers, server)
 	}
@@ -46,7 +50,8 @@ func findDNS(chosen string, files ...string) (found dns, err error) {
 		text, err := os.ReadFile(file)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return dns{}, fmt.Errorf("find the host's name servers: %w; or list some in %s", err, DNSVariable)
 		}
 		found = parseDNS(string(text))
@@ -55,7 +60,8 @@ func findDNS(chosen string, files ...string) (found dns, err error) {
 }
 
 func parseDNS(text string) (found dns) {
-	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+	text, _ = unicode.UTF8BOM.NewDecoder().String(text) // it replaces what is invalid, and never fails
+	for line := range strings.Lines(text) {
 		if comment := strings.IndexAny(line, "#;"); comment >= 0 {
 			line = line[:comment]
 		}
@@ -65,7 +71,8 @@ func parseDNS(text string) (found dns) {
 		}
 		switch fields[0] {
 		case "nameserver":
-			if server, err := netip.ParseAddr(fields[1]); err == nil && reachable(server) {
+			server, err := netip.ParseAddr(fields[1])
+			if err == nil && reachable(server) {
 				found.servers = append(found.servers, server)
 			}
 		case "search", "domain", "options":

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 	"os/exec"
+	"strings"
 	"syscall"
 
 	"github.com/nativesandbox/nativesandbox/pkg/netns"
@@ -28,6 +29,8 @@ func ExampleBridge_Attach() {
 
 func ExampleNewBridge() {
 	_, err := netns.NewBridge("/var/lib/example", "10.0.0.0/8")
-	fmt.Println(err)
-	// Output: subnet "10.0.0.0/8" is not an IPv4 unicast subnet from /16 to /30; set NATIVESANDBOX_SUBNET to one like 10.50.0.0/24
+	fmt.Println(strings.ReplaceAll(err.Error(), "; ", ";\n"))
+	// Output:
+	// subnet "10.0.0.0/8" is not an IPv4 unicast subnet from /16 to /30;
+	// set NATIVESANDBOX_SUBNET to one like 10.50.0.0/24
 }

@@ -51,7 +51,8 @@ func (b *Bridge) ensureFirewall(conn *nftables.Conn, subnet netip.Prefix, uplink
 	}
 	var closed []string
 	for _, link := range uplinks {
-		if on, err := forwards(link); err == nil && !on {
+		on, err := forwards(link)
+		if err == nil && !on {
 			closed = append(closed, link)
 			guardUplink(conn, link)
 		}
@@ -74,7 +75,8 @@ func (b *Bridge) addRules(conn *nftables.Conn, subnet netip.Prefix) error {
 	err := errors.Join(
 		writeSet(conn, table, specialSet, specialAddresses()),
 		writeSet(conn, table, trustedSet, &netipx.IPSet{}))
-	from, to := linkIs(expr.MetaKeyIIFNAME, b.name+"\x00"), linkIs(expr.MetaKeyOIFNAME, b.name+"\x00")
+	from := linkIs(expr.MetaKeyIIFNAME, b.name+"\x00")
+	to := linkIs(expr.MetaKeyOIFNAME, b.name+"\x00")
 	addChain(conn, hookedChain(table, "prerouting", nftables.ChainHookPrerouting, nftables.ChainPriorityRaw),
 		slices.Concat(from, addressIn(sourceOffset, expr.CmpOpNeq, subnet), drop()),
 		// The kernel refuses these too, unless the host has set route_localnet.
@@ -115,7 +117,7 @@ func (b *Bridge) setTrusted(conn *nftables.Conn, address netip.Addr, trusted boo
 	} else {
 		after.Remove(address)
 	}
-	if err := writeSet(conn, b.table(), trustedSet, finish(&after)); err != nil {
+	if err := writeSet(conn, b.table(), trustedSet, buildSet(&after)); err != nil {
 		return err
 	}
 	return conn.Flush()
@@ -157,7 +159,8 @@ func (b *Bridge) removeFirewall(lastBridge bool) error {
 }
 
 func restoreForwarding(conn *nftables.Conn) error {
-	if on, err := forwards("all"); on || err != nil { // someone has since made the host a router
+	on, err := forwards("all")
+	if on || err != nil { // someone has since made the host a router
 		return err
 	}
 	chains, err := conn.ListChainsOfTableFamily(nftables.TableFamilyIPv4)
@@ -168,7 +171,8 @@ func restoreForwarding(conn *nftables.Conn) error {
 		if chain.Table.Name != forwardingTable().Name {
 			continue
 		}
-		if err := setForwarding(chain.Name, false); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		err := setForwarding(chain.Name, false)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

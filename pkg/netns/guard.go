@@ -107,7 +107,8 @@ func readCounter(conn *nftables.Conn) (*nftables.CounterObj, error) {
 		return nil, fmt.Errorf("read the sandbox's firewall: %w", err)
 	}
 	for _, object := range objects {
-		if counter, ok := object.(*nftables.CounterObj); ok && counter.Name == blockedCounter {
+		counter, ok := object.(*nftables.CounterObj)
+		if ok && counter.Name == blockedCounter {
 			return counter, nil
 		}
 	}
@@ -170,10 +171,12 @@ func (g *guard) read() error {
 	}
 	g.installed = counter != nil
 	if g.installed {
-		if g.refused, err = readSet(g.conn, guardTable(), refusedSet); err != nil {
+		g.refused, err = readSet(g.conn, guardTable(), refusedSet)
+		if err != nil {
 			return err
 		}
-		if g.host, err = readSet(g.conn, guardTable(), hostSet); err != nil {
+		g.host, err = readSet(g.conn, guardTable(), hostSet)
+		if err != nil {
 			return err
 		}
 		g.nameServers, err = readSet(g.conn, guardTable(), nameServersSet)
@@ -184,7 +187,7 @@ func (g *guard) read() error {
 	for _, server := range found.servers {
 		servers.Add(server)
 	}
-	g.policy = policy{refused: &netipx.IPSet{}, host: &netipx.IPSet{}, nameServers: finish(&servers)}
+	g.policy = policy{refused: &netipx.IPSet{}, host: &netipx.IPSet{}, nameServers: buildSet(&servers)}
 	return err
 }
 

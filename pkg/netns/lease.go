@@ -54,14 +54,17 @@ func (b *Bridge) whileEnsured(do func(ensured) error) error {
 	}
 	defer unlock()
 	var host ensured
-	if host.routes, err = readRoutes(); err != nil {
+	host.routes, err = readRoutes()
+	if err != nil {
 		return err
 	}
-	if host.firewall, err = nftables.New(nftables.AsLasting()); err != nil {
+	host.firewall, err = nftables.New(nftables.AsLasting())
+	if err != nil {
 		return fmt.Errorf("set up nftables: %w", err)
 	}
 	defer closeLater(host.firewall)
-	if host.bridge, host.subnet, err = b.ensure(host.firewall, host.routes); err != nil {
+	host.bridge, host.subnet, err = b.ensure(host.firewall, host.routes)
+	if err != nil {
 		return err
 	}
 	return do(host)
@@ -78,8 +81,10 @@ func (b *Bridge) addPort(guest Guest, on ensured) (netip.Addr, error) {
 		host := firstGuest + (start+i)%count
 		address := nth(subnet, host)
 		port := netlink.NewVeth(netlink.NewLinkAttrs())
-		port.Name, port.MTU = fmt.Sprintf("%s%04x", b.name, host), on.routes.mtu
-		port.PeerName, port.PeerNamespace = guestLink, netlink.NsPid(guest.PID)
+		port.Name = fmt.Sprintf("%s%04x", b.name, host)
+		port.MTU = on.routes.mtu
+		port.PeerName = guestLink
+		port.PeerNamespace = netlink.NsPid(guest.PID)
 		// One hardware address for each IP address keeps the host's ARP cache true.
 		port.PeerHardwareAddr = append(net.HardwareAddr{0x02, 0x6e}, address.AsSlice()...)
 		port.NumTxQueues, port.NumRxQueues = 1, 1
@@ -88,7 +93,7 @@ func (b *Bridge) addPort(guest Guest, on ensured) (netip.Addr, error) {
 		} else if err != nil {
 			return netip.Addr{}, fmt.Errorf("add a veth pair: %w", err)
 		}
-		if err := plug(port, on.bridge, b.portAlias(guest.ID)); err != nil {
+		if err := joinBridge(port, on.bridge, b.portAlias(guest.ID)); err != nil {
 			return netip.Addr{}, errors.Join(fmt.Errorf("join bridge %s: %w", b.name, err), netlink.LinkDel(port))
 		}
 		return address, nil
@@ -98,8 +103,8 @@ func (b *Bridge) addPort(guest Guest, on ensured) (netip.Addr, error) {
 		ErrExhausted, subnet, count, SubnetVariable)
 }
 
-// plug raises the port last, so that it never carries a frame while it is not isolated.
-func plug(port, bridge netlink.Link, alias string) error {
+// joinBridge raises the port last, so that it never carries a frame while it is not isolated.
+func joinBridge(port, bridge netlink.Link, alias string) error {
 	if err := netlink.LinkAddAltName(port, alias); err != nil {
 		return err
 	}
@@ -131,7 +136,8 @@ func (l lease) configure(pid int) error {
 		if err := netlink.LinkSetUp(link); err != nil {
 			return err
 		}
-		return netlink.RouteAdd(&netlink.Route{LinkIndex: link.Attrs().Index, Gw: gateway(l.address.Masked()).AsSlice()})
+		via := gateway(l.address.Masked())
+		return netlink.RouteAdd(&netlink.Route{LinkIndex: link.Attrs().Index, Gw: via.AsSlice()})
 	})
 	if err != nil {
 		return fmt.Errorf("set up the sandbox's %s: %w", guestLink, err)

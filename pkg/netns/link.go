@@ -30,7 +30,8 @@ func deleteLink(name string) error {
 	if link == nil {
 		return err
 	}
-	if err := netlink.LinkDel(link); err != nil && !errors.Is(err, unix.ENODEV) {
+	err = netlink.LinkDel(link)
+	if err != nil && !errors.Is(err, unix.ENODEV) {
 		return fmt.Errorf("delete link %s: %w", link.Attrs().Name, err)
 	}
 	return nil

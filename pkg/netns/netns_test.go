@@ -16,21 +16,41 @@ import (
 func TestNameServersAreWithinAGuestsReach(t *testing.T) {
 	const stub = "nameserver 127.0.0.53\noptions edns0 trust-ad\n"
 	for name, test := range map[string]struct{ chosen, first, second, want string }{
-		"C8: a stub gives way to what is behind it": {"", stub, "nameserver 192.0.2.53\nsearch a.test", "nameserver 192.0.2.53\nsearch a.test\n"},
-		"the host's own come first":                 {"", "nameserver ::1\nnameserver 2001:db8::1\nnameserver 192.0.2.1", "nameserver 192.0.2.2", "nameserver 192.0.2.1\n"},
-		"BOM, CRLF and comments":                    {"", "\ufeffnameserver\t192.0.2.1 # ours\r\n;nameserver 192.0.2.9\r\n", "", "nameserver 192.0.2.1\n"},
-		"chosen":                                    {"192.0.2.7, 192.0.2.8", "nameserver 192.0.2.1", "", "nameserver 192.0.2.7\nnameserver 192.0.2.8\n"},
-		"none":                                      {"", stub, "", "# The host has no name server that a sandbox can reach. Set NATIVESANDBOX_DNS there.\n"},
+		"a stub gives way to what is behind it": {
+			"", stub, "nameserver 192.0.2.53\nsearch a.test",
+			"nameserver 192.0.2.53\nsearch a.test\n",
+		},
+		"the host's own come first": {
+			"", "nameserver ::1\nnameserver 2001:db8::1\nnameserver 192.0.2.1", "nameserver 192.0.2.2",
+			"nameserver 192.0.2.1\n",
+		},
+		"BOM, CRLF and comments": {
+			"", "\ufeffnameserver\t192.0.2.1 # ours\r\n;nameserver 192.0.2.9\r\n", "",
+			"nameserver 192.0.2.1\n",
+		},
+		"chosen": {
+			"192.0.2.7, 192.0.2.8", "nameserver 192.0.2.1", "",
+			"nameserver 192.0.2.7\nnameserver 192.0.2.8\n",
+		},
+		"none": {
+			"", stub, "",
+			"# The host has no name server that a sandbox can reach. Set NATIVESANDBOX_DNS there.\n",
+		},
 	} {
 		first, second := filepath.Join(t.TempDir(), "first"), filepath.Join(t.TempDir(), "second")
-		if err := errors.Join(os.WriteFile(first, []byte(test.first), 0o600), os.WriteFile(second, []byte(test.second), 0o600)); err != nil {
+		if err := errors.Join(
+			os.WriteFile(first, []byte(test.first), 0o600),
+			os.WriteFile(second, []byte(test.second), 0o600),
+		); err != nil {
 			t.Fatal(err)
 		}
-		if found, err := findDNS(test.chosen, first, first+".missing", second); err != nil || string(found.format()) != test.want {
+		found, err := findDNS(test.chosen, first, first+".missing", second)
+		if err != nil || string(found.format()) != test.want {
 			t.Errorf("%s: got %q, %v", name, found.format(), err)
 		}
 	}
-	if _, err := findDNS("127.0.0.1"); err == nil || !strings.Contains(err.Error(), DNSVariable) {
+	_, err := findDNS("127.0.0.1")
+	if err == nil || !strings.Contains(err.Error(), DNSVariable) {
 		t.Errorf("a loopback server gave %v", err)
 	}
 }
@@ -57,20 +77,24 @@ func TestChosenSubnetAvoidsEveryRoute(t *testing.T) {
 		if err != nil && (!errors.Is(err, ErrUnsupported) || len(taken) < len(pools())) {
 			t.Fatal(err)
 		}
-		if err == nil && (slices.ContainsFunc(taken, subnet.Overlaps) || !subnet.Addr().IsPrivate() || subnet != subnet.Masked()) {
+		if err == nil &&
+			(slices.ContainsFunc(taken, subnet.Overlaps) || !subnet.Addr().IsPrivate() || subnet != subnet.Masked()) {
 			t.Fatalf("chose %s", subnet)
 		}
 	})
 }
 
 func TestBadSubnetsAreRefused(t *testing.T) {
-	for _, subnet := range []string{"10.1.0.0", "10.1.0.0/31", "fd00::/24", "127.0.0.0/24", "224.0.0.0/24", "0.0.0.0/24", "words"} {
+	for _, subnet := range []string{
+		"10.1.0.0", "10.1.0.0/31", "fd00::/24", "127.0.0.0/24", "224.0.0.0/24", "0.0.0.0/24", "words",
+	} {
 		if _, err := NewBridge("/root", subnet); err == nil {
 			t.Errorf("%s was accepted", subnet)
 		}
 	}
 	bridge, _ := NewBridge("/root", " 10.1.0.9/24 ")
-	if _, err := bridge.chooseSubnet([]netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}); err == nil || !strings.Contains(err.Error(), "10.1.0.0/24 overlaps 10.0.0.0/8") {
+	_, err := bridge.chooseSubnet([]netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")})
+	if err == nil || !strings.Contains(err.Error(), "10.1.0.0/24 overlaps 10.0.0.0/8") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -27,7 +27,7 @@ func bridgeNeighbours(subnet netip.Prefix) neighbours {
 	otherGuests := netipx.IPRangeFrom(nth(subnet, firstGuest), netipx.PrefixLastIP(subnet))
 	var host netipx.IPSetBuilder
 	host.Add(gateway(subnet)) // the routes may be from before the bridge had it
-	return neighbours{host: finish(&host), closed: otherGuests}
+	return neighbours{host: buildSet(&host), closed: otherGuests}
 }
 
 // slirpNeighbours closes the addresses below the guest's, where slirp4netns has its aliases for the host.
@@ -39,7 +39,7 @@ func newPolicy(guest Guest, routes hostRoutes, near neighbours, nameServers *net
 	var host netipx.IPSetBuilder
 	host.AddSet(routes.ownAddresses())
 	host.AddSet(near.host)
-	p := policy{nameServers: nameServers, host: finish(&host)}
+	p := policy{nameServers: nameServers, host: buildSet(&host)}
 
 	var refused netipx.IPSetBuilder
 	refused.AddSet(specialAddresses())
@@ -51,7 +51,7 @@ func newPolicy(guest Guest, routes hostRoutes, near neighbours, nameServers *net
 	// On the host's side, both of these mean its loopback.
 	refused.AddPrefix(loopbackRange())
 	refused.AddPrefix(netip.PrefixFrom(netip.IPv4Unspecified(), 8))
-	p.refused = finish(&refused)
+	p.refused = buildSet(&refused)
 	return p
 }
 
@@ -65,11 +65,11 @@ func (p policy) opensPublicHostAddress() bool {
 	var public netipx.IPSetBuilder
 	public.AddSet(p.host)
 	public.RemoveSet(specialAddresses())
-	if finish(&public).Overlaps(p.nameServers) {
+	if buildSet(&public).Overlaps(p.nameServers) {
 		return true
 	}
 	public.RemoveSet(p.refused)
-	return len(finish(&public).Ranges()) > 0
+	return len(buildSet(&public).Ranges()) > 0
 }
 
 func loopbackRange() netip.Prefix { return netip.MustParsePrefix("127.0.0.0/8") }
@@ -82,7 +82,7 @@ func specialAddresses() *netipx.IPSet {
 			special.AddPrefix(block.Prefix)
 		}
 	}
-	return finish(&special)
+	return buildSet(&special)
 }
 
 // ownAddresses are those at which the host takes packets for itself, whether a link has them or only a route.
@@ -97,5 +97,5 @@ func (r hostRoutes) ownAddresses() *netipx.IPSet {
 			own.AddPrefix(network)
 		}
 	}
-	return finish(&own)
+	return buildSet(&own)
 }

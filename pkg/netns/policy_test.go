@@ -41,7 +41,7 @@ func TestPolicyRefusesAllButThePublicInternet(t *testing.T) {
 		if test.grant != "" {
 			guest.AllowPrivateNet = []netip.Prefix{netip.MustParsePrefix(test.grant)}
 		}
-		got := newPolicy(guest, routes, near, finish(&servers)).allows(netip.MustParseAddrPort(test.remote))
+		got := newPolicy(guest, routes, near, buildSet(&servers)).allows(netip.MustParseAddrPort(test.remote))
 		if got != test.want {
 			t.Errorf("%s: allowed is %v", test.what, got)
 		}

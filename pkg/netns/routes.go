@@ -26,9 +26,10 @@ type hostRoutes struct {
 
 func readRoutes() (hostRoutes, error) {
 	var routes hostRoutes
+	everyTable := &netlink.Route{Table: unix.RT_TABLE_UNSPEC}
 	err := error(netlink.ErrDumpInterrupted)
 	for try := 0; try < 10 && errors.Is(err, netlink.ErrDumpInterrupted); try++ {
-		routes.all, err = netlink.RouteListFiltered(netlink.FAMILY_V4, &netlink.Route{Table: unix.RT_TABLE_UNSPEC}, netlink.RT_FILTER_TABLE)
+		routes.all, err = netlink.RouteListFiltered(netlink.FAMILY_V4, everyTable, netlink.RT_FILTER_TABLE)
 	}
 	if err != nil {
 		return routes, fmt.Errorf("read the host's routes: %w", err)
@@ -38,7 +39,8 @@ func readRoutes() (hostRoutes, error) {
 	for _, route := range routes.all {
 		for _, index := range nextHops(route) {
 			if _, seen := links[index]; !seen {
-				if links[index], err = uplink(index); err != nil {
+				links[index], err = uplink(index)
+				if err != nil {
 					return routes, err
 				}
 				if links[index] != nil {
@@ -68,7 +70,8 @@ func uplink(index int) (*netlink.LinkAttrs, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the host's links: %w", err)
 	}
-	if attrs := link.Attrs(); attrs.RawFlags&unix.IFF_LOOPBACK == 0 && !strings.HasPrefix(attrs.Name, linkPrefix) {
+	attrs := link.Attrs()
+	if attrs.RawFlags&unix.IFF_LOOPBACK == 0 && !strings.HasPrefix(attrs.Name, linkPrefix) {
 		return attrs, nil
 	}
 	return nil, nil

@@ -10,8 +10,8 @@ import (
 	"go4.org/netipx"
 )
 
-// finish returns what a builder holds. Its only error is for an invalid address or range, which it leaves out.
-func finish(builder *netipx.IPSetBuilder) *netipx.IPSet {
+// buildSet returns what a builder holds. Its only error is for an invalid address or range, which it leaves out.
+func buildSet(builder *netipx.IPSetBuilder) *netipx.IPSet {
 	addresses, _ := builder.IPSet()
 	return addresses
 }

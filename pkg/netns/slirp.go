@@ -26,10 +26,12 @@ var errNoLifeline = errors.New("a guest needs a Lifeline when the caller is not 
 func findSlirp() (string, error) {
 	path, err := exec.LookPath("slirp4netns")
 	if err != nil {
-		return "", fmt.Errorf("%w: without root it needs slirp4netns; run `sudo apt-get install slirp4netns`, or use --network none", ErrUnsupported)
+		return "", fmt.Errorf("%w: without root it needs slirp4netns; "+
+			"run `sudo apt-get install slirp4netns`, or use --network none", ErrUnsupported)
 	}
 	if err := unix.Access("/dev/net/tun", unix.R_OK|unix.W_OK); err != nil {
-		return "", fmt.Errorf("%w: /dev/net/tun: %w; run `sudo modprobe tun && sudo chmod 666 /dev/net/tun`, or use --network none", ErrUnsupported, err)
+		return "", fmt.Errorf("%w: /dev/net/tun: %w; "+
+			"run `sudo modprobe tun && sudo chmod 666 /dev/net/tun`, or use --network none", ErrUnsupported, err)
 	}
 	return path, nil
 }
@@ -52,16 +54,19 @@ func (b *Bridge) attachSlirp(ctx context.Context, guest Guest, guard *guard) (ne
 		return netip.Addr{}, err
 	}
 	if guestCount(subnet) < slirpGuest {
-		return netip.Addr{}, fmt.Errorf("without root the subnet must be a /25 or larger, not %s; change or unset %s", subnet, SubnetVariable)
+		return netip.Addr{}, fmt.Errorf("without root the subnet must be a /25 or larger, not %s; "+
+			"change or unset %s", subnet, SubnetVariable)
 	}
 	address := nth(subnet, slirpGuest)
 	if err := guard.write(newPolicy(guest, routes, slirpNeighbours(address), guard.nameServers)); err != nil {
 		return netip.Addr{}, explain(err)
 	}
-	cmd := exec.Command(path, "--configure", "--disable-host-loopback", "--disable-dns", "--enable-sandbox", "--enable-seccomp",
+	cmd := exec.Command(path,
+		"--configure", "--disable-host-loopback", "--disable-dns", "--enable-sandbox", "--enable-seccomp",
 		"--mtu", strconv.Itoa(routes.mtu), "--cidr", subnet.String(), "--exit-fd", "3", "--ready-fd", "4",
 		strconv.Itoa(guest.PID), guestLink)
-	cmd.Dir, cmd.Env = "/", []string{}
+	cmd.Dir = "/"
+	cmd.Env = []string{}
 	cmd.ExtraFiles = []*os.File{guest.Lifeline}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := startSlirp(ctx, cmd); err != nil {
@@ -158,7 +163,8 @@ func startSlirp(ctx context.Context, cmd *exec.Cmd) error {
 		return err
 	}
 	defer ready.Close()
-	cmd.Stderr, cmd.ExtraFiles = log, append(cmd.ExtraFiles, signal)
+	cmd.Stderr = log
+	cmd.ExtraFiles = append(cmd.ExtraFiles, signal)
 	err = cmd.Start()
 	signal.Close()
 	if err != nil {
@@ -177,5 +183,6 @@ func startSlirp(ctx context.Context, cmd *exec.Cmd) error {
 		return fmt.Errorf("wait for slirp4netns: %w", ctx.Err())
 	}
 	said, _ := io.ReadAll(io.NewSectionReader(log, 0, logSize))
-	return fmt.Errorf("%w: slirp4netns failed: %s; fix that, or use --network none", ErrUnsupported, strings.Trim(string(said), "\x00\n"))
+	return fmt.Errorf("%w: slirp4netns failed: %s; fix that, or use --network none",
+		ErrUnsupported, strings.Trim(string(said), "\x00\n"))
 }

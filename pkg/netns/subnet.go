@@ -25,8 +25,10 @@ func pools() []netip.Prefix {
 
 func parseSubnet(text string) (netip.Prefix, error) {
 	subnet, err := netip.ParsePrefix(text)
-	if err != nil || !subnet.Addr().Is4() || !subnet.Addr().IsGlobalUnicast() || subnet.Bits() < 16 || subnet.Bits() > 30 {
-		return netip.Prefix{}, fmt.Errorf("subnet %q is not an IPv4 unicast subnet from /16 to /30; set %s to one like 10.50.0.0/24", text, SubnetVariable)
+	isUnicast := subnet.Addr().Is4() && subnet.Addr().IsGlobalUnicast()
+	if err != nil || !isUnicast || subnet.Bits() < 16 || subnet.Bits() > 30 {
+		return netip.Prefix{}, fmt.Errorf("subnet %q is not an IPv4 unicast subnet from /16 to /30; "+
+			"set %s to one like 10.50.0.0/24", text, SubnetVariable)
 	}
 	return subnet.Masked(), nil
 }
@@ -46,7 +48,8 @@ func guestCount(subnet netip.Prefix) int { return 1<<(32-subnet.Bits()) - 3 }
 func (b *Bridge) chooseSubnet(taken []netip.Prefix) (netip.Prefix, error) {
 	if b.subnet.IsValid() {
 		if i := slices.IndexFunc(taken, b.subnet.Overlaps); i >= 0 {
-			return netip.Prefix{}, fmt.Errorf("subnet %s overlaps %s, which this host already uses; set %s to another, or unset it", b.subnet, taken[i], SubnetVariable)
+			return netip.Prefix{}, fmt.Errorf("subnet %s overlaps %s, which this host already uses; "+
+				"set %s to another, or unset it", b.subnet, taken[i], SubnetVariable)
 		}
 		return b.subnet, nil
 	}
@@ -60,5 +63,6 @@ func (b *Bridge) chooseSubnet(taken []netip.Prefix) (netip.Prefix, error) {
 			}
 		}
 	}
-	return netip.Prefix{}, fmt.Errorf("%w: the host's routes cover all of %v; set %s to a free subnet, or use --network none", ErrUnsupported, pools(), SubnetVariable)
+	return netip.Prefix{}, fmt.Errorf("%w: the host's routes cover all of %v; "+
+		"set %s to a free subnet, or use --network none", ErrUnsupported, pools(), SubnetVariable)
 }

@@ -63,10 +63,12 @@ func (c *Conn) Send(message any, files ...*os.File) error {
 	err = raw.Write(func(fd uintptr) bool {
 		for len(frame) > 0 {
 			var n int
-			if n, sendErr = syscall.SendmsgN(int(fd), frame, rights, nil, syscall.MSG_NOSIGNAL); sendErr != nil {
+			n, sendErr = syscall.SendmsgN(int(fd), frame, rights, nil, syscall.MSG_NOSIGNAL)
+			if sendErr != nil {
 				return !errors.Is(sendErr, syscall.EAGAIN)
 			}
-			frame, rights = frame[n:], nil
+			frame = frame[n:]
+			rights = nil // they went with the first byte
 		}
 		return true
 	})
@@ -115,7 +117,8 @@ func (c *Conn) receiveStart(into []byte) (n int, files []*os.File, err error) {
 		n, rightsSize, flags, _, receiveErr = syscall.Recvmsg(int(fd), into, rights, syscall.MSG_CMSG_CLOEXEC)
 		return !errors.Is(receiveErr, syscall.EAGAIN)
 	})
-	if err = errors.Join(err, receiveErr); err != nil {
+	err = errors.Join(err, receiveErr)
+	if err != nil {
 		return 0, nil, err
 	}
 	controls, err := syscall.ParseSocketControlMessage(rights[:rightsSize])

@@ -22,7 +22,11 @@ func TestFilesStayWithTheirMessage(t *testing.T) {
 	a, b := pair(t)
 	large := bytes.Repeat([]byte{0xff}, 1<<20) // more than the socket holds
 	go func() {
-		_ = errors.Join(a.Send(Request{Dir: large}), a.Send(Request{Dir: large}, os.Stdin, os.Stdout), a.Send(Request{Dir: large}))
+		_ = errors.Join(
+			a.Send(Request{Dir: large}),
+			a.Send(Request{Dir: large}, os.Stdin, os.Stdout),
+			a.Send(Request{Dir: large}),
+		)
 		a.Close()
 	}()
 	for _, want := range []int{0, 2, 0} {

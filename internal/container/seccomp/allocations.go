@@ -76,7 +76,8 @@ func hasNotification(listener uintptr) bool {
 func answerAllocation(listener uintptr, approve func(bytes int64) bool) {
 	const lengthArgument = 3
 	var asked notification
-	_, _, errno := unix.Syscall(unix.SYS_IOCTL, listener, unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&asked)))
+	_, _, errno := unix.Syscall(unix.SYS_IOCTL, listener,
+		unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&asked)))
 	if errno != 0 {
 		return
 	}

@@ -30,7 +30,10 @@ func load(name string) (*unix.SockFprog, error) {
 	if err != nil {
 		return nil, fmt.Errorf("no seccomp filter for %s; use an amd64 or arm64 host", runtime.GOARCH)
 	}
-	return &unix.SockFprog{Len: uint16(len(code) / unix.SizeofSockFilter), Filter: (*unix.SockFilter)(unsafe.Pointer(&code[0]))}, nil
+	return &unix.SockFprog{
+		Len:    uint16(len(code) / unix.SizeofSockFilter),
+		Filter: (*unix.SockFilter)(unsafe.Pointer(&code[0])),
+	}, nil
 }
 
 // Install puts a filter on every thread of this process, for good.

@@ -8,7 +8,8 @@ import (
 
 // String is the tag or pseudo-version that Go recorded, without its "v".
 func String() string {
-	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {
+	info, ok := debug.ReadBuildInfo()
+	if ok && strings.HasPrefix(info.Main.Version, "v") {
 		return info.Main.Version[1:]
 	}
 	return "0.0.0-unknown" // built outside a git clone

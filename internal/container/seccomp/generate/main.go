@@ -49,7 +49,8 @@ func generate() (map[string][]byte, error) {
 			if err != nil {
 				return nil, err
 			}
-			if files[name+"_"+arch+".bpf"], err = binary.Append(nil, binary.LittleEndian, raw); err != nil {
+			files[name+"_"+arch+".bpf"], err = binary.Append(nil, binary.LittleEndian, raw)
+			if err != nil {
 				return nil, err
 			}
 		}

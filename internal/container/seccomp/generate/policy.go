@@ -34,7 +34,8 @@ var (
 func allowedCalls() map[string]bool {
 	allowed := map[string]bool{"arch_prctl": true, "clone3": true}
 	for _, rule := range docker.DefaultProfile().Syscalls {
-		conditional := len(rule.Args) > 0 || rule.Includes != nil && len(rule.Includes.Caps)+len(rule.Includes.Arches) > 0
+		forSome := rule.Includes != nil && len(rule.Includes.Caps)+len(rule.Includes.Arches) > 0
+		conditional := forSome || len(rule.Args) > 0
 		if rule.Action == specs.ActAllow && !conditional {
 			for _, name := range rule.Names {
 				allowed[name] = true
@@ -51,12 +52,13 @@ func sandboxFilter(auditArch uint32, numbers map[string]uint32) []bpf.Instructio
 		bpf.RetConstant{Val: unix.SECCOMP_RET_KILL_PROCESS},
 		loadNumber,
 	}
+	const noSuchFamily = unix.SECCOMP_RET_ERRNO | uint32(unix.EAFNOSUPPORT)
 	byArgument := map[string][]bpf.Instruction{
 		"clone": denyBits(namespaceFlags),
 		// The agent gives each command a cgroup namespace. Workloads lack the capability.
 		"unshare":     denyBits(namespaceFlags&^unix.CLONE_NEWCGROUP | unix.CLONE_NEWTIME),
-		"socket":      allowOnly(unix.SECCOMP_RET_ERRNO|uint32(unix.EAFNOSUPPORT), unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK),
-		"socketpair":  allowOnly(unix.SECCOMP_RET_ERRNO|uint32(unix.EAFNOSUPPORT), unix.AF_UNIX),
+		"socket":      allowOnly(noSuchFamily, unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK),
+		"socketpair":  allowOnly(noSuchFamily, unix.AF_UNIX),
 		"personality": allowOnly(deny, 0, 0x8, 0x20000, 0x20008, 0xffffffff),
 	}
 	for _, name := range slices.Sorted(maps.Keys(byArgument)) {

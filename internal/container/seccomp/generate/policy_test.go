@@ -52,8 +52,10 @@ func TestVerdicts(t *testing.T) {
 			argument, want uint32
 		}{
 			{"read", 0, allow}, {"execve", 0, allow}, {"ptrace", 0, allow}, {"newfstatat", 0, allow},
-			{"mount", 0, deny}, {"fsopen", 0, deny}, {"setns", 0, deny}, {"bpf", 0, deny}, {"keyctl", 0, deny}, {"io_uring_setup", 0, deny},
-			{"userfaultfd", 0, deny}, {"perf_event_open", 0, deny}, {"open_by_handle_at", 0, deny}, {"pidfd_getfd", 0, deny},
+			{"mount", 0, deny}, {"fsopen", 0, deny}, {"setns", 0, deny}, {"bpf", 0, deny},
+			{"keyctl", 0, deny}, {"io_uring_setup", 0, deny},
+			{"userfaultfd", 0, deny}, {"perf_event_open", 0, deny}, {"open_by_handle_at", 0, deny},
+			{"pidfd_getfd", 0, deny},
 			{"clone", unix.CLONE_VM | unix.CLONE_THREAD, allow}, {"clone", unix.CLONE_NEWUSER, deny},
 			{"unshare", unix.CLONE_FS, allow}, {"unshare", unix.CLONE_NEWUSER | unix.CLONE_NEWCGROUP, deny},
 			{"socket", unix.AF_INET6, allow}, {"socket", unix.AF_VSOCK, noFamily}, {"socket", unix.AF_ALG, noFamily},
@@ -61,7 +63,8 @@ func TestVerdicts(t *testing.T) {
 			{"a future call", 0, unknown}, {"an x32 call", 0, unknown},
 		} {
 			number, known := numbers[c.call]
-			if got := verdict(t, filter, arch, number, c.argument); !known || got != c.want {
+			got := verdict(t, filter, arch, number, c.argument)
+			if !known || got != c.want {
 				t.Errorf("%s: %s(%#x) gets %#x, want %#x", name, c.call, c.argument, got, c.want)
 			}
 		}
