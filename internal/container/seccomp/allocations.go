@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -50,15 +52,30 @@ func ReviewAllocations(approve func(bytes int64) bool) error {
 	if err != nil {
 		return err
 	}
-	go func() {
+	go keepAnswering(listener, func(fd uintptr) {
+		for hasNotification(fd) {
+			answerAllocation(fd, approve)
+		}
+	})
+	return nil
+}
+
+// keepAnswering calls answerAll whenever the listener may have a notification, until it is closed.
+//
+// The kernel reports POLLERR in place of a notification if a signal comes while it waits for the listener's lock.
+// Go's poller then refuses to wait until the next event, so in the meantime this looks now and then.
+func keepAnswering(listener syscall.RawConn, answerAll func(fd uintptr)) {
+	const pause = 50 * time.Millisecond
+	for {
 		_ = listener.Read(func(fd uintptr) (done bool) {
-			for hasNotification(fd) {
-				answerAllocation(fd, approve)
-			}
+			answerAll(fd)
 			return false
 		})
-	}()
-	return nil
+		if err := listener.Control(answerAll); err != nil {
+			return
+		}
+		time.Sleep(pause)
+	}
 }
 
 // hasNotification is needed because receiving one blocks whatever the descriptor's flags.
@@ -66,7 +83,8 @@ func hasNotification(listener uintptr) bool {
 	ready := []unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}}
 	for {
 		_, err := unix.Poll(ready, 0)
-		if !errors.Is(err, unix.EINTR) {
+		interrupted := errors.Is(err, unix.EINTR) || ready[0].Revents == unix.POLLERR
+		if !interrupted {
 			return ready[0].Revents&unix.POLLIN != 0
 		}
 	}
