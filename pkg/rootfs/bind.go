@@ -17,7 +17,8 @@ func cloneTree(source string, resolve uint64) (*os.File, error) {
 		return nil, err
 	}
 	defer file.Close()
-	fd, err := unix.OpenTree(int(file.Fd()), "", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_EMPTY_PATH|unix.AT_RECURSIVE)
+	const flags = unix.OPEN_TREE_CLONE | unix.OPEN_TREE_CLOEXEC | unix.AT_EMPTY_PATH | unix.AT_RECURSIVE
+	fd, err := unix.OpenTree(int(file.Fd()), "", flags)
 	if err != nil {
 		return nil, &fs.PathError{Op: "bind", Path: source, Err: err}
 	}
@@ -48,7 +49,8 @@ func (p *Plan) bind(mount Mount) error {
 func (p *Plan) bindShifted(mount Mount) error {
 	tree, err := cloneTree(mount.Source, unix.RESOLVE_NO_SYMLINKS)
 	if errors.Is(err, unix.ELOOP) {
-		return errorOf(ErrInvalid, "the source now passes through a symbolic link; check it, and create the sandbox again")
+		return errorOf(ErrInvalid, "the source now passes through a symbolic link; "+
+			"check it, and create the sandbox again")
 	} else if err != nil {
 		return err
 	}
@@ -63,8 +65,10 @@ func (p *Plan) bindShifted(mount Mount) error {
 		if mount.ReadOnly {
 			needed = 0o004
 		}
-		if err := shiftOwner(tree, ownerOf(info), p.Owner, 1); err != nil && info.Mode()&needed != needed {
-			return errorOf(ErrUnsupported, "its file system has no id-mapped mounts (%w); move it to ext4, XFS or Btrfs, open it to other users, or use `nativesandbox cp`", err)
+		err := shiftOwner(tree, ownerOf(info), p.Owner, 1)
+		if err != nil && info.Mode()&needed != needed {
+			return errorOf(ErrUnsupported, "its file system has no id-mapped mounts (%w); "+
+				"move it to ext4, XFS or Btrfs, open it to other users, or use `nativesandbox cp`", err)
 		}
 	}
 	return p.attach(tree, mount)
@@ -83,7 +87,8 @@ func (p *Plan) attach(tree *os.File, mount Mount) error {
 		return err
 	}
 	defer target.Close()
-	if err := unix.MoveMount(int(tree.Fd()), "", int(target.Fd()), "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH); err != nil {
+	const byDescriptors = unix.MOVE_MOUNT_F_EMPTY_PATH | unix.MOVE_MOUNT_T_EMPTY_PATH
+	if err := unix.MoveMount(int(tree.Fd()), "", int(target.Fd()), "", byDescriptors); err != nil {
 		return fmt.Errorf("mount %s: %w; a folder goes over a folder, and a file over a file", mount.Target, err)
 	}
 	return nil
@@ -109,7 +114,8 @@ func (p *Plan) mountPoint(name string, isDir bool) (point *os.File, err error) {
 	defer dir.Close()
 	owner := p.localOwner()
 	root := confined.Root{Dir: dir, UID: owner.UID, GID: owner.GID}
-	if point, err = root.Locate(name); errors.Is(err, fs.ErrNotExist) {
+	point, err = root.Locate(name)
+	if errors.Is(err, fs.ErrNotExist) {
 		point, err = root.Ensure(name, isDir)
 	}
 	if err != nil {
@@ -117,7 +123,8 @@ func (p *Plan) mountPoint(name string, isDir bool) (point *os.File, err error) {
 	}
 	// A mount over the root itself would take the place of all that was set up.
 	rootInfo, rootErr := dir.Stat()
-	if info, err := point.Stat(); err != nil || rootErr != nil || os.SameFile(info, rootInfo) {
+	info, err := point.Stat()
+	if err != nil || rootErr != nil || os.SameFile(info, rootInfo) {
 		point.Close()
 		return nil, errorOf(ErrInvalid, "the mount point %s leads to the sandbox's root; choose another", name)
 	}

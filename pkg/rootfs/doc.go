@@ -12,7 +12,8 @@ package rootfs
 
 import (
 	"errors"
-	"fmt"
+
+	"github.com/nativesandbox/nativesandbox/internal/host/errkind"
 )
 
 // Errors to test for with errors.Is.
@@ -27,12 +28,6 @@ var (
 	ErrInUse = errors.New("the image is in use")
 )
 
-// kindError is of one of the kinds above without repeating the kind's text.
-type kindError struct{ kind, cause error }
-
-func (e *kindError) Error() string   { return e.cause.Error() }
-func (e *kindError) Unwrap() []error { return []error{e.kind, e.cause} }
-
 func errorOf(kind error, format string, args ...any) error {
-	return &kindError{kind, fmt.Errorf(format, args...)}
+	return errkind.Errorf(kind, format, args...)
 }

@@ -22,7 +22,9 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	plan, err := store.Prepare(rootfs.Config{Image: image, Dir: filepath.Join(dir, "build"), Workspace: filepath.Join(dir, "workspace")})
+	plan, err := store.Prepare(
+		rootfs.Config{Image: image, Dir: filepath.Join(dir, "build"), Workspace: filepath.Join(dir, "workspace")},
+	)
 	if err != nil {
 		log.Fatal(err)
 	}

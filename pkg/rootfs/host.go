@@ -47,7 +47,8 @@ func (s *Store) claimHostLayer(build string) (string, error) {
 	err := s.claim(layer, build)
 	// A sweep may take a new layer before it is claimed.
 	for try := 0; try < 3 && errors.Is(err, fs.ErrNotExist); try++ {
-		if err := s.addLayer(context.Background(), layer, func(dir, _ string) error { return buildHostLayer(dir, s.owner, sources) }); err != nil {
+		fill := func(dir, _ string) error { return buildHostLayer(dir, s.owner, sources) }
+		if err := s.addLayer(context.Background(), layer, fill); err != nil {
 			return "", fmt.Errorf("build the default root: %w", err)
 		}
 		err = s.claim(layer, build)
@@ -86,7 +87,8 @@ func expand(dir, patterns string) (paths []string) {
 			if !strings.HasPrefix(name, literal) { // far cheaper than Match, and this runs at each start
 				continue
 			}
-			if ok, _ := filepath.Match(first, name); ok && rest == "" {
+			ok, _ := filepath.Match(first, name)
+			if ok && rest == "" {
 				paths = append(paths, filepath.Join(dir, name))
 			} else if ok {
 				matches, _ := filepath.Glob(filepath.Join(dir, name, rest))
@@ -114,8 +116,10 @@ func fingerprint(paths []string) string {
 }
 
 func buildHostLayer(dir string, owner Owner, sources []string) error {
-	if info, err := os.Lstat("/bin"); err != nil || info.Mode()&fs.ModeSymlink == 0 {
-		return errorOf(ErrUnsupported, "this host's /bin is not a link into /usr; install the usrmerge package, or pass --image")
+	info, err := os.Lstat("/bin")
+	if err != nil || info.Mode()&fs.ModeSymlink == 0 {
+		return errorOf(ErrUnsupported, "this host's /bin is not a link into /usr; install the usrmerge package, "+
+			"or pass --image")
 	}
 	root := &tree{root: filepath.Join(dir, "root"), owner: owner}
 	for name := range strings.FieldsSeq("usr home opt mnt srv run var/cache var/lib var/log") {
@@ -129,9 +133,11 @@ func buildHostLayer(dir string, owner Owner, sources []string) error {
 			root.symlink(name, target)
 		}
 	}
-	root.file("etc/passwd", []byte("root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/usr/sbin/nologin\n"))
+	root.file("etc/passwd", []byte("root:x:0:0:root:/root:/bin/sh\n"+
+		"nobody:x:65534:65534:nobody:/nonexistent:/usr/sbin/nologin\n"))
 	root.file("etc/group", []byte("root:x:0:\ntty:x:5:\nnogroup:x:65534:\n"))
-	root.file("etc/nsswitch.conf", []byte("passwd: files\ngroup: files\nhosts: files dns\nprotocols: files\nservices: files\n"))
+	root.file("etc/nsswitch.conf", []byte("passwd: files\ngroup: files\nhosts: files dns\n"+
+		"protocols: files\nservices: files\n"))
 	root.symlink("etc/mtab", "../proc/self/mounts")
 	root.symlink("etc/localtime", "/usr/share/zoneinfo/UTC")
 	for _, source := range sources {
@@ -143,7 +149,8 @@ func buildHostLayer(dir string, owner Owner, sources []string) error {
 	usr.dir(".", 0o755)
 	for _, path := range expand("/usr", installDirs) {
 		// A folder here would hide a link of the same name.
-		if real, _ := filepath.EvalSymlinks(path); real == path && isPublicDir(path) && isReachable(path) {
+		real, _ := filepath.EvalSymlinks(path)
+		if real == path && isPublicDir(path) && isReachable(path) {
 			usr.dir(strings.TrimPrefix(path, "/usr/"), 0o755)
 		}
 	}
@@ -189,7 +196,8 @@ func copyPublic(to *tree, path string) {
 			copyPublic(to, filepath.Join(path, entry.Name()))
 		}
 	case info.Mode().IsRegular() && info.Mode()&0o004 != 0:
-		if content, err := os.ReadFile(path); err == nil && !bytes.Contains(content, []byte("PRIVATE KEY-----")) {
+		content, err := os.ReadFile(path)
+		if err == nil && !bytes.Contains(content, []byte("PRIVATE KEY-----")) {
 			to.file(path, content)
 		}
 	}

@@ -22,7 +22,10 @@ func pullLayers(t *testing.T, store *Store, layers ...entries) (Image, error) {
 	for _, layer := range layers {
 		packed = append(packed, imagetest.Layer(t, layer...))
 	}
-	return store.Pull(t.Context(), "oci:"+writeLayout(t, map[string]v1.Image{"latest": imagetest.Image(t, nil, packed...)}))
+	return store.Pull(
+		t.Context(),
+		"oci:"+writeLayout(t, map[string]v1.Image{"latest": imagetest.Image(t, nil, packed...)}),
+	)
 }
 
 func TestLayersApplyInOrder(t *testing.T) {
@@ -68,7 +71,9 @@ func TestNoLayerWritesOutsideItsFolder(t *testing.T) {
 		}
 		var stat unix.Stat_t
 		check(t, unix.Stat(victim, &stat))
-		if string(must(os.ReadFile(victim))) != "safe" || stat.Nlink != 1 || stat.Mode&0o777 != 0o600 || int(stat.Uid) != os.Geteuid() || len(must(listDir(outside))) != 1 {
+		if string(must(os.ReadFile(victim))) != "safe" || stat.Nlink != 1 || stat.Mode&0o777 != 0o600 ||
+			int(stat.Uid) != os.Geteuid() ||
+			len(must(listDir(outside))) != 1 {
 			t.Fatalf("%s: the layer reached outside", name)
 		}
 	}
@@ -76,14 +81,19 @@ func TestNoLayerWritesOutsideItsFolder(t *testing.T) {
 
 func TestDevicesAndAttributesAreDroppedAndIDsShifted(t *testing.T) {
 	store, marked, stranger := newStore(t), file("marked", ""), file("stranger", "")
-	marked.Uid, marked.Mode, marked.PAXRecords = 42, 0o4755, map[string]string{"SCHILY.xattr.user.overlay.redirect": "/x"}
+	marked.Uid = 42
+	marked.Mode = 0o4755
+	marked.PAXRecords = map[string]string{
+		"SCHILY.xattr.user.overlay.redirect": "/x",
+	}
 	stranger.Uid = 1 << 20
 	image, err := pullLayers(t, store, entries{marked, stranger,
 		{Header: tar.Header{Typeflag: tar.TypeChar, Name: "null", Devmajor: 1, Devminor: 3}},
 		{Header: tar.Header{Typeflag: tar.TypeDir, Name: "closed", Mode: 0o555}}, file("closed/in", "x")})
 	check(t, err)
 	wantFile(t, store, image, "closed/in", "x")
-	if _, err := unix.Getxattr(pathIn(store, image, "marked"), "user.overlay.redirect", nil); err == nil || exists(pathIn(store, image, "null")) {
+	_, err = unix.Getxattr(pathIn(store, image, "marked"), "user.overlay.redirect", nil)
+	if err == nil || exists(pathIn(store, image, "null")) {
 		t.Error("an attribute or a device was kept")
 	}
 	for name, uid := range map[string]int{"marked": 42, "stranger": 65534, "closed": 0} {

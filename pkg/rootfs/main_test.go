@@ -67,7 +67,8 @@ func pathIn(store *Store, image Image, name string) string {
 
 func wantFile(t *testing.T, store *Store, image Image, name, want string) {
 	t.Helper()
-	if got, err := os.ReadFile(pathIn(store, image, name)); err != nil || string(got) != want {
+	got, err := os.ReadFile(pathIn(store, image, name))
+	if err != nil || string(got) != want {
 		t.Errorf("%s holds %q (%v), want %q", name, got, err, want)
 	}
 }

@@ -35,7 +35,8 @@ const (
 // namespace made for the purpose; the mounts end with that namespace.
 func (p *Plan) Mount() (string, error) {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
-		return "", errorOf(ErrUnsupported, "make the mount namespace private: %w; this needs CAP_SYS_ADMIN or user namespaces", err)
+		return "", errorOf(ErrUnsupported, "make the mount namespace private: %w; "+
+			"this needs CAP_SYS_ADMIN or user namespaces", err)
 	}
 	if err := unix.Mount("tmpfs", stage, "tmpfs", safeFlags, "mode=755,size=4m"); err != nil {
 		return "", fmt.Errorf("mount a tmpfs: %w", err)
@@ -75,7 +76,8 @@ func (p *Plan) writeTop(dir string) error {
 	}
 	top.dir("tmp", 0o777|fs.ModeSticky)
 	for _, bind := range p.Config.Binds { // these hide any link that the image has in their place
-		if info, err := os.Stat(bind.Source); err == nil && info.IsDir() {
+		info, err := os.Stat(bind.Source)
+		if err == nil && info.IsDir() {
 			top.dir(bind.Target, 0o755)
 		} else {
 			top.file(bind.Target, nil)
@@ -83,7 +85,9 @@ func (p *Plan) writeTop(dir string) error {
 	}
 	name := cmp.Or(p.Config.Hostname, "sandbox")
 	top.file("etc/hostname", []byte(name+"\n"))
-	top.file("etc/hosts", []byte("127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n127.0.1.1\t"+name+"\n"))
+	top.file("etc/hosts", []byte("127.0.0.1\tlocalhost\n"+
+		"::1\tlocalhost ip6-localhost ip6-loopback\n"+
+		"127.0.1.1\t"+name+"\n"))
 	top.file("etc/resolv.conf", p.Config.ResolvConf)
 	if p.hasDir(aptSettings) { // apt would fail to switch to a user of its own, which takes capabilities
 		top.file(aptSettings+"/00nativesandbox", []byte("APT::Sandbox::User \"root\";\n"))
@@ -98,7 +102,8 @@ func (p *Plan) hasDir(name string) bool {
 	if p.Layer == "" {
 		return false
 	}
-	dir, err := confined.OpenAt(unix.AT_FDCWD, filepath.Join(p.Layer, "root", name), unix.O_PATH|unix.O_DIRECTORY, unix.RESOLVE_NO_SYMLINKS)
+	inLayer := filepath.Join(p.Layer, "root", name)
+	dir, err := confined.OpenAt(unix.AT_FDCWD, inLayer, unix.O_PATH|unix.O_DIRECTORY, unix.RESOLVE_NO_SYMLINKS)
 	return err == nil && dir.Close() == nil
 }
 
@@ -118,7 +123,8 @@ func (p *Plan) mountDisk() error {
 		return err
 	}
 	if size := int64(stat.Blocks) * stat.Bsize; size > want.Bytes {
-		return errorOf(ErrUnsupported, "the disk holds %d bytes, more than its limit of %d; create the sandbox with a larger --disk", size, want.Bytes)
+		return errorOf(ErrUnsupported, "the disk holds %d bytes, more than its limit of %d; "+
+			"create the sandbox with a larger --disk", size, want.Bytes)
 	}
 	if err := unix.MoveMount(int(mount.Fd()), "", unix.AT_FDCWD, stageDisk, unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
 		return fmt.Errorf("mount the disk: %w", err)
@@ -127,7 +133,8 @@ func (p *Plan) mountDisk() error {
 	if p.Config.Rehearsal {
 		return nil
 	}
-	if p.Config.Dir, err = disk.MakeBuild(stageDisk, want.Build); err != nil {
+	p.Config.Dir, err = disk.MakeBuild(stageDisk, want.Build)
+	if err != nil {
 		return fmt.Errorf("make an overlay on the sandbox's disk: %w; remove some files, or pass a larger --disk", err)
 	}
 	return nil
@@ -175,7 +182,8 @@ func (p *Plan) mountTmp() error {
 
 func (p *Plan) mountUsers() error {
 	// A parent sorts before what is mounted beneath it.
-	for _, mount := range slices.SortedFunc(slices.Values(p.Config.Mounts), func(a, b Mount) int { return strings.Compare(a.Target, b.Target) }) {
+	byTarget := func(a, b Mount) int { return strings.Compare(a.Target, b.Target) }
+	for _, mount := range slices.SortedFunc(slices.Values(p.Config.Mounts), byTarget) {
 		if err := p.bindShifted(mount); err != nil {
 			return fmt.Errorf("mount %s at %s: %w", mount.Source, mount.Target, err)
 		}

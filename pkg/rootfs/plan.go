@@ -101,7 +101,8 @@ func (s *Store) claimImage(image Image, build string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err = s.claim(layer, build); errors.Is(err, fs.ErrNotExist) {
+	err = s.claim(layer, build)
+	if errors.Is(err, fs.ErrNotExist) {
 		err = errorOf(ErrNoImage, "image %s is no longer stored; create the sandbox again with --image", image.Ref)
 	}
 	return layer, err
@@ -119,7 +120,8 @@ func (s *Store) makeOwned(dir string) error {
 func (o Owner) ensureDir(dir string) error {
 	err := os.Mkdir(dir, 0o755)
 	if errors.Is(err, fs.ErrExist) {
-		if info, err := os.Lstat(dir); err != nil || ownerOf(info).UID != os.Geteuid() || o.UID == os.Geteuid() {
+		info, err := os.Lstat(dir)
+		if err != nil || ownerOf(info).UID != os.Geteuid() || o.UID == os.Geteuid() {
 			return err
 		}
 	} else if err != nil {

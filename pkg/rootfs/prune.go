@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gofrs/flock"
 	"golang.org/x/sys/unix"
 )
 
@@ -47,7 +48,12 @@ func (s *Store) Images() ([]StoredImage, error) {
 			continue
 		}
 		record, err := s.readImage(digest)
-		image := StoredImage{Digest: digest, Refs: append([]string{}, refs[digest]...), SizeBytes: record.Bytes, PulledAt: record.PulledAt}
+		image := StoredImage{
+			Digest:    digest,
+			Refs:      append([]string{}, refs[digest]...),
+			SizeBytes: record.Bytes,
+			PulledAt:  record.PulledAt,
+		}
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err != nil {
@@ -94,7 +100,7 @@ func (s *Store) Remove(digest string) error {
 
 // retire moves an unused layer among the work folders, where any sweep may remove it.
 func (s *Store) retire(layer string) error {
-	unlock, err := s.lock(unix.LOCK_EX)
+	unlock, err := s.lock((*flock.Flock).Lock)
 	if err != nil {
 		return err
 	}
@@ -122,7 +128,8 @@ func (s *Store) Sweep() error {
 	current, _ := s.hostLayer()
 	for _, layer := range layers {
 		if strings.HasPrefix(filepath.Base(layer), Host+"-") && layer != current {
-			if err := s.retire(layer); err != nil && !errors.Is(err, ErrInUse) {
+			err := s.retire(layer)
+			if err != nil && !errors.Is(err, ErrInUse) {
 				return err
 			}
 		}
@@ -131,7 +138,7 @@ func (s *Store) Sweep() error {
 }
 
 func (s *Store) sweepNames() error {
-	unlock, err := s.lock(unix.LOCK_EX)
+	unlock, err := s.lock((*flock.Flock).Lock)
 	if err != nil {
 		return err
 	}
@@ -142,7 +149,8 @@ func (s *Store) sweepNames() error {
 		if errors.Is(readJSON(path, &name), errNewer) {
 			continue
 		}
-		if dir, _ := s.imageDir(name.Digest); !exists(dir) || path != s.namePath(name.Ref) {
+		dir, _ := s.imageDir(name.Digest)
+		if !exists(dir) || path != s.namePath(name.Ref) {
 			err = errors.Join(err, os.Remove(path))
 		}
 	}

@@ -55,7 +55,8 @@ func (s *Store) Resolve(ctx context.Context, ref string) (Image, error) {
 
 // Pull asks the source which image ref names now, and unpacks it unless the store has it.
 func (s *Store) Pull(ctx context.Context, ref string) (Image, error) {
-	if _, isDigest := digestHex(ref); isDigest || ref == "" || ref == Host || ref == Scratch {
+	_, isDigest := digestHex(ref)
+	if isDigest || ref == "" || ref == Host || ref == Scratch {
 		return s.Resolve(ctx, ref)
 	}
 	source, name, err := parseRef(ref)
@@ -92,9 +93,15 @@ func (s *Store) pull(ctx context.Context, source pullproto.Source, name string) 
 	}
 	err = s.addLayer(ctx, layer, func(dir, scratch string) error {
 		defer helper.stop() // before the folder is moved or removed
-		request := pullproto.Unpack{Dir: filepath.Join(dir, "root"), Scratch: scratch, MaxBytes: limit, MaxEntries: maxImageEntries}
+		request := pullproto.Unpack{
+			Dir:        filepath.Join(dir, "root"),
+			Scratch:    scratch,
+			MaxBytes:   limit,
+			MaxEntries: maxImageEntries,
+		}
 		if os.Geteuid() == 0 {
-			request.UID, request.GID, request.IDs = s.owner.UID, s.owner.GID, idCount
+			request.UID, request.GID = s.owner.UID, s.owner.GID
+			request.IDs = idCount
 		}
 		if err := s.owner.ensureDir(request.Dir); err != nil {
 			return err
@@ -103,7 +110,13 @@ func (s *Store) pull(ctx context.Context, source pullproto.Source, name string) 
 		if err != nil {
 			return err
 		}
-		record := imageRecord{Version: formatVersion, Digest: found.Digest, Env: found.Env, Bytes: unpacked.Bytes, PulledAt: time.Now().UTC()}
+		record := imageRecord{
+			Version:  formatVersion,
+			Digest:   found.Digest,
+			Env:      found.Env,
+			Bytes:    unpacked.Bytes,
+			PulledAt: time.Now().UTC(),
+		}
 		if err := writeJSON(filepath.Join(dir, imageFile), record); err != nil {
 			return err
 		}
@@ -153,7 +166,8 @@ func (s *Store) startHelper(ctx context.Context) (*helper, error) {
 		return nil, errorOf(ErrUnsupported, "%w", err)
 	}
 	cmd := exec.CommandContext(ctx, path, pullproto.Command)
-	cmd.Stderr, cmd.WaitDelay = s.Progress, time.Second
+	cmd.Stderr = s.Progress
+	cmd.WaitDelay = time.Second
 	stdin, err := cmd.StdinPipe()
 	if err != nil {
 		return nil, err
@@ -166,7 +180,8 @@ func (s *Store) startHelper(ctx context.Context) (*helper, error) {
 }
 
 func (h *helper) ask(request any) (reply pullproto.Reply, err error) {
-	if err = json.NewEncoder(h.stdin).Encode(request); err == nil {
+	err = json.NewEncoder(h.stdin).Encode(request)
+	if err == nil {
 		err = h.replies.Decode(&reply)
 	}
 	switch {

@@ -36,7 +36,13 @@ func writeLayout(t *testing.T, images map[string]v1.Image) string {
 	dir := filepath.Join(t.TempDir(), "my: layout")
 	path := must(layout.Write(dir, empty.Index))
 	for tag, image := range images {
-		check(t, path.AppendImage(image, layout.WithAnnotations(map[string]string{"org.opencontainers.image.ref.name": tag})))
+		check(
+			t,
+			path.AppendImage(
+				image,
+				layout.WithAnnotations(map[string]string{"org.opencontainers.image.ref.name": tag}),
+			),
+		)
 	}
 	return dir
 }
@@ -63,13 +69,15 @@ func TestEverySourceGivesOneSharedImage(t *testing.T) {
 			wantFile(t, store, image, "file", "hello")
 		}
 	}
-	if images := must(store.Images()); len(images) != 1 || len(images[0].Refs) != len(refs) || images[0].SizeBytes != 5 {
+	images := must(store.Images())
+	if len(images) != 1 || len(images[0].Refs) != len(refs) || images[0].SizeBytes != 5 {
 		t.Errorf("stored %+v", images)
 	}
 }
 
 func TestResolveUsesTheStoreAndPullAsksAgain(t *testing.T) {
-	store, ref := newStore(t), imagetest.Registry(t, nil)+"/app:latest"
+	store := newStore(t)
+	ref := imagetest.Registry(t, nil) + "/app:latest"
 	first := resolve(t, store, imagetest.Push(t, ref, oneFile(t, "one")))
 	imagetest.Push(t, ref, oneFile(t, "two"))
 	wantFile(t, store, resolve(t, store, strings.TrimSuffix(ref, ":latest")), "file", "one")
@@ -104,10 +112,22 @@ func TestConcurrentPullsDownloadOnce(t *testing.T) {
 func TestIndexGivesThisHostsImage(t *testing.T) {
 	store, host := newStore(t), imagetest.Registry(t, nil)
 	entry := func(content, system, architecture, variant string) mutate.IndexAddendum {
-		return mutate.IndexAddendum{Add: oneFile(t, content), Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: system, Architecture: architecture, Variant: variant}}}
+		return mutate.IndexAddendum{
+			Add:        oneFile(t, content),
+			Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: system, Architecture: architecture, Variant: variant}},
+		}
 	}
-	others := mutate.AppendManifests(empty.Index, entry("a", "linux", "s390x", ""), entry("b", "windows", runtime.GOARCH, ""), entry("c", "unknown", "unknown", ""))
-	all := mutate.AppendManifests(others, entry("newest CPUs", "linux", runtime.GOARCH, "v9"), entry("ours", "linux", runtime.GOARCH, ""))
+	others := mutate.AppendManifests(
+		empty.Index,
+		entry("a", "linux", "s390x", ""),
+		entry("b", "windows", runtime.GOARCH, ""),
+		entry("c", "unknown", "unknown", ""),
+	)
+	all := mutate.AppendManifests(
+		others,
+		entry("newest CPUs", "linux", runtime.GOARCH, "v9"),
+		entry("ours", "linux", runtime.GOARCH, ""),
+	)
 	wantFile(t, store, resolve(t, store, imagetest.Push(t, host+"/all", all)), "file", "ours")
 
 	dir := t.TempDir()
@@ -132,16 +152,25 @@ func TestLayoutTags(t *testing.T) {
 
 func TestZstdLayer(t *testing.T) {
 	store, archive := newStore(t), imagetest.Tar(t, imagetest.File("file", "z"))
-	layer := must(tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive)), nil },
-		tarball.WithCompression(compression.ZStd), tarball.WithMediaType(types.OCILayerZStd)))
-	wantFile(t, store, resolve(t, store, imagetest.Push(t, imagetest.Registry(t, nil)+"/app", imagetest.Image(t, nil, layer))), "file", "z")
+	layer := must(
+		tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive)), nil },
+			tarball.WithCompression(compression.ZStd), tarball.WithMediaType(types.OCILayerZStd)),
+	)
+	wantFile(
+		t,
+		store,
+		resolve(t, store, imagetest.Push(t, imagetest.Registry(t, nil)+"/app", imagetest.Image(t, nil, layer))),
+		"file",
+		"z",
+	)
 }
 
 func TestDockersCredentialsAreUsed(t *testing.T) {
 	var private atomic.Bool
 	store := newStore(t)
 	host := imagetest.Registry(t, func(w http.ResponseWriter, r *http.Request) bool {
-		if user, password, _ := r.BasicAuth(); !private.Load() || user == "me" && password == "test" {
+		user, password, _ := r.BasicAuth()
+		if !private.Load() || user == "me" && password == "test" {
 			return false
 		}
 		w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
@@ -185,7 +214,15 @@ func TestEveryDigestIsVerified(t *testing.T) {
 	wantError(t, err, "layer 1 of 1")
 
 	// An image that borrows another's configuration must not be stored in its place.
-	_, err = store.Pull(t.Context(), "oci:"+writeLayout(t, map[string]v1.Image{"latest": imagetest.Image(t, []string{"A=1"}, misnamed{evilLayer, must(goodLayer.DiffID())})}))
+	_, err = store.Pull(
+		t.Context(),
+		"oci:"+writeLayout(
+			t,
+			map[string]v1.Image{
+				"latest": imagetest.Image(t, []string{"A=1"}, misnamed{evilLayer, must(goodLayer.DiffID())}),
+			},
+		),
+	)
 	wantError(t, err, "its content has the digest")
 	wantEmpty(t, store)
 }
@@ -209,7 +246,13 @@ func TestCancelledPullLeavesNothing(t *testing.T) {
 		<-r.Context().Done()
 		return true
 	})
-	if _, err := store.Pull(ctx, imagetest.Push(t, host+"/app", imagetest.Image(t, nil, layer))); !errors.Is(err, context.Canceled) {
+	if _, err := store.Pull(
+		ctx,
+		imagetest.Push(t, host+"/app", imagetest.Image(t, nil, layer)),
+	); !errors.Is(
+		err,
+		context.Canceled,
+	) {
 		t.Errorf("got %v", err)
 	}
 	wantEmpty(t, store)
@@ -234,7 +277,10 @@ func TestBadReferencesSayWhatToDo(t *testing.T) {
 
 // FuzzRegistryName checks that our spelling of a reference names what the user's did.
 func FuzzRegistryName(f *testing.F) {
-	for _, seed := range []string{"debian", "docker.io/library/debian:12", "library/a/b", "docker.io/a.test/b", "localhost:5000/a", "index.docker.io/me/app"} {
+	for _, seed := range []string{
+		"debian", "docker.io/library/debian:12", "library/a/b", "docker.io/a.test/b", "localhost:5000/a",
+		"index.docker.io/me/app",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, ref string) {
@@ -250,7 +296,10 @@ func FuzzRegistryName(f *testing.F) {
 }
 
 func TestSpellingsOfOneReferenceAgree(t *testing.T) {
-	for _, ref := range []string{"debian", "debian:latest", "library/debian", "docker.io/debian", "index.docker.io/library/debian:latest", "docker://debian"} {
+	for _, ref := range []string{
+		"debian", "debian:latest", "library/debian", "docker.io/debian", "index.docker.io/library/debian:latest",
+		"docker://debian",
+	} {
 		if _, got, _ := parseRef(ref); got != "debian:latest" {
 			t.Errorf("%s became %s", ref, got)
 		}

@@ -10,7 +10,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/gofrs/flock"
+	"github.com/nativesandbox/nativesandbox/internal/host/atomicfile"
 )
 
 const (
@@ -56,7 +57,9 @@ func (s *Store) readImage(digest string) (record imageRecord, err error) {
 	}
 	err = readJSON(filepath.Join(dir, imageFile), &record)
 	if err != nil && !errors.Is(err, errNewer) && exists(dir) {
-		return record, fmt.Errorf("image %s is damaged (%v); run `nativesandbox images rm %s`, and pull it again", digest, err, digest) //nolint:errorlint // it must not pass for a missing image
+		// The cause is only quoted, as it must not pass for a missing image.
+		return record, fmt.Errorf("image %s is damaged (%s); run `nativesandbox images rm %[1]s`, and pull it again",
+			digest, err.Error())
 	}
 	return record, err
 }
@@ -64,9 +67,12 @@ func (s *Store) readImage(digest string) (record imageRecord, err error) {
 // lookUp returns fs.ErrNotExist for a name that a pull would add or repair.
 func (s *Store) lookUp(ref string) (Image, error) {
 	var name nameRecord
-	if err := readJSON(s.namePath(ref), &name); errors.Is(err, errNewer) {
+	err := readJSON(s.namePath(ref), &name)
+	if errors.Is(err, errNewer) {
 		return Image{}, err
-	} else if _, ok := digestHex(name.Digest); err != nil || !ok {
+	}
+	_, wellFormed := digestHex(name.Digest)
+	if err != nil || !wellFormed {
 		return Image{}, fs.ErrNotExist
 	}
 	record, err := s.readImage(name.Digest)
@@ -74,23 +80,21 @@ func (s *Store) lookUp(ref string) (Image, error) {
 }
 
 func (s *Store) setName(ref, digest string) error {
-	unlock, err := s.lock(unix.LOCK_EX)
+	unlock, err := s.lock((*flock.Flock).Lock)
 	if err != nil {
 		return err
 	}
 	defer unlock()
 	path := s.namePath(ref)
 	var old nameRecord
-	if err := readJSON(path, &old); errors.Is(err, errNewer) || err == nil && old.Digest == digest {
+	err = readJSON(path, &old)
+	if errors.Is(err, errNewer) || err == nil && old.Digest == digest {
 		return err
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	if err := writeJSON(path+".new", nameRecord{formatVersion, ref, digest}); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return writeJSON(path, nameRecord{formatVersion, ref, digest})
 }
 
 func readJSON(path string, record any) error {
@@ -113,7 +117,7 @@ func writeJSON(path string, record any) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(path, append(text, '\n'), 0o600)
+	return atomicfile.Write(path, append(text, '\n'), 0o600)
 }
 
 func exists(path string) bool {

@@ -18,7 +18,8 @@ func parseRef(ref string) (source pullproto.Source, name string, err error) {
 	transport, rest, _ := strings.Cut(ref, ":")
 	if transport != pullproto.Layout && transport != pullproto.DockerArchive || !strings.Contains(ref, ":") {
 		if strings.HasPrefix(ref, "/") || strings.HasPrefix(ref, ".") {
-			return source, "", errorOf(ErrInvalid, "image %q is a path; write oci:PATH for a layout folder, or docker-archive:PATH for a file from `docker save`", ref)
+			return source, "", errorOf(ErrInvalid, "image %q is a path; write oci:PATH for a layout folder, "+
+				"or docker-archive:PATH for a file from `docker save`", ref)
 		}
 		name = registryName(strings.TrimPrefix(strings.TrimSpace(ref), "docker://"))
 		return pullproto.Source{Transport: pullproto.Registry, Location: name}, name, nil
@@ -27,7 +28,8 @@ func parseRef(ref string) (source pullproto.Source, name string, err error) {
 	if path == "" {
 		return source, "", errorOf(ErrInvalid, "image %q has no path; write %s:PATH", ref, transport)
 	}
-	if path, err = filepath.Abs(path); err != nil {
+	path, err = filepath.Abs(path)
+	if err != nil {
 		return source, "", err
 	}
 	name = strings.TrimSuffix(transport+":"+path+":"+tag, ":")
@@ -50,13 +52,15 @@ func registryName(ref string) string {
 	for _, hub := range []string{"docker.io/", "index.docker.io/"} {
 		if rest, ok := strings.CutPrefix(ref, hub); ok {
 			// Without the prefix, a first part that looks like a host would be taken for one.
-			if first, _, nested := strings.Cut(rest, "/"); !nested || !strings.ContainsAny(first, ".:") && first != "localhost" {
+			first, _, nested := strings.Cut(rest, "/")
+			if !nested || !strings.ContainsAny(first, ".:") && first != "localhost" {
 				ref = rest
 			}
 			break
 		}
 	}
-	if rest, ok := strings.CutPrefix(ref, "library/"); ok && !strings.Contains(rest, "/") {
+	rest, ok := strings.CutPrefix(ref, "library/")
+	if ok && !strings.Contains(rest, "/") {
 		ref = rest
 	}
 	if !strings.ContainsAny(ref[strings.LastIndex(ref, "/")+1:], ":@") {

@@ -27,7 +27,8 @@ func checkNoSetID(mount Mount) error {
 			privileged = err == nil
 		}
 		if privileged {
-			return errorOf(ErrInvalid, "%s is set-id or has file capabilities, so a sandbox may not write to %s; mount that with :ro, or take the privilege away", path, mount.Source)
+			return errorOf(ErrInvalid, "%s is set-id or has file capabilities, so a sandbox may not write to %s; "+
+				"mount that with :ro, or take the privilege away", path, mount.Source)
 		}
 		return nil
 	})

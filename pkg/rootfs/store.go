@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/gofrs/flock"
 )
 
 // The two roots that need no download. Each is its own Ref and Digest.
@@ -70,40 +70,33 @@ func (s *Store) layerDir(name string) string {
 }
 
 // lock is held shared to claim a layer, and exclusively to retire one or to change a name.
-func (s *Store) lock(how int) (unlock func(), err error) {
+func (s *Store) lock(take func(*flock.Flock) error) (unlock func(), err error) {
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return nil, err
 	}
-	dir, err := lockPath(s.dir, how)
-	if err != nil {
-		return nil, err
+	held := folderLock(s.dir)
+	if err := take(held); err != nil {
+		return nil, fmt.Errorf("lock %s: %w", s.dir, err)
 	}
-	return func() { dir.Close() }, nil
+	return func() { _ = held.Unlock() }, nil
 }
 
-func lockPath(path string, how int) (*os.File, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	if err := unix.Flock(int(file.Fd()), how); err != nil {
-		file.Close()
-		return nil, &fs.PathError{Op: "lock", Path: path, Err: err}
-	}
-	return file, nil
-}
+func folderLock(dir string) *flock.Flock { return flock.New(dir, flock.SetFlag(os.O_RDONLY)) }
 
 // tryLock returns nil if another process holds the work folder, or has removed it.
-func tryLock(dir string) (*os.File, error) {
-	held, err := lockPath(dir, unix.LOCK_EX|unix.LOCK_NB)
-	if errors.Is(err, unix.EWOULDBLOCK) || errors.Is(err, fs.ErrNotExist) {
+func tryLock(dir string) (*flock.Flock, error) {
+	held := folderLock(dir)
+	taken, err := held.TryLock()
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("lock %s: %w", dir, err)
+	}
+	if !taken {
 		return nil, nil
-	} else if err != nil {
-		return nil, err
 	}
 	locked, err := held.Stat()
-	if current, _ := os.Stat(dir); err != nil || !os.SameFile(locked, current) {
-		held.Close()
+	current, _ := os.Stat(dir)
+	if err != nil || !os.SameFile(locked, current) {
+		_ = held.Unlock()
 		return nil, err
 	}
 	return held, nil
@@ -117,7 +110,8 @@ func (s *Store) addLayer(ctx context.Context, layer string, fill func(dir, scrat
 		if err := errors.Join(s.sweepWork(), os.MkdirAll(filepath.Dir(layer), 0o700)); err != nil {
 			return err
 		}
-		if err := os.MkdirAll(work, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		err := os.MkdirAll(work, 0o700)
+		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 		held, err := tryLock(work)
@@ -157,7 +151,7 @@ func buildLayer(layer, work string, fill func(dir, scratch string) error) error 
 
 // claim keeps a layer for as long as the folder build exists.
 func (s *Store) claim(layer, build string) error {
-	unlock, err := s.lock(unix.LOCK_SH)
+	unlock, err := s.lock((*flock.Flock).RLock)
 	if err != nil {
 		return err
 	}

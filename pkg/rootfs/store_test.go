@@ -17,7 +17,9 @@ import (
 func prepare(t *testing.T, store *Store, image Image) *Plan {
 	t.Helper()
 	dir := t.TempDir()
-	plan, err := store.Prepare(Config{Image: image, Dir: filepath.Join(dir, "build"), Workspace: filepath.Join(dir, "workspace")})
+	plan, err := store.Prepare(
+		Config{Image: image, Dir: filepath.Join(dir, "build"), Workspace: filepath.Join(dir, "workspace")},
+	)
 	check(t, err)
 	return plan
 }
@@ -40,7 +42,8 @@ func TestAnImageStaysWhileABuildUsesIt(t *testing.T) {
 func TestTheDefaultRootIsBuiltOnceAndHoldsNoAccounts(t *testing.T) {
 	store := newStore(t)
 	first, second := prepare(t, store, resolve(t, store, "")), prepare(t, store, resolve(t, store, Host))
-	if first.Layer != second.Layer || exists(filepath.Join(first.Layer, "root/etc/shadow")) || exists(filepath.Join(first.Layer, "root/etc/ssl/private")) {
+	if first.Layer != second.Layer || exists(filepath.Join(first.Layer, "root/etc/shadow")) ||
+		exists(filepath.Join(first.Layer, "root/etc/ssl/private")) {
 		t.Errorf("layers %s and %s", first.Layer, second.Layer)
 	}
 	stale := store.layerDir(Host + "-stale")
@@ -53,7 +56,11 @@ func TestTheDefaultRootIsBuiltOnceAndHoldsNoAccounts(t *testing.T) {
 func BenchmarkPrepareDefaultRoot(b *testing.B) {
 	dir := b.TempDir()
 	store := NewStore(filepath.Join(dir, "images"), Owner{os.Geteuid(), os.Getegid()})
-	config := Config{Image: Image{Digest: Host}, Dir: filepath.Join(dir, "build"), Workspace: filepath.Join(dir, "workspace")}
+	config := Config{
+		Image:     Image{Digest: Host},
+		Dir:       filepath.Join(dir, "build"),
+		Workspace: filepath.Join(dir, "workspace"),
+	}
 	must(store.Prepare(config))
 	for b.Loop() {
 		must(store.Prepare(config))
@@ -62,11 +69,20 @@ func BenchmarkPrepareDefaultRoot(b *testing.B) {
 
 func TestOnlyPublicFilesAreCopied(t *testing.T) {
 	source, to := t.TempDir(), &tree{root: t.TempDir(), owner: Owner{os.Geteuid(), os.Getegid()}}
-	check(t, errors.Join(os.Chmod(source, 0o755),
-		os.WriteFile(source+"/public", nil, 0o600), os.Chmod(source+"/public", 0o644), os.WriteFile(source+"/closed", nil, 0o600),
-		os.WriteFile(source+"/key.pem", []byte("-----BEGIN EC PRIVATE KEY-----"), 0o644)))
+	check(t, errors.Join(
+		os.Chmod(source, 0o755),
+		os.WriteFile(
+			source+"/public",
+			nil,
+			0o600,
+		),
+		os.Chmod(source+"/public", 0o644),
+		os.WriteFile(source+"/closed", nil, 0o600),
+		os.WriteFile(source+"/key.pem", []byte("-----BEGIN EC PRIVATE KEY-----"), 0o644),
+	))
 	copyPublic(to, source)
-	if got := must(listDir(filepath.Join(to.root, source))); to.err != nil || len(got) != 1 || filepath.Base(got[0]) != "public" {
+	got := must(listDir(filepath.Join(to.root, source)))
+	if to.err != nil || len(got) != 1 || filepath.Base(got[0]) != "public" {
 		t.Errorf("copied %v: %v", got, to.err)
 	}
 }
@@ -87,14 +103,27 @@ func TestStoredFormat(t *testing.T) {
 	imagePath := fmt.Sprintf("%s/layers/sha256.%s-%d-%d/image.json", store.dir, hex, store.owner.UID, store.owner.GID)
 	namePath := fmt.Sprintf("%s/names/%x.json", store.dir, sha256.Sum256([]byte(ref)))
 	for fixture, path := range map[string]string{"image.json": imagePath, "name.json": namePath} {
-		check(t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, must(os.ReadFile("testdata/store-v1/"+fixture)), 0o600)))
+		check(
+			t,
+			errors.Join(
+				os.MkdirAll(filepath.Dir(path), 0o700),
+				os.WriteFile(path, must(os.ReadFile("testdata/store-v1/"+fixture)), 0o600),
+			),
+		)
 	}
 	image := resolve(t, store, ref)
 	if image.Digest != "sha256:"+hex || !slices.Equal(image.Env, []string{"PATH=/bin"}) {
 		t.Errorf("got %+v", image)
 	}
 
-	check(t, os.WriteFile(imagePath, bytes.Replace(must(os.ReadFile(imagePath)), []byte(`"version":1`), []byte(`"version":2`), 1), 0o600))
+	check(
+		t,
+		os.WriteFile(
+			imagePath,
+			bytes.Replace(must(os.ReadFile(imagePath)), []byte(`"version":1`), []byte(`"version":2`), 1),
+			0o600,
+		),
+	)
 	_, err := store.Resolve(t.Context(), ref)
 	wantError(t, err, "newer nativesandbox")
 	wantError(t, store.Remove(image.Digest), "newer nativesandbox")
@@ -108,8 +137,16 @@ func TestStoredFormat(t *testing.T) {
 
 func TestRemoveAllCopesWithWhatASandboxLeaves(t *testing.T) {
 	top, outside := filepath.Join(t.TempDir(), "top"), t.TempDir()
-	check(t, errors.Join(os.MkdirAll(top+"/closed/in", 0o700), os.Chmod(top+"/closed", 0), os.WriteFile(outside+"/kept", nil, 0o600),
-		os.Symlink(outside, top+"/link"), unix.Mkfifo(top+"/fifo", 0o600)))
+	check(
+		t,
+		errors.Join(
+			os.MkdirAll(top+"/closed/in", 0o700),
+			os.Chmod(top+"/closed", 0),
+			os.WriteFile(outside+"/kept", nil, 0o600),
+			os.Symlink(outside, top+"/link"),
+			unix.Mkfifo(top+"/fifo", 0o600),
+		),
+	)
 	dir := must(unix.Open(top, unix.O_PATH, 0))
 	for range 3000 { // far longer than a path can be
 		check(t, unix.Mkdirat(dir, "deep", 0o700))

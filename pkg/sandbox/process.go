@@ -61,11 +61,13 @@ func resultOf(ending agentproto.Ending, status agentproto.Status) Result {
 	}
 	if ending.Status.Signaled() {
 		result.Signal = ending.Status.Signal()
-		result.ExitCode, result.Reason = exitSignalBase+int(result.Signal), ReasonSignal
+		result.ExitCode = exitSignalBase + int(result.Signal)
+		result.Reason = ReasonSignal
 	}
 	switch {
 	case ending.TimedOut:
-		result.ExitCode, result.Reason = exitTimeout, ReasonTimeout
+		result.ExitCode = exitTimeout
+		result.Reason = ReasonTimeout
 	case ending.Killed:
 		result.Reason = ReasonCancelled
 	case ending.DiskFull:

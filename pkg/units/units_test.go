@@ -25,11 +25,15 @@ func TestParse(t *testing.T) {
 		"512MiB": 512 << 20, "512Mi": 512 << 20, "512m": 512 << 20, "512MB": 512 << 20, " 512 mib\r\n": 512 << 20,
 		"1.5g": 1610612736, "1536m": 1610612736, ".5k": 512, "010k": 10240, "7B": 7, "2T": 2 << 40, "0.1k": 102,
 	} {
-		if got, err := units.Parse(text); err != nil || got.Bytes() != want {
+		got, err := units.Parse(text)
+		if err != nil || got.Bytes() != want {
 			t.Errorf("Parse(%q) = %d, %v; want %d", text, got.Bytes(), err, want)
 		}
 	}
-	for _, text := range []string{"", "512", "2zz", "m", "-1m", "1e3m", "1.2.3m", "1,5g", "0x10m", ".m", "8388608T", strings.Repeat("0", 99) + "m"} {
+	for _, text := range []string{
+		"", "512", "2zz", "m", "-1m", "1e3m", "1.2.3m", "1,5g", "0x10m", ".m", "8388608T", strings.Repeat("0",
+			99) + "m",
+	} {
 		if got, err := units.Parse(text); !errors.Is(err, units.ErrInvalid) {
 			t.Errorf("Parse(%q) = %v, %v; want ErrInvalid", text, got, err)
 		}
@@ -51,7 +55,8 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if again, err := units.Parse(size.String()); err != nil || again != size {
+		again, err := units.Parse(size.String())
+		if err != nil || again != size {
 			t.Fatalf("%q parsed as %v, which parses as %v, %v", text, size, again, err)
 		}
 	})

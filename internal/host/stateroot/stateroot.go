@@ -34,11 +34,13 @@ func Default() (string, error) {
 // owns or can write is refused, since what is in it may have been planted.
 func Open(dir string) (path string, err error) {
 	if dir == "" {
-		if dir, err = Default(); err != nil {
+		dir, err = Default()
+		if err != nil {
 			return "", err
 		}
 	}
-	if path, err = resolve(dir); err != nil {
+	path, err = resolve(dir)
+	if err != nil {
 		return "", fmt.Errorf("state folder: %w; choose another with --root or %s", err, Variable)
 	}
 	info, err := os.Stat(path)
@@ -46,11 +48,13 @@ func Open(dir string) (path string, err error) {
 		return "", err
 	}
 	if owner := int(info.Sys().(*syscall.Stat_t).Uid); owner != os.Geteuid() {
-		return "", fmt.Errorf("state folder %s belongs to uid %d, not to you; choose another with --root or %s", path, owner, Variable)
+		return "", fmt.Errorf("state folder %s belongs to uid %d, not to you; choose another with --root or %s",
+			path, owner, Variable)
 	}
 	switch mode := info.Mode().Perm(); {
 	case mode&0o022 != 0:
-		return "", fmt.Errorf("state folder %s can be written by other users; check what is in it and run `chmod 700` on it, or choose another with --root", path)
+		return "", fmt.Errorf("state folder %s can be written by other users; "+
+			"check what is in it and run `chmod 700` on it, or choose another with --root", path)
 	case mode&0o077 != 0:
 		if err := os.Chmod(path, 0o700); err != nil {
 			return "", fmt.Errorf("close the state folder to other users: %w", err)
@@ -78,7 +82,8 @@ func checkAncestors(path string) error {
 			return err
 		}
 		if info.Mode()&0o002 != 0 && info.Mode()&os.ModeSticky == 0 {
-			return fmt.Errorf("state folder %s can be replaced by other users, who can write %s; run `chmod o-w` on that, or choose another with --root", path, dir)
+			return fmt.Errorf("state folder %s can be replaced by other users, who can write %s; "+
+				"run `chmod o-w` on that, or choose another with --root", path, dir)
 		}
 	}
 	return nil

@@ -16,7 +16,8 @@ func TestOpenClosesOrRefuses(t *testing.T) {
 		if (err == nil) != accepted {
 			t.Errorf("mode %o: %v", mode, err)
 		}
-		if info, _ := os.Stat(dir); accepted && info.Mode().Perm() != 0o700 {
+		info, _ := os.Stat(dir)
+		if accepted && info.Mode().Perm() != 0o700 {
 			t.Errorf("mode %o was left as %o", mode, info.Mode().Perm())
 		}
 	}

@@ -45,7 +45,8 @@ func newRoot(t *testing.T) (root Root, dir, outside string) {
 		os.Chmod(outside+"/secret", 0o666), os.Chmod(outside, 0o777), os.Chmod(filepath.Dir(outside), 0o755))
 	t.Cleanup(func() {
 		root.Dir.Close()
-		if left := must(os.ReadDir(outside)); len(left) != 1 || text(outside+"/secret") != "secret" {
+		left := must(os.ReadDir(outside))
+		if len(left) != 1 || text(outside+"/secret") != "secret" {
 			t.Errorf("the folder outside was changed: %v", left)
 		}
 	})
@@ -72,24 +73,49 @@ func write(root Root, name, content string) error {
 }
 
 func copyOut(root Root, source, target string) ([]Skipped, error) {
-	return Copy{From: root, To: Host{}, Source: source, Target: target, Name: filepath.Base(source)}.Run(context.Background())
+	return Copy{
+		From:   root,
+		To:     Host{},
+		Source: source,
+		Target: target,
+		Name:   filepath.Base(source),
+	}.Run(
+		context.Background(),
+	)
 }
 
 func copyIn(root Root, source, target string) error {
-	_, err := Copy{From: Host{}, To: root, Source: source, Target: target, Name: filepath.Base(source)}.Run(context.Background())
+	_, err := Copy{
+		From:   Host{},
+		To:     root,
+		Source: source,
+		Target: target,
+		Name:   filepath.Base(source),
+	}.Run(
+		context.Background(),
+	)
 	return err
 }
 
 func TestFileCalls(t *testing.T) {
 	root, dir, _ := newRoot(t)
-	check(t, write(root, "/a/b c/é", "long text"), write(root, "/a/b c/é", "short"), root.Mkdir("/a/d/e"), root.Mkdir("/a"), os.Symlink("/a/b c", dir+"/a/link"))
+	check(
+		t,
+		write(root, "/a/b c/é", "long text"),
+		write(root, "/a/b c/é", "short"),
+		root.Mkdir("/a/d/e"),
+		root.Mkdir("/a"),
+		os.Symlink("/a/b c", dir+"/a/link"),
+	)
 	if got := must(read(root, "/a/link/../link/é")); got != "short" {
 		t.Errorf("read %q", got)
 	}
-	if entry := must(root.Stat("/a/link/é")); entry.Mode() != 0o644 || int(entry.Sys().(*syscall.Stat_t).Uid) != root.UID {
+	entry := must(root.Stat("/a/link/é"))
+	if entry.Mode() != 0o644 || int(entry.Sys().(*syscall.Stat_t).Uid) != root.UID {
 		t.Errorf("got %+v", entry.FileInfo)
 	}
-	if list := must(root.ReadDir("/a", 3)); len(list) != 3 || list[0].Name() != "b c" || list[2].Link != "/a/b c" {
+	list := must(root.ReadDir("/a", 3))
+	if len(list) != 3 || list[0].Name() != "b c" || list[2].Link != "/a/b c" {
 		t.Errorf("listed %v", list)
 	}
 	_, tooMany := root.ReadDir("/a", 2)
@@ -126,14 +152,34 @@ func TestPlantedLinksLeadNowhere(t *testing.T) {
 	}
 	for _, way := range []string{"/absolute", "/relative", "/../" + filepath.Base(outside), ""} {
 		// Each may fail or land inside the root; the clean-up checks what matters.
-		_, _, _, _ = write(root, way+"/secret", "evil"), root.Mkdir(way+"/new"), copyIn(root, source+"/secret", way+"/"), root.Remove(t.Context(), way+"/secret", true)
+		_, _, _, _ = write(
+			root,
+			way+"/secret",
+			"evil",
+		), root.Mkdir(
+			way+"/new",
+		), copyIn(
+			root,
+			source+"/secret",
+			way+"/",
+		), root.Remove(
+			t.Context(),
+			way+"/secret",
+			true,
+		)
 	}
 }
 
 func TestSwappingAFolderForALinkGainsNothing(t *testing.T) {
 	root, dir, outside := newRoot(t)
 	source, out := tempDir(t), tempDir(t)
-	check(t, write(root, "/top/a/secret", "inside"), os.Symlink(outside, dir+"/top/b"), os.MkdirAll(source+"/top/a", 0o755), os.WriteFile(source+"/top/a/secret", []byte("inside"), 0o644))
+	check(
+		t,
+		write(root, "/top/a/secret", "inside"),
+		os.Symlink(outside, dir+"/top/b"),
+		os.MkdirAll(source+"/top/a", 0o755),
+		os.WriteFile(source+"/top/a/secret", []byte("inside"), 0o644),
+	)
 	stop, stopped := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(stopped)
@@ -149,7 +195,8 @@ func TestSwappingAFolderForALinkGainsNothing(t *testing.T) {
 	for range 300 {
 		got, _ := read(root, "/top/a/secret")
 		_, _ = write(root, "/top/a/secret", "inside"), copyIn(root, source+"/top", "/")
-		if _, _ = copyOut(root, "/top", out); got == "secret" || text(out+"/top/a/secret") == "secret" || text(out+"/top/b/secret") == "secret" {
+		_, _ = copyOut(root, "/top", out)
+		if got == "secret" || text(out+"/top/a/secret") == "secret" || text(out+"/top/b/secret") == "secret" {
 			t.Error("the secret was read")
 			break
 		}
@@ -188,11 +235,28 @@ func TestCallsHaveOnlyTheSandboxsRights(t *testing.T) {
 func TestCopyRoundTrip(t *testing.T) {
 	root, dir, _ := newRoot(t)
 	source, out, then := tempDir(t)+"/project", tempDir(t), time.Unix(1e9, 0)
-	check(t, os.MkdirAll(source+"/sub/empty", 0o755), os.WriteFile(source+"/run", []byte("#!"), 0o700), os.Chmod(source+"/run", 0o700|fs.ModeSetuid|fs.ModeSetgid),
-		os.Link(source+"/run", source+"/sub/same"), os.Symlink("../run", source+"/sub/link"), os.Symlink("/etc/passwd", source+"/leak"),
-		os.WriteFile(source+"/sparse", []byte("start"), 0o644), os.Truncate(source+"/sparse", 1<<36),
-		os.Chtimes(source+"/run", then, then), os.Chtimes(source+"/sub", then, then))
-	check(t, copyIn(root, source, "/made/here"), os.Chmod(dir+"/made/here/run", 0o700|fs.ModeSetuid), unix.Mkfifo(dir+"/made/here/fifo", 0o666))
+	check(
+		t,
+		os.MkdirAll(source+"/sub/empty", 0o755),
+		os.WriteFile(source+"/run", []byte("#!"), 0o700),
+		os.Chmod(source+"/run", 0o700|fs.ModeSetuid|fs.ModeSetgid),
+		os.Link(
+			source+"/run",
+			source+"/sub/same",
+		),
+		os.Symlink("../run", source+"/sub/link"),
+		os.Symlink("/etc/passwd", source+"/leak"),
+		os.WriteFile(source+"/sparse", []byte("start"), 0o644),
+		os.Truncate(source+"/sparse", 1<<36),
+		os.Chtimes(source+"/run", then, then),
+		os.Chtimes(source+"/sub", then, then),
+	)
+	check(
+		t,
+		copyIn(root, source, "/made/here"),
+		os.Chmod(dir+"/made/here/run", 0o700|fs.ModeSetuid),
+		unix.Mkfifo(dir+"/made/here/fifo", 0o666),
+	)
 	if link := must(root.Stat("/made/here/leak")).Link; link != "/etc/passwd" {
 		t.Errorf("the link that went in leads to %q", link)
 	}
@@ -202,10 +266,13 @@ func TestCopyRoundTrip(t *testing.T) {
 			t.Errorf("skipped %v", skipped)
 		}
 		run, sparse := must(os.Stat(out+"/here/run")), must(os.Stat(out+"/here/sparse"))
-		if run.Mode() != 0o700 || !run.ModTime().Equal(then) || int(run.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() || !os.SameFile(run, must(os.Stat(out+"/here/sub/same"))) {
+		if run.Mode() != 0o700 || !run.ModTime().Equal(then) || int(run.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() ||
+			!os.SameFile(run, must(os.Stat(out+"/here/sub/same"))) {
 			t.Errorf("got %+v", run)
 		}
-		if sparse.Size() != 1<<36 || sparse.Sys().(*syscall.Stat_t).Blocks > 1<<14 || text(out+"/here/sub/link") != "#!" || len(must(os.ReadDir(out+"/here"))) != 3 {
+		if sparse.Size() != 1<<36 || sparse.Sys().(*syscall.Stat_t).Blocks > 1<<14 ||
+			text(out+"/here/sub/link") != "#!" ||
+			len(must(os.ReadDir(out+"/here"))) != 3 {
 			t.Errorf("got %+v", sparse)
 		}
 	}
@@ -214,9 +281,22 @@ func TestCopyRoundTrip(t *testing.T) {
 func TestCopyNeverWritesThroughWhatIsThere(t *testing.T) {
 	root, _, outside := newRoot(t)
 	out := tempDir(t)
-	check(t, write(root, "/top/a", "new"), write(root, "/top/b", "new"), write(root, "/top/c/secret", "evil"), os.Mkdir(out+"/top", 0o755),
-		os.Symlink(outside+"/secret", out+"/top/a"), os.Link(outside+"/secret", out+"/top/b"), os.Symlink(outside, out+"/top/c"))
-	if _, err := copyOut(root, "/top", out); err == nil || !strings.Contains(err.Error(), "/top/c") || text(out+"/top/a") != "new" || text(out+"/top/b") != "new" {
+	check(
+		t,
+		write(root, "/top/a", "new"),
+		write(root, "/top/b", "new"),
+		write(root, "/top/c/secret", "evil"),
+		os.Mkdir(out+"/top", 0o755),
+		os.Symlink(
+			outside+"/secret",
+			out+"/top/a",
+		),
+		os.Link(outside+"/secret", out+"/top/b"),
+		os.Symlink(outside, out+"/top/c"),
+	)
+	_, err := copyOut(root, "/top", out)
+	if err == nil || !strings.Contains(err.Error(), "/top/c") || text(out+"/top/a") != "new" ||
+		text(out+"/top/b") != "new" {
 		t.Errorf("got %v", err)
 	}
 }
@@ -231,7 +311,8 @@ func TestCopyIntoItselfEnds(t *testing.T) {
 		check(t, write(root, "/self/"+strings.Repeat("a", i+1), ""))
 	}
 	check(t, root.Mkdir("/self/z"))
-	if err := copyIn(root, dir+"/self", "/self/z"); err == nil || !strings.Contains(err.Error(), "inside what is being copied") {
+	err := copyIn(root, dir+"/self", "/self/z")
+	if err == nil || !strings.Contains(err.Error(), "inside what is being copied") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -244,7 +325,10 @@ func TestKeptLinksStayInside(t *testing.T) {
 		_ = os.MkdirAll(top+"/d/d", 0o755)
 		places := []string{"a", "b", "d/a", "d/b", "d/d/a"}
 		for _, place := range places {
-			target := strings.Join(rapid.SliceOfN(rapid.SampledFrom([]string{"..", ".", "", "a", "b", "d"}), 1, 4).Draw(t, place), "/")
+			target := strings.Join(
+				rapid.SliceOfN(rapid.SampledFrom([]string{"..", ".", "", "a", "b", "d"}), 1, 4).Draw(t, place),
+				"/",
+			)
 			if staysInside(target, strings.Count(place, "/")) {
 				_ = os.Symlink(target, top+"/"+place)
 			}
@@ -261,7 +345,14 @@ func TestKeptLinksStayInside(t *testing.T) {
 func TestResolveDistrustsLinksInASharedFolder(t *testing.T) {
 	dir := tempDir(t)
 	shared := dir + "/shared"
-	check(t, os.MkdirAll(shared+"/sub", 0o755), os.Symlink("shared", dir+"/mine"), os.Symlink("sub", shared+"/in"), os.Symlink("..", shared+"/out"), os.Symlink("loop", dir+"/loop"))
+	check(
+		t,
+		os.MkdirAll(shared+"/sub", 0o755),
+		os.Symlink("shared", dir+"/mine"),
+		os.Symlink("sub", shared+"/in"),
+		os.Symlink("..", shared+"/out"),
+		os.Symlink("loop", dir+"/loop"),
+	)
 	untrusted := func(link string) (string, error) {
 		if Within(shared, link) {
 			return shared, nil
@@ -269,12 +360,16 @@ func TestResolveDistrustsLinksInASharedFolder(t *testing.T) {
 		return "", nil
 	}
 	t.Chdir(dir + "/mine")
-	for path, want := range map[string]string{dir + "/mine/in/new": shared + "/sub/new", "in/../x": shared + "/x", "../mine": shared} {
+	for path, want := range map[string]string{
+		dir + "/mine/in/new": shared + "/sub/new", "in/../x": shared + "/x", "../mine": shared,
+	} {
 		if got, err := Resolve(path, untrusted); got != want {
 			t.Errorf("%s gave %s, %v", path, got, err)
 		}
 	}
-	for path, want := range map[string]error{"out/x": ErrPlanted, dir + "/mine/out": ErrPlanted, "../loop": unix.ELOOP} {
+	for path, want := range map[string]error{
+		"out/x": ErrPlanted, dir + "/mine/out": ErrPlanted, "../loop": unix.ELOOP,
+	} {
 		if _, err := Resolve(path, untrusted); !errors.Is(err, want) {
 			t.Errorf("%s gave %v", path, err)
 		}

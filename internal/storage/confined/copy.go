@@ -110,7 +110,8 @@ func (c Copy) destination(top fs.FileInfo) (parent *os.File, name string, err er
 	} else if strings.HasSuffix(c.Target, "/") && !top.IsDir() {
 		above, name = c.Target, c.Name
 	}
-	if parent, err = ensure(c.To, above, true); err != nil {
+	parent, err = ensure(c.To, above, true)
+	if err != nil {
 		return nil, "", err
 	}
 	if _, err := inspect(parent); err != nil {

@@ -56,7 +56,8 @@ func describe(dir *os.File, name string, resolve uint64) (entry Entry, err error
 		return entry, err
 	}
 	defer handle.Close()
-	if entry.FileInfo, err = handle.Stat(); err != nil || entry.Mode()&fs.ModeSymlink == 0 {
+	entry.FileInfo, err = handle.Stat()
+	if err != nil || entry.Mode()&fs.ModeSymlink == 0 {
 		return entry, err
 	}
 	if _, special := inspect(handle); special == nil { // a link in /proc would be read for this process
@@ -100,14 +101,16 @@ func listNames(handle *os.File, limit int) (names []string, err error) {
 	defer dir.Close()
 	for len(names) <= limit {
 		batch, err := dir.Readdirnames(4096)
-		if names = append(names, batch...); errors.Is(err, io.EOF) {
+		names = append(names, batch...)
+		if errors.Is(err, io.EOF) {
 			slices.Sort(names)
 			return names, nil
 		} else if err != nil {
 			return nil, err
 		}
 	}
-	return nil, fmt.Errorf("%s is %w: it holds more than %d entries; use a command such as find or tar", handle.Name(), ErrTooLarge, limit)
+	return nil, fmt.Errorf("%s is %w: it holds more than %d entries; use a command such as find or tar",
+		handle.Name(), ErrTooLarge, limit)
 }
 
 // Remove removes a file, a link or an empty folder, or with recursive, a whole tree.
@@ -127,10 +130,8 @@ func (r Root) Remove(ctx context.Context, name string, recursive bool) error {
 		}
 		if recursive {
 			err = RemoveAt(ctx, parent, base)
-		} else if err = refuseMountPoint(int(parent.Fd()), base); err == nil {
-			if err = unix.Unlinkat(int(parent.Fd()), base, 0); errors.Is(err, unix.EISDIR) {
-				err = unix.Unlinkat(int(parent.Fd()), base, unix.AT_REMOVEDIR)
-			}
+		} else {
+			err = removeOne(int(parent.Fd()), base)
 		}
 		if errors.Is(err, unix.EBUSY) {
 			err = fmt.Errorf("it is or holds a mount point: %w", unix.EBUSY)
@@ -140,4 +141,16 @@ func (r Root) Remove(ctx context.Context, name string, recursive bool) error {
 		}
 		return nil
 	})
+}
+
+// removeOne removes a file, a link or an empty folder.
+func removeOne(dir int, name string) error {
+	if err := refuseMountPoint(dir, name); err != nil {
+		return err
+	}
+	err := unix.Unlinkat(dir, name, 0)
+	if errors.Is(err, unix.EISDIR) {
+		return unix.Unlinkat(dir, name, unix.AT_REMOVEDIR)
+	}
+	return err
 }

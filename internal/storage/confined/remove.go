@@ -53,7 +53,8 @@ func removeAt(ctx context.Context, top, parent *os.File, name string, depth int)
 			return err
 		}
 		for _, name := range names {
-			if err := removeAt(ctx, top, dir, name, depth+1); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			err := removeAt(ctx, top, dir, name, depth+1)
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}
 		}
@@ -76,12 +77,14 @@ func refuseMountPoint(dir int, name string) error {
 
 // openToEmpty opens a folder and gives its owner the rights to empty it.
 func openToEmpty(parent *os.File, name string) (*os.File, error) {
-	handle, err := OpenAt(int(parent.Fd()), name, unix.O_PATH|unix.O_DIRECTORY, unix.RESOLVE_NO_SYMLINKS|unix.RESOLVE_NO_XDEV)
+	handle, err := OpenAt(int(parent.Fd()), name, unix.O_PATH|unix.O_DIRECTORY,
+		unix.RESOLVE_NO_SYMLINKS|unix.RESOLVE_NO_XDEV)
 	if err != nil {
 		return nil, err
 	}
 	defer handle.Close()
-	if info, err := handle.Stat(); err == nil && info.Mode()&0o700 != 0o700 {
+	info, err := handle.Stat()
+	if err == nil && info.Mode()&0o700 != 0o700 {
 		_ = os.Chmod(FDPath(handle), 0o700) // if that matters, the next step says so
 	}
 	return OpenAt(int(handle.Fd()), ".", unix.O_RDONLY|unix.O_DIRECTORY, 0)

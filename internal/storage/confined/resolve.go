@@ -27,7 +27,8 @@ func Resolve(path string, untrusted func(link string) (dir string, err error)) (
 		}
 		path = dir + "/" + path
 	}
-	resolved, rest := "/", strings.Split(path, "/")
+	resolved := "/"
+	rest := strings.Split(path, "/")
 	bounds := map[string]string{} // by link
 	for links := 0; len(rest) > 0; {
 		next := filepath.Join(resolved, rest[0])
@@ -39,19 +40,23 @@ func Resolve(path string, untrusted func(link string) (dir string, err error)) (
 		} else if err != nil {
 			return "", err
 		}
-		if links++; links > maxLinks {
+		links++
+		if links > maxLinks {
 			return "", &fs.PathError{Op: "resolve", Path: path, Err: unix.ELOOP}
 		}
-		if bounds[next], err = untrusted(next); err != nil {
+		bounds[next], err = untrusted(next)
+		if err != nil {
 			return "", err
 		}
-		if rest = append(strings.Split(target, "/"), rest...); filepath.IsAbs(target) {
+		rest = append(strings.Split(target, "/"), rest...)
+		if filepath.IsAbs(target) {
 			resolved = "/"
 		}
 	}
 	for link, dir := range bounds {
 		if dir != "" && !Within(dir, resolved) {
-			return "", fmt.Errorf("%s leads out of %s, and %w; if you mean %s, name that", link, dir, ErrPlanted, resolved)
+			return "", fmt.Errorf("%s leads out of %s, and %w; if you mean %s, name that",
+				link, dir, ErrPlanted, resolved)
 		}
 	}
 	return resolved, nil

@@ -140,7 +140,8 @@ func inspect(handle *os.File) (fs.FileInfo, error) {
 		return nil, err
 	}
 	switch system.Type {
-	case unix.PROC_SUPER_MAGIC, unix.SYSFS_MAGIC, unix.CGROUP_SUPER_MAGIC, unix.CGROUP2_SUPER_MAGIC, unix.DEVPTS_SUPER_MAGIC:
+	case unix.PROC_SUPER_MAGIC, unix.SYSFS_MAGIC, unix.CGROUP_SUPER_MAGIC, unix.CGROUP2_SUPER_MAGIC,
+		unix.DEVPTS_SUPER_MAGIC:
 	default:
 		if info.Mode().Type()&^(fs.ModeDir|fs.ModeSymlink) == 0 {
 			return info, nil

@@ -56,13 +56,15 @@ func (w *walker) visit(handle *os.File, next item) (err error) {
 		return w.visitDir(handle, next)
 	case next.info.Mode().IsRegular():
 		if next.info.Sys().(*syscall.Stat_t).Nlink > 1 {
-			if next.first = w.seen[idOf(next.info)]; next.first == nil {
+			next.first = w.seen[idOf(next.info)]
+			if next.first == nil {
 				w.seen[idOf(next.info)] = next.path
 			}
 		}
 		next.file, err = reopen(handle, unix.O_RDONLY)
 	default:
-		if next.link, err = readLink(handle); err == nil && w.containLinks && !staysInside(next.link, len(next.path)-1) {
+		next.link, err = readLink(handle)
+		if err == nil && w.containLinks && !staysInside(next.link, len(next.path)-1) {
 			w.skip(next.path, fmt.Sprintf("a link to %s, which may be outside the copy", next.link))
 			return nil
 		}
@@ -75,11 +77,13 @@ func (w *walker) visit(handle *os.File, next item) (err error) {
 
 func (w *walker) visitDir(handle *os.File, dir item) error {
 	if len(dir.path) > maxCopyDepth {
-		return fmt.Errorf("%s is %w: it is more than %d folders deep; pack it with tar", w.source, ErrTooLarge, maxCopyDepth)
+		return fmt.Errorf("%s is %w: it is more than %d folders deep; pack it with tar",
+			w.source, ErrTooLarge, maxCopyDepth)
 	}
 	names, err := listNames(handle, maxCopyEntries-w.entries)
 	if errors.Is(err, ErrTooLarge) {
-		return fmt.Errorf("%s is %w: it holds more than %d entries; pack it with tar", w.source, ErrTooLarge, maxCopyEntries)
+		return fmt.Errorf("%s is %w: it holds more than %d entries; pack it with tar",
+			w.source, ErrTooLarge, maxCopyEntries)
 	} else if err != nil {
 		return w.failure(dir.path, err)
 	}

@@ -109,7 +109,8 @@ func place(dir int, name string, create func(name string) error) error {
 	if err := create(temporary); err != nil {
 		return err
 	}
-	if err = unix.Renameat(dir, temporary, dir, name); err != nil {
+	err = unix.Renameat(dir, temporary, dir, name)
+	if err != nil {
 		_ = unix.Unlinkat(dir, temporary, 0)
 	}
 	return err
@@ -117,7 +118,8 @@ func place(dir int, name string, create func(name string) error) error {
 
 func (w *writer) link(first []string, dir int, name string) error {
 	last := len(first) - 1
-	parent, err := OpenAt(int(w.dirs[1].handle.Fd()), "./"+strings.Join(first[:last], "/"), unix.O_PATH, unix.RESOLVE_BENEATH|unix.RESOLVE_NO_SYMLINKS)
+	parent, err := OpenAt(int(w.dirs[1].handle.Fd()), "./"+strings.Join(first[:last], "/"), unix.O_PATH,
+		unix.RESOLVE_BENEATH|unix.RESOLVE_NO_SYMLINKS)
 	if err != nil {
 		return err
 	}
@@ -126,14 +128,17 @@ func (w *writer) link(first []string, dir int, name string) error {
 }
 
 func (w *writer) create(dir int, name string, source item) error {
-	file, err := openAt(dir, name, unix.OpenHow{Flags: unix.O_WRONLY | unix.O_CREAT | unix.O_EXCL, Mode: uint64(source.info.Mode().Perm())})
+	how := unix.OpenHow{Flags: unix.O_WRONLY | unix.O_CREAT | unix.O_EXCL, Mode: uint64(source.info.Mode().Perm())}
+	file, err := openAt(dir, name, how)
 	if err != nil {
 		return err
 	}
-	if err = w.fill(file, source); err == nil {
+	err = w.fill(file, source)
+	if err == nil {
 		err = os.Chtimes(FDPath(file), source.info.ModTime(), source.info.ModTime())
 	}
-	if err = errors.Join(err, file.Close()); err != nil {
+	err = errors.Join(err, file.Close())
+	if err != nil {
 		_ = unix.Unlinkat(dir, name, 0)
 	}
 	return err
@@ -145,7 +150,8 @@ func (w *writer) overwrite(dir int, name string, source item) error {
 		return err
 	}
 	defer handle.Close()
-	if info, err := handle.Stat(); err != nil || idOf(info) == idOf(source.info) {
+	info, err := handle.Stat()
+	if err != nil || idOf(info) == idOf(source.info) {
 		return err
 	}
 	file, err := openPlain(handle, unix.O_WRONLY|unix.O_TRUNC)

@@ -29,7 +29,8 @@ func allocate(image *os.File) error {
 	}
 	room := max(host.Free-host.Reserve, 0)
 	if missing > room {
-		return fmt.Errorf("a disk of %v takes its space at once, and the host can spare %v, so pass a smaller --disk: %w",
+		return fmt.Errorf("a disk of %v takes its space at once, and the host can spare %v, so pass a smaller --disk: "+
+			"%w",
 			units.Bytes(stat.Size), units.Bytes(room>>20<<20), unix.ENOSPC)
 	}
 	if err := unix.Fallocate(fd, 0, 0, stat.Size); err != nil {

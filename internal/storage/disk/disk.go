@@ -1,6 +1,6 @@
 // Package disk caps what a sandbox stores by keeping it in an ext4 image of a
 // fixed size. The image is never mounted in the host's namespace: each user
-// holds a mount of its own, and the last to let go frees the loop device.
+// holds a mount of its own, and the last to close it frees the loop device.
 package disk
 
 import (
@@ -45,7 +45,8 @@ var ErrUnsupported = errors.New("cannot cap the disk")
 // Format makes an image, whose workspace belongs to uid and gid. It takes all its space on the host at once.
 func Format(ctx context.Context, path string, size int64, uid, gid int) error {
 	if os.Geteuid() != 0 {
-		return fmt.Errorf("%w: that needs root, to mount a loop device; run as root, or leave out --disk and put --root on a file system of limited size", ErrUnsupported)
+		return fmt.Errorf("%w: that needs root, to mount a loop device; "+
+			"run as root, or leave out --disk and put --root on a file system of limited size", ErrUnsupported)
 	}
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
@@ -56,10 +57,12 @@ func Format(ctx context.Context, path string, size int64, uid, gid int) error {
 	if err := file.Truncate(size / blockSize * blockSize); err != nil {
 		return err
 	}
-	err = run(ctx, nil, "mkfs.ext4", "-q", "-F", "-m", "0", "-b", strconv.Itoa(blockSize), "-i", strconv.Itoa(bytesPerInode),
+	err = run(ctx, nil, "mkfs.ext4", "-q", "-F", "-m", "0",
+		"-b", strconv.Itoa(blockSize), "-i", strconv.Itoa(bytesPerInode),
 		"-E", "lazy_itable_init=1,lazy_journal_init=1,nodiscard", "-O", "^resize_inode", path)
 	if errors.Is(err, exec.ErrNotFound) {
-		return fmt.Errorf("%w: mkfs.ext4 is not on PATH; install e2fsprogs and add /usr/sbin to PATH, or leave out --disk", ErrUnsupported)
+		return fmt.Errorf("%w: mkfs.ext4 is not on PATH; install e2fsprogs and add /usr/sbin to PATH, "+
+			"or leave out --disk", ErrUnsupported)
 	} else if err != nil {
 		return err
 	}
@@ -69,7 +72,13 @@ func Format(ctx context.Context, path string, size int64, uid, gid int) error {
 	}
 	return change(path, func(top string) error {
 		workspace := filepath.Join(top, Workspace)
-		if err := errors.Join(os.Mkdir(workspace, 0o755), os.Chmod(workspace, 0o755), os.Chown(workspace, uid, gid), os.Mkdir(filepath.Join(top, Builds), 0o700)); err != nil {
+		err := errors.Join(
+			os.Mkdir(workspace, 0o755),
+			os.Chmod(workspace, 0o755),
+			os.Chown(workspace, uid, gid),
+			os.Mkdir(filepath.Join(top, Builds), 0o700),
+		)
+		if err != nil {
 			return err
 		}
 		FillReserve(top)
@@ -94,7 +103,8 @@ func Import(ctx context.Context, path string, workspace *os.File, build string, 
 	}
 	for target, source := range copies {
 		// Naming xattr makes a failure to copy one an error. An overlay keeps its deleted folders in them.
-		err := run(ctx, []*os.File{source, mount}, "cp", "-aT", "--preserve=xattr", "/proc/self/fd/3/.", "/proc/self/fd/4/"+target)
+		err := run(ctx, []*os.File{source, mount}, "cp", "-aT", "--preserve=xattr", "/proc/self/fd/3/.",
+			"/proc/self/fd/4/"+target)
 		if err != nil {
 			return err
 		}
@@ -169,7 +179,9 @@ func syncMount(mount *os.File) error {
 func run(ctx context.Context, files []*os.File, program string, args ...string) error {
 	cmd := exec.CommandContext(ctx, program, args...)
 	output := make(firstBytes, 0, 300)
-	cmd.ExtraFiles, cmd.Stderr, cmd.Env = files, &output, []string{"LC_ALL=C"}
+	cmd.ExtraFiles = files
+	cmd.Stderr = &output
+	cmd.Env = []string{"LC_ALL=C"}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	runtime.LockOSThread() // the signal comes when the thread ends
 	defer runtime.UnlockOSThread()

@@ -26,7 +26,8 @@ func Open(path string) (*os.File, error) {
 		device, err = attachLoop(image)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w; run `modprobe loop` (in a container, share the host's /dev), or leave out --disk", ErrUnsupported, err)
+		return nil, fmt.Errorf("%w: %w; run `modprobe loop` (in a container, share the host's /dev), "+
+			"or leave out --disk", ErrUnsupported, err)
 	}
 	defer device.Close()
 	mount, err := mountDevice(device.Name(), sparse)
@@ -59,7 +60,8 @@ func findLoop(image *os.File) (*os.File, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		if status, err := unix.IoctlLoopGetStatus64(int(device.Fd())); err == nil && status.Device == stat.Dev && status.Inode == stat.Ino {
+		status, err := unix.IoctlLoopGetStatus64(int(device.Fd()))
+		if err == nil && status.Device == stat.Dev && status.Inode == stat.Ino {
 			return device, nil
 		}
 		device.Close()
@@ -79,7 +81,11 @@ func attachLoop(image *os.File) (*os.File, error) {
 		return nil, err
 	}
 	// Direct I/O keeps the host from caching each page twice.
-	config := unix.LoopConfig{Fd: uint32(image.Fd()), Size: blockSize, Info: unix.LoopInfo64{Flags: unix.LO_FLAGS_AUTOCLEAR | unix.LO_FLAGS_DIRECT_IO}}
+	config := unix.LoopConfig{
+		Fd:   uint32(image.Fd()),
+		Size: blockSize,
+		Info: unix.LoopInfo64{Flags: unix.LO_FLAGS_AUTOCLEAR | unix.LO_FLAGS_DIRECT_IO},
+	}
 	for try := 0; ; try++ {
 		number, err := unix.IoctlRetInt(int(control.Fd()), unix.LOOP_CTL_GET_FREE)
 		if err != nil {
@@ -87,7 +93,8 @@ func attachLoop(image *os.File) (*os.File, error) {
 		}
 		device, err := os.OpenFile(fmt.Sprintf("/dev/loop%d", number), os.O_RDWR, 0)
 		if err == nil {
-			if err = unix.IoctlLoopConfigure(int(device.Fd()), &config); err == nil {
+			err = unix.IoctlLoopConfigure(int(device.Fd()), &config)
+			if err == nil {
 				return device, nil
 			}
 			device.Close()
@@ -98,13 +105,18 @@ func attachLoop(image *os.File) (*os.File, error) {
 	}
 }
 
+// lockImage cannot use package flock, which opens a file of its own: the lock must be on the one that the device gets.
 func lockImage(image *os.File) error {
-	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(5 * time.Millisecond) {
-		if err := unix.Flock(int(image.Fd()), unix.LOCK_EX|unix.LOCK_NB); !errors.Is(err, unix.EWOULDBLOCK) {
+	deadline := time.Now().Add(30 * time.Second)
+	for {
+		err := unix.Flock(int(image.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+		if !errors.Is(err, unix.EWOULDBLOCK) {
 			return err
-		} else if time.Now().After(deadline) {
+		}
+		if time.Now().After(deadline) {
 			return fmt.Errorf("%s is in use by a loop device that is out of sight", image.Name())
 		}
+		time.Sleep(5 * time.Millisecond)
 	}
 }
 

@@ -38,12 +38,14 @@ func newFilter(request pullproto.Unpack) *filter {
 }
 
 func (f *filter) tooLarge() error {
-	return fmt.Errorf("the image unpacks to more than the limit of %s; if you trust it, raise %s", units.Bytes(f.request.MaxBytes), pullproto.SizeVariable)
+	return fmt.Errorf("the image unpacks to more than the limit of %s; if you trust it, raise %s",
+		units.Bytes(f.request.MaxBytes), pullproto.SizeVariable)
 }
 
 // Write counts an archive's bytes as they are read.
 func (f *filter) Write(p []byte) (int, error) {
-	if f.stream += int64(len(p)); f.stream > f.request.MaxBytes {
+	f.stream += int64(len(p))
+	if f.stream > f.request.MaxBytes {
 		return 0, f.tooLarge()
 	}
 	return len(p), nil
@@ -61,7 +63,8 @@ func (f *filter) copy(out io.Writer, layer io.Reader) error {
 		} else if err != nil {
 			return err
 		}
-		if header = f.clean(header); header == nil {
+		header = f.clean(header)
+		if header == nil {
 			continue
 		}
 		if err := f.count(header); err != nil {
@@ -100,7 +103,8 @@ func (f *filter) clean(in *tar.Header) *tar.Header {
 	}
 	switch in.Typeflag {
 	case tar.TypeReg, tar.TypeGNUSparse, tar.TypeCont:
-		out.Typeflag, out.Size = tar.TypeReg, in.Size
+		out.Typeflag = tar.TypeReg
+		out.Size = in.Size
 	case tar.TypeDir:
 		out.Mode |= 0o700 // a sandbox's root has no capability to override its own folders' modes
 	case tar.TypeSymlink, tar.TypeLink, tar.TypeFifo:

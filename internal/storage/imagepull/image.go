@@ -51,7 +51,8 @@ func fromManifest(source v1.Image) (*image, error) {
 	if err != nil {
 		return nil, err
 	}
-	if size := manifest.Config.Size; size < 0 || size > maxConfigBytes {
+	size := manifest.Config.Size
+	if size < 0 || size > maxConfigBytes {
 		return nil, fmt.Errorf("its configuration has %d bytes, and the limit is %d", size, maxConfigBytes)
 	}
 	config, err := source.RawConfigFile()
@@ -64,22 +65,26 @@ func fromManifest(source v1.Image) (*image, error) {
 	var layers []layer
 	for _, descriptor := range manifest.Layers {
 		if len(descriptor.URLs) > 0 || !descriptor.MediaType.IsLayer() || descriptor.Size < 0 {
-			return nil, fmt.Errorf("layer %s (%s) is not a file system kept with the image; use a Linux container image", descriptor.Digest, descriptor.MediaType)
+			return nil, fmt.Errorf("layer %s (%s) is not a file system kept with the image; "+
+				"use a Linux container image", descriptor.Digest, descriptor.MediaType)
 		}
-		layers = append(layers, layer{digest: descriptor.Digest, size: descriptor.Size, open: func() (io.ReadCloser, error) {
-			blob, err := source.LayerByDigest(descriptor.Digest)
-			if err != nil {
-				return nil, err
-			}
-			return blob.Compressed()
-		}})
+		layers = append(layers, layer{digest: descriptor.Digest, size: descriptor.Size,
+			open: func() (io.ReadCloser, error) {
+				blob, err := source.LayerByDigest(descriptor.Digest)
+				if err != nil {
+					return nil, err
+				}
+				return blob.Compressed()
+			}})
 	}
 	found, err := fromConfig(config)
 	if err != nil {
 		return nil, err
 	}
-	if found.layers = layers; len(layers) != len(found.diffIDs) {
-		return nil, fmt.Errorf("its manifest has %d layers and its configuration %d; build it again", len(layers), len(found.diffIDs))
+	found.layers = layers
+	if len(layers) != len(found.diffIDs) {
+		return nil, fmt.Errorf("its manifest has %d layers and its configuration %d; build it again",
+			len(layers), len(found.diffIDs))
 	}
 	return found, nil
 }
@@ -98,7 +103,8 @@ func fromConfig(raw []byte) (*image, error) {
 	found := &image{diffIDs: config.RootFS.DiffIDs}
 	size := 0
 	for _, entry := range config.Config.Env {
-		if size += len(entry) + 1; size > maxEnvBytes {
+		size += len(entry) + 1
+		if size > maxEnvBytes {
 			return nil, fmt.Errorf("its ENV is over the limit of %d bytes", maxEnvBytes)
 		}
 		if strings.Index(entry, "=") > 0 && !strings.Contains(entry, "\x00") {
@@ -110,11 +116,17 @@ func fromConfig(raw []byte) (*image, error) {
 }
 
 func runsHere(platform *v1.Platform) bool {
-	return platform == nil || (platform.OS == "" || platform.OS == "linux") && (platform.Architecture == "" || platform.Architecture == runtime.GOARCH)
+	if platform == nil {
+		return true
+	}
+	rightSystem := platform.OS == "" || platform.OS == "linux"
+	rightProcessor := platform.Architecture == "" || platform.Architecture == runtime.GOARCH
+	return rightSystem && rightProcessor
 }
 
 func wrongPlatform(offered []string) error {
-	return fmt.Errorf("it is built for %q, and this host is linux/%s; use an image for this host", offered, runtime.GOARCH)
+	return fmt.Errorf("it is built for %q, and this host is linux/%s; use an image for this host",
+		offered, runtime.GOARCH)
 }
 
 // choose takes the entry for this host from an index. Among several, it prefers the baseline variant.
@@ -130,7 +142,8 @@ func choose(index v1.ImageIndex, entries []v1.Descriptor, depth int) (*image, er
 	for _, entry := range entries {
 		if !runsHere(entry.Platform) {
 			offered = append(offered, entry.Platform.String())
-		} else if (entry.MediaType.IsImage() || entry.MediaType.IsIndex()) && (best == nil || variant(&entry) < variant(best)) {
+		} else if (entry.MediaType.IsImage() || entry.MediaType.IsIndex()) &&
+			(best == nil || variant(&entry) < variant(best)) {
 			best = &entry
 		}
 	}

@@ -29,7 +29,8 @@ func findInLayout(dir, tag string) (*image, error) {
 	var tags []string
 	for _, entry := range manifest.Manifests {
 		name := entry.Annotations[tagAnnotation]
-		if byTag[name] = append(byTag[name], entry); name != "" && len(byTag[name]) == 1 {
+		byTag[name] = append(byTag[name], entry)
+		if name != "" && len(byTag[name]) == 1 {
 			tags = append(tags, name)
 		}
 	}
@@ -41,7 +42,8 @@ func findInLayout(dir, tag string) (*image, error) {
 		tag = tags[0]
 	}
 	// Some tools write a whole reference where others write its tag.
-	matches := slices.DeleteFunc(slices.Clone(tags), func(name string) bool { return !strings.HasSuffix(name, ":"+tag) })
+	hasOtherTag := func(name string) bool { return !strings.HasSuffix(name, ":"+tag) }
+	matches := slices.DeleteFunc(slices.Clone(tags), hasOtherTag)
 	switch {
 	case tag == "" && byTag["latest"] != nil:
 		tag = "latest"
@@ -92,7 +94,8 @@ func findInArchive(path, tag string) (*image, error) {
 				return nil, err
 			}
 			if len(layers) != len(found.diffIDs) {
-				return nil, fmt.Errorf("the archive has %d layers and its configuration %d; save it again", len(layers), len(found.diffIDs))
+				return nil, fmt.Errorf("the archive has %d layers and its configuration %d; save it again",
+					len(layers), len(found.diffIDs))
 			}
 			return layers[i].Uncompressed()
 		}})

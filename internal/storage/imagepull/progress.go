@@ -28,7 +28,8 @@ type bar struct {
 
 func newBars(out io.Writer, image *image) *bars {
 	all := &bars{}
-	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+	file, ok := out.(*os.File)
+	if ok && term.IsTerminal(int(file.Fd())) {
 		all.screen = mpb.New(mpb.WithOutput(out), mpb.WithWidth(40))
 	}
 	for i, layer := range image.layers {
@@ -39,7 +40,9 @@ func newBars(out io.Writer, image *image) *bars {
 			b.screen = all.screen.AddBar(0,
 				mpb.PrependDecorators(decor.Name(b.label, decor.WCSyncSpaceR),
 					decor.Any(func(decor.Statistics) string { return fmt.Sprintf("%-11s", b.stage.Load()) })),
-				mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return units.Bytes(b.read.Load()).Rounded() })))
+				mpb.AppendDecorators(decor.Any(func(decor.Statistics) string {
+					return units.Bytes(b.read.Load()).Rounded()
+				})))
 			b.screen.SetTotal(layer.size, false)
 		}
 		all.layers = append(all.layers, b)

@@ -116,7 +116,8 @@ func TestAWhiteoutHidesOnlyLowerLayers(t *testing.T) {
 }
 
 func TestADroppedDeviceTakesItsLinksWithIt(t *testing.T) {
-	file, device := imagetest.File, special(tar.TypeChar, "dev/null", "")
+	file := imagetest.File
+	device := special(tar.TypeChar, "dev/null", "")
 	link := func(name, target string) imagetest.Entry { return special(tar.TypeLink, name, target) }
 	toNull := link("a", "dev/null")
 	checkLayerings(t, map[string]layering{

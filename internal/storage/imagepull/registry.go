@@ -20,7 +20,8 @@ const maxSilence = time.Minute
 func findInRegistry(ctx context.Context, text string) (*image, error) {
 	ref, err := name.ParseReference(text)
 	if err != nil {
-		return nil, fmt.Errorf("%w; write it in lower case as [HOST/]NAME[:TAG][@DIGEST], or as oci:PATH[:TAG] or docker-archive:PATH", err)
+		return nil, fmt.Errorf("%w; write it in lower case as [HOST/]NAME[:TAG][@DIGEST], or as oci:PATH[:TAG] or "+
+			"docker-archive:PATH", err)
 	}
 	found, err := fetchManifest(ctx, ref)
 	if err != nil {
@@ -58,12 +59,14 @@ func explainRegistry(ref name.Reference, err error) error {
 	if refusal, ok := errors.AsType[*transport.Error](err); ok {
 		switch refusal.StatusCode {
 		case http.StatusUnauthorized, http.StatusForbidden:
-			return fmt.Errorf("%w; check the name, and if the image is private, run `docker login %s` or set DOCKER_CONFIG", err, ref.Context().RegistryStr())
+			return fmt.Errorf("%w; check the name, and if the image is private, run `docker login %s` or set "+
+				"DOCKER_CONFIG", err, ref.Context().RegistryStr())
 		case http.StatusNotFound:
 			return fmt.Errorf("%w; check the name and the tag", err)
 		}
 	} else if _, ok := errors.AsType[net.Error](err); ok {
-		return fmt.Errorf("%w; check that this host can reach %s, or bring the image as oci:PATH or docker-archive:PATH", err, ref.Context().RegistryStr())
+		return fmt.Errorf("%w; check that this host can reach %s, or bring the image as oci:PATH or "+
+			"docker-archive:PATH", err, ref.Context().RegistryStr())
 	}
 	return err
 }

@@ -30,7 +30,8 @@ func Serve(in io.Reader, out, progress io.Writer) error {
 	}()
 	go func() {
 		if err := pull(find, unpack, replies, progress); err != nil {
-			done <- errors.Join(err, replies.Encode(pullproto.Reply{Error: err.Error(), Invalid: errors.As(err, new(*name.ErrBadName))}))
+			failure := pullproto.Reply{Error: err.Error(), Invalid: errors.As(err, new(*name.ErrBadName))}
+			done <- errors.Join(err, replies.Encode(failure))
 		}
 	}()
 	return <-done
@@ -38,7 +39,8 @@ func Serve(in io.Reader, out, progress io.Writer) error {
 
 func pull(request pullproto.Find, unpack <-chan pullproto.Unpack, replies *json.Encoder, progress io.Writer) error {
 	if request.Version != pullproto.Version {
-		return fmt.Errorf("nativesandbox-full speaks version %d, not %d; install all of nativesandbox from one release", pullproto.Version, request.Version)
+		return fmt.Errorf("nativesandbox-full speaks version %d, not %d; "+
+			"install all of nativesandbox from one release", pullproto.Version, request.Version)
 	}
 	image, err := find(context.Background(), request.Source)
 	if err != nil {

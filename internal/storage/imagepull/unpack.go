@@ -82,7 +82,8 @@ func downloadLayer(layer layer, scratch string, bar *bar) (*os.File, error) {
 		return nil, err
 	}
 	_ = os.Remove(file.Name()) // so that its space is free once it is applied
-	if _, err = io.Copy(file, bar.track("downloading", io.LimitReader(source, layer.size+1))); err == nil {
+	_, err = io.Copy(file, bar.track("downloading", io.LimitReader(source, layer.size+1)))
+	if err == nil {
 		_, err = file.Seek(0, io.SeekStart)
 	}
 	if err != nil {
@@ -98,7 +99,8 @@ func applyLayer(layer layer, diffID v1.Hash, filter *filter, bar *bar) error {
 		return err
 	}
 	defer source.Close()
-	if file, ok := source.(*os.File); ok && layer.digest != (v1.Hash{}) {
+	file, ok := source.(*os.File)
+	if ok && layer.digest != (v1.Hash{}) {
 		if err := verifyFile(file, layer); err != nil {
 			return err
 		}
@@ -153,7 +155,8 @@ func extract(layer io.Reader, filter *filter) error {
 	}()
 	_, err := archive.UnpackLayer(request.Dir, reader, options)
 	reader.Close()
-	if cause := <-filtered; cause != nil && !errors.Is(cause, io.ErrClosedPipe) {
+	cause := <-filtered
+	if cause != nil && !errors.Is(cause, io.ErrClosedPipe) {
 		return cause
 	}
 	return err

@@ -27,12 +27,19 @@ func TestLimitsOfALayer(t *testing.T) {
 		layer []byte
 		want  string
 	}{
-		"folders that a path implies": {imagetest.Tar(t, imagetest.File(strings.Repeat("d/", 50)+"file", "")), "limit of 50 files"},
-		"a long path":                 {imagetest.Tar(t, imagetest.File(strings.Repeat("d", maxPathBytes+1), "")), "more than 4096 bytes"},
+		"folders that a path implies": {
+			imagetest.Tar(t, imagetest.File(strings.Repeat("d/", 50)+"file", "")),
+			"limit of 50 files",
+		},
+		"a long path": {
+			imagetest.Tar(t, imagetest.File(strings.Repeat("d", maxPathBytes+1), "")),
+			"more than 4096 bytes",
+		},
 		"a size that is only claimed": {claim.Bytes(), "limit of 1MiB"},
 		"padding after the end":       {append(imagetest.Tar(t), make([]byte, 2<<20)...), "limit of 1MiB"},
 	} {
-		if err := smallFilter("").copy(io.Discard, bytes.NewReader(test.layer)); err == nil || !strings.Contains(err.Error(), test.want) {
+		err := smallFilter("").copy(io.Discard, bytes.NewReader(test.layer))
+		if err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
@@ -41,7 +48,9 @@ func TestLimitsOfALayer(t *testing.T) {
 // FuzzExtract checks that whatever a layer holds, it makes no device and touches nothing beside its folder.
 func FuzzExtract(f *testing.F) {
 	f.Add(imagetest.Tar(f, imagetest.Symlink("a", ".."), imagetest.File("a/b", "x")))
-	f.Add(imagetest.Tar(f, imagetest.File("a/b", "x"), imagetest.File("a/.wh..wh..opq", ""), imagetest.File(".wh.a", "")))
+	f.Add(
+		imagetest.Tar(f, imagetest.File("a/b", "x"), imagetest.File("a/.wh..wh..opq", ""), imagetest.File(".wh.a", "")),
+	)
 	f.Fuzz(func(t *testing.T, layer []byte) {
 		parent := t.TempDir()
 		dir := filepath.Join(parent, "root")

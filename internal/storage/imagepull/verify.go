@@ -21,7 +21,8 @@ func newVerifier(want v1.Hash) (verifier, error) {
 
 func (v verifier) check(what string) error {
 	if got := hex.EncodeToString(v.Sum(nil)); got != v.want.Hex {
-		return fmt.Errorf("its %s has the digest %s:%s, not %s; the image is damaged or was tampered with, so get it again", what, v.want.Algorithm, got, v.want)
+		return fmt.Errorf("its %s has the digest %s:%s, not %s; the image is damaged or was tampered with, "+
+			"so get it again", what, v.want.Algorithm, got, v.want)
 	}
 	return nil
 }

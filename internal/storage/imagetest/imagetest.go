@@ -55,7 +55,8 @@ func Tar(t testing.TB, entries ...Entry) []byte {
 func Layer(t testing.TB, entries ...Entry) v1.Layer {
 	t.Helper()
 	archive := Tar(t, entries...)
-	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive)), nil })
+	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive)), nil }
+	layer, err := tarball.LayerFromOpener(open)
 	check(t, err)
 	return layer
 }
