@@ -131,8 +131,10 @@ func (l *link) relay(conn net.Conn, done chan struct{}) {
 	piece[0] = tagData
 	for {
 		n, err := conn.Read(piece[1:])
-		if n > 0 && l.call.Send(piece[:1+n]) != nil {
-			return
+		if n > 0 {
+			if l.call.Send(piece[:1+n]) != nil {
+				return
+			}
 		}
 		switch {
 		case err == nil:

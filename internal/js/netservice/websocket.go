@@ -157,7 +157,11 @@ func sendMessages(ctx context.Context, call *jshost.Call, conn *websocket.Conn, 
 		if kind == kindClose {
 			var asked closure
 			close(closing)
-			if json.Unmarshal(data, &asked) != nil || conn.Close(asked.Code, asked.Reason) != nil {
+			if json.Unmarshal(data, &asked) != nil {
+				_ = conn.CloseNow()
+				return nil
+			}
+			if conn.Close(asked.Code, asked.Reason) != nil {
 				_ = conn.CloseNow()
 				return nil
 			}

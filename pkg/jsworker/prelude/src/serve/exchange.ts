@@ -4,7 +4,7 @@ import { writeLine } from "../core/output";
 import { type HostStream, taskStream } from "../core/stream";
 import type { Task } from "../core/task";
 import { Timer } from "../core/timers";
-import type { ByteSource } from "../web/payload";
+import { type ByteSource, sourceOfWhole } from "../web/payload";
 import { abortRequest, incomingRequest, type Request } from "../web/request";
 import { isResponse, type Response, takeResponse } from "../web/response";
 import { logDroppedWork } from "./dropped";
@@ -32,16 +32,11 @@ function incomingBody(stream: HostStream): ByteSource {
   };
 }
 
-function sourceOf(bytes: Uint8Array): ByteSource {
-  let rest: Uint8Array | null = bytes;
-  return {
-    async read() {
-      const chunk = rest;
-      rest = null;
-      return chunk;
-    },
-    close() {},
-  };
+function isStillOpen(stream: HostStream): Promise<boolean> {
+  return stream.drained().then(
+    () => true,
+    () => false,
+  );
 }
 
 export class Exchange {
@@ -132,7 +127,7 @@ export class Exchange {
     if (typeof body !== "string" && !ArrayBuffer.isView(body)) return void this.sendStream(`${status}~${rest}`, body);
     if (body.length <= WHOLE_LIMIT) return this.sendLast(`${status}=${rest}`, body);
     const bytes = typeof body === "string" ? new web.TextEncoder().encode(body) : body;
-    void this.sendStream(`${status}~${bytes.length}${rest}`, sourceOf(bytes));
+    void this.sendStream(`${status}~${bytes.length}${rest}`, sourceOfWhole(bytes));
   }
 
   private async sendStream(head: string, source: ByteSource): Promise<void> {
@@ -149,15 +144,8 @@ export class Exchange {
       }
     } catch (error) {
       // Unless the host has closed the stream, it is the body that failed.
-      if (
-        !this.left &&
-        (await stream.drained().then(
-          () => true,
-          () => false,
-        ))
-      ) {
-        return this.task.fail(describeThrown(error));
-      }
+      const bodyFailed = !this.left && (await isStillOpen(stream));
+      if (bodyFailed) return this.task.fail(describeThrown(error));
       this.leave();
     }
     if (this.left) this.cancelSource();

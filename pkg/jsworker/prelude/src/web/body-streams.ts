@@ -1,5 +1,5 @@
 // Between a body and a ReadableStream.
-import { type ByteSource, isWhole, type Payload } from "./payload";
+import { type ByteSource, isWhole, type Payload, sourceOfWhole } from "./payload";
 import { encodeUtf8 } from "./encoding";
 import { ReadableStream } from "./streams";
 import { type Bytes, viewBytes } from "./webidl";
@@ -15,18 +15,6 @@ const origins = new WeakMap<Stream, Payload>();
 export function isDisturbed(stream: Stream): boolean {
   // oxlint-disable-next-line no-underscore-dangle
   return slots(stream)._disturbed;
-}
-
-function sourceOfWhole(whole: string | Uint8Array): ByteSource {
-  let rest: string | Uint8Array | null = whole;
-  return {
-    async read() {
-      const chunk = typeof rest === "string" ? encodeUtf8(rest) : rest;
-      rest = null;
-      return chunk;
-    },
-    close: () => void (rest = null),
-  };
 }
 
 /** The stream takes over the payload's buffers. */

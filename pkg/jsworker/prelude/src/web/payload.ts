@@ -1,4 +1,5 @@
 // The forms that the bytes of a body take.
+import { encodeUtf8 } from "./encoding";
 import type { ReadableStream } from "./streams";
 
 /** Bytes that arrive over time. */
@@ -18,4 +19,16 @@ export type Content = Payload | ReadableStream<Uint8Array>;
 /** Whether all of it is in memory. */
 export function isWhole(content: Content): content is string | Uint8Array | null {
   return typeof content === "string" || content === null || content instanceof Uint8Array;
+}
+
+export function sourceOfWhole(whole: string | Uint8Array): ByteSource {
+  let rest: string | Uint8Array | null = whole;
+  return {
+    async read() {
+      const chunk = typeof rest === "string" ? encodeUtf8(rest) : rest;
+      rest = null;
+      return chunk;
+    },
+    close: () => void (rest = null),
+  };
 }

@@ -47,7 +47,7 @@ test("a response has its status, its URL and immutable headers", async () => {
   );
 });
 
-test("J10: Set-Cookie headers cross the host as lines of their own, both ways", async () => {
+test("Set-Cookie headers cross the host as lines of their own, both ways", async () => {
   const cookies = ["a=1; Expires=Tue, 01 Jan 2030 00:00:00 GMT", "b=2"];
   const response = await fetch(`${base}/echo`, { headers: cookies.map((cookie) => ["set-cookie", cookie]) });
   equal([response.headers.getSetCookie(), (await response.json()).headers["Set-Cookie"]], [cookies, cookies]);
@@ -105,7 +105,7 @@ test("an upload that fails fails the fetch", async () => {
   await rejects(fetch(`${base}/echo`, { method: "POST", body }), "RangeError");
 });
 
-test("J11: cancelling a body tells the server", async () => {
+test("cancelling a body tells the server", async () => {
   const reader = (await fetch(`${base}/hold?id=cancel`)).body.getReader();
   equal((await reader.read()).value, [65]);
   const pending = reader.read();

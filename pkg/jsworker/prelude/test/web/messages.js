@@ -2,7 +2,7 @@ import { collect, equal, ok, rejects, streamOf, test, text, throws, utf8 } from 
 
 const post = (body, init) => new Request("http://a.test/", { method: "POST", body, duplex: "half", ...init });
 
-test("J10: Set-Cookie headers stay apart", () => {
+test("Set-Cookie headers stay apart", () => {
   const cookies = ["a=1; Expires=Tue, 01 Jan 2030 00:00:00 GMT", "b=2"];
   const headers = new Headers();
   for (const cookie of cookies) headers.append("set-cookie", cookie);
@@ -13,7 +13,7 @@ test("J10: Set-Cookie headers stay apart", () => {
   );
 });
 
-test("J11: a reader that leaves tells the producer", async () => {
+test("a reader that leaves tells the producer", async () => {
   let cancelled = 0;
   const response = new Response(
     new ReadableStream({

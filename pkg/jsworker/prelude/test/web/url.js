@@ -10,7 +10,7 @@ test("a URL has its parts", () => {
   equal(JSON.stringify(url), `"${url}"`);
 });
 
-test("N3: wrapped IPv4 addresses are rewritten to hex", () => {
+test("wrapped IPv4 addresses are rewritten to hex", () => {
   equal(
     ["[::ffff:10.1.2.3]", "[64:ff9b::10.1.2.3]"].map((host) => new URL(`http://${host}`).hostname),
     ["[::ffff:a01:203]", "[64:ff9b::a01:203]"],

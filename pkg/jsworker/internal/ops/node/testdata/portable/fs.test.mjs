@@ -79,7 +79,7 @@ for (const [form, call] of Object.entries(forms)) {
   });
 }
 
-inFreshFolder("N6: a directory cannot move into itself", () => {
+inFreshFolder("a directory cannot move into itself", () => {
   fs.mkdirSync("p/q", { recursive: true });
   throws(() => fs.renameSync("p", "p/q/r"), { code: "EINVAL" });
   deepEqual(fs.readdirSync("p"), ["q"]);
