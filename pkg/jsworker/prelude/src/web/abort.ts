@@ -1,8 +1,7 @@
 import { currentTask, type Task } from "../core/task";
 import { Timer } from "../core/timers";
-import { runAbortSteps } from "./abort-steps";
 import { DOMException } from "./dom-exception";
-import { defineEventHandlers, Event, EventTarget, fire } from "./events";
+import { defineEventHandlers, Event, EventTarget, fire, registerOnAbort } from "./events";
 import { defineInterface, hasBrand, INTERNAL, registerBrand, requireInternal, toSequence, toUnsigned } from "./webidl";
 
 const MAX_DELAY = 2 ** 31 - 1;
@@ -20,9 +19,12 @@ function keep(source: AbortSignal, dependent: AbortSignal): void {
 
 let abortSignal: (signal: AbortSignal, reason: unknown) => void;
 let dependentSignal: (signals: AbortSignal[]) => AbortSignal;
+/** Runs `step` ahead of the signal's listeners. The result undoes that. */
+let onAbort: (signal: AbortSignal, step: () => void) => () => void;
 
 export class AbortSignal extends EventTarget {
   #reason: unknown;
+  #steps: Set<() => void> | undefined;
   #sources: AbortSignal[] | undefined;
   #dependents: WeakRef<AbortSignal>[] = [];
   #pruneAt = 64;
@@ -79,8 +81,10 @@ export class AbortSignal extends EventTarget {
   }
 
   #announce(): void {
+    const steps = this.#steps;
+    this.#steps = undefined;
     this.#sources = undefined;
-    runAbortSteps(this);
+    steps?.forEach((step) => step());
     fire(this, new Event("abort"));
   }
 
@@ -101,6 +105,10 @@ export class AbortSignal extends EventTarget {
       for (const source of dependent.#sources) source.#addDependent(dependent);
       return dependent;
     };
+    onAbort = (signal, step) => {
+      const steps = (signal.#steps ??= new Set()).add(step);
+      return () => void steps.delete(step);
+    };
   }
 }
 
@@ -116,7 +124,8 @@ export class AbortController {
   }
 }
 
-export { abortSignal, dependentSignal };
+export { abortSignal, dependentSignal, onAbort };
+registerOnAbort(onAbort);
 defineEventHandlers(AbortSignal, ["abort"]);
 defineInterface(AbortSignal, "AbortSignal", ["aborted", "reason"]);
 defineInterface(AbortController, "AbortController", ["signal"]);

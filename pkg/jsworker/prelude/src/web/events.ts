@@ -1,5 +1,4 @@
 import { reportUncaught } from "../core/uncaught";
-import { onAbort } from "./abort-steps";
 import { now } from "./clock";
 import { DOMException } from "./dom-exception";
 import { defineConstants, defineInterface, hasBrand, isObject, requireArguments, toDictionary } from "./webidl";
@@ -191,6 +190,13 @@ function dispatch(target: object, event: Event, trusted: boolean): boolean {
 
 const toOptions = (options: unknown): ListenerOptions => (isObject(options) ? options : { capture: options });
 
+// AbortSignal extends EventTarget, so its unit imports this one and sets this. No signal exists before that.
+let onAbort: (signal: never, step: () => void) => unknown;
+
+export function registerOnAbort(implementation: typeof onAbort): void {
+  onAbort = implementation;
+}
+
 export class EventTarget {
   #listeners: Listeners | undefined;
 
@@ -214,7 +220,7 @@ export class EventTarget {
     const list = listeners.get(name) ?? [];
     if (list.some((other) => other.callback === callback && other.capture === listener.capture)) return;
     listeners.set(name, [...list, listener]);
-    if (signal) onAbort(signal, () => remove(listeners, name, listener));
+    if (signal) onAbort(signal as never, () => remove(listeners, name, listener));
   }
 
   removeEventListener(type: unknown, callback: Callback | null | undefined, options: unknown = undefined): void {

@@ -1,8 +1,9 @@
 // One HTTP request and its response, made by the host. The other side is internal/js/netservice/fetch.go.
+import { load } from "../core/native";
 import { type HostError, type HostStream, openStream } from "../core/stream";
 import { currentTask, type Task } from "../core/task";
 import type { AbortSignal } from "./abort";
-import { onAbort } from "./abort-steps";
+import type * as abortUnit from "./abort";
 import { type ByteSource, isWhole } from "./payload";
 import type { PairList } from "./pairs";
 
@@ -42,7 +43,7 @@ function listenForAbort(signal: AbortSignal, step: () => void): () => void {
   const task = currentTask();
   const stops = abortListeners.get(task) ?? new Set();
   if (!abortListeners.has(task)) task.defer(() => stops.forEach((each) => each()));
-  const stop = onAbort(signal, step);
+  const stop = load<typeof abortUnit>("web/abort").onAbort(signal, step);
   abortListeners.set(task, stops.add(stop));
   return () => void (stops.delete(stop) && stop());
 }
