@@ -142,3 +142,18 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 		}
 	}
 }
+
+func TestTheSourcePathsThatTheManualNamesExist(t *testing.T) {
+	sourcePath := regexp.MustCompile("[\\s`](?:\\./)?((?:cmd|examples|hack|integration|internal|pkg|sdk)/[\\w./-]*\\w)")
+	if !sourcePath.MatchString(pageText(t, "../docs/architecture.md")) {
+		t.Error("docs/architecture.md names no folder")
+	}
+	manual, _ := filepath.Glob("../docs/*.md")
+	for _, page := range manual {
+		for _, found := range sourcePath.FindAllStringSubmatch(pageText(t, page), -1) {
+			if _, err := os.Stat(filepath.Join("..", found[1])); err != nil {
+				t.Errorf("%s: %v", page, err)
+			}
+		}
+	}
+}
