@@ -7,10 +7,22 @@ const thrown = (f) => {
   }
 };
 const samples = [
-  [].values(), ""[Symbol.iterator](), new Map().keys(), new Set().keys(), "".matchAll(/./g), function* () {},
-  async function* () {}, async () => {}, thrown(() => null.x), Promise.resolve(), new Uint8Array(1),
-  new Intl.Segmenter().segment("a"), new Intl.Segmenter().segment("a")[Symbol.iterator](),
-  ...(globalThis.Headers ? [new Headers().keys(), new URLSearchParams().keys(), new FormData().keys(), new ReadableStream().values()] : []),
+  [].values(),
+  ""[Symbol.iterator](),
+  new Map().keys(),
+  new Set().keys(),
+  "".matchAll(/./g),
+  function* () {},
+  async function* () {},
+  async () => {},
+  thrown(() => null.x),
+  Promise.resolve(),
+  new Uint8Array(1),
+  new Intl.Segmenter().segment("a"),
+  new Intl.Segmenter().segment("a")[Symbol.iterator](),
+  ...(globalThis.Headers
+    ? [new Headers().keys(), new URLSearchParams().keys(), new FormData().keys(), new ReadableStream().values()]
+    : []),
   ...(globalThis.Iterator ? [Iterator.from({ next() {} }), [].values().drop(0)] : []),
   ...(globalThis.Iterator?.concat ? [Iterator.concat([])] : []),
 ];
@@ -19,8 +31,17 @@ const reach = (value, path) => {
   if (Object(value) === value && !paths.has(value)) paths.set(value, path);
 };
 samples.forEach((sample, index) => reach(Object.getPrototypeOf(sample), `the prototype of sample ${index}`));
-reach(Object.getOwnPropertyDescriptor((function () { return arguments; })(), "callee").get, "the thrower of arguments.callee");
-for (const accessor of Object.values(Object.getOwnPropertyDescriptor(new Error(), "stack"))) reach(accessor, "an accessor of error.stack");
+reach(
+  Object.getOwnPropertyDescriptor(
+    (function () {
+      return arguments;
+    })(),
+    "callee",
+  ).get,
+  "the thrower of arguments.callee",
+);
+for (const accessor of Object.values(Object.getOwnPropertyDescriptor(new Error(), "stack")))
+  reach(accessor, "an accessor of error.stack");
 
 const open = [];
 for (const [object, path] of paths) {
@@ -34,11 +55,12 @@ for (const [object, path] of paths) {
     reach(value, at);
     reach(get, `${at} getter`);
     reach(set, `${at} setter`);
-    if (get) thrown(() => {
-      const got = get.call(object);
-      if (got instanceof Promise) got.catch(() => {});
-      else if (got === get.call(object)) reach(got, at);
-    });
+    if (get)
+      thrown(() => {
+        const got = get.call(object);
+        if (got instanceof Promise) got.catch(() => {});
+        else if (got === get.call(object)) reach(got, at);
+      });
   }
 }
 if (paths.size < 900) throw new Error(`the walk reached only ${paths.size} objects`);

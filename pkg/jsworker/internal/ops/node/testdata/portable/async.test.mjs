@@ -17,12 +17,26 @@ check("a store follows its own chain of awaits, timers and callbacks", async () 
   const chain = (id) =>
     storage.run(id, async () => {
       await sleep(id);
-      return [storage.getStore(), await inside(setTimeout), await inside(process.nextTick), await inside((done) => fs.stat("/", done))];
+      return [
+        storage.getStore(),
+        await inside(setTimeout),
+        await inside(process.nextTick),
+        await inside((done) => fs.stat("/", done)),
+      ];
     });
-  deepEqual(await Promise.all([chain(9), chain(1)]), [[9, 9, 9, 9], [1, 1, 1, 1]]);
+  deepEqual(await Promise.all([chain(9), chain(1)]), [
+    [9, 9, 9, 9],
+    [1, 1, 1, 1],
+  ]);
   equal(storage.getStore(), undefined);
-  const [bound, snapshot] = storage.run("kept", () => [AsyncResource.bind(() => storage.getStore()), AsyncLocalStorage.snapshot()]);
-  deepEqual(storage.run("other", () => [bound(), snapshot(() => storage.getStore()), storage.exit(() => storage.getStore())]), ["kept", "kept", undefined]);
+  const [bound, snapshot] = storage.run("kept", () => [
+    AsyncResource.bind(() => storage.getStore()),
+    AsyncLocalStorage.snapshot(),
+  ]);
+  deepEqual(
+    storage.run("other", () => [bound(), snapshot(() => storage.getStore()), storage.exit(() => storage.getStore())]),
+    ["kept", "kept", undefined],
+  );
   throws(() => storage.run("lost", () => JSON.parse("")), SyntaxError);
   equal(storage.getStore(), undefined);
 });
@@ -38,7 +52,10 @@ check("emitters can be inherited from in the old way", () => {
   const got = [];
   new Old().once("x", (value) => got.push(value)).emit("x");
   deepEqual(got, ["wrapped"]);
-  throws(() => new EventEmitter().on(errorMonitor, (error) => got.push(error.message)).emit("error", new Error("seen")), /seen/);
+  throws(
+    () => new EventEmitter().on(errorMonitor, (error) => got.push(error.message)).emit("error", new Error("seen")),
+    /seen/,
+  );
   deepEqual(got, ["wrapped", "seen"]);
 });
 
@@ -59,9 +76,15 @@ check("streams, and their Web forms", async () => {
   equal(await new Response(Readable.toWeb(Readable.from([Buffer.from("web")]))).text(), "web");
   deepEqual(await json(Readable.fromWeb(new Response("[1]").body).setEncoding("utf8")), [1]);
   const written = [];
-  await pipeline(Readable.from(["x"]), Writable.fromWeb(new WritableStream({ write: (chunk) => void written.push(...chunk) })));
+  await pipeline(
+    Readable.from(["x"]),
+    Writable.fromWeb(new WritableStream({ write: (chunk) => void written.push(...chunk) })),
+  );
   deepEqual(written, [120]);
-  equal(await new Response(new Response("through").body.pipeThrough(Duplex.toWeb(new PassThrough()))).text(), "through");
+  equal(
+    await new Response(new Response("through").body.pipeThrough(Duplex.toWeb(new PassThrough()))).text(),
+    "through",
+  );
   const failing = new Readable({ read: () => failing.destroy(new Error("broke")) });
   await rejects(pipeline(failing, new PassThrough()), /broke/);
 });
@@ -71,7 +94,13 @@ check("timers", async () => {
   clearTimeout(timers.setTimeout(() => process.exit(9)));
   equal(await promisify(setTimeout)(1, "value"), "value");
   await rejects(sleep(50_000, null, { signal: AbortSignal.timeout(1) }), { name: "AbortError" });
-  deepEqual(await calledBack(callbackify(async (n) => n + 1), 1), [null, 2]);
+  deepEqual(
+    await calledBack(
+      callbackify(async (n) => n + 1),
+      1,
+    ),
+    [null, 2],
+  );
 });
 
 check("diagnostics channels", async () => {
@@ -81,7 +110,11 @@ check("diagnostics channels", async () => {
   diagnostics.channel("c").publish(1);
   ok(diagnostics.unsubscribe("c", subscriber) && !diagnostics.hasSubscribers("c"));
   const tracing = diagnostics.tracingChannel("t");
-  tracing.subscribe(Object.fromEntries(["start", "end", "asyncEnd"].map((phase) => [phase, ({ result }) => seen.push(`${phase} ${result}`)])));
+  tracing.subscribe(
+    Object.fromEntries(
+      ["start", "end", "asyncEnd"].map((phase) => [phase, ({ result }) => seen.push(`${phase} ${result}`)]),
+    ),
+  );
   await tracing.tracePromise(async () => 2);
   deepEqual(seen, ["c 1", "start undefined", "end undefined", "asyncEnd 2"]);
 });

@@ -35,7 +35,12 @@ check("write stops before a character that does not fit", () => {
 
 check("a Buffer is a Uint8Array, and takes them", () => {
   const buffer = Buffer.concat([Buffer.from("ab"), new Uint8Array([99])]);
-  ok(buffer instanceof Uint8Array && Imported === Buffer && Buffer.isBuffer(buffer.subarray(1)) && Buffer.isBuffer(buffer.slice(1)));
+  ok(
+    buffer instanceof Uint8Array &&
+      Imported === Buffer &&
+      Buffer.isBuffer(buffer.subarray(1)) &&
+      Buffer.isBuffer(buffer.slice(1)),
+  );
   ok(buffer.equals(new Uint8Array([97, 98, 99])) && buffer.includes("bc") && isUtf8(buffer));
   equal(buffer.indexOf(new Uint8Array([99])), 2);
   buffer.subarray(1).writeUInt16BE(0x7879);
@@ -48,7 +53,10 @@ check("a Buffer is a Uint8Array, and takes them", () => {
 
 check("StringDecoder holds back a split character", () => {
   const decoder = new StringDecoder();
-  deepEqual([decoder.write(new Uint8Array([0x61, 0xe2, 0x82])), decoder.write(Buffer.from([0xac, 0xe2])), decoder.end()], ["a", "€", "\ufffd"]);
+  deepEqual(
+    [decoder.write(new Uint8Array([0x61, 0xe2, 0x82])), decoder.write(Buffer.from([0xac, 0xe2])), decoder.end()],
+    ["a", "€", "\ufffd"],
+  );
   const base64url = new StringDecoder("base64url");
   equal(base64url.write(Buffer.from([0xfb, 0xff])) + base64url.end(Buffer.from([0x41, 0])), "-_9BAA");
 });

@@ -8,10 +8,25 @@ import zlib from "node:zlib";
 import { check } from "./check.mjs";
 
 check("hashes", async () => {
-  const starts = { md5: "90015098", sha1: "a9993e36", sha224: "23097d22", "SHA-256": "ba7816bf", sha384: "cb00753f", sha512: "ddaf35a1", "sha3-256": "3a985da7" };
+  const starts = {
+    md5: "90015098",
+    sha1: "a9993e36",
+    sha224: "23097d22",
+    "SHA-256": "ba7816bf",
+    sha384: "cb00753f",
+    sha512: "ddaf35a1",
+    "sha3-256": "3a985da7",
+  };
   for (const [name, start] of Object.entries(starts)) {
     const hash = crypto.createHash(name).update("a").update("62", "hex");
-    equal(hash.copy().update(new Uint8Array([99])).digest("hex").slice(0, 8), start);
+    equal(
+      hash
+        .copy()
+        .update(new Uint8Array([99]))
+        .digest("hex")
+        .slice(0, 8),
+      start,
+    );
     equal(hash.digest("hex"), crypto.hash(name, "ab"));
     throws(() => hash.digest(), { code: "ERR_CRYPTO_HASH_FINALIZED" });
   }
@@ -23,7 +38,10 @@ check("hashes", async () => {
 
 check("HMAC, by RFC 4231", () => {
   for (const key of ["Jefe", crypto.createSecretKey("Jefe", "utf8")]) {
-    equal(crypto.createHmac("sha256", key).update("what do ya want ").update("for nothing?").digest("hex").slice(0, 16), "5bdcc146bf60754e");
+    equal(
+      crypto.createHmac("sha256", key).update("what do ya want ").update("for nothing?").digest("hex").slice(0, 16),
+      "5bdcc146bf60754e",
+    );
   }
 });
 
@@ -48,11 +66,22 @@ check("randomness", async () => {
 const text = Buffer.from("a line of text\n".repeat(40_000));
 
 check("zlib in each form", async () => {
-  for (const [pack, unpack] of [["Gzip", "Gunzip"], ["Deflate", "Inflate"], ["DeflateRaw", "InflateRaw"], ["Gzip", "Unzip"], ["Deflate", "Unzip"], ["BrotliCompress", "BrotliDecompress"]]) {
+  for (const [pack, unpack] of [
+    ["Gzip", "Gunzip"],
+    ["Deflate", "Inflate"],
+    ["DeflateRaw", "InflateRaw"],
+    ["Gzip", "Unzip"],
+    ["Deflate", "Unzip"],
+    ["BrotliCompress", "BrotliDecompress"],
+  ]) {
     const verb = (name) => name[0].toLowerCase() + name.slice(1);
     const packed = zlib[`${verb(pack)}Sync`](text);
     ok(packed.length < text.length / 50 && text.equals(await promisify(zlib[verb(unpack)])(packed)));
-    ok(text.equals(await pipeline(Readable.from([text, ""]), zlib[`create${pack}`](), zlib[`create${unpack}`](), buffer)));
+    ok(
+      text.equals(
+        await pipeline(Readable.from([text, ""]), zlib[`create${pack}`](), zlib[`create${unpack}`](), buffer),
+      ),
+    );
   }
   equal(String(zlib.gunzipSync(Buffer.from("H4sIAAAAAAAAA8vIBACsKpPYAgAAAA==", "base64"))), "hi");
   equal(zlib.gunzipSync(zlib.gzipSync("")).length, 0);
@@ -65,5 +94,7 @@ check("zlib refuses bad data", async () => {
   throws(() => zlib.gunzipSync(Buffer.from("this is not gzip")), { code: "Z_DATA_ERROR" });
   throws(() => zlib.gunzipSync(packed.subarray(0, 100)), { code: "Z_BUF_ERROR" });
   throws(() => zlib.gunzipSync(packed, { maxOutputLength: 1000 }), { code: "ERR_BUFFER_TOO_LARGE" });
-  await rejects(pipeline(Readable.from([packed.subarray(0, 100)]), zlib.createGunzip(), buffer), { code: "Z_BUF_ERROR" });
+  await rejects(pipeline(Readable.from([packed.subarray(0, 100)]), zlib.createGunzip(), buffer), {
+    code: "Z_BUF_ERROR",
+  });
 });

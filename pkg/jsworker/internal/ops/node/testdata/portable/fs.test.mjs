@@ -36,7 +36,10 @@ for (const [form, call] of Object.entries(forms)) {
     await call("utimes", "c", 1, new Date(2000));
     await call("chmod", "c", "600");
     const stats = await call("stat", "c");
-    deepEqual([stats.size, stats.isFile(), stats.isDirectory(), stats.mtimeMs, stats.atime, stats.mode], [4, true, false, 2000, new Date(1000), 0o100600]);
+    deepEqual(
+      [stats.size, stats.isFile(), stats.isDirectory(), stats.mtimeMs, stats.atime, stats.mode],
+      [4, true, false, 2000, new Date(1000), 0o100600],
+    );
   });
 
   inFreshFolder(`folders and links, ${form}`, async () => {
@@ -51,7 +54,13 @@ for (const [form, call] of Object.entries(forms)) {
     await call("cp", "a", "copy", { recursive: true });
     deepEqual((await call("readdir", "copy", { recursive: true })).sort(), ["b", "b/f", "link"]);
     const entries = await call("readdir", "a", { withFileTypes: true });
-    deepEqual(entries.map((entry) => [entry.name, entry.parentPath, entry.isDirectory()]), [["b", "a", true], ["link", "a", false]]);
+    deepEqual(
+      entries.map((entry) => [entry.name, entry.parentPath, entry.isDirectory()]),
+      [
+        ["b", "a", true],
+        ["link", "a", false],
+      ],
+    );
     await call("rm", "a", { recursive: true });
     await call("rm", "a", { force: true });
     equal(fs.existsSync("a"), false);
@@ -62,16 +71,38 @@ for (const [form, call] of Object.entries(forms)) {
     fs.writeFileSync("file", "");
     fs.symlinkSync("loop", "loop");
     for (const [code, ...args] of [
-      ["ENOENT", "readFile", "none"], ["ENOENT", "stat", "none"], ["ENOENT", "readdir", "none"], ["ENOENT", "access", "none"],
-      ["ENOENT", "writeFile", "none/x", ""], ["ENOENT", "mkdir", "none/x"], ["ENOENT", "unlink", "none"], ["ENOENT", "rm", "none"],
-      ["ENOENT", "rename", "none", "x"], ["ENOENT", "truncate", "none"], ["ENOENT", "readFile", ""],
-      ["EEXIST", "mkdir", "dir"], ["EEXIST", "writeFile", "file", "", { flag: "wx" }], ["EEXIST", "symlink", "x", "file"],
-      ["EEXIST", "mkdir", "file", { recursive: true }], ["EEXIST", "copyFile", "file", "loop", fs.constants.COPYFILE_EXCL],
-      ["EISDIR", "readFile", "dir"], ["EISDIR", "writeFile", "dir", ""], ["EISDIR", "unlink", "dir"], ["ERR_FS_EISDIR", "rm", "dir"],
-      ["ENOTDIR", "readdir", "file"], ["ENOTDIR", "readFile", "file/x"], ["ENOTDIR", "rmdir", "file"], ["ENOTDIR", "readFile", "file/"],
-      ["ENOTEMPTY", "rmdir", "dir"], ["EINVAL", "readlink", "file"], ["ELOOP", "stat", "loop"], ["ENAMETOOLONG", "mkdir", "n".repeat(256)],
+      ["ENOENT", "readFile", "none"],
+      ["ENOENT", "stat", "none"],
+      ["ENOENT", "readdir", "none"],
+      ["ENOENT", "access", "none"],
+      ["ENOENT", "writeFile", "none/x", ""],
+      ["ENOENT", "mkdir", "none/x"],
+      ["ENOENT", "unlink", "none"],
+      ["ENOENT", "rm", "none"],
+      ["ENOENT", "rename", "none", "x"],
+      ["ENOENT", "truncate", "none"],
+      ["ENOENT", "readFile", ""],
+      ["EEXIST", "mkdir", "dir"],
+      ["EEXIST", "writeFile", "file", "", { flag: "wx" }],
+      ["EEXIST", "symlink", "x", "file"],
+      ["EEXIST", "mkdir", "file", { recursive: true }],
+      ["EEXIST", "copyFile", "file", "loop", fs.constants.COPYFILE_EXCL],
+      ["EISDIR", "readFile", "dir"],
+      ["EISDIR", "writeFile", "dir", ""],
+      ["EISDIR", "unlink", "dir"],
+      ["ERR_FS_EISDIR", "rm", "dir"],
+      ["ENOTDIR", "readdir", "file"],
+      ["ENOTDIR", "readFile", "file/x"],
+      ["ENOTDIR", "rmdir", "file"],
+      ["ENOTDIR", "readFile", "file/"],
+      ["ENOTEMPTY", "rmdir", "dir"],
+      ["EINVAL", "readlink", "file"],
+      ["ELOOP", "stat", "loop"],
+      ["ENAMETOOLONG", "mkdir", "n".repeat(256)],
       ["ERR_FS_CP_EINVAL", "cp", "dir", "dir/inner/copy", { recursive: true }],
-      ["ERR_INVALID_ARG_TYPE", "readFile", {}], ["ERR_INVALID_ARG_TYPE", "writeFile", "file", 5], ["ERR_INVALID_ARG_VALUE", "stat", "a\0b"],
+      ["ERR_INVALID_ARG_TYPE", "readFile", {}],
+      ["ERR_INVALID_ARG_TYPE", "writeFile", "file", 5],
+      ["ERR_INVALID_ARG_VALUE", "stat", "a\0b"],
     ]) {
       await rejects(async () => call(...args), { code }, `${args} should fail with ${code}`);
     }
