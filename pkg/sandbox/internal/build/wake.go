@@ -6,6 +6,7 @@ import (
 	"os"
 	"strconv"
 	"syscall"
+	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/container/agentclient"
 	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
@@ -73,9 +74,17 @@ func (b *Build) showsOldHost() bool {
 // stopIfOutdated stops a sandbox that shows an old host, if that ends no process and loses no file.
 // The call that follows starts it afresh. The name's lock is held.
 func (b *Build) stopIfOutdated(ctx context.Context) {
-	if b.showsOldHost() && !b.hasFilesInMemory() {
-		_, _ = b.StopIfIdleLocked(ctx, 0) // one that cannot be stopped works on as it did
+	if !b.showsOldHost() {
+		return
 	}
+	// Nothing may write a file between the look and the stop. The lock keeps new commands out,
+	// so it is enough that no process runs before the look, and that no call has ended since.
+	began := time.Now()
+	usage, err := b.Resources().Cgroup.Usage()
+	if err != nil || usage.Pids > 0 || b.hasFilesInMemory() {
+		return
+	}
+	_, _ = b.StopIfIdleLocked(ctx, time.Since(began)) // one that cannot be stopped works on as it did
 }
 
 // hasFilesInMemory says true when it cannot tell. It does not ask the agent, which would count as a use.
