@@ -4,7 +4,11 @@ run:
   timeout: 15m
 linters:
   default: standard
-  enable: [errorlint, misspell, unconvert]
+  enable: [errorlint, lll, misspell, unconvert]
+  settings:
+    lll:
+      line-length: 120
+      tab-width: 4
   exclusions:
     # Errors from Close, Remove and printing, which no caller can act on.
     presets: [std-error-handling]

@@ -25,7 +25,7 @@ type StartWorker func(ctx context.Context, shape Shape, output io.Writer) (*jsho
 // InSandboxes starts workers of one profile in a manager's sandboxes.
 func InSandboxes(manager *sandbox.Manager, profile jsproto.Profile) StartWorker {
 	return func(ctx context.Context, shape Shape, output io.Writer) (*jshost.Worker, error) {
-		return jshost.StartSandboxed(ctx, manager, jshost.Sandboxed{
+		return sandbox.StartWorker(ctx, manager, jshost.Sandboxed{
 			Memory: shape.Memory,
 			CPUs:   shape.CPUs,
 			Pids:   shape.Pids,

@@ -11,10 +11,10 @@ import (
 
 // This file alone starts JavaScript workers in sandboxes: for RunJS, and for the pool of `serve` and `workflow`.
 
-func init() { jshost.StartSandboxed = startWorkerForPool }
-
-func startWorkerForPool(ctx context.Context, manager any, options jshost.Sandboxed) (*jshost.Worker, error) {
-	m := manager.(*Manager)
+// StartWorker starts a JavaScript worker in a throwaway sandbox, which is gone by the time that the worker is done.
+// The context bounds only the start. It is for nativesandbox's own worker pool, as its internal types show, and
+// is no part of the stable API. Other programs use RunJS.
+func StartWorker(ctx context.Context, m *Manager, options jshost.Sandboxed) (*jshost.Worker, error) {
 	runtime, err := m.jsRuntime()
 	if err != nil {
 		return nil, err
