@@ -28,7 +28,7 @@ func rmCommand() *cli.Command {
 func sweepCommand() *cli.Command {
 	return &cli.Command{
 		Name:   "sweep",
-		Usage:  "free what stopped, expired and abandoned sandboxes hold; named ones keep their workspaces",
+		Usage:  "free what stopped, expired and abandoned sandboxes hold; named ones keep their files",
 		Flags:  []cli.Flag{flagset.JSON()},
 		Action: runSweep,
 	}

@@ -41,7 +41,8 @@ type runOutput struct {
 }
 
 // reasonHelp is too long for a field's tag.
-const reasonHelp = "exited, signal, oom, disk-full, timeout, cpu-limit, heap-limit, cancelled, stopped, rebuilt or removed"
+const reasonHelp = "exited, signal, oom, disk-full, timeout, cpu-limit, heap-limit, " +
+	"cancelled, stopped, rebuilt or removed"
 
 func (s *session) addRunTools(online bool) error {
 	outputSchema, err := jsonschema.For[runOutput](nil)

@@ -14,7 +14,8 @@ func TestParseMount(t *testing.T) {
 		"/logs/12:00:/in:rw": {Source: "/logs/12:00", Target: "/in"},
 		"ro:/ro":             {Source: "ro", Target: "/ro"},
 	} {
-		if got, err := parseMount(text); err != nil || got != want {
+		got, err := parseMount(text)
+		if err != nil || got != want {
 			t.Errorf("%q gave %+v, %v", text, got, err)
 		}
 	}

@@ -15,6 +15,8 @@ const (
 	fastestInodes = 1 << 20
 
 	shortestLook = time.Millisecond
+	// sleepersLook keeps sandboxes whose processes sleep from taking the host's CPU for as long as its disk is full.
+	sleepersLook = 20 * time.Millisecond
 	// cpuCounterLag is more than the kernel's slowest tick, by which its CPU counters move.
 	cpuCounterLag = 20 * time.Millisecond
 	// allocationLag is how long an approved fallocate may take to show in the free space.
@@ -115,7 +117,11 @@ func (g *diskGuard) watch() {
 func (g *diskGuard) timeToNextLook() time.Duration {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
-	return max(shortestLook, min(g.bytes.timeToFloor(fastestBytes), g.inodes.timeToFloor(fastestInodes)))
+	shortest := shortestLook
+	if g.bytes.room() <= 0 && time.Since(g.lastRan) > time.Second {
+		shortest = sleepersLook
+	}
+	return max(shortest, min(g.bytes.timeToFloor(fastestBytes), g.inodes.timeToFloor(fastestInodes)))
 }
 
 // look kills the sandbox's processes if they have taken too much.
