@@ -3,6 +3,7 @@ package atomicfile
 import (
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
 
 	"github.com/google/renameio/v2"
@@ -10,8 +11,8 @@ import (
 
 // Draft is Write in two steps, for a caller that decides later whether the content is to count.
 type Draft struct {
-	file   *renameio.PendingFile
-	folder string
+	file *renameio.PendingFile
+	path string
 }
 
 // NewDraft puts the content on disk, beside path. End it with Discard, whether or not it was committed.
@@ -28,18 +29,19 @@ func NewDraft(path string, content []byte, mode fs.FileMode) (*Draft, error) {
 	if err != nil {
 		return nil, errors.Join(err, file.Cleanup())
 	}
-	return &Draft{file: file, folder: folder}, nil
+	return &Draft{file: file, path: path}, nil
 }
 
 // Commit gives the path the draft's content.
 func (d *Draft) Commit() error {
-	if err := d.file.CloseAtomicallyReplace(); err != nil {
+	// The library's own rename would sync the file again, which costs a flush of the disk even with nothing to write.
+	if err := os.Rename(d.file.Name(), d.path); err != nil {
 		return err
 	}
-	return SyncFolder(d.folder)
+	return SyncFolder(filepath.Dir(d.path))
 }
 
-// Discard removes a draft that was not committed.
+// Discard closes the draft, and removes it if it was not committed.
 func (d *Draft) Discard() {
 	_ = d.file.Cleanup() // one that stays is harmless, as after a kill
 }
