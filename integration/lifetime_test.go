@@ -3,6 +3,8 @@
 package integration
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -183,4 +185,31 @@ func TestCommandThatMeetsStopIfIdleRunsOnce(t *testing.T) {
 		}
 	}
 	expect(t, "commands run", h.sh("box", "wc -l <count"), fmt.Sprint(commands))
+}
+
+// Ending a sandbox freezes it for a moment, which must not look like a pause.
+func TestASandboxThatIsBeingStoppedIsNeverCalledPaused(t *testing.T) {
+	h := newHost(t)
+	sb := h.offline("box")
+	ctx, cancel := context.WithCancel(t.Context())
+	var clients sync.WaitGroup
+	for range 4 {
+		clients.Go(func() {
+			for ctx.Err() == nil {
+				_, err := sb.Exec(t.Context(), shell("sleep 5 >/dev/null 2>&1 &"))
+				if errors.Is(err, sandbox.ErrPaused) || sb.Info().State == sandbox.StatePaused {
+					t.Errorf("it was called paused: %v", err)
+					return
+				}
+			}
+		})
+	}
+	for range 25 {
+		eventually(t, "it runs", func() bool { return t.Failed() || sb.Info().State == sandbox.StateRunning })
+		if err := sb.StopWithin(t.Context(), 0); err != nil {
+			t.Error(err)
+		}
+	}
+	cancel()
+	clients.Wait()
 }

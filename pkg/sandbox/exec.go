@@ -144,6 +144,11 @@ func asBytes(texts []string) [][]byte {
 type notRun struct{ syscall.Errno }
 
 func (s *Sandbox) refusal(c *agentclient.Call, request agentproto.Request) error {
+	// A sandbox that is being ended is frozen for a moment, and may have no room.
+	mayBeEnding := c.Reply.Failure == agentproto.FailedPaused || c.Reply.Failure == agentproto.FailedPids
+	if mayBeEnding && c.Status() != agentproto.StatusRunning {
+		return agentclient.CutOffError{Status: c.Status()}
+	}
 	switch c.Reply.Failure {
 	case "":
 		if request.Terminal != (len(c.Files) == 1) || len(c.Files) > 1 {
@@ -153,9 +158,6 @@ func (s *Sandbox) refusal(c *agentclient.Call, request agentproto.Request) error
 	case agentproto.FailedPaused:
 		return errorOf(ErrPaused, "sandbox %q is paused; run `nativesandbox resume %[1]s`", s.Name())
 	case agentproto.FailedPids:
-		if status := c.Status(); status != agentproto.StatusRunning {
-			return agentclient.CutOffError{Status: status} // a sandbox that is being ended may have no room
-		}
 		return errorOf(ErrPidsLimit, "sandbox %q is at its pids limit of %d; wait for a process to end, "+
 			"run `nativesandbox stop %[1]s`, or raise it with `nativesandbox update %[1]s --pids N`",
 			s.Name(), s.build.Record.Settings.Pids)

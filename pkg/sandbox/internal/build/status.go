@@ -39,11 +39,22 @@ func (b *Build) State() State {
 	if b.Expired() {
 		return Expired
 	}
-	state := b.agentState()
-	if state == Running && b.Resources().Cgroup.Frozen() {
-		return Paused
+	// Both looks go to one opening of the status file, which stays that of one start.
+	file, err := os.Open(b.path(agentclient.StatusFile))
+	if err != nil {
+		return stateWithoutStatus(err)
 	}
-	return state
+	defer file.Close()
+	state := stateIn(file)
+	if state != Running || !b.Resources().Cgroup.Frozen() {
+		return state
+	}
+	// Ending a sandbox freezes it too, but changes its status first.
+	state = stateIn(file)
+	if state != Running {
+		return state
+	}
+	return Paused
 }
 
 // NotRunning is the error of a call that a state does not allow.
@@ -63,12 +74,22 @@ func (b *Build) NotRunning(state State) error {
 // agentState goes by the status file alone, so it is never Paused.
 func (f folder) agentState() State {
 	file, err := os.Open(f.path(agentclient.StatusFile))
-	if errors.Is(err, fs.ErrNotExist) {
-		return Dead
-	} else if err != nil {
-		return Running // unknown must not cost it its overlay; whatever comes next meets the same error
+	if err != nil {
+		return stateWithoutStatus(err)
 	}
 	defer file.Close()
+	return stateIn(file)
+}
+
+func stateWithoutStatus(openErr error) State {
+	if errors.Is(openErr, fs.ErrNotExist) {
+		return Dead
+	}
+	return Running // unknown must not cost it its overlay; whatever comes next meets the same error
+}
+
+// stateIn reads an open status file.
+func stateIn(file *os.File) State {
 	alive := records.IsLocked(file) // first: an agent writes why it ends before it unlocks the file
 	switch agentclient.ReadStatus(file) {
 	case agentproto.StatusRunning:
