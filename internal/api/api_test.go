@@ -50,7 +50,8 @@ func isRefusal(err error) bool {
 
 func TestAGuestMayOnlyRunStopAndUseFiles(t *testing.T) {
 	errs := callEach(t, Guest("mine", Ceilings{}))
-	for _, name := range strings.Fields("Start Exec RunJS Stop StopWithin OpenFile WriteFile VisitDir") {
+	const allowed = "Start Exec RunJS StartDetached Detached Processes Stop StopWithin OpenFile WriteFile VisitDir"
+	for name := range strings.FieldsSeq(allowed) {
 		if !errors.Is(errs[name], sandbox.ErrNotFound) {
 			t.Errorf("%s did not get as far as the sandbox: %v", name, errs[name])
 		}

@@ -16,13 +16,18 @@ import (
 type App struct {
 	*cli.App
 	programCommands []*cli.Command
+	// waitingCommands exit with the status of a program that another command started.
+	waitingCommands []*cli.Command
 }
 
 // NewApp returns the commands that both programs have.
 func NewApp() *App {
 	cli.FlagStringer = flagLine
 	cli.VersionPrinter = printVersion
-	app := &App{programCommands: []*cli.Command{execCommand(), runCommand(), jsCommand()}}
+	app := &App{
+		programCommands: []*cli.Command{execCommand(), runCommand(), jsCommand()},
+		waitingCommands: []*cli.Command{waitCommand(), attachCommand()},
+	}
 	app.App = &cli.App{
 		Name:        "nativesandbox",
 		Usage:       "run untrusted commands and JavaScript under limits that the kernel enforces",
@@ -41,10 +46,12 @@ func NewApp() *App {
 		Action:                    needSubcommand,
 	}
 	app.Add(app.programCommands...)
+	app.Add(app.waitingCommands...)
 	app.Add(
 		createCommand(), updateCommand(), cpCommand(),
 		lsCommand(), inspectCommand(), statsCommand(),
 		stopCommand(), pauseCommand(), resumeCommand(), rmCommand(), sweepCommand(),
+		psCommand(), logsCommand(), killCommand(),
 		pullCommand(), imagesCommand(),
 		doctorCommand(), rpcCommand(),
 	)
@@ -88,7 +95,7 @@ func (app *App) Main(line []string, otherwise func(line []string) error) int {
 		app.keepOnly(command)
 		err = app.Run(ordered)
 	}
-	return exit.Report(err, app.RunsProgram(command))
+	return exit.Report(err, app.RunsProgram(command) || slices.Contains(app.waitingCommands, command))
 }
 
 // keepOnly drops the other commands, whose help urfave/cli would otherwise format at each start.

@@ -21,12 +21,13 @@ const exitStatusHelp = "It exits with the command's status; 128+n after signal n
 	"memory; 126 or 127 if the program cannot be run or found; and 125 if nativesandbox itself fails."
 
 func execCommand() *cli.Command {
+	detach := flagset.Switch("detach", "print the process's id and leave it running, for ps, logs and attach", "d")
 	return &cli.Command{
 		Name:        "exec",
 		Usage:       "run a command in a sandbox",
 		ArgsUsage:   "NAME CMD [ARG...]",
 		Description: "Flags go before NAME. No shell is involved; for one, run sh -c '...'.\n" + exitStatusHelp,
-		Flags:       append(commandFlags(), flagset.Env()),
+		Flags:       append(commandFlags(), flagset.Env(), detach),
 		Action:      runExec,
 	}
 }
@@ -91,7 +92,11 @@ func runExec(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return runAttached(c, relaySignals(c.Context), service, api.Named(c.Args().First()), command)
+	target := api.Named(c.Args().First())
+	if c.Bool("detach") {
+		return runDetached(c, service, target, command)
+	}
+	return runAttached(c, relaySignals(c.Context), service, target, command)
 }
 
 func runRun(c *cli.Context) error {
@@ -151,7 +156,7 @@ func runAttached(
 		return err
 	}
 	if !c.Bool("json") {
-		explainEnding(process, command, ending)
+		explainEnding(process.Sandbox, command.Timeout, ending)
 	} else if err := printEnding(ending, &stdout, &stderr); err != nil {
 		return err
 	}

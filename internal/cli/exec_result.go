@@ -4,6 +4,7 @@ import (
 	"os"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/api"
 	"github.com/nativesandbox/nativesandbox/internal/cli/printer"
@@ -32,12 +33,12 @@ func (b *cappedBuffer) Write(data []byte) (int, error) {
 }
 
 // explainEnding names on stderr every ending but a plain exit.
-func explainEnding(process *api.Process, command sandbox.Command, ending api.Ending) {
-	explainLimitsHit(process, ending)
+func explainEnding(describeSandbox func() sandbox.Info, timeout time.Duration, ending api.Ending) {
+	explainLimitsHit(describeSandbox, ending)
 	switch ending.Reason {
 	case sandbox.ReasonTimeout:
 		const note = "timeout: the command and all that it started were killed after %v; raise it with --timeout"
-		printer.Notef(note, command.Timeout)
+		printer.Notef(note, timeout)
 	case sandbox.ReasonSignal:
 		if number := ending.SignalNumber; number != syscall.SIGPIPE { // a reader that has seen enough is no news
 			printer.Notef("signal: the command was ended by signal %d (%v)", int(number), number)
@@ -48,7 +49,7 @@ func explainEnding(process *api.Process, command sandbox.Command, ending api.End
 	case sandbox.ReasonCancelled:
 		printer.Notef("cancelled: the command and all that it started were killed")
 	case sandbox.ReasonStopped, sandbox.ReasonRebuilt, sandbox.ReasonRemoved:
-		info := process.Sandbox()
+		info := describeSandbox()
 		if info.State == sandbox.StateExpired {
 			printer.Notef("%s: sandbox %s reached its --max-lifetime while the command ran", ending.Reason, info.Name)
 		} else {
@@ -57,11 +58,11 @@ func explainEnding(process *api.Process, command sandbox.Command, ending api.End
 	}
 }
 
-func explainLimitsHit(process *api.Process, ending api.Ending) {
+func explainLimitsHit(describeSandbox func() sandbox.Info, ending api.Ending) {
 	if !ending.OOMKilled && !ending.PidsLimitHit {
 		return
 	}
-	info := process.Sandbox()
+	info := describeSandbox()
 	remedy := func(flag string) string {
 		if info.Temporary {
 			return "raise it with " + flag
@@ -83,22 +84,26 @@ func explainLimitsHit(process *api.Process, ending api.Ending) {
 
 // printEnding prints the ending as JSON, with the captured streams before its figures.
 func printEnding(ending api.Ending, stdout, stderr *cappedBuffer) error {
-	if stdout.truncated || stderr.truncated {
-		const note = "--json holds the first %v of each stream, and the rest was dropped; " +
-			"leave it out to get them whole"
-		printer.Notef(note, units.Bytes(maxCaptured))
-	}
 	ending.Message = "" // a reason goes to stderr
 	fields, err := printer.FieldsOf(ending)
 	if err != nil {
 		return err
 	}
 	figures := slices.IndexFunc(fields, func(field printer.Field) bool { return field.Name == "durationMs" })
-	fields = slices.Insert(fields, figures,
-		printer.Field{Name: "stdout", Value: printer.LongText(stdout.kept)},
-		printer.Field{Name: "stderr", Value: printer.LongText(stderr.kept)},
-		printer.Field{Name: "stdoutTruncated", Value: stdout.truncated},
-		printer.Field{Name: "stderrTruncated", Value: stderr.truncated},
-	)
-	return printer.Object(os.Stdout, fields)
+	return printer.Object(os.Stdout, slices.Insert(fields, figures, capturedFields(stdout, stderr)...))
+}
+
+// capturedFields also says on stderr if a stream was too long.
+func capturedFields(stdout, stderr *cappedBuffer) []printer.Field {
+	if stdout.truncated || stderr.truncated {
+		const note = "--json holds the first %v of each stream, and the rest was dropped; " +
+			"leave it out to get them whole"
+		printer.Notef(note, units.Bytes(maxCaptured))
+	}
+	return []printer.Field{
+		{Name: "stdout", Value: printer.LongText(stdout.kept)},
+		{Name: "stderr", Value: printer.LongText(stderr.kept)},
+		{Name: "stdoutTruncated", Value: stdout.truncated},
+		{Name: "stderrTruncated", Value: stderr.truncated},
+	}
 }

@@ -13,8 +13,6 @@ import (
 
 // otherToolsWords are what users of Docker and its kin type first.
 var otherToolsWords = map[string]string{
-	"ps":      "ls",
-	"kill":    "stop",
 	"delete":  "rm",
 	"shell":   "exec -it NAME sh",
 	"start":   "exec NAME CMD",
@@ -33,7 +31,6 @@ var dockerFlags = map[string]string{
 	"create -v":  "write --mount HOST:PATH[:ro]",
 	"create -p":  "the host reaches a sandbox at the address that `nativesandbox inspect` shows",
 	"exec -u":    "commands run as the sandbox's own root, which has no privilege",
-	"exec -d":    "run sh -c 'CMD >log 2>&1 &' to leave it in the background",
 	"rm -f":      "rm ends a running sandbox without it",
 }
 

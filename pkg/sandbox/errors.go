@@ -21,6 +21,10 @@ var (
 	ErrPaused = errors.New("the sandbox is paused")
 	// ErrPidsLimit means that the sandbox has no room for another process.
 	ErrPidsLimit = errors.New("the pids limit is reached")
+	// ErrNoProcess means that the sandbox knows no detached process of that id.
+	ErrNoProcess = errors.New("no such process")
+	// ErrNoInput means that a detached process has no standard input or terminal to write to.
+	ErrNoInput = errors.New("the process takes no input")
 	// ErrInUse means that an Update would take away memory that the sandbox is using.
 	ErrInUse = errkind.ErrInUse
 	// ErrUnsupported means that this host cannot enforce a limit or lacks a helper.

@@ -40,17 +40,11 @@ func (s *Sandbox) Exec(ctx context.Context, command Command) (Result, error) {
 // Start starts a command, and a stopped sandbox first. The command and all that
 // it started are killed if ctx ends, or this process dies, before it exits.
 func (s *Sandbox) Start(ctx context.Context, command Command) (*Process, error) {
-	current, err := s.build.Current(ctx)
-	if err != nil {
-		return nil, err
+	if command.KeepStdin {
+		return nil, errorOf(ErrInvalid, "KeepStdin is for StartDetached; set Stdin")
 	}
-	s = &Sandbox{m: s.m, build: current}
-	request, err := s.execRequest(command)
+	s, request, err := s.prepareCommand(ctx, command)
 	if err != nil {
-		return nil, err
-	}
-	s.build.FollowHost(ctx)
-	if err := s.build.RefreshGuard(ctx); err != nil {
 		return nil, err
 	}
 	streams, err := agentclient.OpenStreams(agentclient.Stdio{
@@ -86,6 +80,21 @@ func (s *Sandbox) Start(ctx context.Context, command Command) (*Process, error) 
 	streams.Start(c.Files)
 	go p.supervise(ctx, s, started)
 	return p, nil
+}
+
+// prepareCommand returns a handle with the latest settings, and the request that runs a command under them.
+func (s *Sandbox) prepareCommand(ctx context.Context, command Command) (*Sandbox, agentproto.Request, error) {
+	current, err := s.build.Current(ctx)
+	if err != nil {
+		return nil, agentproto.Request{}, err
+	}
+	s = &Sandbox{m: s.m, build: current}
+	request, err := s.execRequest(command)
+	if err != nil {
+		return nil, request, err
+	}
+	s.build.FollowHost(ctx)
+	return s, request, s.build.RefreshGuard(ctx)
 }
 
 func (s *Sandbox) execRequest(command Command) (agentproto.Request, error) {
@@ -143,18 +152,41 @@ func asBytes(texts []string) [][]byte {
 // notRun is why the kernel would not execute a program.
 type notRun struct{ syscall.Errno }
 
+// explain gives the status that a shell would, and the cause with its remedy.
+func (n notRun) explain(program string) (exitCode int, message string) {
+	exitCode = exitNotExecutable
+	why := n.Error()
+	if n.Errno == syscall.ENOENT {
+		exitCode = exitNotFound
+		why = "command not found; install it in the sandbox, or choose an image that has it"
+		if strings.ContainsAny(program, " |;&<>") {
+			why = "command not found; no shell is involved, so give each word as an argument, or run sh -c '...'"
+		}
+	}
+	return exitCode, fmt.Sprintf("%.200q: %s", program, why)
+}
+
 func (s *Sandbox) refusal(c *agentclient.Call, request agentproto.Request) error {
+	if c.Reply.Failure != "" {
+		return s.commandFailure(c, request)
+	}
+	if request.Terminal != (len(c.Files) == 1) || len(c.Files) > 1 {
+		return errors.New("the agent sent the wrong files")
+	}
+	return nil
+}
+
+// commandFailure explains the failure in a reply.
+func (s *Sandbox) commandFailure(c *agentclient.Call, request agentproto.Request) error {
 	// A sandbox that is being ended is frozen for a moment, and may have no room.
 	mayBeEnding := c.Reply.Failure == agentproto.FailedPaused || c.Reply.Failure == agentproto.FailedPids
 	if mayBeEnding && c.Status() != agentproto.StatusRunning {
 		return agentclient.CutOffError{Status: c.Status()}
 	}
 	switch c.Reply.Failure {
-	case "":
-		if request.Terminal != (len(c.Files) == 1) || len(c.Files) > 1 {
-			return errors.New("the agent sent the wrong files")
-		}
-		return nil
+	case agentproto.FailedTableFull:
+		return errorOf(ErrPidsLimit, "sandbox %q runs %d detached processes, which is the limit; "+
+			"wait for one to end, or end one with `nativesandbox kill %[1]s ID`", s.Name(), agentproto.MaxProcesses)
 	case agentproto.FailedPaused:
 		return errorOf(ErrPaused, "sandbox %q is paused; run `nativesandbox resume %[1]s`", s.Name())
 	case agentproto.FailedPids:
@@ -180,21 +212,13 @@ func resultOfRefusal(command Command, err error) (Result, error) {
 	if !ok {
 		return Result{}, err
 	}
-	result := Result{ExitCode: exitNotExecutable, Reason: ReasonExited}
-	why := cause.Error()
-	if cause.Errno == syscall.ENOENT {
-		result.ExitCode = exitNotFound
-		why = "command not found; install it in the sandbox, or choose an image that has it"
-		if strings.ContainsAny(command.Args[0], " |;&<>") {
-			why = "command not found; no shell is involved, so give each word as an argument, or run sh -c '...'"
-		}
-	}
+	exitCode, message := cause.explain(command.Args[0])
 	out := command.Stderr
 	if out == nil && command.Terminal != nil {
 		out = command.Stdout
 	}
 	if out != nil {
-		fmt.Fprintf(out, "nativesandbox: %.200q: %s\n", command.Args[0], why)
+		fmt.Fprintf(out, "nativesandbox: %s\n", message)
 	}
-	return result, nil
+	return Result{ExitCode: exitCode, Reason: ReasonExited}, nil
 }

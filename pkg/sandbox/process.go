@@ -104,10 +104,17 @@ func (p *Process) Wait() (Result, error) {
 // Signal signals the command's process group. Once a command that was sent
 // SIGINT, SIGTERM, SIGHUP or SIGQUIT exits, all that it started is killed.
 func (p *Process) Signal(signal syscall.Signal) error {
+	if err := checkSignal(signal); err != nil {
+		return err
+	}
+	p.control(agentproto.Control{Signal: signal})
+	return nil
+}
+
+func checkSignal(signal syscall.Signal) error {
 	if signal < 1 || signal > 64 {
 		return errorOf(ErrInvalid, "there is no signal %d; use 1 to 64", int(signal))
 	}
-	p.control(agentproto.Control{Signal: signal})
 	return nil
 }
 

@@ -134,6 +134,8 @@ type Command struct {
 	Stdout, Stderr io.Writer
 	// Terminal runs the command on a terminal of this size, whose output goes to Stdout.
 	Terminal *TerminalSize
+	// KeepStdin gives a detached process a standard input that stays open, for Detached.OpenInput.
+	KeepStdin bool
 	// ExtraFiles become descriptors 3 and up, as they are. The caller closes its own.
 	ExtraFiles []*os.File
 

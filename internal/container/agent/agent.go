@@ -1,5 +1,5 @@
 // Package agent is PID 1 of a sandbox. It starts commands for the host, reaps
-// what they leave, and keeps the sandbox's deadlines.
+// what they leave, and keeps the detached processes and the sandbox's deadlines.
 //
 // It holds descriptors of the host's cgroup folders, so it never resolves a path
 // that a workload can influence. Its children do, once they have closed those.
@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -25,6 +26,7 @@ type agent struct {
 	files          []*os.File
 	cgroups        *cgroups
 	diskGuard      *diskGuard
+	processes      *processTable
 	workloadFilter *unix.SockFprog
 	// shutDown kills the workloads and exits. It is a field so that a test, which is not PID 1, can do neither.
 	shutDown func()
@@ -45,7 +47,11 @@ type exit struct {
 }
 
 func newAgent() *agent {
-	return &agent{waiting: map[int]chan<- exit{}, connections: map[*agentproto.Conn]bool{}}
+	return &agent{
+		processes:   &processTable{},
+		waiting:     map[int]chan<- exit{},
+		connections: map[*agentproto.Conn]bool{},
+	}
 }
 
 // Run serves the sandbox until it ends. It returns only if it could not begin.
@@ -142,6 +148,12 @@ func (a *agent) serve(conn *agentproto.Conn) {
 	case err != nil:
 	case request.Op == agentproto.OpExec:
 		err = a.exec(conn, &request, files)
+	case request.Op == agentproto.OpDetach:
+		err = a.detach(conn, &request, files)
+	case request.Op == agentproto.OpList:
+		err = conn.Send(replyWith(a.processes.list()...))
+	case slices.Contains(processOps, request.Op):
+		err = a.serveProcess(conn, &request)
 	case request.Op == agentproto.OpHold:
 		err = hold(conn)
 	case request.Op == agentproto.OpStopIfIdle:

@@ -21,48 +21,66 @@ type command struct {
 
 // exec runs a command to its end. It returns an error only if the command never started.
 func (a *agent) exec(conn *agentproto.Conn, request *agentproto.Request, files []*os.File) error {
-	if a.cgroups.frozen() {
-		return failure{kind: agentproto.FailedPaused}
+	c, master, err := a.start(request, files)
+	if err != nil {
+		return err
 	}
 	var forHost []*os.File
+	if master != nil {
+		forHost = append(forHost, master)
+	}
+	_ = conn.Send(replyTo(nil), forHost...) // a host that has left shows as the end of its controls
+	agentproto.CloseAll(forHost)
+
+	controls := make(chan agentproto.Control)
+	go receiveControls(conn, controls)
+	_ = conn.Send(a.awaitEnding(c, controls, request.Timeout))
+	for range controls {
+	}
+	c.group.release()
+	return nil
+}
+
+// start starts a command in a cgroup of its own, and closes its files. master is nil without a terminal.
+func (a *agent) start(request *agentproto.Request, files []*os.File) (c *command, master *os.File, err error) {
+	if a.cgroups.frozen() {
+		return nil, nil, failure{kind: agentproto.FailedPaused}
+	}
 	if request.Terminal {
-		master, terminal, err := openTerminal(request.Rows, request.Columns)
+		var terminal *os.File
+		master, terminal, err = openTerminal(request.Rows, request.Columns)
 		if err != nil {
-			return fmt.Errorf("open a terminal: %w", err)
+			return nil, nil, fmt.Errorf("open a terminal: %w", err)
 		}
-		forHost = []*os.File{master}
 		files = append([]*os.File{terminal, terminal, terminal}, files...)
 	}
 	group, err := a.cgroups.take()
-	c := &command{group: group, exited: make(chan exit, 1), started: time.Now(), disk: a.diskGuard.beforeCommand()}
+	c = &command{group: group, exited: make(chan exit, 1), started: time.Now(), disk: a.diskGuard.beforeCommand()}
 	if err == nil {
 		c.refused = group.refusedForks()
 		err = a.spawn(c, request, files)
 	}
 	agentproto.CloseAll(files)
 	if err == nil {
-		_ = conn.Send(replyTo(nil), forHost...) // a host that has left shows as the end of its controls
+		return c, master, nil
 	}
-	agentproto.CloseAll(forHost)
-	if err != nil {
-		if group != nil {
-			group.release()
-		}
-		return err
+	if master != nil {
+		master.Close()
 	}
+	if group != nil {
+		group.release()
+	}
+	return nil, nil, err
+}
 
-	controls := make(chan agentproto.Control)
-	go receiveControls(conn, controls)
-	ending := c.supervise(controls, request.Timeout)
+// awaitEnding supervises a command until it has ended.
+func (a *agent) awaitEnding(c *command, controls <-chan agentproto.Control, timeout time.Duration) agentproto.Ending {
+	ending := c.supervise(controls, timeout)
 	ending.DiskFull = a.diskGuard.ended(c.disk, ending.Status)
 	if ending.DiskFull {
 		c.group.awaitEmpty() // a deleted file holds its space until the last process has let go of it
 	}
-	_ = conn.Send(ending)
-	for range controls {
-	}
-	group.release()
-	return nil
+	return ending
 }
 
 func receiveControls(conn *agentproto.Conn, controls chan<- agentproto.Control) {

@@ -200,7 +200,12 @@ func (s *Streams) Resize(rows, columns uint16) error {
 	if s.terminal == nil {
 		return errkind.Errorf(errkind.ErrInvalid, "the command has no terminal; set Command.Terminal")
 	}
-	raw, err := s.terminal.SyscallConn()
+	return Resize(s.terminal, rows, columns)
+}
+
+// Resize changes the size of the terminal whose master is given.
+func Resize(master *os.File, rows, columns uint16) error {
+	raw, err := master.SyscallConn()
 	if err != nil {
 		return err
 	}

@@ -22,10 +22,13 @@ const (
 	FeatureStopIfIdle Feature = "stop-if-idle" // OpStopIfIdle
 	FeatureUpdate     Feature = "update"       // OpUpdate
 	FeatureGuardDisk  Feature = "guard-disk"   // Setup.GuardDisk
+	FeatureProcesses  Feature = "processes"    // OpDetach and its kin
 )
 
 // Features returns those of this release's agent.
-func Features() []Feature { return []Feature{FeatureStopIfIdle, FeatureUpdate, FeatureGuardDisk} }
+func Features() []Feature {
+	return []Feature{FeatureStopIfIdle, FeatureUpdate, FeatureGuardDisk, FeatureProcesses}
+}
 
 // The descriptors that the agent starts with.
 const (
@@ -108,6 +111,13 @@ type Request struct {
 	Timeout       time.Duration
 	IdleFor       time.Duration `json:",omitempty"`
 	Update        *Update       `json:",omitempty"`
+
+	// These are for detached processes.
+	Process   string  `json:",omitempty"`
+	KeepInput bool    `json:",omitempty"`
+	Offset    int64   `json:",omitempty"`
+	Follow    bool    `json:",omitempty"`
+	Control   Control `json:",omitzero"`
 }
 
 // Update replaces what the agent knows of a sandbox's settings.
@@ -139,6 +149,8 @@ type Reply struct {
 	// Features are in the Reply to a Setup. The host keeps them, since a
 	// connection just to ask would restart the idle clock of an agent that has none.
 	Features []Feature `json:",omitempty"`
+	// Processes are those that the Request was about.
+	Processes []Process `json:",omitempty"`
 }
 
 // Control acts on a running command. After the Ending, the files of a Control

@@ -1,0 +1,152 @@
+package agent
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
+)
+
+// The agent's memory is outside the workloads' limit, so what it keeps for them is bounded.
+const (
+	maxLogBytes     = 1 << 20
+	maxAllLogsBytes = 16 << 20
+
+	chunkBytes = 16 << 10
+	// chunkOverhead is charged for each chunk, since a process that alternates its streams makes tiny ones.
+	chunkOverhead = 96
+)
+
+// logStore holds the output of all detached processes.
+type logStore struct {
+	mutex sync.Mutex
+	logs  []*outputLog
+	cost  int
+}
+
+// outputLog is the latest output of one process. The store's mutex guards it.
+type outputLog struct {
+	store     *logStore
+	chunks    []chunk
+	cost      int
+	written   int64
+	discarded bool
+	grown     chan struct{} // closed at the next write; nil if nobody waits
+}
+
+// chunk is a run of one stream. Its bytes never change, so a reader can use them without the mutex.
+type chunk struct {
+	offset int64
+	data   []byte
+	stderr bool
+}
+
+func (s *logStore) newLog() *outputLog {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	log := &outputLog{store: s}
+	s.logs = append(s.logs, log)
+	return log
+}
+
+// write keeps data, and drops the oldest output to make room. When the store
+// is full the largest log pays, so that a flood does not empty a quiet one.
+func (l *outputLog) write(data []byte, stderr bool) {
+	l.store.mutex.Lock()
+	defer l.store.mutex.Unlock()
+	if l.discarded {
+		return
+	}
+	for part := range slices.Chunk(data, chunkBytes) {
+		l.add(part, stderr)
+	}
+	for l.cost > maxLogBytes {
+		l.dropOldest()
+	}
+	for l.store.cost > maxAllLogsBytes {
+		largest := slices.MaxFunc(l.store.logs, func(a, b *outputLog) int { return cmp.Compare(a.cost, b.cost) })
+		largest.dropOldest()
+	}
+	if l.grown != nil {
+		close(l.grown)
+		l.grown = nil
+	}
+}
+
+func (l *outputLog) add(data []byte, stderr bool) {
+	if !l.lastChunkTakes(len(data), stderr) {
+		l.chunks = append(l.chunks, chunk{offset: l.written, stderr: stderr})
+		l.charge(chunkOverhead)
+	}
+	last := &l.chunks[len(l.chunks)-1]
+	before := cap(last.data)
+	last.data = append(last.data, data...)
+	l.charge(cap(last.data) - before)
+	l.written += int64(len(data))
+}
+
+func (l *outputLog) lastChunkTakes(size int, stderr bool) bool {
+	if len(l.chunks) == 0 {
+		return false
+	}
+	last := l.chunks[len(l.chunks)-1]
+	return last.stderr == stderr && len(last.data)+size <= chunkBytes
+}
+
+func (l *outputLog) dropOldest() {
+	l.charge(-chunkOverhead - cap(l.chunks[0].data))
+	l.chunks[0] = chunk{}
+	l.chunks = l.chunks[1:]
+}
+
+func (l *outputLog) charge(bytes int) {
+	l.cost += bytes
+	l.store.cost += bytes
+}
+
+// discard frees the log, and drops all that is written to it later.
+func (l *outputLog) discard() {
+	l.store.mutex.Lock()
+	defer l.store.mutex.Unlock()
+	l.charge(-l.cost)
+	l.chunks = nil
+	l.discarded = true
+	l.store.logs = slices.DeleteFunc(l.store.logs, func(other *outputLog) bool { return other == l })
+}
+
+// extent returns how much was written, and how much of its start is gone.
+func (l *outputLog) extent() (written, dropped int64) {
+	l.store.mutex.Lock()
+	defer l.store.mutex.Unlock()
+	if len(l.chunks) == 0 {
+		return l.written, l.written
+	}
+	return l.written, l.chunks[0].offset
+}
+
+// read returns the first output that is kept from offset on. It has no data if there is none.
+func (l *outputLog) read(offset int64) agentproto.Output {
+	l.store.mutex.Lock()
+	defer l.store.mutex.Unlock()
+	index, _ := slices.BinarySearchFunc(l.chunks, offset, func(c chunk, offset int64) int {
+		lastByte := c.offset + int64(len(c.data)) - 1
+		return cmp.Compare(lastByte, offset)
+	})
+	if index == len(l.chunks) {
+		return agentproto.Output{Offset: l.written}
+	}
+	found := l.chunks[index]
+	start := max(offset, found.offset)
+	return agentproto.Output{Offset: start, Data: found.data[start-found.offset:], Stderr: found.stderr}
+}
+
+// nextWrite returns a channel that the next write closes.
+func (l *outputLog) nextWrite() <-chan struct{} {
+	l.store.mutex.Lock()
+	defer l.store.mutex.Unlock()
+	if l.grown == nil {
+		l.grown = make(chan struct{})
+	}
+	return l.grown
+}
