@@ -3,6 +3,7 @@ export { SandboxError, type SandboxErrorCode } from "./errors.js";
 export { DEFAULT_IMAGES, RUNTIME_DEFAULTS } from "./images.js";
 export { WATCHDOG } from "./lifetimes.js";
 export { WORKSPACE } from "./paths.js";
+export { Process } from "./process.js";
 export { Sandbox } from "./sandbox.js";
 export { Sandboxes } from "./sandboxes.js";
 export type * from "./types.js";

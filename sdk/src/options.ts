@@ -43,6 +43,20 @@ export const EXEC: Keys<types.ExecOptions> = { ...RUN, cwd: true };
 
 export const JS: Keys<types.JsOptions> = { ...RUN, args: true, heap: true, cpuTimeMs: true, allowPrivateNet: true };
 
+export const SPAWN: Keys<types.SpawnOptions> = { env: true, cwd: true, timeoutMs: true, stdin: true, terminal: true };
+
+export const TERMINAL: Keys<types.TerminalSize> = { rows: true, columns: true };
+
+export const LOGS: Keys<types.LogsOptions> = {
+  offset: true,
+  follow: true,
+  signal: true,
+  onFrame: true,
+  maxOutput: true,
+};
+
+export const WAIT: Keys<types.WaitOptions> = { signal: true };
+
 export const SOURCE: Keys<Exclude<types.JsSource, string>> = { file: true, sourceRoot: true };
 
 export function checkOptions<Options>(what: string, options: Options, known: Keys<Options>): void {

@@ -4,7 +4,7 @@ import type { CallOptions, Connection } from "./connection.js";
 import { SandboxError } from "./errors.js";
 import { checkOptions, EXEC, JS, SOURCE } from "./options.js";
 import { variables } from "./settings.js";
-import type { ExecOptions, ExecResult, Frame, JsOptions, JsSource, RunOptions } from "./types.js";
+import type { Ending, ExecOptions, ExecResult, Frame, JsOptions, JsSource, RunOptions, Streams } from "./types.js";
 import { MiB, toBytes } from "./units.js";
 import type * as wire from "./wire.js";
 
@@ -38,33 +38,53 @@ class Capture {
   }
 }
 
+/** Captures both streams of a call, and passes each frame on. */
+export class Output {
+  /** How much of each stream to ask for; undefined for all of it. */
+  readonly wantedBytes: number | undefined;
+  readonly receive: (frame: Frame) => void;
+  readonly #captured: Record<Frame["kind"], Capture>;
+
+  constructor({ onFrame, maxOutput = DEFAULT_OUTPUT }: Pick<RunOptions, "onFrame" | "maxOutput">) {
+    if (!(maxOutput >= 0 && maxOutput <= MAX_OUTPUT)) {
+      const message = `maxOutput is at most MiB(${MAX_OUTPUT}); use onFrame to get output of any size`;
+      throw new SandboxError("refused", message);
+    }
+    const room = toBytes(maxOutput) ?? 0;
+    this.#captured = { stdout: new Capture(room), stderr: new Capture(room) };
+    // One byte more than is kept shows that a stream was longer.
+    this.wantedBytes = onFrame ? undefined : room + 1;
+    this.receive = (frame) => {
+      this.#captured[frame.kind].add(frame.data);
+      onFrame?.(frame);
+    };
+  }
+
+  end(): Streams {
+    const { stdout, stderr } = this.#captured;
+    return {
+      stdout: stdout.end(),
+      stderr: stderr.end(),
+      stdoutTruncated: stdout.truncated,
+      stderrTruncated: stderr.truncated,
+    };
+  }
+}
+
+export function endingOf({ exitCode, ...ending }: wire.Ending): Ending {
+  const timedOut = ending.reason === "timeout";
+  return { code: timedOut || ending.reason === "cancelled" ? null : exitCode, timedOut, ...ending };
+}
+
 /** Makes the call, with the parameters that commands and scripts share. */
 type Send = (shared: wire.RunParams, options: CallOptions) => Promise<wire.Ending>;
 
 async function run(options: RunOptions, send: Send): Promise<ExecResult> {
-  const { env = {}, timeoutMs, signal, onFrame, maxOutput = DEFAULT_OUTPUT } = options;
-  if (!(maxOutput >= 0 && maxOutput <= MAX_OUTPUT)) {
-    throw new SandboxError("refused", `maxOutput is at most MiB(${MAX_OUTPUT}); use onFrame to get output of any size`);
-  }
-  const room = toBytes(maxOutput) ?? 0;
-  const captured = { stdout: new Capture(room), stderr: new Capture(room) };
-  const receive = (frame: Frame) => {
-    captured[frame.kind].add(frame.data);
-    onFrame?.(frame);
-  };
-  // One byte more than is kept shows that a stream was longer.
-  const shared: wire.RunParams = { env: variables(env), timeoutMs, outputBytes: onFrame ? undefined : room + 1 };
-  const { exitCode, ...ending } = await send(shared, { signal, onFrame: receive });
-  const timedOut = ending.reason === "timeout";
-  return {
-    code: timedOut || ending.reason === "cancelled" ? null : exitCode,
-    stdout: captured.stdout.end(),
-    stderr: captured.stderr.end(),
-    timedOut,
-    ...ending,
-    stdoutTruncated: captured.stdout.truncated,
-    stderrTruncated: captured.stderr.truncated,
-  };
+  const { env = {}, timeoutMs, signal } = options;
+  const output = new Output(options);
+  const shared: wire.RunParams = { env: variables(env), timeoutMs, outputBytes: output.wantedBytes };
+  const ending = await send(shared, { signal, onFrame: output.receive });
+  return { ...endingOf(ending), ...output.end() };
 }
 
 export async function runCommand(

@@ -4,9 +4,20 @@ import { DEFAULT_DEADLINES, type Activity } from "./lifetimes.js";
 import type { Address } from "./names.js";
 import { CHANGES, checkOptions } from "./options.js";
 import { inSandbox, lstat, onHost, outside } from "./paths.js";
+import { infoOf, Process, spawnProcess } from "./process.js";
 import { runCommand, runScript } from "./run.js";
 import { settingsOf } from "./settings.js";
-import type { ExecOptions, ExecResult, JsOptions, JsSource, Lifetimes, Limits, SandboxChanges } from "./types.js";
+import type {
+  ExecOptions,
+  ExecResult,
+  JsOptions,
+  JsSource,
+  Lifetimes,
+  Limits,
+  ProcessInfo,
+  SandboxChanges,
+  SpawnOptions,
+} from "./types.js";
 import { MAX_FILE_BYTES, type Action, type CreateResult, type Target } from "./wire.js";
 
 /** What a handle has from the `create` that made it. */
@@ -53,6 +64,21 @@ export class Sandbox implements AsyncDisposable {
   /** Runs `sh -c command`, with no input and no terminal. A stopped sandbox is started first. */
   exec(command: string, options: ExecOptions = {}): Promise<ExecResult> {
     return this.#activity.during(() => runCommand(this.#connection, this.#build, command, options));
+  }
+
+  /** Starts `sh -c command` in the background, where it outlives this program. It can have input and a terminal. */
+  spawn(command: string, options: SpawnOptions = {}): Promise<Process> {
+    return this.#activity.during(() => spawnProcess(this.#connection, this.#build, command, options));
+  }
+
+  /** The handle of a background process that any client started. Its calls find out whether the id is known. */
+  process(id: string): Process {
+    return new Process(id, this.#connection, this.#build);
+  }
+
+  /** Lists the background processes, running or ended, oldest first. */
+  async processes(): Promise<ProcessInfo[]> {
+    return (await this.#connection.call("processes", this.#build)).map(infoOf);
   }
 
   /** Runs a module in a V8 isolate, under this sandbox's limits too. It sees none of the sandbox's files. */

@@ -145,3 +145,56 @@ export interface ExecResult {
   cpuTimeMs: number;
   peakMemoryBytes: number;
 }
+
+/** How a background process ended. */
+export type Ending = Omit<ExecResult, keyof Streams>;
+
+export type Streams = Pick<ExecResult, "stdout" | "stderr" | "stdoutTruncated" | "stderrTruncated">;
+
+/** In characters. */
+export type TerminalSize = wire.TerminalSize;
+
+export interface SpawnOptions extends Pick<ExecOptions, "env" | "cwd" | "timeoutMs"> {
+  /** Keep its standard input open, for `write`. By default it is empty. */
+  stdin?: boolean;
+  /** Give it a terminal, which takes `write` and whose output is `stdout`. */
+  terminal?: TerminalSize;
+}
+
+export interface ProcessInfo {
+  id: string;
+  /** Inside the sandbox. */
+  pid: number;
+  args: string[];
+  running: boolean;
+  terminal: boolean;
+  takesInput: boolean;
+  startedAt: Date;
+  /** All that it has written, and how much of the start of that is no longer kept. */
+  outputBytes: number;
+  droppedBytes: number;
+  ending?: Ending;
+}
+
+export interface LogsOptions extends Pick<RunOptions, "maxOutput"> {
+  /** The `nextOffset` of an earlier call, to get only what is new. */
+  offset?: number;
+  /** Go on until the process ends. */
+  follow?: boolean;
+  /** Ends the reading, which gives what it has. The process runs on. */
+  signal?: AbortSignal;
+  /** Gets all output as it arrives. If it throws, the call rejects. */
+  onFrame?: (frame: Frame) => void;
+}
+
+export interface Logs extends Streams {
+  nextOffset: number;
+  /** Output that was asked for and is no longer kept. */
+  droppedBytes: number;
+  /** Absent if it still ran. */
+  ending?: Ending;
+}
+
+export interface WaitOptions {
+  signal?: AbortSignal;
+}

@@ -6,19 +6,28 @@ export const MAX_FILE_BYTES = 268435456;
 
 export interface Methods {
   check: { params: Record<string, never>; result: void };
+  closeStdin: { params: ProcessParams; result: void };
   create: { params: CreateParams; result: CreateResult };
   exec: { params: ExecParams; result: Ending };
+  kill: { params: KillParams; result: void };
   list: { params: Record<string, never>; result: Listed[] };
+  logs: { params: LogsParams; result: LogsRead };
+  processInfo: { params: ProcessParams; result: ProcessInfo };
+  processes: { params: Target; result: ProcessInfo[] };
   pull: { params: PullParams; result: ImageInfo };
   readFile: { params: ReadFileParams; result: void };
   remove: { params: Target; result: void };
+  resize: { params: ResizeParams; result: void };
   retire: { params: Target; result: boolean };
   runJs: { params: ScriptParams; result: Ending };
+  spawn: { params: SpawnParams; result: string };
   stop: { params: StopParams; result: void };
   stopIfIdle: { params: StopIfIdleParams; result: boolean };
   update: { params: UpdateParams; result: Limits };
   version: { params: Record<string, never>; result: string };
+  wait: { params: ProcessParams; result: Ending };
   writeFile: { params: WriteFileParams; result: void };
+  writeInput: { params: InputParams; result: void };
 }
 
 export type Action =
@@ -123,6 +132,14 @@ export interface Info {
   agentPid?: number;
 }
 
+export interface InputParams extends ProcessParams {
+  data: string;
+}
+
+export interface KillParams extends ProcessParams {
+  signal?: string;
+}
+
 export interface Lifetimes {
   idleTimeoutMs: number;
   maxLifetimeMs: number;
@@ -141,6 +158,18 @@ export interface Listed extends Info {
   owner?: string;
 }
 
+export interface LogsParams extends ProcessParams {
+  offset?: number;
+  follow?: boolean;
+  outputBytes?: number;
+}
+
+export interface LogsRead {
+  nextOffset: number;
+  droppedBytes: number;
+  ending?: Ending;
+}
+
 export interface Mount {
   source: string;
   target: string;
@@ -150,6 +179,23 @@ export interface Mount {
 export type Network =
   | "bridge"
   | "none";
+
+export interface ProcessInfo {
+  id: string;
+  pid: number;
+  args: string[];
+  running: boolean;
+  terminal: boolean;
+  takesInput: boolean;
+  startedAt: string;
+  outputBytes: number;
+  droppedBytes: number;
+  ending?: Ending;
+}
+
+export interface ProcessParams extends Target {
+  process: string;
+}
 
 export interface PullParams {
   image: string;
@@ -186,6 +232,10 @@ export interface Request {
   cancelled?: boolean;
 }
 
+export interface ResizeParams extends ProcessParams {
+  size: TerminalSize;
+}
+
 export interface RunParams extends Target {
   args?: string[];
   env?: string[];
@@ -214,6 +264,15 @@ export interface Settings {
   maxLifetimeMs?: number;
 }
 
+export interface SpawnParams extends Target {
+  args: string[];
+  env?: string[];
+  cwd?: string;
+  timeoutMs?: number;
+  stdin?: boolean;
+  terminal?: TerminalSize;
+}
+
 export type State =
   | "damaged"
   | "dead"
@@ -232,6 +291,11 @@ export interface StopParams extends Target {
 
 export interface Target extends Address {
   id?: string;
+}
+
+export interface TerminalSize {
+  rows: number;
+  columns: number;
 }
 
 export interface UpdateParams extends Target, Settings {

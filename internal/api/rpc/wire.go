@@ -160,3 +160,45 @@ type writeFileParams struct {
 	Path string `json:"path"`
 	Data []byte `json:"data"`
 }
+
+type spawnParams struct {
+	target
+	Args      []string          `json:"args"`
+	Env       []string          `json:"env,omitempty"`
+	Cwd       string            `json:"cwd,omitempty"`
+	TimeoutMs *api.Milliseconds `json:"timeoutMs,omitempty"`
+	Stdin     bool              `json:"stdin,omitempty"`
+	Terminal  *terminalSize     `json:"terminal,omitempty"`
+}
+
+type terminalSize struct {
+	Rows    int `json:"rows"`
+	Columns int `json:"columns"`
+}
+
+type processParams struct {
+	target
+	Process string `json:"process"`
+}
+
+type logsParams struct {
+	processParams
+	Offset      int64  `json:"offset,omitempty"`
+	Follow      bool   `json:"follow,omitempty"`
+	OutputBytes *int64 `json:"outputBytes,omitempty"` // of each stream; all of it if unset
+}
+
+type killParams struct {
+	processParams
+	Signal string `json:"signal,omitempty"`
+}
+
+type inputParams struct {
+	processParams
+	Data []byte `json:"data"`
+}
+
+type resizeParams struct {
+	processParams
+	Size terminalSize `json:"size"`
+}
