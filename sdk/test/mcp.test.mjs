@@ -34,7 +34,8 @@ async function eventually(done) {
 test("an agent writes, runs and reads", async (t) => {
   const { tools, call, sh } = await connect(t);
   const names = ["kill_processes", "list_files", "read_file", "run_command", "run_javascript", "write_file"];
-  assert.deepEqual(tools.map(({ name }) => name).sort(), names);
+  names.push("list_processes", "read_process", "start_process", "stop_process");
+  assert.deepEqual(tools.map(({ name }) => name).sort(), names.sort());
   await call("write_file", { path: "my app/shout.sh", content: 'tr a-z A-Z >out; echo "$X" >&2; exit 3' });
   const ended = await sh("sh shout.sh", { cwd: "my app", stdin: "hello", env: { X: "$(id)" } });
   assert.deepEqual([ended.exitCode, ended.reason, ended.stderr], [3, "exited", "$(id)\n"]);
@@ -133,4 +134,26 @@ test("--sandbox keeps the files and the limits of a named sandbox", async (t) =>
   await call("write_file", { path: "note", content: "still here" });
   await client.close();
   assert.equal(cli("exec", "kept", "cat", "note"), "still here");
+});
+
+test("an agent starts, reads and stops background processes", async (t) => {
+  const { call, sh } = await connect(t);
+  const command = 'echo "$X"; until test -e go; do sleep 0.02; done; echo done >&2';
+  const { id } = await call("start_process", { command, env: { X: "up" } });
+  await eventually(async () => (await call("read_process", { id })).stdout === "up\n");
+  const early = await call("read_process", { id, waitMs: 20 });
+  assert.deepEqual(early, { running: true, stdout: "up\n", stderr: "", nextOffset: 3 });
+  await sh("touch go");
+  const ended = { running: false, exitCode: 0, reason: "exited" };
+  const rest = await call("read_process", { id, offset: early.nextOffset, waitMs: 50_000 });
+  assert.deepEqual(rest, { ...ended, stdout: "", stderr: "done\n", nextOffset: 8 });
+  assert.deepEqual((await call("list_processes", {})).processes, [{ id, command, ...ended }]);
+
+  const flood = await call("start_process", { command: "seq 300000; exec sleep 600" });
+  await eventually(async () => (await call("read_process", flood)).stdout.endsWith("300000\n"));
+  await call("stop_process", flood);
+  const last = await call("read_process", flood);
+  assert.deepEqual([last.reason, last.truncated, last.droppedBytes > 0], ["cancelled", true, true]);
+  await assert.rejects(call("read_process", { id: "nope" }), /list_processes/);
+  await assert.rejects(call("read_process", { id, waitMs: 1e9 }), /ceiling/);
 });

@@ -51,7 +51,7 @@ func (s *session) addRunTools(online bool) error {
 	}
 	outputSchema.Properties["reason"].Description = reasonHelp
 	const commandHelp = "Run a shell command in the sandbox, for at most %v. " +
-		"What it starts in the background keeps running. " +
+		"For a server or longer work, use start_process. " +
 		"Of a stream over %d bytes you get the start and the end, so send long output to a file."
 	addTool(s, &mcp.Tool{
 		Name:         "run_command",
@@ -70,7 +70,7 @@ func (s *session) addRunTools(online bool) error {
 	addTool(s, &mcp.Tool{
 		Name: "kill_processes",
 		Description: "Kill every process in the sandbox, as when background processes have used up its limits. " +
-			"Its files stay.",
+			"Its files stay, and the background processes are forgotten.",
 		Annotations: &mcp.ToolAnnotations{IdempotentHint: true, OpenWorldHint: new(false)},
 	}, s.killProcesses)
 	return nil
@@ -79,19 +79,21 @@ func (s *session) addRunTools(online bool) error {
 func (s *session) runCommand(ctx context.Context, in commandInput) (runOutput, error) {
 	stdout := &excerpt{limit: s.MaxOutput}
 	stderr := &excerpt{limit: s.MaxOutput}
-	command := sandbox.Command{
-		Args:    []string{"sh", "-c", in.Command},
-		Dir:     in.Cwd,
-		Timeout: api.Milliseconds(in.TimeoutMs).Duration(),
-		Stdin:   strings.NewReader(in.Stdin),
-		Stdout:  stdout,
-		Stderr:  stderr,
-	}
-	for name, value := range in.Env {
-		command.Env = append(command.Env, name+"="+value)
-	}
+	command := shellCommand(in.Command, in.Cwd, in.Env)
+	command.Timeout = api.Milliseconds(in.TimeoutMs).Duration()
+	command.Stdin = strings.NewReader(in.Stdin)
+	command.Stdout = stdout
+	command.Stderr = stderr
 	ending, err := s.service.Exec(ctx, s.agent, s.target, command)
 	return outputOf(ending, stdout, stderr), forAgent(err)
+}
+
+func shellCommand(line, dir string, env map[string]string) sandbox.Command {
+	command := sandbox.Command{Args: []string{"sh", "-c", line}, Dir: dir}
+	for name, value := range env {
+		command.Env = append(command.Env, name+"="+value)
+	}
+	return command
 }
 
 func (s *session) runScript(ctx context.Context, in scriptInput) (runOutput, error) {
@@ -114,6 +116,9 @@ func (s *session) killProcesses(ctx context.Context, _ struct{}) (struct{}, erro
 func forAgent(err error) error {
 	if errors.Is(err, sandbox.ErrPidsLimit) {
 		return errors.New("the sandbox has no room for another process; call kill_processes")
+	}
+	if errors.Is(err, sandbox.ErrNoProcess) {
+		return errors.New("no background process has that id; list_processes shows those that are known")
 	}
 	return err
 }

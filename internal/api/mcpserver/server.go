@@ -75,6 +75,7 @@ func serveSandbox(ctx context.Context, service *api.Service, config Config, name
 	if err := s.addRunTools(info.Limits.Network != sandbox.NetworkNone); err != nil {
 		return err
 	}
+	s.addProcessTools(info.Limits.Network != sandbox.NetworkNone)
 	s.addFileTools()
 	err = s.server.Run(ctx, stdioTransport())
 	if ctx.Err() != nil {
