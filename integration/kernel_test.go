@@ -210,7 +210,7 @@ func TestKernelConfinesWorkloads(t *testing.T) {
 		try 'touch /dev/planted'
 		try 'echo x >/proc/sys/kernel/hostname'
 		try 'grep -q . /proc/keys /proc/timer_list'
-		try 'grep -v :/$ /proc/self/cgroup'
+		try 'grep -vE ":/(exec-[0-9]+)?$" /proc/self/cgroup'
 		try 'ls `+h.root+`'
 		signals=$(seq 64); for round in 1 2 3 4 5; do
 			for signal in $signals; do kill -CHLD 1; kill -$signal 1; done

@@ -49,6 +49,9 @@ type Limits struct {
 
 func (l Limits) quota() int64 { return int64(math.Round(l.CPUs * periodMicroseconds)) }
 
+// CPUTime returns the CPU limit as the kernel has it: so many microseconds in each period.
+func (l Limits) CPUTime() (quota, period int64) { return l.quota(), periodMicroseconds }
+
 // CPUMax spells the CPU limit as the file cpu.max of cgroup v2 does.
 func (l Limits) CPUMax() string { return fmt.Sprint(l.quota(), " ", periodMicroseconds) }
 
@@ -86,6 +89,18 @@ func (g Group) Folders() []string { return slices.Compact(slices.Sorted(maps.Val
 // is a process of the caller's. It is moved into the group only where systemd
 // delegates that, since a scope cannot be empty. After an error, call Destroy.
 func (g Group) Create(ctx context.Context, limits Limits, supervisor int) error {
+	if err := g.CreateLeaf(ctx, limits, supervisor); err != nil {
+		return err
+	}
+	if !g.IsUnified() {
+		return nil
+	}
+	// This gives each child of Work counters of its own.
+	return limitsRefused(write(g.workFile("cgroup.subtree_control"), "+memory +pids"))
+}
+
+// CreateLeaf is Create, but on v2 Work passes no controller on to children, and so can hold a process itself.
+func (g Group) CreateLeaf(ctx context.Context, limits Limits, supervisor int) error {
 	if err := limits.check(); err != nil {
 		return err
 	}

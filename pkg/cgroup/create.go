@@ -73,7 +73,6 @@ func (g Group) createV2(limits Limits) error {
 	return limitsRefused(
 		g.setV2(&cgroup2.Resources{Memory: memory}),
 		g.setPids(limits.Pids),
-		write(g.workFile("cgroup.subtree_control"), "+memory +pids"), // so that each child has counters of its own
 	)
 }
 

@@ -2,6 +2,7 @@ package cgroup
 
 import (
 	"errors"
+	"os"
 	"syscall"
 
 	"github.com/containerd/cgroups/v3/cgroup1"
@@ -36,8 +37,7 @@ func (g Group) setCPUs(limits Limits) error {
 	if g.IsUnified() {
 		err = g.setV2(&cgroup2.Resources{CPU: &cgroup2.CPU{Max: cgroup2.NewCPUMax(quota, period)}})
 	} else {
-		resources := &specs.LinuxResources{CPU: &specs.LinuxCPU{Quota: quota, Period: period}}
-		err = cgroup1.NewCpu("/").Update(g.workV1("cpu"), resources)
+		err = g.setCPUsV1(&specs.LinuxCPU{Quota: quota, Period: period})
 	}
 	if errors.Is(err, syscall.EINVAL) {
 		return unsupported("%g cpus are more than the cgroup above has; ask for fewer", limits.CPUs)
@@ -46,6 +46,24 @@ func (g Group) setCPUs(limits Limits) error {
 		return unsupported("set the CPU limit: %w; use a kernel with CONFIG_CFS_BANDWIDTH", err)
 	}
 	return nil
+}
+
+// setCPUsV1 lifts the quotas of Work's children if they are in the way, since v1 refuses a quota beneath a child's.
+// It tries several times, because a child may be made meanwhile.
+func (g Group) setCPUsV1(limit *specs.LinuxCPU) (err error) {
+	for range 10 {
+		err = cgroup1.NewCpu("/").Update(g.workV1("cpu"), &specs.LinuxResources{CPU: limit})
+		if !errors.Is(err, syscall.EINVAL) {
+			break
+		}
+		children, _ := os.ReadDir(g.Path("cpu", Work))
+		for _, child := range children {
+			if child.IsDir() {
+				_ = write(g.Path("cpu", Work, child.Name(), "cpu.cfs_quota_us"), "-1") // it may have gone
+			}
+		}
+	}
+	return err
 }
 
 func (g Group) setPids(limit int) error {

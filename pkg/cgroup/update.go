@@ -3,6 +3,7 @@ package cgroup
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strconv"
 	"syscall"
 
@@ -30,6 +31,33 @@ func (g Group) Update(limits Limits) error {
 		return fmt.Errorf("set the pids limit: %w", err)
 	}
 	return g.Verify(limits)
+}
+
+// RaiseChildMemory is for a group whose Work has children that hold a copy of its memory limit.
+// Call it before an Update that raises the limit, so that no copy is ever the lower of the two.
+func (g Group) RaiseChildMemory(limit units.Size) error {
+	control := "memory.limit_in_bytes"
+	if g.IsUnified() {
+		control = "memory.max"
+	}
+	if limit.Bytes() <= g.number(control) {
+		return nil
+	}
+	children, err := os.ReadDir(g.Path("memory", Work))
+	if err != nil {
+		return err
+	}
+	for _, child := range children {
+		if !child.IsDir() {
+			continue
+		}
+		err := write(g.Path("memory", Work, child.Name(), control), strconv.FormatInt(limit.Bytes(), 10))
+		gone := errors.Is(err, os.ErrNotExist) || errors.Is(err, syscall.ENODEV)
+		if err != nil && !gone {
+			return fmt.Errorf("raise the memory limit of %s: %w", child.Name(), err)
+		}
+	}
+	return nil
 }
 
 func (g Group) updateMemory(limit units.Size) error {

@@ -105,6 +105,12 @@ func (a *agent) applySetup() (err error) {
 		}
 	}
 	a.cgroups = newCgroups(a.setup.Cgroups, a.files[agentproto.SetupCgroups:], a.files[agentproto.SetupFreezer])
+	a.cgroups.limits = a.setup.Limits
+	if a.cgroups.unified {
+		if err := a.cgroups.prepareUnified(); err != nil {
+			return err
+		}
+	}
 	if a.setup.GuardDisk {
 		disk := agentproto.Descriptor(a.files[agentproto.SetupStatus])
 		a.diskGuard, err = startDiskGuard(disk, a.cgroups, a.hasProcesses)

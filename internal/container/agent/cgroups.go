@@ -18,13 +18,17 @@ type cgroups struct {
 	unified                        bool
 	parents                        []int // the workloads' folder in each hierarchy that has children
 	memory, pids, cpuacct, freezer int   // those of parents that have the controller
-	shared                         []int // tasks files of the other v1 hierarchies
+	cpu                            int   // likewise, or -1 if commands share the workloads' cgroup there
+	shared                         []int // v1: the workloads' tasks files
+	namespace                      int   // v2: the cgroup namespace that commands join
 	pauseFile                      int   // freezes all workloads
 
 	killing sync.Mutex // held while a command is frozen to be killed
 
 	mutex     sync.Mutex
 	made      int
+	limits    agentproto.Limits
+	children  map[string]bool  // the names of all that exist
 	spare     *commandCgroup   // made between commands, when nobody waits
 	lingering []*commandCgroup // of commands that ended and left processes
 }
@@ -37,8 +41,10 @@ type commandCgroup struct {
 }
 
 func newCgroups(specs []agentproto.Cgroup, files []*os.File, pauseFile *os.File) *cgroups {
-	c := &cgroups{freezer: -1, pauseFile: agentproto.Descriptor(pauseFile)}
-	folders := map[string]*int{"memory": &c.memory, "pids": &c.pids, "cpuacct": &c.cpuacct, "freezer": &c.freezer}
+	c := &cgroups{cpu: -1, freezer: -1, pauseFile: agentproto.Descriptor(pauseFile), children: map[string]bool{}}
+	folders := map[string]*int{
+		"memory": &c.memory, "pids": &c.pids, "cpu": &c.cpu, "cpuacct": &c.cpuacct, "freezer": &c.freezer,
+	}
 	for i, spec := range specs {
 		fd := agentproto.Descriptor(files[i])
 		if spec.Shared {
@@ -89,6 +95,8 @@ func (c *cgroups) makeChild() (*commandCgroup, error) {
 		}
 		group.entry = append(group.entry, fd)
 	}
+	c.children[group.name] = true
+	_ = c.copyLimits(group.name) // without the copies, the limits still hold
 	return group, nil
 }
 
@@ -124,5 +132,6 @@ func (g *commandCgroup) remove() (gone bool) {
 			return false
 		}
 	}
+	delete(g.children, g.name)
 	return true
 }

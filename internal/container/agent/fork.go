@@ -19,10 +19,11 @@ type cloneArgs struct {
 
 type forkPlan struct {
 	clone cloneArgs
-	// fds become descriptors 0 and up: the command's own, the report pipe,
-	// and on v1 pids.current and then the tasks files to join.
+	// fds become descriptors 0 and up: the command's own, the report pipe, and on v2 the cgroup namespace.
+	// On v1 the last are pids.current, the workloads' tasks files and the command's.
 	fds              []uintptr
 	report           uintptr // the index of the report pipe
+	shared           uintptr // how many tasks files are the workloads'
 	pidsMax          int64
 	terminal         bool
 	noGrowth         bool // no file may grow
@@ -97,29 +98,38 @@ func (p *forkPlan) arrangeFiles() {
 	p.call(stepFiles, unix.SYS_CLOSE_RANGE, count, 1<<32-1, 0)
 }
 
-// joinCgroups writes 0, for the calling thread, which spares the kernel the
-// grace period of several milliseconds that moving a process by its pid takes.
+// joinCgroups leaves the child in its own cgroup, in a namespace whose root is the workloads' cgroup. That is
+// also the root of the mounts in /sys/fs/cgroup, so that a runtime can follow /proc/self/cgroup into them.
+//
+// On v1 it writes 0, for the calling thread, which spares the kernel the grace
+// period of several milliseconds that moving a process by its pid takes.
 //
 //go:nosplit
 //go:norace
 func (p *forkPlan) joinCgroups() {
-	if usage := p.report + 1; usage < uintptr(len(p.fds)) {
-		p.buffer[0] = '0'
-		for fd := usage + 1; fd < uintptr(len(p.fds)); fd++ {
-			p.call(stepCgroup, unix.SYS_WRITE, fd, uintptr(unsafe.Pointer(&p.buffer)), 1)
-		}
-		// The kernel lets a process move into a cgroup that is full.
-		size := p.call(stepCgroup, unix.SYS_READ, usage, uintptr(unsafe.Pointer(&p.buffer)), uintptr(len(p.buffer)))
-		var current int64
-		for i := uintptr(0); i < size && p.buffer[i] != '\n'; i++ {
-			current = 10*current + int64(p.buffer[i]-'0')
-		}
-		if current > p.pidsMax {
-			p.fail(stepPids, syscall.EAGAIN)
-		}
-		p.call(stepFiles, unix.SYS_CLOSE_RANGE, usage, 1<<32-1, 0)
+	first := p.report + 1
+	if p.clone.flags&unix.CLONE_INTO_CGROUP != 0 {
+		p.call(stepCgroup, unix.SYS_SETNS, first, unix.CLONE_NEWCGROUP, 0)
+		p.call(stepFiles, unix.SYS_CLOSE_RANGE, first, 1<<32-1, 0)
+		return
 	}
-	p.call(stepCgroup, unix.SYS_UNSHARE, unix.CLONE_NEWCGROUP, 0, 0)
+	p.buffer[0] = '0'
+	for fd := first + 1; fd < uintptr(len(p.fds)); fd++ {
+		p.call(stepCgroup, unix.SYS_WRITE, fd, uintptr(unsafe.Pointer(&p.buffer)), 1)
+		if fd == first+p.shared {
+			p.call(stepCgroup, unix.SYS_UNSHARE, unix.CLONE_NEWCGROUP, 0, 0)
+		}
+	}
+	// The kernel lets a process move into a cgroup that is full.
+	size := p.call(stepCgroup, unix.SYS_READ, first, uintptr(unsafe.Pointer(&p.buffer)), uintptr(len(p.buffer)))
+	var current int64
+	for i := uintptr(0); i < size && p.buffer[i] != '\n'; i++ {
+		current = 10*current + int64(p.buffer[i]-'0')
+	}
+	if current > p.pidsMax {
+		p.fail(stepPids, syscall.EAGAIN)
+	}
+	p.call(stepFiles, unix.SYS_CLOSE_RANGE, first, 1<<32-1, 0)
 }
 
 //go:nosplit

@@ -36,6 +36,7 @@ func (a *agent) spawn(c *command, request *agentproto.Request, files []*os.File)
 	if a.cgroups.unified {
 		plan.clone.flags = unix.CLONE_INTO_CGROUP
 		plan.clone.cgroup = uint64(c.group.entry[0])
+		plan.fds = append(plan.fds, uintptr(a.cgroups.namespace))
 	} else {
 		usage, err := unix.Openat(a.cgroups.pids, "pids.current", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 		if err != nil {
@@ -43,7 +44,8 @@ func (a *agent) spawn(c *command, request *agentproto.Request, files []*os.File)
 		}
 		defer unix.Close(usage)
 		plan.pidsMax = counter(a.cgroups.pids, "pids.max", "")
-		for _, fd := range slices.Concat([]int{usage}, c.group.entry, a.cgroups.shared) {
+		plan.shared = uintptr(len(a.cgroups.shared))
+		for _, fd := range slices.Concat([]int{usage}, a.cgroups.shared, c.group.entry) {
 			plan.fds = append(plan.fds, uintptr(fd))
 		}
 	}

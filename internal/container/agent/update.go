@@ -14,6 +14,9 @@ func (a *agent) update(update *agentproto.Update) error {
 			return fmt.Errorf("show the CPU limit: %w", err)
 		}
 	}
+	if err := a.cgroups.setLimits(update.Limits); err != nil {
+		return fmt.Errorf("show commands their limits: %w", err)
+	}
 	a.setDeadlines(update.IdleTimeout, update.Lifetime)
 	return nil
 }

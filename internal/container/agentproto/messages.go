@@ -23,11 +23,12 @@ const (
 	FeatureUpdate     Feature = "update"       // OpUpdate
 	FeatureGuardDisk  Feature = "guard-disk"   // Setup.GuardDisk
 	FeatureProcesses  Feature = "processes"    // OpDetach and its kin
+	FeatureShowLimits Feature = "show-limits"  // Setup.Limits and Update.Limits
 )
 
 // Features returns those of this release's agent.
 func Features() []Feature {
-	return []Feature{FeatureStopIfIdle, FeatureUpdate, FeatureGuardDisk, FeatureProcesses}
+	return []Feature{FeatureStopIfIdle, FeatureUpdate, FeatureGuardDisk, FeatureProcesses, FeatureShowLimits}
 }
 
 // The descriptors that the agent starts with.
@@ -43,12 +44,20 @@ const (
 type Setup struct {
 	Version      int
 	Cgroups      []Cgroup
+	Limits       Limits
 	Capabilities uint32 // the bits that workloads keep
 	DenySetID    bool   // keep workloads from making set-id files, which a mount would leave on the host
 	GuardDisk    bool   // keep workloads from filling the disk that holds the status file
 	IdleTimeout  time.Duration
 	Lifetime     time.Duration // what is left of it
 	Owned        bool          // exit when the control socket closes
+}
+
+// Limits are those of the workloads' cgroup. The host enforces them, and the agent shows them to programs.
+type Limits struct {
+	Memory              int64 // bytes
+	CPUQuota, CPUPeriod int64 // microseconds
+	Pids                int64
 }
 
 // The order of a Setup's files.
@@ -64,8 +73,9 @@ const (
 type Cgroup struct {
 	// Controllers are those of a v1 hierarchy. The v2 hierarchy has none.
 	Controllers []string
-	// Shared means that commands join it as it is, and that its file is its
-	// tasks file. Otherwise its file is its folder, and each gets a child.
+	// Shared means that its file is its tasks file, by which a command joins it before it gets a cgroup
+	// namespace. Otherwise its file is its folder, and each command goes on to a child of its own.
+	// A v1 hierarchy may be listed both ways.
 	Shared bool
 }
 
@@ -125,6 +135,7 @@ type Update struct {
 	IdleTimeout time.Duration // 0 means none
 	Lifetime    time.Duration // what is left of it; 0 means no end
 	CPUMax      string        // the CPU limit as cpu.max spells it
+	Limits      Limits
 }
 
 // Failure says which part of a Request or a Setup failed.

@@ -3,7 +3,7 @@ package launch
 
 const (
 	// Version changes with the meaning of any field.
-	Version = 1
+	Version = 2
 	// ControlFD is the launcher's descriptor for the agent's control socket.
 	ControlFD = 3
 	// AgentPath is where a sandbox sees the agent.

@@ -1,10 +1,12 @@
 package launcher
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/opencontainers/cgroups"
 	"golang.org/x/sys/unix"
 )
 
@@ -35,8 +37,36 @@ func (c *Container) mountCgroupView(view string) (cpuMax *os.File, err error) {
 		if err := bind(view, view); err != nil {
 			return nil, err
 		}
+		if err := mountCpuset(filepath.Join(view, "cpuset"), view+"-cpuset"); err != nil {
+			return nil, err
+		}
 	}
 	return cpuMax, c.bindWorkCgroups(view)
+}
+
+// mountCpuset shows the caller's cpuset, which a sandbox inherits. The JVM ignores all of v1 unless the table
+// of mounts has one. That cgroup may have others of the host beneath it, so a copy of its figures covers it.
+func mountCpuset(target, copies string) error {
+	own, err := cgroups.GetOwnCgroupPath("cpuset")
+	if err != nil || !cgroups.PathExists(own) {
+		return nil // this host has none to show
+	}
+	if err := errors.Join(os.Mkdir(target, 0o755), os.Mkdir(copies, 0o755)); err != nil {
+		return err
+	}
+	for _, name := range []string{"cpuset.cpus", "cpuset.mems"} {
+		value, err := os.ReadFile(filepath.Join(own, name))
+		if err != nil {
+			continue // a hierarchy that is mounted with noprefix has other names
+		}
+		if err := os.WriteFile(filepath.Join(copies, name), value, 0o444); err != nil {
+			return err
+		}
+	}
+	if err := bind(own, target); err != nil {
+		return err
+	}
+	return bind(copies, target)
 }
 
 func (c *Container) bindWorkCgroups(view string) error {

@@ -24,9 +24,10 @@ const (
 
 // The fields of struct seccomp_data. Of an argument, the low half is all that these calls read.
 var (
-	loadNumber        = bpf.LoadAbsolute{Off: 0, Size: 4}
-	loadArchitecture  = bpf.LoadAbsolute{Off: 4, Size: 4}
-	loadFirstArgument = bpf.LoadAbsolute{Off: 16, Size: 4}
+	loadNumber         = bpf.LoadAbsolute{Off: 0, Size: 4}
+	loadArchitecture   = bpf.LoadAbsolute{Off: 4, Size: 4}
+	loadFirstArgument  = bpf.LoadAbsolute{Off: 16, Size: 4}
+	loadSecondArgument = bpf.LoadAbsolute{Off: 24, Size: 4}
 )
 
 // allowedCalls are those that Docker's default profile allows whatever their
@@ -56,7 +57,13 @@ func sandboxFilter(auditArch uint32, numbers map[string]uint32) []bpf.Instructio
 	byArgument := map[string][]bpf.Instruction{
 		"clone": denyBits(namespaceFlags),
 		// The agent gives each command a cgroup namespace. Workloads lack the capability.
-		"unshare":     denyBits(namespaceFlags&^unix.CLONE_NEWCGROUP | unix.CLONE_NEWTIME),
+		"unshare": denyBits(namespaceFlags&^unix.CLONE_NEWCGROUP | unix.CLONE_NEWTIME),
+		"setns": {
+			loadSecondArgument,
+			bpf.JumpIf{Cond: bpf.JumpEqual, Val: unix.CLONE_NEWCGROUP, SkipTrue: 1},
+			bpf.RetConstant{Val: deny},
+			bpf.RetConstant{Val: allow},
+		},
 		"socket":      allowOnly(noSuchFamily, unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK),
 		"socketpair":  allowOnly(noSuchFamily, unix.AF_UNIX),
 		"personality": allowOnly(deny, 0, 0x8, 0x20000, 0x20008, 0xffffffff),
@@ -84,12 +91,14 @@ func sandboxFilter(auditArch uint32, numbers map[string]uint32) []bpf.Instructio
 	return append(program, search(spans)...)
 }
 
-// workloadFilter hides clone3, whose flags are in memory where no filter can read them.
+// workloadFilter hides clone3, whose flags are in memory where no filter can read them, and denies setns.
 func workloadFilter(numbers map[string]uint32) []bpf.Instruction {
 	return []bpf.Instruction{
 		loadNumber,
 		bpf.JumpIf{Cond: bpf.JumpEqual, Val: numbers["clone3"], SkipFalse: 1},
 		bpf.RetConstant{Val: unknown},
+		bpf.JumpIf{Cond: bpf.JumpEqual, Val: numbers["setns"], SkipFalse: 1},
+		bpf.RetConstant{Val: deny},
 		bpf.RetConstant{Val: allow},
 	}
 }

@@ -74,5 +74,10 @@ func TestVerdicts(t *testing.T) {
 		if verdict(t, workloadFilter(numbers), arch, numbers["clone3"], 0) != unknown {
 			t.Errorf("%s: workloads have clone3", name)
 		}
+		for _, workload := range [][]bpf.Instruction{workloadFilter(numbers), noSetIDFilter(numbers)} {
+			if verdict(t, workload, arch, numbers["setns"], 0) != deny {
+				t.Errorf("%s: workloads have setns", name)
+			}
+		}
 	}
 }

@@ -32,6 +32,7 @@ func (a *agentSetup) prepare(b *Build, group cgroup.Group, root *rootfs.Plan) (e
 	want := b.Record.Settings
 	a.Setup = agentproto.Setup{
 		Version:     agentproto.Version,
+		Limits:      shownLimits(want),
 		IdleTimeout: want.IdleTimeout,
 		Owned:       b.Record.Temporary,
 		DenySetID:   want.WritesToHost(),
@@ -69,21 +70,22 @@ func (a *agentSetup) prepare(b *Build, group cgroup.Group, root *rootfs.Plan) (e
 func (a *agentSetup) addHierarchy(group cgroup.Group, folder string, root *rootfs.Plan) error {
 	var hierarchy agentproto.Cgroup
 	work := filepath.Join(folder, cgroup.Work)
-	path := work
-	flags := os.O_RDONLY
 	delegated := []string{work}
 	if group.IsUnified() {
-		delegated = append(delegated, filepath.Join(folder, "cgroup.procs")) // a move needs the common ancestor's
+		delegated = append(delegated,
+			filepath.Join(folder, "cgroup.procs"), // a move needs the common ancestor's
+			filepath.Join(work, "cgroup.procs"),
+			filepath.Join(work, "cgroup.subtree_control"))
 	} else {
 		elsewhere := func(name string) bool { return group.Dirs[name] != folder }
 		hierarchy.Controllers = slices.DeleteFunc(slices.Sorted(maps.Keys(group.Dirs)), elsewhere)
-		// The others count or freeze each command.
-		hierarchy.Shared = slices.Equal(hierarchy.Controllers, []string{"cpu"})
-	}
-	if hierarchy.Shared {
-		path = filepath.Join(work, "tasks")
-		flags = os.O_WRONLY
-		delegated = nil
+		shared := agentproto.Cgroup{Controllers: hierarchy.Controllers, Shared: true}
+		if err := a.addCgroup(shared, filepath.Join(work, "tasks"), os.O_WRONLY); err != nil {
+			return err
+		}
+		if slices.Equal(hierarchy.Controllers, []string{"cpu"}) {
+			return nil // the others count or freeze each command
+		}
 	}
 	for _, path := range delegated {
 		if root.Rootless {
@@ -93,12 +95,17 @@ func (a *agentSetup) addHierarchy(group cgroup.Group, folder string, root *rootf
 			return err
 		}
 	}
+	return a.addCgroup(hierarchy, work, os.O_RDONLY)
+}
+
+func (a *agentSetup) addCgroup(hierarchy agentproto.Cgroup, path string, flags int) error {
 	file, err := os.OpenFile(path, flags, 0)
-	if err == nil {
-		a.Cgroups = append(a.Cgroups, hierarchy)
-		a.files = append(a.files, file)
+	if err != nil {
+		return err
 	}
-	return err
+	a.Cgroups = append(a.Cgroups, hierarchy)
+	a.files = append(a.files, file)
+	return nil
 }
 
 // commitAgent sends the agent its set-up, after which it serves.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 
+	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
 	"github.com/nativesandbox/nativesandbox/internal/host/errkind"
 	"github.com/nativesandbox/nativesandbox/internal/storage/records"
 	"github.com/nativesandbox/nativesandbox/pkg/cgroup"
@@ -12,6 +13,12 @@ import (
 
 func cgroupLimits(want records.Settings) cgroup.Limits {
 	return cgroup.Limits{Memory: units.Bytes(want.MemoryBytes), CPUs: want.CPUs, Pids: want.Pids}
+}
+
+func shownLimits(want records.Settings) agentproto.Limits {
+	limits := agentproto.Limits{Memory: want.MemoryBytes, Pids: int64(want.Pids)}
+	limits.CPUQuota, limits.CPUPeriod = cgroupLimits(want).CPUTime()
+	return limits
 }
 
 // WholePages rounds a size up, as the kernel does.

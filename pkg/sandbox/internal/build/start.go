@@ -50,7 +50,7 @@ func (b *Build) start(ctx context.Context, held records.Lock, mode startMode) er
 	if err := b.save(resourcesFile, taken); err != nil {
 		return err
 	}
-	if err := group.Create(ctx, cgroupLimits(want), launcher.process.Pid); err != nil {
+	if err := group.CreateLeaf(ctx, cgroupLimits(want), launcher.process.Pid); err != nil {
 		return err
 	}
 	root, err := b.prepareRoot(mode)

@@ -114,6 +114,9 @@ func (u update) undo(ctx context.Context, steps int) error {
 		note = fmt.Errorf("the memory limit of %v stays, since it is in use", units.Bytes(kept.MemoryBytes))
 		_, err = back.apply(ctx, steps)
 	}
+	if err == nil && steps < len(updateSteps) {
+		err = back.tellAgent(ctx) // its copies of the limits must match those that stay
+	}
 	if err != nil && u.from.agentState() == Running {
 		return fmt.Errorf("undo the update: %w", err)
 	}
@@ -134,6 +137,11 @@ func (u update) setLimits(context.Context) error {
 	group := u.to.Resources().Cgroup
 	if len(group.Dirs) == 0 {
 		return errNoCgroup
+	}
+	if u.to.AgentHas(agentproto.FeatureShowLimits) {
+		if err := group.RaiseChildMemory(wanted.Memory); err != nil {
+			return err
+		}
 	}
 	err := group.Update(wanted)
 	if errors.Is(err, cgroup.ErrMemoryInUse) {
@@ -156,7 +164,11 @@ func (u update) tellAgent(ctx context.Context) error {
 		return nil // CheckUpdate saw to it that the deadlines stay
 	}
 	wanted := u.to.Record.Settings
-	change := agentproto.Update{IdleTimeout: wanted.IdleTimeout, CPUMax: cgroupLimits(wanted).CPUMax()}
+	change := agentproto.Update{
+		IdleTimeout: wanted.IdleTimeout,
+		CPUMax:      cgroupLimits(wanted).CPUMax(),
+		Limits:      shownLimits(wanted),
+	}
 	if wanted.MaxLifetime > 0 {
 		change.Lifetime = max(time.Until(u.to.Record.CreatedAt.Add(wanted.MaxLifetime)), 1)
 	}
