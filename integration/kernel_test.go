@@ -190,7 +190,8 @@ func TestKernelConfinesWorkloads(t *testing.T) {
 		t,
 		"environment",
 		h.ok("exec", "box", "env"),
-		"HOME=/root\nHOSTNAME=box\nLANG=C.UTF-8\nPATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+		"HOME=/root\nHOSTNAME=box\nLANG=C.UTF-8\nOMP_NUM_THREADS=1\n"+
+			"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
 	)
 	expect(
 		t,

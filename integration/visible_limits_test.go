@@ -3,9 +3,11 @@
 package integration
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 )
@@ -96,4 +98,24 @@ func TestKernelGoFindsItsCPULimit(t *testing.T) {
 		done
 		echo $((100 * $1 / $2))%`)
 	expect(t, "the share of a CPU", share, "50%")
+}
+
+func TestKernelNprocAndFreeGiveTheSandboxsFigures(t *testing.T) {
+	h := newHost(t)
+	h.create("box", "--network", "none", "--memory", "256MiB", "--cpus", "0.5")
+	const figures = `echo $(nproc) $(free -m | awk 'NR > 1 { print $2 }')`
+	expect(t, "CPUs, memory and swap", h.sh("box", figures), "1 256 0")
+	const use = `free -m | awk '/^Mem/ { print ($3 >= 50), $5, ($7 > 206) }'`
+	expect(t, "used, shared and available", h.sh("box", use), "0 0 1")
+	// The kernel's counters may lag by some pages for each CPU.
+	const await = `for try in $(seq 100); do [ $(free -m | awk '/^Mem/ { print $5 }') -ge 50 ] && exit; sleep 0.1; done`
+	h.sh("box", "head -c 60M /dev/zero >/dev/shm/file; "+await+"; false")
+	expect(t, "used", h.sh("box", `free -m | awk '/^Mem/ { print ($3 >= 50), ($7 <= 206) }'`), "1 1")
+	h.sh("box", "! echo x >/proc/meminfo && ! chmod 666 /proc/meminfo")
+
+	h.ok("update", "box", "--memory", "1GiB", "--cpus", "1.5")
+	expect(t, "after an update", h.sh("box", figures), fmt.Sprint(min(2, runtime.NumCPU()), " 1024 0"))
+	const cores = "grep Cpus_allowed_list /proc/self/status"
+	h.ok("update", "box", "--cpus", "1")
+	expect(t, "the cores that it may use", h.sh("box", cores), hostShell(t, cores))
 }

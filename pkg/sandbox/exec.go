@@ -14,6 +14,7 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
 	"github.com/nativesandbox/nativesandbox/internal/storage/records"
 	"github.com/nativesandbox/nativesandbox/pkg/rootfs"
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox/internal/build"
 )
 
 const (
@@ -128,6 +129,7 @@ func (s *Sandbox) execRequest(command Command) (agentproto.Request, error) {
 		"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
 		"HOME=/root",
 		"HOSTNAME=" + s.Name(),
+		build.ThreadsVariable(set),
 	}
 	if set.Image.Digest == rootfs.Host {
 		defaults = append(defaults, "LANG=C.UTF-8")

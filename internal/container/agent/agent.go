@@ -111,6 +111,9 @@ func (a *agent) applySetup() (err error) {
 			return err
 		}
 	}
+	if err := a.cgroups.serveMeminfo(agentproto.MeminfoFD); err != nil {
+		return err
+	}
 	if a.setup.GuardDisk {
 		disk := agentproto.Descriptor(a.files[agentproto.SetupStatus])
 		a.diskGuard, err = startDiskGuard(disk, a.cgroups, a.hasProcesses)

@@ -54,11 +54,13 @@ func (c *cgroups) pagesWritten() (unsynced, shared int64) {
 }
 
 // counter reads the number after key, or the first one for an empty key. What is missing is 0.
-func counter(dir int, path, key string) int64 {
+func counter(dir int, path, key string) int64 { return numberAfter(string(read(dir, path)), key) }
+
+func numberAfter(content, key string) int64 {
 	if key != "" {
 		key += " "
 	}
-	for line := range strings.Lines(string(read(dir, path))) {
+	for line := range strings.Lines(content) {
 		if value, ok := strings.CutPrefix(line, key); ok {
 			number, _ := strconv.ParseInt(strings.TrimSpace(value), 10, 64)
 			return number

@@ -17,6 +17,9 @@ func (a *agent) update(update *agentproto.Update) error {
 	if err := a.cgroups.setLimits(update.Limits); err != nil {
 		return fmt.Errorf("show commands their limits: %w", err)
 	}
+	if err := a.cgroups.writeMeminfo(agentproto.MeminfoFD); err != nil {
+		return err
+	}
 	a.setDeadlines(update.IdleTimeout, update.Lifetime)
 	return nil
 }

@@ -35,8 +35,10 @@ func Features() []Feature {
 const (
 	// ControlFD is its end of the control socket.
 	ControlFD = 3
+	// MeminfoFD writes the file that workloads see as /proc/meminfo.
+	MeminfoFD = 4
 	// CPUMaxFD, on cgroup v1 only, writes the file that workloads see as cpu.max.
-	CPUMaxFD = 4
+	CPUMaxFD = 5
 )
 
 // Setup commits a sandbox. An agent whose control socket closes first exits.

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func (c *Container) config(dev, cgroupView string) *configs.Config {
+func (c *Container) config(dev, cgroupView, meminfo string) *configs.Config {
 	uids := []configs.IDMap{{HostID: int64(c.UID), Size: launch.AgentID + 1}}
 	gids := []configs.IDMap{{HostID: int64(c.GID), Size: launch.AgentID + 1}}
 	pingGroups := "0 65535"
@@ -43,6 +43,7 @@ func (c *Container) config(dev, cgroupView string) *configs.Config {
 		OomScoreAdj:     new(oomScoreAdj()),
 		Mounts: []*configs.Mount{
 			{Source: "proc", Device: "proc", Destination: "/proc", Flags: inert},
+			{Source: meminfo, Device: "bind", Destination: "/proc/meminfo", Flags: unix.MS_BIND},
 			{Source: dev, Device: "bind", Destination: "/dev", Flags: unix.MS_BIND | unix.MS_REC},
 			{Source: "sysfs", Device: "sysfs", Destination: "/sys", Flags: inert | unix.MS_RDONLY},
 			{Source: cgroupView, Device: "bind", Destination: "/sys/fs/cgroup", Flags: unix.MS_BIND | unix.MS_REC},

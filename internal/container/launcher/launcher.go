@@ -54,17 +54,22 @@ func Start(c *Container) (pid int, err error) {
 	if err != nil {
 		return 0, fmt.Errorf("show the sandbox its cgroup: %w", err)
 	}
+	meminfo, err := c.makeMeminfo(filepath.Join(scratch, "meminfo"))
+	if err != nil {
+		return 0, fmt.Errorf("make the sandbox's /proc/meminfo: %w", err)
+	}
 	if err := c.joinAgentCgroups(); err != nil {
 		return 0, fmt.Errorf("join the agent's cgroup: %w", err)
 	}
 	if err := c.hideHostCgroups(cgroupView); err != nil {
 		return 0, fmt.Errorf("hide the host's cgroups: %w", err)
 	}
-	container, err := libcontainer.Create(scratch, "container", c.config(dev, cgroupView))
+	container, err := libcontainer.Create(scratch, "container", c.config(dev, cgroupView, meminfo.Name()))
 	if err != nil {
 		return 0, err
 	}
 	agent := c.agentProcess()
+	agent.ExtraFiles = append(agent.ExtraFiles, meminfo) // as agentproto.MeminfoFD
 	if cpuMax != nil {
 		agent.ExtraFiles = append(agent.ExtraFiles, cpuMax) // as agentproto.CPUMaxFD
 	}

@@ -2,7 +2,10 @@ package build
 
 import (
 	"errors"
+	"math"
 	"os"
+	"runtime"
+	"strconv"
 
 	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
 	"github.com/nativesandbox/nativesandbox/internal/host/errkind"
@@ -19,6 +22,13 @@ func shownLimits(want records.Settings) agentproto.Limits {
 	limits := agentproto.Limits{Memory: want.MemoryBytes, Pids: int64(want.Pids)}
 	limits.CPUQuota, limits.CPUPeriod = cgroupLimits(want).CPUTime()
 	return limits
+}
+
+// ThreadsVariable tells nproc and OpenMP how many CPUs there are. They would otherwise count the
+// cores that a command may run on, and narrowing those would crowd busy sandboxes onto the same ones.
+func ThreadsVariable(want records.Settings) string {
+	cpus := min(int(math.Ceil(want.CPUs)), runtime.NumCPU())
+	return "OMP_NUM_THREADS=" + strconv.Itoa(cpus)
 }
 
 // WholePages rounds a size up, as the kernel does.
