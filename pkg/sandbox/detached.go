@@ -75,7 +75,7 @@ func (s *Sandbox) StartDetached(ctx context.Context, command Command) (*Detached
 	if c.Reply.Failure == "" && len(c.Reply.Processes) == 1 {
 		return s.Detached(c.Reply.Processes[0].ID), nil
 	}
-	err = s.commandFailure(c, request)
+	err = s.commandFailure(ctx, c, request)
 	if cause, ok := errors.AsType[notRun](err); ok {
 		exitCode, message := cause.explain(command.Args[0])
 		return nil, &StartError{ExitCode: exitCode, message: message}
@@ -181,7 +181,7 @@ func (d *Detached) call(ctx context.Context, request agentproto.Request) (*agent
 		err = errorOf(ErrNoInput, "process %s takes no input: it has ended, its input was closed, "+
 			"or it was started with neither standard input nor a terminal", d.id)
 	case c.Reply.Failure != "":
-		err = d.sandbox.commandFailure(c, request)
+		err = d.sandbox.commandFailure(ctx, c, request)
 	case len(c.Reply.Processes) != 1 || len(c.Files) != wantedFiles:
 		err = fmt.Errorf("the agent sent a wrong reply to %q", request.Op)
 	default:

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,7 +62,7 @@ func (s *Sandbox) Start(ctx context.Context, command Command) (*Process, error) 
 	c, err := s.build.Call(ctx, request, slices.Concat(streams.Theirs, command.ExtraFiles))
 	agentproto.CloseAll(streams.Theirs)
 	if err == nil {
-		err = s.refusal(c, request)
+		err = s.refusal(ctx, c, request)
 		if err != nil {
 			agentproto.CloseAll(c.Files)
 			c.Close()
@@ -134,6 +135,7 @@ func (s *Sandbox) execRequest(command Command) (agentproto.Request, error) {
 	if set.Image.Digest == rootfs.Host {
 		defaults = append(defaults, "LANG=C.UTF-8")
 	}
+	request.Debuggable = !command.isWorker && set.Image.Digest != rootfs.Scratch // a worker's sandbox is empty
 	if size := command.Terminal; size != nil {
 		request.Terminal = true
 		request.Rows, request.Columns = size.Rows, size.Columns
@@ -152,7 +154,10 @@ func asBytes(texts []string) [][]byte {
 }
 
 // notRun is why the kernel would not execute a program.
-type notRun struct{ syscall.Errno }
+type notRun struct {
+	syscall.Errno
+	explanation string // empty if the program is not there, or the number says it all
+}
 
 // explain gives the status that a shell would, and the cause with its remedy.
 func (n notRun) explain(program string) (exitCode int, message string) {
@@ -165,12 +170,12 @@ func (n notRun) explain(program string) (exitCode int, message string) {
 			why = "command not found; no shell is involved, so give each word as an argument, or run sh -c '...'"
 		}
 	}
-	return exitCode, fmt.Sprintf("%.200q: %s", program, why)
+	return exitCode, fmt.Sprintf("%.200q: %s", program, cmp.Or(n.explanation, why))
 }
 
-func (s *Sandbox) refusal(c *agentclient.Call, request agentproto.Request) error {
+func (s *Sandbox) refusal(ctx context.Context, c *agentclient.Call, request agentproto.Request) error {
 	if c.Reply.Failure != "" {
-		return s.commandFailure(c, request)
+		return s.commandFailure(ctx, c, request)
 	}
 	if request.Terminal != (len(c.Files) == 1) || len(c.Files) > 1 {
 		return errors.New("the agent sent the wrong files")
@@ -179,7 +184,7 @@ func (s *Sandbox) refusal(c *agentclient.Call, request agentproto.Request) error
 }
 
 // commandFailure explains the failure in a reply.
-func (s *Sandbox) commandFailure(c *agentclient.Call, request agentproto.Request) error {
+func (s *Sandbox) commandFailure(ctx context.Context, c *agentclient.Call, request agentproto.Request) error {
 	// A sandbox that is being ended is frozen for a moment, and may have no room.
 	mayBeEnding := c.Reply.Failure == agentproto.FailedPaused || c.Reply.Failure == agentproto.FailedPids
 	if mayBeEnding && c.Status() != agentproto.StatusRunning {
@@ -199,7 +204,7 @@ func (s *Sandbox) commandFailure(c *agentclient.Call, request agentproto.Request
 		return errorOf(ErrInvalid, "cannot work in %q: %w; make that folder first, or choose another",
 			request.Dir, c.Reply.Errno)
 	case agentproto.FailedExec:
-		return notRun{c.Reply.Errno}
+		return notRun{c.Reply.Errno, s.explainNotRun(ctx, request, c.Reply.Errno)}
 	}
 	return fmt.Errorf("the agent refused the command: %.80q", c.Reply.Failure)
 }

@@ -77,6 +77,7 @@ func (sb *Sandbox) startWorker(
 			ExtraFiles: []*os.File{socket},
 			Stdout:     options.Stdout,
 			Stderr:     options.Stderr,
+			isWorker:   true,
 		})
 		if cleanUp != nil {
 			w.cleanUpErr = cleanUp()

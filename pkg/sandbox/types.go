@@ -141,6 +141,8 @@ type Command struct {
 
 	// Timeout kills the command and all that it started. Zero means none.
 	Timeout time.Duration
+
+	isWorker bool // it hosts JavaScript, and must keep its address randomisation
 }
 
 // TerminalSize is in characters.

@@ -49,12 +49,11 @@ func Spec() []cli.Flag {
 
 // Env sets variables. ReadEnv reads it.
 func Env() cli.Flag {
-	return &cli.StringSliceFlag{
-		Name:      "env",
-		Aliases:   []string{"e"},
-		KeepSpace: true,
-		Usage:     "set `KEY=VALUE`, or pass on your own KEY; may be repeated",
-	}
+	return rawListFlag{&cli.StringSliceFlag{
+		Name:    "env",
+		Aliases: []string{"e"},
+		Usage:   "set `KEY=VALUE`, or pass on your own KEY; may be repeated",
+	}}
 }
 
 // ReadSpec reads the flags of Spec. What is omitted stays zero.
@@ -132,7 +131,8 @@ func readPrivateRanges(c *cli.Context) ([]netip.Prefix, error) {
 
 // ReadEnv returns the variables as KEY=VALUE.
 func ReadEnv(c *cli.Context) (env []string, err error) {
-	for _, variable := range c.StringSlice("env") {
+	given, _ := c.Value("env").([]string)
+	for _, variable := range given {
 		if !strings.Contains(variable, "=") {
 			value, ok := os.LookupEnv(variable)
 			if !ok {

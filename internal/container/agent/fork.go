@@ -30,6 +30,7 @@ type forkPlan struct {
 	capHeader        unix.CapUserHeader
 	capData          [2]unix.CapUserData
 	filter           *unix.SockFprog
+	randomised       *unix.SockFprog // a second filter, or nil
 	dir              *byte
 	paths, args, env []*byte // each ends with nil
 
@@ -173,6 +174,9 @@ func (p *forkPlan) dropPrivileges() {
 	p.call(stepPrivileges, unix.SYS_CAPSET,
 		uintptr(unsafe.Pointer(&p.capHeader)), uintptr(unsafe.Pointer(&p.capData)), 0)
 	p.call(stepPrivileges, unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(p.filter)))
+	if p.randomised != nil {
+		p.call(stepPrivileges, unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(p.randomised)))
+	}
 }
 
 // execute tries each path as a shell does, and returns why none would do.

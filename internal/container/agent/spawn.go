@@ -12,6 +12,7 @@ import (
 	"unsafe"
 
 	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
+	"github.com/nativesandbox/nativesandbox/internal/container/seccomp"
 	"golang.org/x/sys/unix"
 )
 
@@ -105,11 +106,14 @@ func (a *agent) planFork(request *agentproto.Request) (*forkPlan, error) {
 	plan.clone.exitSignal = uint64(syscall.SIGCHLD)
 	plan.capHeader.Version = unix.LINUX_CAPABILITY_VERSION_3
 	plan.capData[0] = unix.CapUserData{Effective: a.setup.Capabilities, Permitted: a.setup.Capabilities}
-	var errs [4]error
+	var errs [5]error
 	plan.args, errs[0] = syscall.SlicePtrFromStrings(args)
 	plan.env, errs[1] = syscall.SlicePtrFromStrings(env)
 	plan.paths, errs[2] = syscall.SlicePtrFromStrings(searchPaths(args[0], env))
 	plan.dir, errs[3] = syscall.BytePtrFromString(string(request.Dir))
+	if !request.Debuggable {
+		plan.randomised, errs[4] = seccomp.Randomised()
+	}
 	return plan, errors.Join(errs[:]...)
 }
 

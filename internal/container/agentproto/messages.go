@@ -130,6 +130,9 @@ type Request struct {
 	Offset    int64   `json:",omitempty"`
 	Follow    bool    `json:",omitempty"`
 	Control   Control `json:",omitzero"`
+
+	// Debuggable lets the command turn off its address randomisation.
+	Debuggable bool `json:",omitempty"`
 }
 
 // Update replaces what the agent knows of a sandbox's settings.

@@ -25,6 +25,9 @@ func Workload() (*unix.SockFprog, error) { return load("workload") }
 // WorkloadWithoutSetID is Workload, and also refuses to give a file the set-user-id or set-group-id bit.
 func WorkloadWithoutSetID() (*unix.SockFprog, error) { return load("nosetid") }
 
+// Randomised returns the filter that keeps a process from turning off its address randomisation.
+func Randomised() (*unix.SockFprog, error) { return load("randomised") }
+
 func load(name string) (*unix.SockFprog, error) {
 	code, err := programs.ReadFile(name + "_" + runtime.GOARCH + ".bpf")
 	if err != nil {

@@ -40,6 +40,7 @@ func generate() (map[string][]byte, error) {
 		programs := map[string][]bpf.Instruction{
 			"sandbox":     sandboxFilter(auditArch, numbers),
 			"workload":    workloadFilter(numbers),
+			"randomised":  randomisedFilter(numbers),
 			"nosetid":     noSetIDFilter(numbers),
 			"reviewalloc": allocationFilter(numbers, unix.SECCOMP_RET_USER_NOTIF),
 			"noalloc":     allocationFilter(numbers, notSupported),

@@ -30,6 +30,27 @@ var (
 	loadSecondArgument = bpf.LoadAbsolute{Off: 24, Size: 4}
 )
 
+// personalities are those of Docker's default profile. The last one only asks for the current one.
+var personalities = []uint32{0, 0x8, 0x20000, 0x20008, 0xffffffff}
+
+// withFixedAddresses adds ADDR_NO_RANDOMIZE, which debuggers and sanitizers ask for, to each personality.
+func withFixedAddresses(plain []uint32) (fixed []uint32) {
+	const noRandomize = 0x40000
+	for _, personality := range plain {
+		fixed = append(fixed, personality|noRandomize)
+	}
+	return fixed
+}
+
+// randomisedFilter keeps a process from turning off its address randomisation.
+func randomisedFilter(numbers map[string]uint32) []bpf.Instruction {
+	return append([]bpf.Instruction{
+		loadNumber,
+		bpf.JumpIf{Cond: bpf.JumpEqual, Val: numbers["personality"], SkipTrue: 1},
+		bpf.RetConstant{Val: allow},
+	}, allowOnly(deny, personalities...)...)
+}
+
 // allowedCalls are those that Docker's default profile allows whatever their
 // arguments to a container with no capabilities, and the agent's clone3.
 func allowedCalls() map[string]bool {
@@ -66,7 +87,7 @@ func sandboxFilter(auditArch uint32, numbers map[string]uint32) []bpf.Instructio
 		},
 		"socket":      allowOnly(noSuchFamily, unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK),
 		"socketpair":  allowOnly(noSuchFamily, unix.AF_UNIX),
-		"personality": allowOnly(deny, 0, 0x8, 0x20000, 0x20008, 0xffffffff),
+		"personality": allowOnly(deny, slices.Concat(personalities, withFixedAddresses(personalities))...),
 	}
 	for _, name := range slices.Sorted(maps.Keys(byArgument)) {
 		check := byArgument[name]

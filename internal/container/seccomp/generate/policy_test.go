@@ -59,7 +59,7 @@ func TestVerdicts(t *testing.T) {
 			{"clone", unix.CLONE_VM | unix.CLONE_THREAD, allow}, {"clone", unix.CLONE_NEWUSER, deny},
 			{"unshare", unix.CLONE_FS, allow}, {"unshare", unix.CLONE_NEWUSER | unix.CLONE_NEWCGROUP, deny},
 			{"socket", unix.AF_INET6, allow}, {"socket", unix.AF_VSOCK, noFamily}, {"socket", unix.AF_ALG, noFamily},
-			{"personality", 0xffffffff, allow}, {"personality", 0x40000, deny},
+			{"personality", 0xffffffff, allow}, {"personality", 0x40000, allow}, {"personality", 0x440000, deny},
 			{"a future call", 0, unknown}, {"an x32 call", 0, unknown},
 		} {
 			number, known := numbers[c.call]
@@ -73,6 +73,9 @@ func TestVerdicts(t *testing.T) {
 		}
 		if verdict(t, workloadFilter(numbers), arch, numbers["clone3"], 0) != unknown {
 			t.Errorf("%s: workloads have clone3", name)
+		}
+		if verdict(t, randomisedFilter(numbers), arch, numbers["personality"], 0x40000) != deny {
+			t.Errorf("%s: a worker may turn off its address randomisation", name)
 		}
 		for _, workload := range [][]bpf.Instruction{workloadFilter(numbers), noSetIDFilter(numbers)} {
 			if verdict(t, workload, arch, numbers["setns"], 0) != deny {
