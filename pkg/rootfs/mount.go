@@ -74,7 +74,9 @@ func (p *Plan) writeTop(dir string) error {
 	for _, name := range []string{"proc", "sys", "dev", "workspace"} {
 		top.dir(name, 0o755)
 	}
-	top.dir("tmp", 0o777|fs.ModeSticky)
+	if p.placeFor("tmp") == "tmp" {
+		top.dir("tmp", 0o777|fs.ModeSticky)
+	}
 	for _, bind := range p.Config.Binds { // these hide any link that the image has in their place
 		info, err := os.Stat(bind.Source)
 		if err == nil && info.IsDir() {
@@ -84,27 +86,19 @@ func (p *Plan) writeTop(dir string) error {
 		}
 	}
 	name := cmp.Or(p.Config.Hostname, "sandbox")
-	top.file("etc/hostname", []byte(name+"\n"))
-	top.file("etc/hosts", []byte("127.0.0.1\tlocalhost\n"+
+	etc := p.placeFor("etc")
+	top.file(etc+"/hostname", []byte(name+"\n"))
+	top.file(etc+"/hosts", []byte("127.0.0.1\tlocalhost\n"+
 		"::1\tlocalhost ip6-localhost ip6-loopback\n"+
 		"127.0.1.1\t"+name+"\n"))
-	top.file("etc/resolv.conf", p.Config.ResolvConf)
-	if p.hasDir(aptSettings) { // apt would fail to switch to a user of its own, which takes capabilities
-		top.file(aptSettings+"/00nativesandbox", []byte("APT::Sandbox::User \"root\";\n"))
+	top.file(etc+"/resolv.conf", p.Config.ResolvConf)
+	// apt would fail to switch to a user of its own, which takes capabilities.
+	if apt := p.imageFolder("etc/apt/apt.conf.d"); apt != "" {
+		top.file(apt+"/00nativesandbox", []byte("APT::Sandbox::User \"root\";\n"))
+		p.keepAttributes(top, apt)
 	}
+	p.keepAttributes(top, etc)
 	return top.err
-}
-
-const aptSettings = "etc/apt/apt.conf.d"
-
-// hasDir says whether the image has a folder that no link leads to.
-func (p *Plan) hasDir(name string) bool {
-	if p.Layer == "" {
-		return false
-	}
-	inLayer := filepath.Join(p.Layer, "root", name)
-	dir, err := confined.OpenAt(unix.AT_FDCWD, inLayer, unix.O_PATH|unix.O_DIRECTORY, unix.RESOLVE_NO_SYMLINKS)
-	return err == nil && dir.Close() == nil
 }
 
 // mountDisk moves Dir and Workspace to the disk, once the kernel has confirmed its size.
@@ -160,6 +154,9 @@ func (p *Plan) mountRoot() error {
 }
 
 func (p *Plan) mountWorkspace() error {
+	if err := p.seedWorkspace(); err != nil {
+		return err
+	}
 	return p.bind(Mount{Source: p.Config.Workspace, Target: "/workspace"})
 }
 
@@ -177,7 +174,7 @@ func (p *Plan) mountTmp() error {
 	if err := unix.Mount("tmpfs", confined.FDPath(target), "tmpfs", safeFlags, options); err != nil {
 		return fmt.Errorf("mount /tmp: %w", err)
 	}
-	return nil
+	return p.showImagesTmp(target)
 }
 
 func (p *Plan) mountUsers() error {

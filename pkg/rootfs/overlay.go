@@ -25,7 +25,7 @@ func Changes(dir string) ([]string, error) {
 	paths, err := listDir(dir)
 	var changes []string
 	for _, path := range paths {
-		if strings.HasSuffix(path, upperSuffix) {
+		if strings.HasSuffix(path, upperSuffix) || filepath.Base(path) == seedMark {
 			changes = append(changes, path)
 		}
 	}

@@ -28,6 +28,7 @@ type Config struct {
 	// Dir keeps what the sandbox writes outside its workspace. Prepare makes it, and RemoveAll removes it.
 	Dir string `json:"dir"`
 	// Workspace is the host folder behind /workspace. Prepare makes it if need be.
+	// What the image has in /workspace is moved there from Dir, so the two must be on one mount.
 	Workspace  string `json:"workspace"`
 	Hostname   string `json:"hostname"`
 	ResolvConf []byte `json:"resolvConf"`
