@@ -2,7 +2,9 @@ package cli
 
 import (
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/api"
@@ -80,6 +82,9 @@ func inspectRows(info sandbox.Info) (rows [][]string) {
 			text += ":ro"
 		}
 		add("mount", text)
+	}
+	for _, key := range slices.Sorted(maps.Keys(info.Labels)) {
+		add("label", key+"="+info.Labels[key])
 	}
 	for _, variable := range info.Env {
 		add("env", variable)

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"time"
 
@@ -19,13 +20,25 @@ func lsCommand() *cli.Command {
 		Name:    "ls",
 		Aliases: []string{"list"},
 		Usage:   "list the sandboxes",
-		Flags:   []cli.Flag{flagset.JSON()},
-		Action:  runLs,
+		Flags: []cli.Flag{
+			&cli.StringSliceFlag{
+				Name:      "filter",
+				Aliases:   []string{"f"},
+				KeepSpace: true,
+				Usage:     "list only those that pass each `FILTER`: label=KEY[=VALUE], name=PART or state=STATE",
+			},
+			flagset.JSON(),
+		},
+		Action: runLs,
 	}
 }
 
 func runLs(c *cli.Context) error {
 	if err := flagset.RefuseArguments(c); err != nil {
+		return err
+	}
+	passes, err := parseFilters(c.StringSlice("filter"))
+	if err != nil {
 		return err
 	}
 	service, err := openService(c)
@@ -36,8 +49,13 @@ func runLs(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	infos = slices.DeleteFunc(infos, func(info sandbox.Info) bool { return !passes(info) })
 	if c.Bool("json") {
 		return printer.JSON(infos)
+	}
+	if len(infos) == 0 && c.IsSet("filter") {
+		printer.Notef("no sandbox passes the filter")
+		return nil
 	}
 	if len(infos) == 0 {
 		printer.Notef("no sandboxes; `nativesandbox create NAME` makes one")

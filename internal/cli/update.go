@@ -16,6 +16,7 @@ import (
 // updatable are the flags of create that update takes too.
 var updatable = []string{
 	"memory", "cpus", "pids", "shm-size", "network", "allow-private-net", "idle-timeout", "max-lifetime", "env",
+	"label",
 }
 
 func updateCommand() *cli.Command {
@@ -41,11 +42,12 @@ func changeFlags() (flags []cli.Flag) {
 		flags = append(flags, flag)
 	}
 	unset := &cli.StringSliceFlag{Name: "unset-env", Usage: "take away the variable `KEY`; may be repeated"}
-	return append(flags, unset)
+	unsetLabel := &cli.StringSliceFlag{Name: "unset-label", Usage: "take away the label `KEY`; may be repeated"}
+	return append(flags, unset, unsetLabel)
 }
 
 func readChanges(c *cli.Context) (sandbox.Changes, error) {
-	if !slices.ContainsFunc(updatable, c.IsSet) && !c.IsSet("unset-env") {
+	if !slices.ContainsFunc(updatable, c.IsSet) && !c.IsSet("unset-env") && !c.IsSet("unset-label") {
 		return sandbox.Changes{}, exit.Usagef("update needs something to change, like --memory 1GiB; see `%s --help`",
 			c.Command.HelpName)
 	}
@@ -59,6 +61,8 @@ func readChanges(c *cli.Context) (sandbox.Changes, error) {
 		AllowPrivateNet: spec.AllowPrivateNet,
 		Env:             slices.Concat(spec.Env, spec.AddEnv),
 		UnsetEnv:        c.StringSlice("unset-env"),
+		Labels:          spec.Labels,
+		UnsetLabels:     c.StringSlice("unset-label"),
 	}
 	if c.IsSet("idle-timeout") {
 		changes.IdleTimeout = &spec.IdleTimeout

@@ -48,6 +48,9 @@ func (m *Manager) create(ctx context.Context, spec Spec, temporary bool) (*Sandb
 	if decided.action == Reused {
 		sb := m.handle(old)
 		err := sb.build.Reuse(ctx, held)
+		if err == nil {
+			err = sb.addLabels(ctx, held, want.Labels)
+		}
 		if !errors.Is(err, ErrNotRunning) {
 			return sb.decided(decided, err)
 		}

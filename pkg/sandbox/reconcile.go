@@ -82,6 +82,7 @@ func merge(s records.Settings, want request) records.Settings {
 	if len(want.AddEnv) > 0 {
 		s.Env = mergeEnv(s.Env, want.AddEnv)
 	}
+	s.Labels = mergeLabels(s.Labels, want.Labels)
 	if want.AllowPrivateNet != nil {
 		s.AllowPrivateNet = want.AllowPrivateNet
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -58,6 +59,7 @@ func (s *Sandbox) Info() Info {
 		IdleTimeoutMs:   set.IdleTimeout.Milliseconds(),
 		MaxLifetimeMs:   set.MaxLifetime.Milliseconds(),
 		CreatedAt:       rec.CreatedAt,
+		Labels:          maps.Clone(set.Labels),
 		Temporary:       rec.Temporary,
 		Workspace:       current.Entry.Workspace(rec.WorkspaceID),
 	}

@@ -33,6 +33,7 @@ func normalize(spec Spec) (Spec, error) {
 		checkOptionalSize("shm size", spec.ShmSize), checkDisk(spec.Disk),
 		checkLifetime("idle timeout", spec.IdleTimeout), checkLifetime("max lifetime", spec.MaxLifetime),
 		checkStoredEnv(spec.Env), checkStoredEnv(spec.AddEnv), records.CheckRanges(spec.AllowPrivateNet),
+		records.CheckLabels(spec.Labels),
 	); err != nil {
 		return spec, err
 	}

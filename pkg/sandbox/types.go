@@ -61,6 +61,9 @@ type Spec struct {
 	// in it. Its files stay. By default it never ends.
 	MaxLifetime time.Duration
 
+	// Labels are for finding the sandbox. They are laid over those that it has, and never cause a rebuild.
+	Labels map[string]string
+
 	// Replace discards a sandbox of this name, workspace included. One that was offline stays so unless Network is set.
 	Replace bool
 }
@@ -119,6 +122,8 @@ type Info struct {
 	Workspace       string         `json:"workspace"`         // on the host; what is in it is untrusted
 	Address         string         `json:"address,omitempty"` // on the bridge, while it runs
 	AgentPID        int            `json:"agentPid,omitempty"`
+
+	Labels map[string]string `json:"labels,omitempty"`
 }
 
 // Command is a program to run in a sandbox.

@@ -32,6 +32,10 @@ type Changes struct {
 	Env      []string
 	UnsetEnv []string
 
+	// Labels sets labels, and UnsetLabels takes some away by key. The others stay.
+	Labels      map[string]string
+	UnsetLabels []string
+
 	// IdleTimeout and MaxLifetime are as in Spec, and a zero lifts them.
 	// MaxLifetime counts from when the sandbox was built, so it must be above the sandbox's age.
 	IdleTimeout *time.Duration
@@ -92,7 +96,7 @@ func (c Changes) normalize() (Changes, error) {
 	if kept := withoutVariables(c.Env, c.UnsetEnv); len(kept) != len(c.Env) {
 		return c, errorOf(ErrInvalid, "a variable is both set and unset; choose one")
 	}
-	return c, nil
+	return c, c.checkLabels()
 }
 
 func (c Changes) layOver(s records.Settings) records.Settings {
@@ -105,6 +109,7 @@ func (c Changes) layOver(s records.Settings) records.Settings {
 		s.AllowPrivateNet = c.AllowPrivateNet
 	}
 	s.Env = withoutVariables(mergeEnv(s.Env, c.Env), c.UnsetEnv)
+	s.Labels = mergeLabels(s.Labels, c.Labels, c.UnsetLabels...)
 	if c.IdleTimeout != nil {
 		s.IdleTimeout = *c.IdleTimeout
 	}

@@ -32,6 +32,7 @@ export const CHANGES: Keys<types.SandboxChanges> = {
   network: true,
   allowPrivateNet: true,
   env: true,
+  labels: true,
   ...LIFETIMES,
 };
 

@@ -6,7 +6,7 @@ import { CHANGES, checkOptions } from "./options.js";
 import { inSandbox, lstat, onHost, outside } from "./paths.js";
 import { infoOf, Process, spawnProcess } from "./process.js";
 import { runCommand, runScript } from "./run.js";
-import { settingsOf } from "./settings.js";
+import { keysSetToNull, settingsOf } from "./settings.js";
 import type {
   ExecOptions,
   ExecResult,
@@ -94,7 +94,8 @@ export class Sandbox implements AsyncDisposable {
     const limits = await this.#connection.call("update", {
       ...this.#build,
       ...settingsOf(changes),
-      unsetEnv: Object.keys(changes.env ?? {}).filter((name) => changes.env?.[name] === null),
+      unsetEnv: keysSetToNull(changes.env ?? {}),
+      unsetLabels: keysSetToNull(changes.labels ?? {}),
       idleTimeoutMs: forSandbox(changes.idleTimeoutMs),
       maxLifetimeMs: forSandbox(changes.maxLifetimeMs),
     });

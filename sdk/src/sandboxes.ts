@@ -105,6 +105,7 @@ export class Sandboxes implements AsyncDisposable {
         maxLifetimeMs: listed.maxLifetimeMs || (known?.maxLifetimeMs ?? null),
         stopGraceMs: known?.stopGraceMs ?? null,
         limits: listed.limits,
+        labels: listed.labels ?? {},
       });
     }
     return infos.sort((a, b) => (a.name < b.name ? -1 : 1));

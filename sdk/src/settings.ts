@@ -12,6 +12,7 @@ export function settingsOf({
   network,
   allowPrivateNet,
   env,
+  labels,
 }: SandboxChanges): wire.Settings {
   return {
     memoryBytes: toBytes(memory),
@@ -21,7 +22,17 @@ export function settingsOf({
     network,
     allowPrivateNet,
     addEnv: variables(env ?? {}),
+    labels: Object.fromEntries(Object.entries(labels ?? {}).filter(hasValue)),
   };
+}
+
+function hasValue(entry: [string, string | null | undefined]): entry is [string, string] {
+  return entry[1] !== undefined && entry[1] !== null;
+}
+
+/** The variables or labels that `update` takes away. */
+export function keysSetToNull(changes: Record<string, string | null>): string[] {
+  return Object.keys(changes).filter((key) => changes[key] === null);
 }
 
 /** Those that have a value, as `NAME=VALUE`. */

@@ -49,6 +49,8 @@ export interface SandboxChanges extends Lifetimes {
   allowPrivateNet?: string[];
   /** Variables for every later command. The sandbox keeps its others, and null takes one away. */
   env?: Record<string, string | null>;
+  /** For finding it in `list`. The sandbox keeps its others, and null takes one away. */
+  labels?: Record<string, string | null>;
 }
 
 /** An omitted field keeps what the sandbox has. The defaults are for a new one. */
@@ -59,6 +61,8 @@ export interface SandboxSpec extends SandboxChanges {
   image?: string;
   /** Variables for every command. The sandbox keeps its others. */
   env?: Record<string, string>;
+  /** For finding it in `list`. The sandbox keeps its others, and is not rebuilt for one. */
+  labels?: Record<string, string>;
   /** Caps the sandbox's files. Default: no cap. */
   disk?: Mebibytes;
   /** Discard the sandbox of this name first, workspace included. */
@@ -80,6 +84,7 @@ export interface SandboxInfo {
   maxLifetimeMs: number | null;
   stopGraceMs: number | null;
   limits: Limits;
+  labels: Record<string, string>;
 }
 
 export interface Frame {

@@ -130,6 +130,7 @@ export interface Info {
   workspace: string;
   address?: string;
   agentPid?: number;
+  labels?: Record<string, string>;
 }
 
 export interface InputParams extends ProcessParams {
@@ -259,6 +260,7 @@ export interface Settings {
   pids?: number;
   network?: Network;
   allowPrivateNet?: string[];
+  labels?: Record<string, string>;
   addEnv?: string[];
   idleTimeoutMs?: number;
   maxLifetimeMs?: number;
@@ -300,6 +302,7 @@ export interface TerminalSize {
 
 export interface UpdateParams extends Target, Settings {
   unsetEnv?: string[];
+  unsetLabels?: string[];
 }
 
 export interface WriteFileParams extends Target {

@@ -58,6 +58,7 @@ func (c call) update(ctx context.Context, p updateParams) (sandbox.Limits, error
 		return sandbox.Limits{}, err
 	}
 	changes.UnsetEnv = p.UnsetEnv
+	changes.UnsetLabels = p.UnsetLabels
 	found, err := c.find(ctx, p.target)
 	if err != nil {
 		return sandbox.Limits{}, err

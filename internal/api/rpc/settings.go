@@ -31,6 +31,7 @@ func (s settings) changes() (sandbox.Changes, error) {
 		Network:         s.Network,
 		AllowPrivateNet: ranges,
 		Env:             s.AddEnv,
+		Labels:          s.Labels,
 		IdleTimeout:     optionalDuration(s.IdleTimeoutMs),
 		MaxLifetime:     optionalDuration(s.MaxLifetimeMs),
 	}, nil
@@ -61,6 +62,7 @@ func (p createParams) spec(name string, isNew bool) (sandbox.Spec, error) {
 		AllowPrivateNet: asked.AllowPrivateNet,
 		Env:             p.Env,
 		AddEnv:          asked.Env,
+		Labels:          asked.Labels,
 		CapAdd:          p.CapAdd,
 		ReadOnly:        p.ReadOnly,
 		IdleTimeout:     orZero(asked.IdleTimeout),

@@ -73,6 +73,7 @@ type settings struct {
 	Pids            *int              `json:"pids,omitempty"`
 	Network         sandbox.Network   `json:"network,omitempty"`
 	AllowPrivateNet []string          `json:"allowPrivateNet,omitempty"`
+	Labels          map[string]string `json:"labels,omitempty"`
 	AddEnv          []string          `json:"addEnv,omitempty"`
 	IdleTimeoutMs   *api.Milliseconds `json:"idleTimeoutMs,omitempty"`
 	MaxLifetimeMs   *api.Milliseconds `json:"maxLifetimeMs,omitempty"`
@@ -104,7 +105,8 @@ type createResult struct {
 type updateParams struct {
 	target
 	settings
-	UnsetEnv []string `json:"unsetEnv,omitempty"`
+	UnsetEnv    []string `json:"unsetEnv,omitempty"`
+	UnsetLabels []string `json:"unsetLabels,omitempty"`
 }
 
 type listed struct {

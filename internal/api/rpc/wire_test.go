@@ -92,6 +92,8 @@ func (ts typeScript) typeOf(goType reflect.Type) string {
 		return ts.typeOf(goType.Elem())
 	case reflect.Slice:
 		return ts.typeOf(goType.Elem()) + "[]"
+	case reflect.Map:
+		return "Record<string, " + ts.typeOf(goType.Elem()) + ">"
 	case reflect.String:
 		return ts.declareUnion(goType)
 	case reflect.Struct:

@@ -41,7 +41,7 @@ func (s Settings) Check() error {
 			"towards; raise the memory", units.Bytes(s.ShmBytes), units.Bytes(s.MemoryBytes))
 	}
 	return cmp.Or(CheckLimits(s.MemoryBytes, s.CPUs, s.Pids), CheckNetwork(s.Network), CheckCapabilities(s.CapAdd),
-		CheckRanges(s.AllowPrivateNet), CheckEnv(s.Env))
+		CheckRanges(s.AllowPrivateNet), CheckEnv(s.Env), CheckLabels(s.Labels))
 }
 
 // CheckName refuses a name that is not safe as that of a folder.

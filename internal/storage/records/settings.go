@@ -23,6 +23,8 @@ type Settings struct {
 	CapAdd          []string       `json:"capAdd,omitempty"`
 	IdleTimeout     time.Duration  `json:"idleTimeoutNs,omitempty"`
 	MaxLifetime     time.Duration  `json:"maxLifetimeNs,omitempty"`
+
+	Labels map[string]string `json:"labels,omitempty"`
 }
 
 // The networks that a sandbox can have.

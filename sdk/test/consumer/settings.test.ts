@@ -67,3 +67,11 @@ test("private ranges are opened, kept and closed", async () => {
   await box.update({ allowPrivateNet: [] });
   assert.deepEqual(inspect("ranges-a").allowPrivateNet ?? [], []);
 });
+
+test("labels are listed, and change with no rebuild", async () => {
+  await using sandboxes = fresh();
+  await using box = await sandboxes.create("a", { network: "none", labels: { team: "x", job: "1" } });
+  assert.equal((await sandboxes.create("a", { labels: { job: "2" } })).action, "reused");
+  await box.update({ labels: { team: null, stage: "" } });
+  assert.deepEqual((await sandboxes.list())[0]?.labels, { job: "2", stage: "" });
+});

@@ -1,0 +1,28 @@
+package flagset
+
+import (
+	"strings"
+
+	"github.com/urfave/cli/v2"
+)
+
+func labelFlag() cli.Flag {
+	return &cli.StringSliceFlag{
+		Name:      "label",
+		KeepSpace: true,
+		Usage:     "add the label `KEY=VALUE`, for ls --filter; may be repeated",
+	}
+}
+
+// readLabels gives a bare KEY an empty value, as Docker does.
+func readLabels(c *cli.Context) map[string]string {
+	if !c.IsSet("label") {
+		return nil
+	}
+	labels := map[string]string{}
+	for _, label := range c.StringSlice("label") {
+		key, value, _ := strings.Cut(label, "=")
+		labels[key] = value
+	}
+	return labels
+}
