@@ -213,3 +213,22 @@ func TestASandboxThatIsBeingStoppedIsNeverCalledPaused(t *testing.T) {
 	cancel()
 	clients.Wait()
 }
+
+func TestASandboxIsIdleAsSoonAsItsKilledCommandHasEnded(t *testing.T) {
+	h := newHost(t)
+	sb := h.offline("box")
+	for range 10 {
+		var shown screen
+		command := shell("for i in 1 2 3 4 5 6 7 8; do sleep 300 & done; echo up; wait")
+		command.Stdout = &shown
+		process, err := sb.Start(t.Context(), command)
+		succeed(t, err)
+		eventually(t, "it runs", func() bool { return shown.String() != "" })
+		succeed(t, process.Kill())
+		_, err = process.Wait()
+		succeed(t, err)
+		stopped, err := sb.StopIfIdle(t.Context(), 0)
+		succeed(t, err)
+		expect(t, "stopped", stopped, true)
+	}
+}

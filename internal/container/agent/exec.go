@@ -78,7 +78,7 @@ func (a *agent) awaitEnding(c *command, controls <-chan agentproto.Control, time
 	ending := c.supervise(controls, timeout)
 	ending.DiskFull = a.diskGuard.ended(c.disk, ending.Status)
 	if ending.DiskFull {
-		c.group.awaitEmpty() // a deleted file holds its space until the last process has let go of it
+		c.group.awaitEmpty(diskPatience) // a deleted file holds its space until the last process has let go of it
 	}
 	return ending
 }
@@ -132,11 +132,15 @@ func (c *command) supervise(controls <-chan agentproto.Control, timeout time.Dur
 	}
 	ending.PidsLimitHit = c.group.refusedForks() > c.refused
 	// The last case is Ctrl-C on a terminal, which the agent never sees.
-	if !reaped || interrupted || ended.status.Signal() == syscall.SIGINT {
+	killsAll := !reaped || interrupted || ended.status.Signal() == syscall.SIGINT
+	if killsAll {
 		c.group.killAll()
 	}
 	if !reaped {
 		ended = <-c.exited
+	}
+	if killsAll {
+		c.group.awaitEmpty(reapPatience) // until then they count as processes, and the sandbox is not idle
 	}
 	ending.Status = ended.status
 	ending.Duration = time.Since(c.started)

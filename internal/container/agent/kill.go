@@ -16,6 +16,13 @@ import (
 // as in a wait for a disk, runs no more of its own code either.
 const freezePatience = 100 * time.Millisecond
 
+const (
+	// reapPatience bounds the wait for killed processes, which a tracer in another command can keep from being reaped.
+	reapPatience = time.Second
+	// diskPatience is longer, because a process that frees a large file is slow to end.
+	diskPatience = 10 * time.Second
+)
+
 // killAll kills a command's processes, and waits until they have gone.
 func (g *commandCgroup) killAll() {
 	for pause := 200 * time.Microsecond; g.kill(); pause = min(2*pause, 100*time.Millisecond) {
@@ -24,8 +31,7 @@ func (g *commandCgroup) killAll() {
 }
 
 // awaitEmpty waits, for a while, until processes that are ending have been reaped.
-func (g *commandCgroup) awaitEmpty() {
-	const patience = 10 * time.Second
+func (g *commandCgroup) awaitEmpty(patience time.Duration) {
 	deadline := time.Now().Add(patience)
 	for counter(g.pids, g.name+"/pids.current", "") > 0 && time.Now().Before(deadline) {
 		time.Sleep(time.Millisecond)
