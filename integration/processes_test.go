@@ -62,7 +62,7 @@ func TestADetachedProcessIsFoundAgainByAnyClient(t *testing.T) {
 	expect(t, "entries", len(h.detached()), 1)
 }
 
-func TestADetachedProcessEndsWithAName(t *testing.T) {
+func TestKernelDetachedProcessEndsWithAName(t *testing.T) {
 	h := newHost(t)
 	h.offline("box")
 	endingOf := func(id string) string {
