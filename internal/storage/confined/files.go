@@ -68,24 +68,9 @@ func describe(dir *os.File, name string, resolve uint64) (entry Entry, err error
 
 // ReadDir describes what a folder holds, in order of name.
 func (r Root) ReadDir(name string, limit int) (entries []Entry, err error) {
-	err = r.act(func() error {
-		handle, err := r.Locate(name)
-		if err != nil {
-			return err
-		}
-		defer handle.Close()
-		if _, err := inspect(handle); err != nil {
-			return err
-		}
-		names, err := listNames(handle, limit)
-		for _, child := range names {
-			if entry, err := describe(handle, child, unix.RESOLVE_NO_SYMLINKS); err == nil {
-				entries = append(entries, entry)
-			} else if !errors.Is(err, fs.ErrNotExist) {
-				return err
-			}
-		}
-		return err
+	err = r.VisitDir(name, limit, 0, func(entry Entry) bool {
+		entries = append(entries, entry)
+		return true
 	})
 	return entries, err
 }
