@@ -39,7 +39,7 @@ func (s *Store) Resolve(ctx context.Context, ref string) (Image, error) {
 		if errors.Is(err, os.ErrNotExist) {
 			err = errorOf(ErrNoImage, "no stored image has the digest %s; `nativesandbox images` lists them", ref)
 		}
-		return Image{Ref: ref, Digest: ref, Env: record.Env}, err
+		return record.image(ref), err
 	}
 	source, name, err := parseRef(ref)
 	if err != nil {
@@ -116,6 +116,7 @@ func (s *Store) pull(ctx context.Context, source pullproto.Source, name string) 
 			Env:      found.Env,
 			Bytes:    unpacked.Bytes,
 			PulledAt: time.Now().UTC(),
+			Startup:  &found.Startup,
 		}
 		if err := writeJSON(filepath.Join(dir, imageFile), record); err != nil {
 			return err
@@ -125,10 +126,15 @@ func (s *Store) pull(ctx context.Context, source pullproto.Source, name string) 
 	if err != nil {
 		return Image{}, err
 	}
-	if _, err := s.readImage(found.Digest); err != nil {
+	record, err := s.readImage(found.Digest)
+	if err == nil && record.Startup == nil {
+		record.Startup = &found.Startup
+		err = writeJSON(filepath.Join(layer, imageFile), record)
+	}
+	if err != nil {
 		return Image{}, err
 	}
-	return Image{Ref: name, Digest: found.Digest, Env: found.Env}, s.setName(name, found.Digest)
+	return record.image(name), s.setName(name, found.Digest)
 }
 
 func maxImageBytes() (int64, error) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/nativesandbox/nativesandbox/internal/host/atomicfile"
+	"github.com/nativesandbox/nativesandbox/internal/storage/pullproto"
 )
 
 const (
@@ -22,13 +23,26 @@ const (
 // errNewer marks a file that must be left as it is.
 var errNewer = errors.New("was written by a newer nativesandbox; upgrade to use it")
 
-// imageRecord is an image's imageFile, which never changes.
+// imageRecord is an image's imageFile.
 type imageRecord struct {
 	Version  int       `json:"version"`
 	Digest   string    `json:"digest"`
 	Env      []string  `json:"env"`
 	Bytes    int64     `json:"bytes"`
 	PulledAt time.Time `json:"pulledAt"`
+	// Startup is nil if the release that pulled the image did not store it. The next pull adds it.
+	Startup *pullproto.Startup `json:"startup,omitempty"`
+}
+
+func (r imageRecord) image(ref string) Image {
+	image := Image{Ref: ref, Digest: r.Digest, Env: r.Env}
+	if r.Startup != nil {
+		image.User = r.Startup.User
+		image.WorkingDir = r.Startup.WorkingDir
+		image.Entrypoint = r.Startup.Entrypoint
+		image.Cmd = r.Startup.Cmd
+	}
+	return image
 }
 
 // nameRecord says which image a reference named when it was last pulled.
@@ -61,6 +75,7 @@ func (s *Store) readImage(digest string) (record imageRecord, err error) {
 		return record, fmt.Errorf("image %s is damaged (%s); run `nativesandbox images rm %[1]s`, and pull it again",
 			digest, err.Error())
 	}
+	record.Digest = digest
 	return record, err
 }
 
@@ -76,7 +91,7 @@ func (s *Store) lookUp(ref string) (Image, error) {
 		return Image{}, fs.ErrNotExist
 	}
 	record, err := s.readImage(name.Digest)
-	return Image{Ref: ref, Digest: name.Digest, Env: record.Env}, err
+	return record.image(ref), err
 }
 
 func (s *Store) setName(ref, digest string) error {

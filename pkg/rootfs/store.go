@@ -37,6 +37,12 @@ type Image struct {
 	Ref    string   `json:"ref"`
 	Digest string   `json:"digest"`
 	Env    []string `json:"env,omitempty"`
+
+	// These are its USER, WORKDIR, ENTRYPOINT and CMD.
+	User       string   `json:"user,omitempty"`
+	WorkingDir string   `json:"workingDir,omitempty"`
+	Entrypoint []string `json:"entrypoint,omitempty"`
+	Cmd        []string `json:"cmd,omitempty"`
 }
 
 // Store keeps read-only layers, which sandboxes share. Several processes may use one at once.

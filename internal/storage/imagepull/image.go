@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"slices"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -13,16 +14,18 @@ import (
 )
 
 const (
-	maxConfigBytes = 8 << 20
-	maxLayers      = 256
-	maxEnvBytes    = 128 << 10
-	maxIndexDepth  = 4
+	maxConfigBytes  = 8 << 20
+	maxLayers       = 256
+	maxEnvBytes     = 128 << 10
+	maxStartupBytes = 128 << 10
+	maxIndexDepth   = 4
 )
 
 // image is a verified configuration and the way to its layers.
 type image struct {
 	id      v1.Hash
 	env     []string
+	startup pullproto.Startup
 	diffIDs []v1.Hash
 	layers  []layer
 	remote  bool
@@ -111,8 +114,26 @@ func fromConfig(raw []byte) (*image, error) {
 			found.env = append(found.env, entry)
 		}
 	}
+	found.startup, err = startupOf(config.Config)
+	if err != nil {
+		return nil, err
+	}
 	found.id, _, err = v1.SHA256(bytes.NewReader(raw))
 	return found, err
+}
+
+func startupOf(config v1.Config) (pullproto.Startup, error) {
+	words := slices.Concat([]string{config.User, config.WorkingDir}, config.Entrypoint, config.Cmd)
+	if len(strings.Join(words, " ")) > maxStartupBytes {
+		return pullproto.Startup{}, fmt.Errorf("its USER, WORKDIR, ENTRYPOINT and CMD are over the limit of %d bytes",
+			maxStartupBytes)
+	}
+	return pullproto.Startup{
+		User:       config.User,
+		WorkingDir: config.WorkingDir,
+		Entrypoint: config.Entrypoint,
+		Cmd:        config.Cmd,
+	}, nil
 }
 
 func runsHere(platform *v1.Platform) bool {

@@ -46,7 +46,8 @@ func pull(request pullproto.Find, unpack <-chan pullproto.Unpack, replies *json.
 	if err != nil {
 		return err
 	}
-	if err := replies.Encode(pullproto.Reply{Digest: image.id.String(), Env: image.env}); err != nil {
+	found := pullproto.Reply{Digest: image.id.String(), Env: image.env, Startup: image.startup}
+	if err := replies.Encode(found); err != nil {
 		return err
 	}
 	size, err := image.unpack(<-unpack, progress)

@@ -8,7 +8,7 @@ package pullproto
 const Command = "pull-helper"
 
 // Version changes with the messages below.
-const Version = 1
+const Version = 2
 
 // The transports of a Source.
 const (
@@ -52,4 +52,13 @@ type Reply struct {
 	Digest  string   `json:"digest,omitempty"`  // of the image's configuration, which names each layer's content
 	Env     []string `json:"env,omitempty"`
 	Bytes   int64    `json:"bytes,omitempty"`
+	Startup Startup  `json:"startup,omitzero"`
+}
+
+// Startup is what an image's configuration says of how to run it.
+type Startup struct {
+	User       string   `json:"user,omitempty"`
+	WorkingDir string   `json:"workingDir,omitempty"`
+	Entrypoint []string `json:"entrypoint,omitempty"`
+	Cmd        []string `json:"cmd,omitempty"`
 }

@@ -38,6 +38,11 @@ type Image struct {
 	Ref    string   `json:"ref"`
 	Digest string   `json:"digest"`
 	Env    []string `json:"env,omitempty"`
+
+	User       string   `json:"user,omitempty"`
+	WorkingDir string   `json:"workingDir,omitempty"`
+	Entrypoint []string `json:"entrypoint,omitempty"`
+	Cmd        []string `json:"cmd,omitempty"`
 }
 
 // Mount is the stored form of a sandbox.Mount.
