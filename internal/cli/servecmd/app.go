@@ -10,6 +10,7 @@ import (
 func NewApp() *basecli.App {
 	app := basecli.NewApp()
 	app.Add(serveCommand(), bundleCommand(), workflowCommand(), mcpCommand())
+	app.Add(deployCommand())
 	app.Add(completeCommand(app), mcpSessionCommand(), pullHelperCommand()) // hidden, since only programs call them
 	return app
 }

@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"syscall"
 	"time"
 
@@ -25,8 +24,8 @@ func serveCommand() *cli.Command {
 		Usage:     "serve functions over HTTP, each from isolates in a sandbox of its own",
 		ArgsUsage: "[PATH…]",
 		Description: "Each PATH is a module, a folder with a manifest, or a bundle, and answers at /NAME/.\n" +
-			"NAME is the manifest's, else the file's without its extension. The admin API\n" +
-			"deploys more while the gateway runs, and those outlive a restart.\n\n" +
+			"NAME is the manifest's, else the file's without its extension. `deploy`\n" +
+			"adds more while the gateway runs, and those outlive a restart.\n\n" +
 			"   nativesandbox serve hello.ts\n   curl localhost:8080/hello/",
 		Flags:  serveFlags(),
 		Action: serve,
@@ -46,7 +45,7 @@ func serve(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	options.Dir = filepath.Join(manager.Root(), "gateway")
+	options.Dir = gatewayDir(manager.Root())
 	options.StartWorker = workerpool.InSandboxes(manager, jsproto.ProfileFunction)
 	runtime, err := jshost.InstalledRuntime("")
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
 	"github.com/nativesandbox/nativesandbox/internal/cli/flagset"
+	"github.com/nativesandbox/nativesandbox/internal/edge/adminclient"
 	"github.com/nativesandbox/nativesandbox/internal/edge/gateway"
 	"github.com/urfave/cli/v2"
 )
@@ -105,12 +106,15 @@ func serveFlags() []cli.Flag {
 		},
 		listeners.number("graceful-exit-timeout", 30, "on SIGINT or SIGTERM, give requests `SECONDS` to finish"),
 
-		admin.text("admin", "127.0.0.1:9000", "serve the admin API at `HOST:PORT`, or with \"off\" not at all"),
+		admin.text("admin", adminclient.DefaultAddress,
+			"serve the admin API at `HOST:PORT`, or with \"off\" not at all"),
 		admin.text("admin-host", "", "replace the `HOST` of --admin"),
 		admin.text("admin-port", "", "replace the `PORT` of --admin"),
 		admin.text("admin-tls-cert", "", "serve the admin API over HTTPS with the PEM certificate chain in `FILE`"),
 		admin.text("admin-tls-key", "", "the PEM private key of --admin-tls-cert, in `FILE`"),
 		admin.text("api-key", "", "require this `KEY`, rather than the one made in ROOT/gateway/admin.key"),
+		admin.number("max-bundle-size", d.MaxBundleBytes,
+			"answer 413 to a bundle of more than `BYTES`; if only --max-request-body-size is given, that holds"),
 		admin.toggle("require-bundle-signature", false,
 			"deploy only bundles that the key of --bundle-public-key-path has signed"),
 		admin.text("bundle-public-key-path", "", "the Ed25519 public key in `FILE`, as PEM, base64 or hex"),

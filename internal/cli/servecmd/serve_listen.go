@@ -2,6 +2,7 @@ package servecmd
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
@@ -26,6 +28,7 @@ type gatewayListeners struct {
 	ingressCert, adminCert *certificate // nil for plain HTTP
 	adminServer            *http.Server
 	keyFile                string
+	withdraw               func() // the note by which commands find the admin API
 }
 
 // listen binds the listeners, and completes the options that depend on the admin API.
@@ -51,12 +54,29 @@ func listen(c *cli.Context, options *gateway.Options) (_ *gatewayListeners, err 
 	if err == nil && options.APIKey == "" {
 		options.APIKey, l.keyFile, err = admin.StoredKey(options.Dir)
 	}
+	if err == nil {
+		err = l.announce(options)
+	}
 	if err != nil {
 		l.close()
 		return nil, err
 	}
 	options.Guard.Refuse(l.admin.Addr())
 	return l, nil
+}
+
+// announce lets the commands on this host find the admin API, and gives them a key.
+func (l *gatewayListeners) announce(options *gateway.Options) (err error) {
+	options.LocalKey = rand.Text() + rand.Text()
+	local := admin.Local{URL: listenerURL(l.admin, l.adminCert), Key: options.LocalKey}
+	if l.adminCert != nil {
+		local.Certificate, err = filepath.Abs(l.adminCert.certFile)
+		if err != nil {
+			return err
+		}
+	}
+	l.withdraw, err = admin.Announce(options.Dir, local)
+	return err
 }
 
 func listenTCP(c *cli.Context, addressFlag, hostFlag, portFlag string) (net.Listener, error) {
@@ -141,6 +161,9 @@ func (l *gatewayListeners) stopAdmin(ctx context.Context) {
 }
 
 func (l *gatewayListeners) close() {
+	if l.withdraw != nil {
+		l.withdraw()
+	}
 	for _, listener := range []net.Listener{l.ingress, l.admin} {
 		if listener != nil {
 			listener.Close()

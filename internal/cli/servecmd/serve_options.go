@@ -64,6 +64,10 @@ func readGatewayLimits(c *cli.Context, options *gateway.Options) error {
 	}
 	options.MaxRequestBody = int64(n.get("max-request-body-size", 0, bytes))
 	options.MaxResponseBody = int64(n.get("max-response-body-size", 0, bytes))
+	options.MaxBundleBytes = int64(n.get("max-bundle-size", 0, bytes))
+	if c.IsSet("max-request-body-size") && !c.IsSet("max-bundle-size") {
+		options.MaxBundleBytes = options.MaxRequestBody
+	}
 	options.MaxConnections = n.get("max-connections", 0, many)
 	options.RateLimit = n.get("rate-limit", 0, many)
 	options.MaxOutboundCalls = n.get("egress-max-requests-per-execution", 0, many)

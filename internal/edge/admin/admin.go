@@ -28,9 +28,10 @@ type API struct {
 	Functions *deploy.Registry
 	Router    *routing.Router
 	Log       *slog.Logger
-	Key       string
-	// MaxRequestBody bounds an upload. Zero means no limit.
-	MaxRequestBody int64
+	// Each of Keys opens every route.
+	Keys []string
+	// MaxBundleBytes bounds a request's body. Zero means no limit.
+	MaxBundleBytes int64
 
 	// These are only shown.
 	V8Version   string
@@ -107,7 +108,11 @@ func (api *API) Handler() http.Handler {
 			api.answer(w, r, nil, err)
 			return
 		}
-		if limit := api.MaxRequestBody; limit > 0 {
+		if limit := api.MaxBundleBytes; limit > 0 {
+			if r.ContentLength > limit {
+				api.answer(w, r, nil, &http.MaxBytesError{Limit: limit})
+				return
+			}
 			r.Body = http.MaxBytesReader(w, r.Body, limit)
 		}
 		mux.ServeHTTP(w, r)
@@ -128,7 +133,8 @@ func (api *API) authorize(r *http.Request) error {
 	if key == "" {
 		return fail(401, "missing X-API-Key header")
 	}
-	if subtle.ConstantTimeCompare([]byte(key), []byte(api.Key)) != 1 {
+	matches := func(good string) bool { return subtle.ConstantTimeCompare([]byte(key), []byte(good)) == 1 }
+	if !slices.ContainsFunc(api.Keys, matches) {
 		return fail(401, "invalid API key")
 	}
 	return nil

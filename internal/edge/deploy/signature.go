@@ -60,3 +60,15 @@ func ParsePublicKey(text []byte) (ed25519.PublicKey, error) {
 	return nil, errors.New("not an Ed25519 public key as PEM, base64 or hex; " +
 		"`openssl pkey -in PRIVATE.pem -pubout` prints one")
 }
+
+// ParsePrivateKey reads an Ed25519 private key as PEM.
+func ParsePrivateKey(text []byte) (ed25519.PrivateKey, error) {
+	var parsed any
+	if block, _ := pem.Decode(bundle.DecodeText(text)); block != nil {
+		parsed, _ = x509.ParsePKCS8PrivateKey(block.Bytes)
+	}
+	if key, ok := parsed.(ed25519.PrivateKey); ok {
+		return key, nil
+	}
+	return nil, errors.New("not an Ed25519 private key as PEM; `openssl genpkey -algorithm ed25519` makes one")
+}

@@ -108,7 +108,7 @@ func TestAFunctionsLifeThroughTheAdminAPI(t *testing.T) {
 }
 
 func TestABrokenDeployLeavesTheOldVersionServing(t *testing.T) {
-	r := newRig(t, func(o *Options) { o.MaxRequestBody, o.Limits.CPUTime = 1<<20, 300*time.Millisecond })
+	r := newRig(t, func(o *Options) { o.MaxBundleBytes, o.Limits.CPUTime = 1<<20, 300*time.Millisecond })
 	good := pack(t, says("old"))
 	r.api("PUT", "/functions/f", good).has(200)
 	put := func(bundle string, headers ...string) reply { return r.api("PUT", "/functions/f", bundle, headers...) }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/edge/deploy"
+	"github.com/nativesandbox/nativesandbox/internal/edge/function"
 )
 
 // Options configure a gateway. Start from DefaultOptions.
@@ -22,8 +23,10 @@ type Options struct {
 	TrustedProxies []netip.Prefix
 
 	// These are for the admin API.
-	APIKey    string
-	V8Version string
+	APIKey         string
+	LocalKey       string // a second key, for the commands on this host
+	MaxBundleBytes int64  // 0 means no limit
+	V8Version      string
 }
 
 // DefaultOptions returns what holds where the operator sets nothing.
@@ -32,6 +35,7 @@ func DefaultOptions() Options {
 		Options:         deploy.DefaultOptions(),
 		MaxRequestBody:  5 << 20,
 		MaxResponseBody: 10 << 20,
+		MaxBundleBytes:  function.MaxBundleBytes,
 		MaxConnections:  50000,
 		ClientTimeout:   30 * time.Second,
 	}

@@ -1,0 +1,55 @@
+package servecmd
+
+import (
+	"errors"
+	"path/filepath"
+	"strings"
+
+	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
+	"github.com/nativesandbox/nativesandbox/internal/cli/flagset"
+	"github.com/nativesandbox/nativesandbox/internal/cli/printer"
+	"github.com/nativesandbox/nativesandbox/internal/edge/adminclient"
+	"github.com/nativesandbox/nativesandbox/internal/host/stateroot"
+	"github.com/urfave/cli/v2"
+)
+
+func gatewayDir(root string) string { return filepath.Join(root, "gateway") }
+
+// adminFlags returns a command's own flags, and those that findGateway reads.
+func adminFlags(own ...cli.Flag) []cli.Flag {
+	return append(own,
+		&cli.StringFlag{
+			Name:        "admin",
+			EnvVars:     flagset.EdgeVariable("admin-url"),
+			Usage:       "call the admin API at `URL`",
+			DefaultText: "that of the gateway which runs with this state folder",
+		},
+		&cli.StringFlag{
+			Name:        "api-key",
+			EnvVars:     flagset.EdgeVariable("api-key"),
+			Usage:       "send this `KEY`; the variable keeps it out of the list of processes",
+			DefaultText: "found on the gateway's host",
+		},
+		flagset.JSON(),
+	)
+}
+
+// findGateway makes no state folder, so that it also works for a user who has none.
+func findGateway(c *cli.Context) (client *adminclient.Client, err error) {
+	root := c.String("root")
+	key := strings.TrimSpace(c.String("api-key"))
+	if root == "" {
+		root, err = stateroot.Default()
+	}
+	if err != nil && key == "" {
+		return nil, err
+	}
+	client, err = adminclient.Find(gatewayDir(root), strings.TrimSpace(c.String("admin")), key)
+	if errors.Is(err, adminclient.ErrBadURL) {
+		return nil, exit.AsUsage(err)
+	}
+	if err == nil && client.InTheClear() {
+		printer.Notef("the key travels to %s in the clear; give the admin API TLS, and use https://", client.URL.Host)
+	}
+	return client, err
+}
