@@ -59,6 +59,12 @@ func commandFlags() []cli.Flag {
 			Usage:       "start in `DIR`",
 			DefaultText: sandbox.Workspace,
 		},
+		&cli.StringFlag{
+			Name:        "user",
+			Aliases:     []string{"u"},
+			Usage:       "run as `USER[:GROUP]`, each a name in the sandbox or a number",
+			DefaultText: "the image's USER, or root",
+		},
 		flagset.JSON(),
 	}
 }
@@ -67,7 +73,7 @@ func readCommand(c *cli.Context, args []string) (command sandbox.Command, err er
 	if len(args) == 0 {
 		return command, exit.Usagef("no command to run; write `%s %s`", c.Command.HelpName, c.Command.ArgsUsage)
 	}
-	command = sandbox.Command{Args: args, Dir: c.String("workdir")}
+	command = sandbox.Command{Args: args, Dir: c.String("workdir"), User: c.String("user")}
 	command.Timeout, err = flagset.ReadDuration(c, "timeout")
 	if err != nil {
 		return command, err

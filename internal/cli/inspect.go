@@ -73,6 +73,9 @@ func inspectRows(info sandbox.Info) (rows [][]string) {
 	for _, prefix := range info.AllowPrivateNet {
 		add("private range", prefix)
 	}
+	for _, name := range info.CapDrop {
+		add("dropped capability", name)
+	}
 	for _, name := range info.CapAdd {
 		add("capability", name)
 	}

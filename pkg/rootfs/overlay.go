@@ -69,7 +69,8 @@ func (p *Plan) mountOverlay(name, at string, lower ...string) error {
 		paths = append(paths, confined.FDPath(file))
 	}
 	layers := fmt.Sprintf("upperdir=%s,workdir=%s,lowerdir=%s", paths[0], paths[1], strings.Join(paths[2:], ":"))
-	err = unix.Mount("overlay", confined.FDPath(target), "overlay", safeFlags, layers+","+p.overlayOptions())
+	// A set-id program has force through this mount only in the sandbox, and gives only the sandbox's ids.
+	err = unix.Mount("overlay", confined.FDPath(target), "overlay", unix.MS_NODEV, layers+","+p.overlayOptions())
 	if errors.Is(err, unix.ENOSPC) {
 		return fmt.Errorf("mount an overlay: %w; free some space, or if the sandbox has a disk limit, raise it", err)
 	}

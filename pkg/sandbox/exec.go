@@ -91,15 +91,20 @@ func (s *Sandbox) prepareCommand(ctx context.Context, command Command) (*Sandbox
 		return nil, agentproto.Request{}, err
 	}
 	s = &Sandbox{m: s.m, build: current}
-	request, err := s.execRequest(command)
+	user, home, err := s.commandUser(ctx, command.User)
+	if err != nil {
+		return nil, agentproto.Request{}, err
+	}
+	request, err := s.execRequest(command, home)
 	if err != nil {
 		return nil, request, err
 	}
+	request.User = user
 	s.build.FollowHost(ctx)
 	return s, request, s.build.RefreshGuard(ctx)
 }
 
-func (s *Sandbox) execRequest(command Command) (agentproto.Request, error) {
+func (s *Sandbox) execRequest(command Command, home string) (agentproto.Request, error) {
 	holdsNUL := func(text string) bool { return strings.ContainsRune(text, 0) }
 	var problem string
 	switch {
@@ -128,13 +133,14 @@ func (s *Sandbox) execRequest(command Command) (agentproto.Request, error) {
 	set := s.build.Record.Settings
 	defaults := []string{
 		"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
-		"HOME=/root",
+		"HOME=" + home,
 		"HOSTNAME=" + s.Name(),
 		build.ThreadsVariable(set),
 	}
 	if set.Image.Digest == rootfs.Host {
 		defaults = append(defaults, "LANG=C.UTF-8")
 	}
+	request.Unprivileged = command.isWorker
 	request.Debuggable = !command.isWorker && set.Image.Digest != rootfs.Scratch // a worker's sandbox is empty
 	if size := command.Terminal; size != nil {
 		request.Terminal = true

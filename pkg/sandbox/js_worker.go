@@ -48,6 +48,7 @@ func (m *Manager) startWorker(
 	sb, err := m.Temporary(ctx, Spec{
 		Image:   "scratch",
 		Network: NetworkNone,
+		CapDrop: []string{"ALL"},
 		Memory:  options.Memory,
 		CPUs:    options.CPUs,
 		Pids:    options.Pids,

@@ -93,7 +93,7 @@ func (m *Manager) List(ctx context.Context) ([]Info, error) {
 		case !errors.Is(err, ErrNotFound):
 			infos = append(infos, Info{
 				Name: name, State: StateDamaged, Problem: err.Error(),
-				Env: []string{}, Mounts: []Mount{}, CapAdd: []string{},
+				Env: []string{}, Mounts: []Mount{}, CapAdd: []string{}, CapDrop: []string{},
 			})
 		}
 	}

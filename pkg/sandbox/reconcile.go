@@ -95,6 +95,9 @@ func merge(s records.Settings, want request) records.Settings {
 	if want.CapAdd != nil {
 		s.CapAdd = want.CapAdd
 	}
+	if want.CapDrop != nil {
+		s.CapDrop = want.CapDrop
+	}
 	return s
 }
 
@@ -130,7 +133,7 @@ func differences(before, after records.Settings) (changes []string) {
 	if !slices.Equal(before.Mounts, after.Mounts) {
 		changes = append(changes, "other mounts")
 	}
-	if !slices.Equal(before.CapAdd, after.CapAdd) {
+	if !samePrivileges(before, after) {
 		changes = append(changes, "other capabilities")
 	}
 	return changes

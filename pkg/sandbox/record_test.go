@@ -52,6 +52,7 @@ func TestRecordOfVersion1Opens(t *testing.T) {
 		Mounts:        []Mount{{"/data", "/in", true}},
 		ReadOnly:      true,
 		CapAdd:        []string{"CHOWN"},
+		CapDrop:       []string{"ALL"},
 		IdleTimeoutMs: 300_000,
 		MaxLifetimeMs: 3_600_000,
 		CreatedAt:     time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC),

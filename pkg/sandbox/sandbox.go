@@ -56,6 +56,7 @@ func (s *Sandbox) Info() Info {
 		AllowPrivateNet: slices.Clone(set.AllowPrivateNet),
 		ReadOnly:        set.ReadOnly,
 		CapAdd:          append([]string{}, set.CapAdd...),
+		CapDrop:         append([]string{}, set.CapDrop...),
 		IdleTimeoutMs:   set.IdleTimeout.Milliseconds(),
 		MaxLifetimeMs:   set.MaxLifetime.Milliseconds(),
 		CreatedAt:       rec.CreatedAt,

@@ -47,15 +47,8 @@ func normalize(spec Spec) (Spec, error) {
 	if spec.AllowPrivateNet != nil {
 		spec.AllowPrivateNet = sortRanges(spec.AllowPrivateNet)
 	}
-	if spec.CapAdd != nil {
-		names := make([]string, len(spec.CapAdd))
-		for i, name := range spec.CapAdd {
-			names[i] = strings.TrimPrefix(strings.ToUpper(strings.TrimSpace(name)), "CAP_")
-		}
-		slices.Sort(names)
-		spec.CapAdd = slices.Compact(names)
-	}
-	return spec, records.CheckCapabilities(spec.CapAdd)
+	err := normalizeCapabilities(&spec)
+	return spec, err
 }
 
 func checkOptionalSize(what string, size units.Size) error {

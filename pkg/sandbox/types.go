@@ -52,7 +52,12 @@ type Spec struct {
 	ShmSize  units.Size // of /dev/shm; default 64 MiB, or half of Memory if that is less
 	Disk     units.Size // caps the overlay and the workspace together, and takes that space at once; default no cap
 	ReadOnly *bool      // makes the root read-only, but for /workspace and /tmp
-	CapAdd   []string   // any of CHOWN, DAC_OVERRIDE, FOWNER, FSETID, SETGID and SETUID
+
+	// CapDrop takes capabilities from root, which has Docker's defaults less NET_RAW and MKNOD. "ALL" takes every
+	// one, and sets no-new-privileges. Setting it also unsets what CapAdd was before.
+	CapDrop []string
+	// CapAdd gives back some or "ALL" of those. An empty one, with CapDrop unset, asks for no capability.
+	CapAdd []string
 
 	// IdleTimeout stops the sandbox once it has had no process for this long.
 	// The next command or Create starts it again. By default it never stops.
@@ -115,6 +120,7 @@ type Info struct {
 	AllowPrivateNet []netip.Prefix `json:"allowPrivateNet,omitempty"`
 	ReadOnly        bool           `json:"readOnly"`
 	CapAdd          []string       `json:"capAdd"`
+	CapDrop         []string       `json:"capDrop"`
 	IdleTimeoutMs   int64          `json:"idleTimeoutMs"` // 0 means never
 	MaxLifetimeMs   int64          `json:"maxLifetimeMs"` // 0 means never
 	CreatedAt       time.Time      `json:"createdAt"`
@@ -131,6 +137,9 @@ type Command struct {
 	Args []string // Args[0] is looked up on the sandbox's PATH
 	Env  []string // KEY=VALUE, laid over the sandbox's
 	Dir  string   // default /workspace, which a relative one is beneath
+	// User is USER[:GROUP], each a name in the sandbox's /etc/passwd or /etc/group, or a number.
+	// It also sets HOME. The default is the image's USER, or else root.
+	User string
 
 	// A nil stream is the null device. The command gets pipes, never the
 	// caller's own files. If Stdout and Stderr are the same writer they share
@@ -147,7 +156,7 @@ type Command struct {
 	// Timeout kills the command and all that it started. Zero means none.
 	Timeout time.Duration
 
-	isWorker bool // it hosts JavaScript, and must keep its address randomisation
+	isWorker bool // it hosts JavaScript, and keeps its address randomisation and no privilege
 }
 
 // TerminalSize is in characters.

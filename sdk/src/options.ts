@@ -40,11 +40,18 @@ export const SPEC: Keys<types.SandboxSpec> = { ...CHANGES, runtime: true, image:
 
 const RUN: Keys<types.RunOptions> = { env: true, timeoutMs: true, signal: true, onFrame: true, maxOutput: true };
 
-export const EXEC: Keys<types.ExecOptions> = { ...RUN, cwd: true };
+export const EXEC: Keys<types.ExecOptions> = { ...RUN, cwd: true, user: true };
 
 export const JS: Keys<types.JsOptions> = { ...RUN, args: true, heap: true, cpuTimeMs: true, allowPrivateNet: true };
 
-export const SPAWN: Keys<types.SpawnOptions> = { env: true, cwd: true, timeoutMs: true, stdin: true, terminal: true };
+export const SPAWN: Keys<types.SpawnOptions> = {
+  env: true,
+  cwd: true,
+  user: true,
+  timeoutMs: true,
+  stdin: true,
+  terminal: true,
+};
 
 export const TERMINAL: Keys<types.TerminalSize> = { rows: true, columns: true };
 

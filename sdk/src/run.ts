@@ -94,7 +94,7 @@ export async function runCommand(
   options: ExecOptions,
 ): Promise<ExecResult> {
   checkOptions("exec", options, EXEC);
-  const params: wire.ExecParams = { ...target, args: ["sh", "-c", command], cwd: options.cwd };
+  const params: wire.ExecParams = { ...target, args: ["sh", "-c", command], cwd: options.cwd, user: options.user };
   return run(options, (shared, callOptions) => connection.call("exec", { ...params, ...shared }, callOptions));
 }
 

@@ -21,8 +21,6 @@ import type {
 import { toBytes } from "./units.js";
 import type * as wire from "./wire.js";
 
-const OWNERSHIP_CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "SETGID", "SETUID"];
-
 /** Makes and finds the sandboxes of one prefix, through one child process. */
 export class Sandboxes implements AsyncDisposable {
   /** The state folder. */
@@ -40,8 +38,8 @@ export class Sandboxes implements AsyncDisposable {
   constructor(options: SandboxesOptions = {}) {
     checkOptions("Sandboxes", options, INSTANCE);
     checkOptions("hardening", options.hardening ?? {}, HARDENING);
-    if (options.hardening?.noNewPrivileges === false) {
-      throw new SandboxError("unsupported", "noNewPrivileges cannot be turned off; leave it out");
+    if (options.hardening?.noNewPrivileges === false && options.hardening.dropCapabilities !== false) {
+      throw new SandboxError("unsupported", "noNewPrivileges: false needs dropCapabilities: false too");
     }
     this.root = resolve(options.root ?? defaultRoot());
     this.#options = options;
@@ -193,9 +191,11 @@ export class Sandboxes implements AsyncDisposable {
 
   /** The settings that the instance's `hardening` names. */
   #hardening(): wire.CreateParams {
-    const { readOnlyRoot, dropCapabilities } = this.#options.hardening ?? {};
-    if (dropCapabilities === undefined) return { readOnly: readOnlyRoot };
-    return { readOnly: readOnlyRoot, capAdd: dropCapabilities === false ? OWNERSHIP_CAPABILITIES : [] };
+    const { readOnlyRoot: readOnly, dropCapabilities, noNewPrivileges } = this.#options.hardening ?? {};
+    if (dropCapabilities === undefined && noNewPrivileges === undefined) return { readOnly };
+    if (dropCapabilities !== false) return { readOnly, capDrop: ["ALL"] };
+    // To drop all and add all back leaves only no-new-privileges.
+    return noNewPrivileges ? { readOnly, capDrop: ["ALL"], capAdd: ["ALL"] } : { readOnly, capDrop: [] };
   }
 
   /** The lifetimes that the sandbox is to keep itself. The built-in ones are only for a new sandbox. */

@@ -24,9 +24,9 @@ export interface SandboxesOptions extends Lifetimes {
   /** Have each sandbox keep its own deadlines, even after this process ends. Default true. */
   selfStop?: boolean;
   hardening?: {
-    /** `false` keeps the file-ownership and set-id capabilities, which `apt-get install` needs. Default true. */
+    /** `false` gives root its capabilities, which `useradd`, `sudo` and many packages need. Default true. */
     dropCapabilities?: boolean;
-    /** Always on: `false` is refused. */
+    /** Turn off `sudo` and other set-id programs. It follows `dropCapabilities`, and is always on with that. */
     noNewPrivileges?: boolean;
     /** Leave only /workspace and /tmp writable. Default false. */
     readOnlyRoot?: boolean;
@@ -108,6 +108,8 @@ export interface RunOptions {
 export interface ExecOptions extends RunOptions {
   /** Default /workspace, which a relative one is beneath. */
   cwd?: string;
+  /** USER[:GROUP], each a name in the sandbox or a number. Default the image's USER, or root. */
+  user?: string;
 }
 
 /** TypeScript or JavaScript as text, which can import only built-in modules, or a module on the host. */
@@ -159,7 +161,7 @@ export type Streams = Pick<ExecResult, "stdout" | "stderr" | "stdoutTruncated" |
 /** In characters. */
 export type TerminalSize = wire.TerminalSize;
 
-export interface SpawnOptions extends Pick<ExecOptions, "env" | "cwd" | "timeoutMs"> {
+export interface SpawnOptions extends Pick<ExecOptions, "env" | "cwd" | "user" | "timeoutMs"> {
   /** Keep its standard input open, for `write`. By default it is empty. */
   stdin?: boolean;
   /** Give it a terminal, which takes `write` and whose output is `stdout`. */

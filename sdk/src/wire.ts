@@ -46,6 +46,7 @@ export interface CreateParams extends Address, Settings {
   diskBytes?: number;
   env?: string[];
   capAdd?: string[];
+  capDrop?: string[];
   readOnly?: boolean;
   replace?: boolean;
   defaults?: Lifetimes;
@@ -77,6 +78,7 @@ export interface Ending {
 
 export interface ExecParams extends RunParams {
   cwd?: string;
+  user?: string;
 }
 
 export interface Failure {
@@ -123,6 +125,7 @@ export interface Info {
   allowPrivateNet?: string[];
   readOnly: boolean;
   capAdd: string[];
+  capDrop: string[];
   idleTimeoutMs: number;
   maxLifetimeMs: number;
   createdAt: string;
@@ -271,6 +274,7 @@ export interface SpawnParams extends Target {
   env?: string[];
   cwd?: string;
   timeoutMs?: number;
+  user?: string;
   stdin?: boolean;
   terminal?: TerminalSize;
 }

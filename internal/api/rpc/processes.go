@@ -13,6 +13,7 @@ func (c call) spawn(ctx context.Context, p spawnParams) (string, error) {
 		Args:      p.Args,
 		Env:       p.Env,
 		Dir:       p.Cwd,
+		User:      p.User,
 		KeepStdin: p.Stdin,
 		Timeout:   orZero(p.TimeoutMs).Duration(),
 	}

@@ -15,6 +15,7 @@ func (c call) exec(ctx context.Context, p execParams) (api.Ending, error) {
 		Args:    p.Args,
 		Env:     p.Env,
 		Dir:     p.Cwd,
+		User:    p.User,
 		Stdout:  c.stream(stdoutFrame, p.OutputBytes),
 		Stderr:  c.stream(stderrFrame, p.OutputBytes),
 		Timeout: orZero(p.TimeoutMs).Duration(),

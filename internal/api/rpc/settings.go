@@ -45,6 +45,9 @@ func (p createParams) spec(name string, isNew bool) (sandbox.Spec, error) {
 	if err := checkPositive("disk", p.DiskBytes); err != nil {
 		return sandbox.Spec{}, err
 	}
+	if isNew && p.CapDrop == nil {
+		p.CapDrop = []string{"ALL"} // the SDK's dropCapabilities is on by default
+	}
 	if isNew {
 		asked.IdleTimeout = cmp.Or(asked.IdleTimeout, new(p.Defaults.IdleTimeoutMs.Duration()))
 		asked.MaxLifetime = cmp.Or(asked.MaxLifetime, new(p.Defaults.MaxLifetimeMs.Duration()))
@@ -64,6 +67,7 @@ func (p createParams) spec(name string, isNew bool) (sandbox.Spec, error) {
 		AddEnv:          asked.Env,
 		Labels:          asked.Labels,
 		CapAdd:          p.CapAdd,
+		CapDrop:         p.CapDrop,
 		ReadOnly:        p.ReadOnly,
 		IdleTimeout:     orZero(asked.IdleTimeout),
 		MaxLifetime:     orZero(asked.MaxLifetime),

@@ -86,6 +86,7 @@ type createParams struct {
 	DiskBytes *int64   `json:"diskBytes,omitempty"`
 	Env       []string `json:"env,omitempty"`
 	CapAdd    []string `json:"capAdd,omitempty"`
+	CapDrop   []string `json:"capDrop,omitempty"`
 	ReadOnly  *bool    `json:"readOnly,omitempty"`
 	Replace   bool     `json:"replace,omitempty"`
 	// Defaults are the lifetimes of a new sandbox. One that exists keeps its own.
@@ -138,7 +139,8 @@ type runParams struct {
 
 type execParams struct {
 	runParams
-	Cwd string `json:"cwd,omitempty"`
+	Cwd  string `json:"cwd,omitempty"`
+	User string `json:"user,omitempty"`
 }
 
 // scriptParams without a name ask for a throwaway sandbox.
@@ -169,6 +171,7 @@ type spawnParams struct {
 	Env       []string          `json:"env,omitempty"`
 	Cwd       string            `json:"cwd,omitempty"`
 	TimeoutMs *api.Milliseconds `json:"timeoutMs,omitempty"`
+	User      string            `json:"user,omitempty"`
 	Stdin     bool              `json:"stdin,omitempty"`
 	Terminal  *terminalSize     `json:"terminal,omitempty"`
 }

@@ -49,10 +49,14 @@ func fileFlags() []cli.Flag {
 			Usage:       "limit the workspace and the changes to the root to `SIZE` together; needs root",
 		},
 		&cli.StringSliceFlag{
+			Name:     "cap-drop",
+			Category: category,
+			Usage:    "take the capabilities `CAP,…` from root, or none; ALL also turns off sudo and su",
+		},
+		&cli.StringSliceFlag{
 			Name:     "cap-add",
 			Category: category,
-			Usage: "keep `CAP,…` for apt-get and the like: " +
-				"CHOWN, DAC_OVERRIDE, FOWNER, FSETID, SETGID, SETUID, or none",
+			Usage:    "give back `CAP,…` of those that --cap-drop took; none alone is --cap-drop ALL",
 		},
 	}
 }
@@ -81,12 +85,8 @@ func readFileFlags(c *cli.Context, spec *sandbox.Spec) (err error) {
 	if err != nil {
 		return err
 	}
-	if c.IsSet("cap-add") {
-		spec.CapAdd = CommaList(c.StringSlice("cap-add")...)
-		if isNone(spec.CapAdd) {
-			spec.CapAdd = []string{}
-		}
-	}
+	spec.CapAdd = readCapabilities(c, "cap-add")
+	spec.CapDrop = readCapabilities(c, "cap-drop")
 	if isNone(c.StringSlice("mount")) {
 		spec.Mounts = []sandbox.Mount{}
 		return nil
@@ -99,6 +99,18 @@ func readFileFlags(c *cli.Context, spec *sandbox.Spec) (err error) {
 		spec.Mounts = append(spec.Mounts, mount)
 	}
 	return nil
+}
+
+// readCapabilities returns nil if the flag is omitted, and an empty list for "none".
+func readCapabilities(c *cli.Context, flag string) []string {
+	if !c.IsSet(flag) {
+		return nil
+	}
+	names := CommaList(c.StringSlice(flag)...)
+	if isNone(names) {
+		return []string{}
+	}
+	return names
 }
 
 func isNone(values []string) bool { return len(values) == 1 && strings.EqualFold(values[0], "none") }

@@ -82,14 +82,14 @@ func (a *agent) startOnPipes(p *process, request *agentproto.Request, files []*o
 	defer func() { agentproto.CloseAll(files) }()
 	if request.KeepInput {
 		var theirs *os.File
-		p.input, theirs, err = openPipe(writeEnd)
+		p.input, theirs, err = agentproto.OpenPipe(agentproto.WriteEnd)
 		if err != nil {
 			return err
 		}
 		files = append(files, theirs)
 	}
 	for _, isStderr := range []bool{false, true} {
-		ours, theirs, err := openPipe(readEnd)
+		ours, theirs, err := agentproto.OpenPipe(agentproto.ReadEnd)
 		if err != nil {
 			return err
 		}
@@ -110,27 +110,6 @@ func (a *agent) collectFrom(file *os.File, stderr bool, p *process) error {
 		p.sources = append(p.sources, from)
 	}
 	return err
-}
-
-const (
-	readEnd  = 0
-	writeEnd = 1
-)
-
-// openPipe returns a pipe of which only the process's end blocks.
-func openPipe(ourEnd int) (ours, theirs *os.File, err error) {
-	var ends [2]int
-	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
-		return nil, nil, err
-	}
-	// The process is another user, and opens its pipes again when it names /dev/stdout.
-	err = errors.Join(unix.Fchmod(ends[ourEnd], 0o666), unix.SetNonblock(ends[ourEnd], true))
-	if err != nil {
-		unix.Close(ends[readEnd])
-		unix.Close(ends[writeEnd])
-		return nil, nil, err
-	}
-	return os.NewFile(uintptr(ends[ourEnd]), "pipe"), os.NewFile(uintptr(ends[1-ourEnd]), "pipe"), nil
 }
 
 // superviseDetached records a process's ending, once its log has all that it wrote.

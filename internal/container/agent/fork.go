@@ -18,6 +18,7 @@ type cloneArgs struct {
 }
 
 type forkPlan struct {
+	privileges
 	clone cloneArgs
 	// fds become descriptors 0 and up: the command's own, the report pipe, and on v2 the cgroup namespace.
 	// On v1 the last are pids.current, the workloads' tasks files and the command's.
@@ -27,8 +28,6 @@ type forkPlan struct {
 	pidsMax          int64
 	terminal         bool
 	noGrowth         bool // no file may grow
-	capHeader        unix.CapUserHeader
-	capData          [2]unix.CapUserData
 	filter           *unix.SockFprog
 	randomised       *unix.SockFprog // a second filter, or nil
 	dir              *byte
@@ -71,6 +70,7 @@ func fork(p *forkPlan) (uintptr, syscall.Errno) {
 	p.arrangeFiles()
 	p.joinCgroups()
 	p.startSession()
+	p.installFilters()
 	p.dropPrivileges()
 	p.call(stepDir, unix.SYS_CHDIR, uintptr(unsafe.Pointer(p.dir)), 0, 0)
 	p.fail(stepExec, p.execute())
@@ -149,33 +149,6 @@ func (p *forkPlan) startSession() {
 		unix.SIG_SETMASK, uintptr(unsafe.Pointer(&p.noSignal)), 0, signalCount/8, 0, 0)
 	if errno != 0 {
 		p.fail(stepSession, errno)
-	}
-}
-
-//go:nosplit
-//go:norace
-func (p *forkPlan) dropPrivileges() {
-	if p.noGrowth {
-		p.call(stepPrivileges, unix.SYS_PRLIMIT64, 0, unix.RLIMIT_FSIZE, uintptr(unsafe.Pointer(&p.noBytes)))
-	}
-	// All that the launcher leaves in the agent's bounding set are among the first 32.
-	for capability := range uintptr(32) {
-		if p.capData[0].Permitted&(1<<capability) != 0 {
-			continue
-		}
-		if p.call(stepPrivileges, unix.SYS_PRCTL, unix.PR_CAPBSET_READ, capability, 0) == 1 {
-			p.call(stepPrivileges, unix.SYS_PRCTL, unix.PR_CAPBSET_DROP, capability, 0)
-		}
-	}
-	p.call(stepPrivileges, unix.SYS_SETRESGID, 0, 0, 0)
-	p.call(stepPrivileges, unix.SYS_SETRESUID, 0, 0, 0)
-	// A change of uid sets this to the host's fs.suid_dumpable.
-	p.call(stepPrivileges, unix.SYS_PRCTL, unix.PR_SET_DUMPABLE, 0, 0)
-	p.call(stepPrivileges, unix.SYS_CAPSET,
-		uintptr(unsafe.Pointer(&p.capHeader)), uintptr(unsafe.Pointer(&p.capData)), 0)
-	p.call(stepPrivileges, unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(p.filter)))
-	if p.randomised != nil {
-		p.call(stepPrivileges, unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(p.randomised)))
 	}
 }
 

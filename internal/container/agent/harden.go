@@ -17,6 +17,9 @@ const (
 
 // harden puts the agent out of its workloads' reach, and sets what they inherit.
 func (a *agent) harden() error {
+	if err := splitGroupIDs(); err != nil {
+		return fmt.Errorf("set the agent's group: %w", err)
+	}
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return fmt.Errorf("make the agent untraceable: %w", err)
 	}
@@ -46,7 +49,7 @@ func (a *agent) harden() error {
 	return seccomp.Install(filter)
 }
 
-// ignoreSignals undoes the Go runtime's handlers, so that a workload of the agent's own uid cannot end it.
+// ignoreSignals undoes the Go runtime's handlers, so that a workload which may signal it cannot end it.
 // The default action will not do: the kernel spares a PID 1 that only while its main thread is not blocking
 // the signal, as it does in a handler. The launcher turns off the runtime's preemption signal.
 func ignoreSignals() error {

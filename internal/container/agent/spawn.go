@@ -102,10 +102,8 @@ func (a *agent) planFork(request *agentproto.Request) (*forkPlan, error) {
 	}
 	args := texts(request.Args)
 	env := texts(request.Env)
-	plan := &forkPlan{terminal: request.Terminal, filter: a.workloadFilter}
+	plan := &forkPlan{privileges: a.privilegesFor(request), terminal: request.Terminal, filter: a.workloadFilter}
 	plan.clone.exitSignal = uint64(syscall.SIGCHLD)
-	plan.capHeader.Version = unix.LINUX_CAPABILITY_VERSION_3
-	plan.capData[0] = unix.CapUserData{Effective: a.setup.Capabilities, Permitted: a.setup.Capabilities}
 	var errs [5]error
 	plan.args, errs[0] = syscall.SlicePtrFromStrings(args)
 	plan.env, errs[1] = syscall.SlicePtrFromStrings(env)

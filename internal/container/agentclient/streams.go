@@ -76,7 +76,7 @@ func (s *Streams) addInput(from io.Reader) (err error) {
 	if from == nil {
 		return s.addNull()
 	}
-	s.input, err = s.addPipe(1)
+	s.input, err = s.addPipe(agentproto.WriteEnd)
 	return err
 }
 
@@ -84,7 +84,7 @@ func (s *Streams) addOutput(to io.Writer) error {
 	if to == nil {
 		return s.addNull()
 	}
-	from, err := s.addPipe(0)
+	from, err := s.addPipe(agentproto.ReadEnd)
 	s.outputs = append(s.outputs, &output{from: from, to: to})
 	return err
 }
@@ -95,16 +95,13 @@ func (s *Streams) addNull() error {
 	return err
 }
 
-// addPipe returns our end, 0 to read or 1 to write. The command's end blocks.
-func (s *Streams) addPipe(ours int) (*os.File, error) {
-	var ends [2]int
-	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
-		return nil, err
+// addPipe returns our end.
+func (s *Streams) addPipe(ourEnd int) (*os.File, error) {
+	ours, theirs, err := agentproto.OpenPipe(ourEnd)
+	if err == nil {
+		s.Theirs = append(s.Theirs, theirs)
 	}
-	// The command is another user, and opens its pipes again when it names /dev/stdout.
-	err := errors.Join(unix.Fchmod(ends[ours], 0o666), unix.SetNonblock(ends[ours], true))
-	s.Theirs = append(s.Theirs, os.NewFile(uintptr(ends[1-ours]), "pipe"))
-	return os.NewFile(uintptr(ends[ours]), "pipe"), err
+	return ours, err
 }
 
 // Start begins the copying. The files are those of the agent's reply.

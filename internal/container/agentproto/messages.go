@@ -24,11 +24,15 @@ const (
 	FeatureGuardDisk  Feature = "guard-disk"   // Setup.GuardDisk
 	FeatureProcesses  Feature = "processes"    // OpDetach and its kin
 	FeatureShowLimits Feature = "show-limits"  // Setup.Limits and Update.Limits
+	FeatureUsers      Feature = "users"        // Request.User and Request.Unprivileged
 )
 
 // Features returns those of this release's agent.
 func Features() []Feature {
-	return []Feature{FeatureStopIfIdle, FeatureUpdate, FeatureGuardDisk, FeatureProcesses, FeatureShowLimits}
+	return []Feature{
+		FeatureUsers,
+		FeatureStopIfIdle, FeatureUpdate, FeatureGuardDisk, FeatureProcesses, FeatureShowLimits,
+	}
 }
 
 // The descriptors that the agent starts with.
@@ -44,15 +48,16 @@ const (
 // Setup commits a sandbox. An agent whose control socket closes first exits.
 // Its files are those of the Setup constants, then one for each of Cgroups.
 type Setup struct {
-	Version      int
-	Cgroups      []Cgroup
-	Limits       Limits
-	Capabilities uint32 // the bits that workloads keep
-	DenySetID    bool   // keep workloads from making set-id files, which a mount would leave on the host
-	GuardDisk    bool   // keep workloads from filling the disk that holds the status file
-	IdleTimeout  time.Duration
-	Lifetime     time.Duration // what is left of it
-	Owned        bool          // exit when the control socket closes
+	Version         int
+	Cgroups         []Cgroup
+	Limits          Limits
+	Capabilities    uint32 // the bits that a command of root keeps
+	NoNewPrivileges bool   // set-id bits and file capabilities have no force
+	DenySetID       bool   // keep workloads from making set-id files, which a mount would leave on the host
+	GuardDisk       bool   // keep workloads from filling the disk that holds the status file
+	IdleTimeout     time.Duration
+	Lifetime        time.Duration // what is left of it
+	Owned           bool          // exit when the control socket closes
 }
 
 // Limits are those of the workloads' cgroup. The host enforces them, and the agent shows them to programs.
@@ -133,6 +138,16 @@ type Request struct {
 
 	// Debuggable lets the command turn off its address randomisation.
 	Debuggable bool `json:",omitempty"`
+	// User is nil for root with no supplementary group.
+	User *User `json:",omitempty"`
+	// Unprivileged leaves the command no capability and no way to gain one, whatever the Setup says.
+	Unprivileged bool `json:",omitempty"`
+}
+
+// User holds the ids of a command, as the sandbox numbers them.
+type User struct {
+	UID, GID int
+	Groups   []int
 }
 
 // Update replaces what the agent knows of a sandbox's settings.

@@ -36,7 +36,6 @@ func (c *Container) config(dev, cgroupView, meminfo string) *configs.Config {
 		RootlessEUID:    c.Rootless,
 		RootlessCgroups: c.Rootless,
 		Cgroups:         c.noCgroup(),
-		NoNewPrivileges: true,
 		NoNewKeyring:    true, // the filter denies keyrings, and an id has a quota of only 200
 		Networks:        []*configs.Network{{Type: "loopback"}},
 		Sysctl:          sysctls,
@@ -67,7 +66,7 @@ func oomScoreAdj() int {
 
 func (c *Container) agentProcess() *libcontainer.Process {
 	// These count only inside the sandbox's user namespace, and each command drops them.
-	capabilities := []string{"CAP_KILL", "CAP_SETGID", "CAP_SETUID", "CAP_SETPCAP", "CAP_SYS_ADMIN"}
+	capabilities := []string{"CAP_CHOWN", "CAP_KILL", "CAP_SETGID", "CAP_SETUID", "CAP_SETPCAP", "CAP_SYS_ADMIN"}
 	for _, name := range c.Capabilities {
 		capabilities = append(capabilities, "CAP_"+name)
 	}

@@ -23,24 +23,27 @@ var (
 // mountDev puts at dev what the sandbox sees at /dev. libcontainer would build it inside
 // the hostile root, where guarding each step against links takes ten times the system calls.
 func (c *Container) mountDev(dev string) error {
-	uid, gid := c.UID, c.GID
+	const ttyGroup = 5
+	owner := fmt.Sprintf(",uid=%d,gid=%d", c.UID, c.GID)
+	terminalGroup := c.GID + ttyGroup
 	if c.Rootless {
-		uid, gid = 0, 0
+		owner = ""
+		terminalGroup = 0
 	}
 	mount := func(dir, kind string, flags uintptr, options string) error {
 		if err := os.Mkdir(dir, 0o755); err != nil {
 			return err
 		}
-		options += fmt.Sprintf(",uid=%d,gid=%d", uid, gid)
 		return os.NewSyscallError("mount "+dir, unix.Mount(kind, dir, kind, flags, options))
 	}
-	if err := mount(dev, "tmpfs", inert, "mode=755,size=64k"); err != nil {
+	if err := mount(dev, "tmpfs", inert, "mode=755,size=64k"+owner); err != nil {
 		return err
 	}
-	const ptsOptions = "newinstance,ptmxmode=0666,mode=0620,max=256"
+	// With no uid, a terminal belongs to the user who opens it.
+	ptsOptions := fmt.Sprintf("newinstance,ptmxmode=0666,mode=0620,max=256,gid=%d", terminalGroup)
 	errs := []error{
 		mount(filepath.Join(dev, "pts"), "devpts", unix.MS_NOSUID|unix.MS_NOEXEC, ptsOptions),
-		mount(filepath.Join(dev, "shm"), "tmpfs", inert, fmt.Sprintf("mode=1777,size=%d", c.ShmBytes)),
+		mount(filepath.Join(dev, "shm"), "tmpfs", inert, fmt.Sprintf("mode=1777,size=%d", c.ShmBytes)+owner),
 	}
 	for _, name := range hostDevices {
 		point := filepath.Join(dev, name)

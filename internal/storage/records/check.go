@@ -3,14 +3,11 @@ package records
 import (
 	"cmp"
 	"errors"
-	"maps"
 	"net/netip"
-	"slices"
 	"strings"
 
 	"github.com/nativesandbox/nativesandbox/internal/host/errkind"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
-	"golang.org/x/sys/unix"
 )
 
 // MaxSize bounds each size in the settings.
@@ -25,12 +22,6 @@ const (
 	maxEnvBytes   = 1 << 20
 )
 
-// Grantable are the capabilities that a sandbox may keep, with their numbers.
-var Grantable = map[string]int{
-	"CHOWN": unix.CAP_CHOWN, "DAC_OVERRIDE": unix.CAP_DAC_OVERRIDE, "FOWNER": unix.CAP_FOWNER,
-	"FSETID": unix.CAP_FSETID, "SETGID": unix.CAP_SETGID, "SETUID": unix.CAP_SETUID,
-}
-
 // Check refuses settings that no sandbox can be built from.
 func (s Settings) Check() error {
 	if s.Image.Digest == "" || s.ShmBytes < 0 || s.DiskBytes < 0 {
@@ -40,7 +31,8 @@ func (s Settings) Check() error {
 		return errkind.Errorf(errkind.ErrInvalid, "shm size %v is over the memory limit %v, which /dev/shm counts "+
 			"towards; raise the memory", units.Bytes(s.ShmBytes), units.Bytes(s.MemoryBytes))
 	}
-	return cmp.Or(CheckLimits(s.MemoryBytes, s.CPUs, s.Pids), CheckNetwork(s.Network), CheckCapabilities(s.CapAdd),
+	return cmp.Or(CheckLimits(s.MemoryBytes, s.CPUs, s.Pids), CheckNetwork(s.Network),
+		CheckCapabilities(s.CapAdd, s.CapDrop),
 		CheckRanges(s.AllowPrivateNet), CheckEnv(s.Env), CheckLabels(s.Labels))
 }
 
@@ -77,17 +69,6 @@ func CheckNetwork(network string) error {
 	if network != NetworkBridge && network != NetworkNone {
 		return errkind.Errorf(errkind.ErrInvalid, "unknown network %.80q; use %s or %s",
 			network, NetworkBridge, NetworkNone)
-	}
-	return nil
-}
-
-// CheckCapabilities refuses those that are not Grantable.
-func CheckCapabilities(names []string) error {
-	for _, name := range names {
-		if _, ok := Grantable[name]; !ok {
-			return errkind.Errorf(errkind.ErrInvalid, "capability %.80q cannot be added; use any of %s",
-				name, strings.Join(slices.Sorted(maps.Keys(Grantable)), ", "))
-		}
 	}
 	return nil
 }

@@ -50,6 +50,7 @@ func Decode(encoded []byte) (*Record, error) {
 	if rec.Version == 1 {                // each build had an overlay of its own
 		rec.Version = Version
 		rec.OverlayID = rec.ID
+		rec.Settings.CapDrop = []string{AllCapabilities} // and only the capabilities that were added
 	}
 	switch {
 	case rec.Version > Version:

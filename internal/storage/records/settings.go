@@ -21,6 +21,7 @@ type Settings struct {
 	Mounts          []Mount        `json:"mounts,omitempty"`
 	ReadOnly        bool           `json:"readOnly,omitempty"`
 	CapAdd          []string       `json:"capAdd,omitempty"`
+	CapDrop         []string       `json:"capDrop,omitempty"`
 	IdleTimeout     time.Duration  `json:"idleTimeoutNs,omitempty"`
 	MaxLifetime     time.Duration  `json:"maxLifetimeNs,omitempty"`
 

@@ -52,9 +52,9 @@ func randomisedFilter(numbers map[string]uint32) []bpf.Instruction {
 }
 
 // allowedCalls are those that Docker's default profile allows whatever their
-// arguments to a container with no capabilities, and the agent's clone3.
+// arguments to a container with no capabilities, chroot for SYS_CHROOT, and the agent's clone3.
 func allowedCalls() map[string]bool {
-	allowed := map[string]bool{"arch_prctl": true, "clone3": true}
+	allowed := map[string]bool{"arch_prctl": true, "chroot": true, "clone3": true}
 	for _, rule := range docker.DefaultProfile().Syscalls {
 		forSome := rule.Includes != nil && len(rule.Includes.Caps)+len(rule.Includes.Arches) > 0
 		conditional := forSome || len(rule.Args) > 0

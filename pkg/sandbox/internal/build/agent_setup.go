@@ -38,7 +38,8 @@ func (a *agentSetup) prepare(b *Build, group cgroup.Group, root *rootfs.Plan) (e
 		DenySetID:   want.WritesToHost(),
 		GuardDisk:   want.DiskBytes == 0,
 	}
-	for _, name := range want.CapAdd {
+	a.NoNewPrivileges = want.NoNewPrivileges()
+	for _, name := range want.Capabilities() {
 		a.Capabilities |= 1 << records.Grantable[name]
 	}
 	a.files = make([]*os.File, agentproto.SetupCgroups)

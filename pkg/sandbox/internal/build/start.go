@@ -118,7 +118,7 @@ func (b *Build) prepareRoot(mode startMode) (*rootfs.Plan, error) {
 
 func launchPlan(root *rootfs.Plan, group cgroup.Group, want records.Settings) launch.Plan[*rootfs.Plan] {
 	plan := launch.Plan[*rootfs.Plan]{
-		Version: launch.Version, Root: root, ShmBytes: want.ShmSize(), Capabilities: want.CapAdd,
+		Version: launch.Version, Root: root, ShmBytes: want.ShmSize(), Capabilities: want.Capabilities(),
 		Unified: group.IsUnified(), WorkCgroups: map[string]string{},
 	}
 	for _, folder := range group.Folders() {
