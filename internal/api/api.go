@@ -18,6 +18,7 @@ import (
 // Service acts on the sandboxes and images of one state folder. It is safe for concurrent use.
 type Service struct {
 	manager *sandbox.Manager
+	ledger  ledger
 }
 
 // Open returns the service of a state folder.
@@ -51,11 +52,11 @@ func (s *Service) on(ctx context.Context, who Principal, target Target, do func(
 	if err := who.mayUse(target.Name); err != nil {
 		return err
 	}
-	if target.handle != nil && target.handle.Name() == target.Name {
+	if who.isOperator && target.handle != nil && target.handle.Name() == target.Name {
 		return do(target.handle)
 	}
 	for {
-		sb, err := s.manager.Get(ctx, target.Name)
+		sb, err := s.get(ctx, who, target.Name)
 		if err != nil {
 			return err
 		}

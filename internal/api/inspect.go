@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
@@ -34,19 +35,20 @@ func redact(info sandbox.Info, reveal Reveal) sandbox.Info {
 // Inspect describes a sandbox.
 func (s *Service) Inspect(ctx context.Context, who Principal, target Target, reveal Reveal) (sandbox.Info, error) {
 	var info sandbox.Info
-	err := s.manage(ctx, who, target, func(sb *sandbox.Sandbox) error {
+	err := s.own(ctx, who, target, func(sb *sandbox.Sandbox) error {
 		info = redact(sb.Info(), reveal)
 		return nil
 	})
 	return info, err
 }
 
-// List describes every sandbox.
+// List describes every sandbox that the principal sees.
 func (s *Service) List(ctx context.Context, who Principal, reveal Reveal) ([]sandbox.Info, error) {
-	if err := who.mayManage(); err != nil {
+	if err := who.mayOwn(); err != nil {
 		return nil, err
 	}
 	infos, err := s.manager.List(ctx)
+	infos = slices.DeleteFunc(infos, func(info sandbox.Info) bool { return !who.sees(info.Labels) })
 	for i, info := range infos {
 		infos[i] = redact(info, reveal)
 	}
@@ -70,7 +72,7 @@ func (s *Service) Stats(ctx context.Context, who Principal, names ...string) ([]
 	all := []sandbox.Stats{}
 	for _, name := range names {
 		var stats sandbox.Stats
-		err := s.manage(ctx, who, Named(name), func(sb *sandbox.Sandbox) (err error) {
+		err := s.own(ctx, who, Named(name), func(sb *sandbox.Sandbox) (err error) {
 			stats, err = sb.Stats(ctx)
 			return err
 		})

@@ -20,16 +20,19 @@ func (s *Service) StopWithin(ctx context.Context, who Principal, target Target, 
 
 // Pause freezes a sandbox's processes.
 func (s *Service) Pause(ctx context.Context, who Principal, target Target) error {
-	return s.manage(ctx, who, target, func(sb *sandbox.Sandbox) error { return sb.Pause(ctx) })
+	return s.own(ctx, who, target, func(sb *sandbox.Sandbox) error { return sb.Pause(ctx) })
 }
 
 // Resume lets a paused sandbox run again.
 func (s *Service) Resume(ctx context.Context, who Principal, target Target) error {
-	return s.manage(ctx, who, target, func(sb *sandbox.Sandbox) error { return sb.Resume(ctx) })
+	return s.own(ctx, who, target, func(sb *sandbox.Sandbox) error { return sb.Resume(ctx) })
 }
 
 // Remove ends a sandbox and deletes it, workspace included.
 func (s *Service) Remove(ctx context.Context, who Principal, target Target) error {
+	if who.tenant != nil {
+		return s.removeAsTenant(ctx, who, target)
+	}
 	if err := who.mayManage(); err != nil {
 		return err
 	}

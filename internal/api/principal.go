@@ -12,6 +12,7 @@ type Principal struct {
 	isOperator bool
 	sandbox    string // the only one that a guest may use
 	ceilings   Ceilings
+	tenant     *tenancy // nil but for a tenant
 }
 
 // Ceilings are the operator's limits on a guest. No call raises them.
@@ -37,8 +38,9 @@ func (p Principal) mayManage() error {
 	return nil
 }
 
+// mayUse lets a tenant ask for any name, since Service.get shows it only its own.
 func (p Principal) mayUse(name string) error {
-	if p.isOperator || (name != "" && name == p.sandbox) {
+	if p.isOperator || p.tenant != nil || (name != "" && name == p.sandbox) {
 		return nil
 	}
 	return Errorf(sandbox.ErrInvalid, "only the operator may use the sandbox %.80q", name)
@@ -46,7 +48,7 @@ func (p Principal) mayUse(name string) error {
 
 // limitCommand returns the command as the principal may run it.
 func (p Principal) limitCommand(command sandbox.Command) (sandbox.Command, error) {
-	if p.isOperator {
+	if p.isOperator || p.tenant != nil {
 		return command, nil
 	}
 	var err error
@@ -64,6 +66,9 @@ func (p Principal) limitScript(asked sandbox.Script) (sandbox.Script, error) {
 		return sandbox.Script{}, Errorf(sandbox.ErrInvalid, "only the operator may run a host file; send its code")
 	}
 	script := p.ceilings.Script
+	if p.tenant != nil {
+		script = sandbox.Script{Args: asked.Args, Env: asked.Env, Timeout: tenantScriptTime}
+	}
 	script.Code = asked.Code
 	script.Stdout = asked.Stdout
 	script.Stderr = asked.Stderr

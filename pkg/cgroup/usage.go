@@ -15,6 +15,7 @@ import (
 // Usage is the kernel's count for Work.
 type Usage struct {
 	Memory           units.Size // less the page cache that the kernel would drop first
+	Cache            units.Size // the page cache, all of it
 	CPUTime          time.Duration
 	Periods          int64 // of 100 ms, in which a process ran
 	ThrottledPeriods int64
@@ -53,6 +54,7 @@ func (g Group) measureV1() (usage Usage, pinned int64, err error) {
 	throttling := metrics.CPU.Throttling
 	usage = Usage{
 		Memory:           withoutCache(memory.Usage.Usage, memory.TotalInactiveFile),
+		Cache:            units.Bytes(int64(memory.TotalCache)),
 		CPUTime:          time.Duration(metrics.CPU.Usage.Total),
 		Periods:          int64(throttling.Periods),
 		ThrottledPeriods: int64(throttling.ThrottledPeriods),
@@ -77,6 +79,7 @@ func (g Group) measureV2() (usage Usage, pinned int64, err error) {
 	memory := metrics.Memory
 	usage = Usage{
 		Memory:           withoutCache(memory.Usage, memory.InactiveFile),
+		Cache:            units.Bytes(int64(memory.File)),
 		CPUTime:          time.Duration(metrics.CPU.UsageUsec) * time.Microsecond,
 		Periods:          int64(metrics.CPU.NrPeriods),
 		ThrottledPeriods: int64(metrics.CPU.NrThrottled),

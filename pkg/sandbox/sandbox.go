@@ -156,6 +156,7 @@ func (s *Sandbox) Stats(context.Context) (Stats, error) {
 		return stats, fmt.Errorf("read the counters of sandbox %q: %w", s.Name(), err)
 	}
 	stats.MemoryBytes = usage.Memory.Bytes()
+	stats.CacheBytes = usage.Cache.Bytes()
 	stats.Pids = usage.Pids
 	stats.CPUTimeMs = usage.CPUTime.Milliseconds()
 	stats.Periods = usage.Periods

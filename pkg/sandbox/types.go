@@ -207,6 +207,8 @@ type Stats struct {
 	Pids             int64  `json:"pids"`
 	// BlockedConnections counts the attempts to reach an address that the sandbox may not.
 	BlockedConnections int64 `json:"blockedConnections"`
+	// CacheBytes is the page cache, of which MemoryBytes holds only the part in active use.
+	CacheBytes int64 `json:"-"`
 }
 
 // SweepReport names what Sweep reclaimed.
