@@ -31,6 +31,8 @@ type ProcessInfo struct {
 	OutputBytes  int64   // all that it has written
 	DroppedBytes int64   // how much of the start of that is no longer kept
 	Result       *Result // nil while it runs
+	Note         []byte  // that of its Command
+	OpenOutput   bool    // it has ended, and an Attachment still waits for what it left behind
 }
 
 // StartError means that the program of a detached process cannot be found or run. It is an ErrInvalid.
@@ -45,6 +47,19 @@ func (e *StartError) Unwrap() error { return ErrInvalid }
 // StartDetached starts a process that outlives ctx and this program, and a stopped sandbox first.
 // The sandbox keeps its latest output, so the command must have no streams and no extra files.
 func (s *Sandbox) StartDetached(ctx context.Context, command Command) (*Detached, error) {
+	c, err := s.startDetached(ctx, command, false)
+	if err != nil {
+		return nil, err
+	}
+	defer c.Close()
+	return s.Detached(c.Reply.Processes[0].ID), nil
+}
+
+// startDetached returns a call whose reply describes the process. With attached, the output follows on it.
+func (s *Sandbox) startDetached(ctx context.Context, command Command, attached bool) (*agentclient.Call, error) {
+	if len(command.Note) > MaxNote {
+		return nil, errorOf(ErrInvalid, "the note has %d bytes; keep it to %d", len(command.Note), MaxNote)
+	}
 	if command.Stdin != nil || command.Stdout != nil || command.Stderr != nil || len(command.ExtraFiles) > 0 {
 		return nil, errorOf(ErrInvalid, "a detached process takes no streams or files; use Logs and OpenInput")
 	}
@@ -55,7 +70,14 @@ func (s *Sandbox) StartDetached(ctx context.Context, command Command) (*Detached
 	if !s.build.AgentHas(agentproto.FeatureProcesses) && s.build.State().HasProcesses() {
 		return nil, s.build.AgentTooOld("keep a detached process")
 	}
+	if attached || len(command.Note) > 0 {
+		if err := s.needAttach("attach to a process or keep its note"); err != nil {
+			return nil, err
+		}
+	}
 	request.Op = agentproto.OpDetach
+	request.Follow = attached
+	request.Note = command.Note
 	request.KeepInput = command.KeepStdin
 	var files []*os.File
 	if !request.Terminal && !request.KeepInput {
@@ -70,11 +92,11 @@ func (s *Sandbox) StartDetached(ctx context.Context, command Command) (*Detached
 	if err != nil {
 		return nil, err
 	}
-	defer c.Close()
 	agentproto.CloseAll(c.Files)
 	if c.Reply.Failure == "" && len(c.Reply.Processes) == 1 {
-		return s.Detached(c.Reply.Processes[0].ID), nil
+		return c, nil
 	}
+	defer c.Close()
 	err = s.commandFailure(ctx, c, request)
 	if cause, ok := errors.AsType[notRun](err); ok {
 		exitCode, message := cause.explain(command.Args[0])
@@ -113,6 +135,8 @@ func processInfoOf(process agentproto.Process) ProcessInfo {
 		StartedAt:    process.Started,
 		OutputBytes:  process.Written,
 		DroppedBytes: process.Dropped,
+		Note:         process.Note,
+		OpenOutput:   process.OpenOutput,
 	}
 	for _, arg := range process.Args {
 		info.Args = append(info.Args, string(arg))

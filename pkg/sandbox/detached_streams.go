@@ -43,7 +43,11 @@ func (d *Detached) Logs(ctx context.Context, options LogOptions) (LogResult, err
 
 // Wait returns once the process has ended. If ctx ends first, the process runs on.
 func (d *Detached) Wait(ctx context.Context) (Result, error) {
-	read, err := d.receive(ctx, agentproto.Request{Op: agentproto.OpWait}, LogOptions{})
+	return d.resultIn(d.receive(ctx, agentproto.Request{Op: agentproto.OpWait}, LogOptions{}))
+}
+
+// resultIn returns the ending that a read to the end must have met.
+func (d *Detached) resultIn(read LogResult, err error) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
@@ -55,12 +59,17 @@ func (d *Detached) Wait(ctx context.Context) (Result, error) {
 
 // receive makes a request that Outputs answer.
 func (d *Detached) receive(ctx context.Context, request agentproto.Request, options LogOptions) (LogResult, error) {
-	read := LogResult{NextOffset: options.Offset}
 	c, err := d.call(ctx, request)
 	if err != nil {
-		return read, err
+		return LogResult{NextOffset: options.Offset}, err
 	}
 	defer c.Close()
+	return d.readOutputs(ctx, c, options)
+}
+
+// readOutputs reads the Outputs that follow a reply.
+func (d *Detached) readOutputs(ctx context.Context, c *agentclient.Call, options LogOptions) (LogResult, error) {
+	read := LogResult{NextOffset: options.Offset}
 	defer context.AfterFunc(ctx, func() { _ = c.Conn.SetDeadline(time.Now()) })()
 	for {
 		var output agentproto.Output

@@ -25,6 +25,10 @@ var (
 	ErrNoProcess = errors.New("no such process")
 	// ErrNoInput means that a detached process has no standard input or terminal to write to.
 	ErrNoInput = errors.New("the process takes no input")
+	// ErrOutputLost means that an Attachment or a Watch fell too far behind to be given everything.
+	ErrOutputLost = errors.New("the reader fell too far behind")
+	// ErrWatchLimit means that a Watch needs more than the sandbox's share of inotify.
+	ErrWatchLimit = errors.New("the limit on watches is reached")
 	// ErrInUse means that an Update would take away memory that the sandbox is using.
 	ErrInUse = errkind.ErrInUse
 	// ErrUnsupported means that this host cannot enforce a limit or lacks a helper.

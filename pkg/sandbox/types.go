@@ -150,6 +150,8 @@ type Command struct {
 	Terminal *TerminalSize
 	// KeepStdin gives a detached process a standard input that stays open, for Detached.OpenInput.
 	KeepStdin bool
+	// Note is kept with a detached process for any client to read, out of the sandbox's sight. See MaxNote.
+	Note []byte
 	// ExtraFiles become descriptors 3 and up, as they are. The caller closes its own.
 	ExtraFiles []*os.File
 

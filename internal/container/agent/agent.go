@@ -165,6 +165,8 @@ func (a *agent) serve(conn *agentproto.Conn) {
 		err = a.serveProcess(conn, &request)
 	case request.Op == agentproto.OpHold:
 		err = hold(conn)
+	case request.Op == agentproto.OpWatcher:
+		err = lendWatcher(conn)
 	case request.Op == agentproto.OpStopIfIdle:
 		a.stopIfIdle(conn, request.IdleFor)
 		err = conn.Send(replyTo(nil))

@@ -36,6 +36,7 @@ type source struct {
 	stderr  bool
 	log     *outputLog
 	watched bool // until no process has it open
+	waiting bool // it is out of the epoll until an attached reader has caught up
 	running bool // its process has not ended; closing a terminal would hang up on it
 }
 
@@ -50,14 +51,18 @@ func (c *collector) add(file *os.File, stderr bool, log *outputLog) (*source, er
 	if err != nil {
 		return nil, fmt.Errorf("keep the output: %w", err)
 	}
-	err = unix.EpollCtl(c.epoll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(fd)})
-	if err != nil {
+	if err := c.watch(fd); err != nil {
 		unix.Close(fd)
 		return nil, fmt.Errorf("watch the output: %w", err)
 	}
 	added := &source{fd: fd, stderr: stderr, log: log, watched: true, running: true}
 	c.sources[fd] = added
+	log.countWriters(1)
 	return added, nil
+}
+
+func (c *collector) watch(fd int) error {
+	return unix.EpollCtl(c.epoll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(fd)})
 }
 
 // startOnce needs the mutex.
@@ -83,10 +88,31 @@ func (c *collector) collect() {
 		}
 		c.mutex.Lock()
 		if from := c.sources[int(events[0].Fd)]; from != nil {
-			c.read(from)
-			c.closeIfDone(from)
+			c.readOrSuspend(from)
 		}
 		c.mutex.Unlock()
+	}
+}
+
+// readOrSuspend needs the mutex. A source that is not read fills up, and its process then waits to write.
+func (c *collector) readOrSuspend(from *source) {
+	if from.log.isAhead() {
+		_ = unix.EpollCtl(c.epoll, unix.EPOLL_CTL_DEL, from.fd, nil)
+		from.waiting = true
+		return
+	}
+	c.read(from)
+	c.closeIfDone(from)
+}
+
+// resume reads on from the sources whose readers have caught up.
+func (c *collector) resume(sources []*source) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	for _, from := range sources {
+		if from.watched && from.waiting && !from.log.isAhead() {
+			from.waiting = c.watch(from.fd) != nil
+		}
 	}
 }
 
@@ -115,6 +141,7 @@ func (c *collector) read(from *source) int {
 	if from.watched && !errors.Is(err, syscall.EAGAIN) { // a terminal ends with EIO
 		_ = unix.EpollCtl(c.epoll, unix.EPOLL_CTL_DEL, from.fd, nil)
 		from.watched = false
+		from.log.countWriters(-1)
 	}
 	return 0
 }

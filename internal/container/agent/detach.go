@@ -17,10 +17,15 @@ func (a *agent) detach(conn *agentproto.Conn, request *agentproto.Request, files
 	}
 	p := &process{
 		args:     startOfArgs(request.Args),
+		note:     request.Note,
 		terminal: request.Terminal,
 		log:      a.processes.logs.newLog(),
 		controls: make(chan agentproto.Control),
 		ended:    make(chan struct{}),
+	}
+	hold := p.log.hold() // before the process can write
+	if !request.Follow {
+		hold.release()
 	}
 	var err error
 	if request.Terminal {
@@ -29,11 +34,16 @@ func (a *agent) detach(conn *agentproto.Conn, request *agentproto.Request, files
 		err = a.startOnPipes(p, request, files)
 	}
 	if err != nil {
+		hold.release()
 		a.abandon(p)
 		return err
 	}
 	a.processes.add(p)
 	go a.superviseDetached(p, request.Timeout)
+	if request.Follow {
+		a.attach(conn, p, hold)
+		return nil
+	}
 	_ = conn.Send(replyWith(p)) // a host that has left can find it in the table
 	return nil
 }
@@ -44,10 +54,7 @@ func (a *agent) abandon(p *process) {
 		p.group.killAll()
 		p.group.release()
 	}
-	for _, from := range p.sources {
-		a.processes.collector.finish(from)
-	}
-	p.closeInput()
+	a.closeStreams(p)
 	p.log.discard()
 	a.processes.unreserve()
 }
@@ -67,6 +74,10 @@ func (a *agent) startOnTerminal(p *process, request *agentproto.Request) error {
 	p.input, err = fileOutsidePoller(fd)
 	if err != nil {
 		return err
+	}
+	p.slave, err = openSlave(fd)
+	if err != nil {
+		return fmt.Errorf("keep the terminal: %w", err)
 	}
 	return a.collectFrom(p.input, false, p)
 }
@@ -115,12 +126,29 @@ func (a *agent) collectFrom(file *os.File, stderr bool, p *process) error {
 // superviseDetached records a process's ending, once its log has all that it wrote.
 func (a *agent) superviseDetached(p *process, timeout time.Duration) {
 	p.ending = a.awaitEnding(p.command, p.controls, timeout)
+	a.closeStreams(p)
+	close(p.ended)
+	p.log.wake()
+	p.group.release()
+}
+
+// closeStreams reads the last output of a process that has ended, and lets go of its input.
+func (a *agent) closeStreams(p *process) {
+	p.slave.Close()
 	for _, from := range p.sources {
 		a.processes.collector.finish(from)
 	}
 	p.closeInput()
-	close(p.ended)
-	p.group.release()
+}
+
+// openSlave opens the process's side of a terminal.
+func openSlave(master int) (*os.File, error) {
+	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
+	fd, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, flags)
+	if errno != 0 {
+		return nil, errno
+	}
+	return os.NewFile(fd, "terminal"), nil
 }
 
 func (p *process) closeInput() {

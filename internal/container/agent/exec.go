@@ -124,7 +124,9 @@ func (c *command) supervise(controls <-chan agentproto.Control, timeout time.Dur
 			ending.TimedOut = true
 		case control, connected := <-controls:
 			ending.Killed = control.Kill || !connected
-			if control.Signal != 0 {
+			if control.Alone {
+				_ = syscall.Kill(c.pid, control.Signal)
+			} else if control.Signal != 0 {
 				interrupted = interrupted || endsWork(control.Signal)
 				_ = syscall.Kill(-c.pid, control.Signal)
 			}

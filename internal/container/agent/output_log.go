@@ -31,8 +31,10 @@ type outputLog struct {
 	chunks    []chunk
 	cost      int
 	written   int64
-	discarded bool
-	grown     chan struct{} // closed at the next write; nil if nobody waits
+	holds     []*logHold
+	writers   int           // the sources that some process still has open
+	discarded bool          // it is freed once it has no holds
+	changed   chan struct{} // closed at the next change; nil if nobody waits
 }
 
 // chunk is a run of one stream. Its bytes never change, so a reader can use them without the mutex.
@@ -50,28 +52,18 @@ func (s *logStore) newLog() *outputLog {
 	return log
 }
 
-// write keeps data, and drops the oldest output to make room. When the store
-// is full the largest log pays, so that a flood does not empty a quiet one.
+// write keeps data, and drops the oldest output to make room.
 func (l *outputLog) write(data []byte, stderr bool) {
 	l.store.mutex.Lock()
 	defer l.store.mutex.Unlock()
-	if l.discarded {
+	if l.isUnwanted() {
 		return
 	}
 	for part := range slices.Chunk(data, chunkBytes) {
 		l.add(part, stderr)
 	}
-	for l.cost > maxLogBytes {
-		l.dropOldest()
-	}
-	for l.store.cost > maxAllLogsBytes {
-		largest := slices.MaxFunc(l.store.logs, func(a, b *outputLog) int { return cmp.Compare(a.cost, b.cost) })
-		largest.dropOldest()
-	}
-	if l.grown != nil {
-		close(l.grown)
-		l.grown = nil
-	}
+	l.store.trim(l)
+	l.wakeLocked()
 }
 
 func (l *outputLog) add(data []byte, stderr bool) {
@@ -105,13 +97,23 @@ func (l *outputLog) charge(bytes int) {
 	l.store.cost += bytes
 }
 
-// discard frees the log, and drops all that is written to it later.
+// discard frees the log once its attached readers have left, and drops all that is written to it after that.
 func (l *outputLog) discard() {
 	l.store.mutex.Lock()
 	defer l.store.mutex.Unlock()
+	l.discarded = true
+	l.freeIfUnwanted()
+}
+
+func (l *outputLog) isUnwanted() bool { return l.discarded && len(l.holds) == 0 }
+
+// freeIfUnwanted needs the store's mutex.
+func (l *outputLog) freeIfUnwanted() {
+	if !l.isUnwanted() {
+		return
+	}
 	l.charge(-l.cost)
 	l.chunks = nil
-	l.discarded = true
 	l.store.logs = slices.DeleteFunc(l.store.logs, func(other *outputLog) bool { return other == l })
 }
 
@@ -129,10 +131,7 @@ func (l *outputLog) extent() (written, dropped int64) {
 func (l *outputLog) read(offset int64) agentproto.Output {
 	l.store.mutex.Lock()
 	defer l.store.mutex.Unlock()
-	index, _ := slices.BinarySearchFunc(l.chunks, offset, func(c chunk, offset int64) int {
-		lastByte := c.offset + int64(len(c.data)) - 1
-		return cmp.Compare(lastByte, offset)
-	})
+	index := l.chunkAt(offset)
 	if index == len(l.chunks) {
 		return agentproto.Output{Offset: l.written}
 	}
@@ -141,12 +140,48 @@ func (l *outputLog) read(offset int64) agentproto.Output {
 	return agentproto.Output{Offset: start, Data: found.data[start-found.offset:], Stderr: found.stderr}
 }
 
-// nextWrite returns a channel that the next write closes.
-func (l *outputLog) nextWrite() <-chan struct{} {
+// chunkAt returns the index of the first chunk that has output from offset on. It needs the store's mutex.
+func (l *outputLog) chunkAt(offset int64) int {
+	index, _ := slices.BinarySearchFunc(l.chunks, offset, func(c chunk, offset int64) int {
+		lastByte := c.offset + int64(len(c.data)) - 1
+		return cmp.Compare(lastByte, offset)
+	})
+	return index
+}
+
+// countWriters notes that sources were opened, or with a negative number, closed.
+func (l *outputLog) countWriters(more int) {
 	l.store.mutex.Lock()
 	defer l.store.mutex.Unlock()
-	if l.grown == nil {
-		l.grown = make(chan struct{})
+	l.writers += more
+	l.wakeLocked()
+}
+
+func (l *outputLog) hasWriters() bool {
+	l.store.mutex.Lock()
+	defer l.store.mutex.Unlock()
+	return l.writers > 0
+}
+
+// nextChange returns a channel that is closed at the next write, or when the log's process changes its state.
+func (l *outputLog) nextChange() <-chan struct{} {
+	l.store.mutex.Lock()
+	defer l.store.mutex.Unlock()
+	if l.changed == nil {
+		l.changed = make(chan struct{})
 	}
-	return l.grown
+	return l.changed
+}
+
+func (l *outputLog) wake() {
+	l.store.mutex.Lock()
+	defer l.store.mutex.Unlock()
+	l.wakeLocked()
+}
+
+func (l *outputLog) wakeLocked() {
+	if l.changed != nil {
+		close(l.changed)
+		l.changed = nil
+	}
 }

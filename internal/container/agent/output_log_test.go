@@ -66,3 +66,30 @@ func TestFloodsShareTheTotalAndSpareAQuietLog(t *testing.T) {
 	}
 	expect(t, "cost of no logs", store.cost, 0)
 }
+
+func TestAHeldLogLosesNothingAndHoldsItsWriterBack(t *testing.T) {
+	log := new(logStore).newLog()
+	hold := log.hold()
+	log.write(make([]byte, holdWindow/2), false)
+	expect(t, "is ahead within the window", log.isAhead(), false)
+	log.write(make([]byte, 2*maxLogBytes), false)
+	expect(t, "is ahead past it", log.isAhead(), true)
+	log.discard()
+	start, kept := keptOutput(log, 0)
+	expect(t, "start", start, 0)
+	expect(t, "kept", len(kept), holdWindow/2+2*maxLogBytes)
+	hold.advance(int64(len(kept)))
+	expect(t, "is ahead of a reader that has it all", log.isAhead(), false)
+	hold.release()
+	expect(t, "cost once nobody wants it", log.store.cost, 0)
+}
+
+func TestReadersThatAreBehindCostBoundedMemory(t *testing.T) {
+	var store logStore
+	for range 50 {
+		log := store.newLog()
+		log.hold()
+		log.write(make([]byte, maxLogBytes), false)
+	}
+	expect(t, "within the bound", store.cost <= maxHeldBytes, true)
+}

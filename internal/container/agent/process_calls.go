@@ -4,7 +4,7 @@ import "github.com/nativesandbox/nativesandbox/internal/container/agentproto"
 
 // processOps are the requests that name a detached process.
 var processOps = []agentproto.Op{
-	agentproto.OpDescribe, agentproto.OpLogs, agentproto.OpWait,
+	agentproto.OpDescribe, agentproto.OpLogs, agentproto.OpWait, agentproto.OpAttach,
 	agentproto.OpControl, agentproto.OpOpenInput, agentproto.OpCloseInput,
 }
 
@@ -15,6 +15,9 @@ func (a *agent) serveProcess(conn *agentproto.Conn, request *agentproto.Request)
 		return failure{kind: agentproto.FailedNoProcess}
 	}
 	switch request.Op {
+	case agentproto.OpAttach:
+		a.attach(conn, p, p.log.hold())
+		return nil
 	case agentproto.OpOpenInput:
 		return p.sendInput(conn)
 	case agentproto.OpCloseInput:
@@ -58,6 +61,8 @@ func (p *process) sendInput(conn *agentproto.Conn) error {
 }
 
 func (p *process) control(control agentproto.Control) {
+	p.signalled.Store(true)
+	p.log.wake()
 	select {
 	case p.controls <- control:
 	case <-p.ended:
@@ -80,7 +85,7 @@ func (p *process) sendEnding(conn *agentproto.Conn) {
 func (p *process) sendLog(conn *agentproto.Conn, offset int64, follow bool) {
 	hungUp := whenHungUp(conn)
 	for {
-		grown := p.log.nextWrite()
+		changed := p.log.nextChange()
 		ended := p.hasEnded()
 		written, _ := p.log.extent()
 		for offset < written {
@@ -99,8 +104,7 @@ func (p *process) sendLog(conn *agentproto.Conn, offset int64, follow bool) {
 			return
 		}
 		select {
-		case <-grown:
-		case <-p.ended:
+		case <-changed:
 		case <-hungUp:
 			return
 		}

@@ -7,7 +7,9 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
+	"unicode/utf8"
 
 	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
 )
@@ -30,10 +32,14 @@ type process struct {
 	*command
 	id       string
 	args     [][]byte
+	note     []byte
 	terminal bool
 	log      *outputLog
 	sources  []*source
 	controls chan agentproto.Control
+	// slave keeps a terminal open while its process runs, which may close its own and open /dev/tty later.
+	slave     *os.File
+	signalled atomic.Bool // or killed
 
 	ended  chan struct{} // closed once ending is set, and the log has all that the command wrote
 	ending agentproto.Ending
@@ -80,8 +86,13 @@ func (t *processTable) add(p *process) {
 }
 
 // forgetFirstEnded needs the mutex. reserve has seen to it that one has ended.
+// One that has left a server behind goes last, since its id is the way to that server's output and to its end.
 func (t *processTable) forgetFirstEnded() {
 	ended := slices.DeleteFunc(slices.Clone(t.entries), func(p *process) bool { return !p.hasEnded() })
+	silent := slices.DeleteFunc(slices.Clone(ended), func(p *process) bool { return p.log.hasWriters() })
+	if len(silent) > 0 {
+		ended = silent
+	}
 	first := slices.MinFunc(ended, func(a, b *process) int { return a.endedAt().Compare(b.endedAt()) })
 	first.log.discard()
 	t.entries = slices.DeleteFunc(t.entries, func(p *process) bool { return p == first })
@@ -122,8 +133,10 @@ func (p *process) endedAt() time.Time { return p.started.Add(p.ending.Duration) 
 
 func (p *process) describe() agentproto.Process {
 	described := agentproto.Process{ID: p.id, PID: p.pid, Args: p.args, Terminal: p.terminal, Started: p.started}
+	described.Note = p.note
 	if p.hasEnded() {
 		described.Ending = &p.ending
+		described.OpenOutput = p.hasOpenOutput()
 	}
 	described.Written, described.Dropped = p.log.extent()
 	p.mutex.Lock()
@@ -137,6 +150,9 @@ func startOfArgs(args [][]byte) (kept [][]byte) {
 	room := maxKeptArgs
 	for _, arg := range args {
 		if len(arg) >= room {
+			for room > 0 && room < len(arg) && !utf8.RuneStart(arg[room]) {
+				room--
+			}
 			return append(kept, slices.Concat(arg[:room], []byte("...")))
 		}
 		kept = append(kept, bytes.Clone(arg))

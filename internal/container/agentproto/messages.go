@@ -24,6 +24,8 @@ const (
 	FeatureGuardDisk  Feature = "guard-disk"   // Setup.GuardDisk
 	FeatureProcesses  Feature = "processes"    // OpDetach and its kin
 	FeatureShowLimits Feature = "show-limits"  // Setup.Limits and Update.Limits
+	FeatureAttach     Feature = "attach"       // OpAttach, Request.Note and Control.Alone
+	FeatureWatcher    Feature = "watcher"      // OpWatcher
 	FeatureUsers      Feature = "users"        // Request.User and Request.Unprivileged
 )
 
@@ -31,7 +33,13 @@ const (
 func Features() []Feature {
 	return []Feature{
 		FeatureUsers,
-		FeatureStopIfIdle, FeatureUpdate, FeatureGuardDisk, FeatureProcesses, FeatureShowLimits,
+		FeatureStopIfIdle,
+		FeatureUpdate,
+		FeatureGuardDisk,
+		FeatureProcesses,
+		FeatureShowLimits,
+		FeatureAttach,
+		FeatureWatcher,
 	}
 }
 
@@ -135,6 +143,7 @@ type Request struct {
 	Offset    int64   `json:",omitempty"`
 	Follow    bool    `json:",omitempty"`
 	Control   Control `json:",omitzero"`
+	Note      []byte  `json:",omitempty"`
 
 	// Debuggable lets the command turn off its address randomisation.
 	Debuggable bool `json:",omitempty"`
@@ -189,6 +198,7 @@ type Reply struct {
 type Control struct {
 	Signal syscall.Signal // for its process group
 	Kill   bool           // all that it started
+	Alone  bool           `json:",omitempty"` // the Signal is for its first process only, and the others outlive that
 }
 
 // Ending says how a command ended.

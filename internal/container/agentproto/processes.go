@@ -23,6 +23,14 @@ const (
 	OpCloseInput Op = "close-input"
 )
 
+// OpAttach, of FeatureAttach, is OpLogs with Follow from the end of the output, which is the Written of its Reply.
+// The process waits for this reader, so that none is dropped. The last Output also waits while Process.OpenOutput.
+// An OpDetach with Follow goes on as one that began before the process did.
+const OpAttach Op = "attach"
+
+// MaxNote bounds a process's Note, so that a full table fits in a message.
+const MaxNote = 16 << 10
+
 // The failures of those requests.
 const (
 	FailedNoProcess Failure = "no-process"
@@ -44,6 +52,10 @@ type Process struct {
 	Written  int64   // bytes of output, in both streams together
 	Dropped  int64   // how many of those are no longer kept
 	Ending   *Ending `json:",omitempty"`
+
+	Note []byte `json:",omitempty"` // that of its OpDetach
+	// OpenOutput means that it has ended with no signal, and that what it left behind still has its pipes open.
+	OpenOutput bool `json:",omitempty"`
 }
 
 // Output is a part of what a process wrote. A gap between two of them is output that was dropped.
