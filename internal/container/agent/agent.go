@@ -163,6 +163,8 @@ func (a *agent) serve(conn *agentproto.Conn) {
 		err = conn.Send(replyWith(a.processes.list()...))
 	case slices.Contains(processOps, request.Op):
 		err = a.serveProcess(conn, &request)
+	case request.Op == agentproto.OpSocket:
+		a.serveSockets(conn, request)
 	case request.Op == agentproto.OpHold:
 		err = hold(conn)
 	case request.Op == agentproto.OpWatcher:

@@ -24,6 +24,7 @@ const (
 	FeatureGuardDisk  Feature = "guard-disk"   // Setup.GuardDisk
 	FeatureProcesses  Feature = "processes"    // OpDetach and its kin
 	FeatureShowLimits Feature = "show-limits"  // Setup.Limits and Update.Limits
+	FeatureSockets    Feature = "sockets"      // OpSocket
 	FeatureAttach     Feature = "attach"       // OpAttach, Request.Note and Control.Alone
 	FeatureWatcher    Feature = "watcher"      // OpWatcher
 	FeatureUsers      Feature = "users"        // Request.User and Request.Unprivileged
@@ -40,6 +41,7 @@ func Features() []Feature {
 		FeatureShowLimits,
 		FeatureAttach,
 		FeatureWatcher,
+		FeatureSockets,
 	}
 }
 
@@ -123,6 +125,9 @@ const (
 	OpStopIfIdle Op = "stop-if-idle"
 	// OpUpdate puts the Request's Update in force.
 	OpUpdate Op = "update"
+	// OpSocket asks for a TCP socket in the sandbox's network, which comes with the Reply.
+	// More such Requests may follow on the connection, which does not keep the sandbox from idling.
+	OpSocket Op = "socket"
 )
 
 // Request opens a connection. Its texts are bytes because they need not be UTF-8.
@@ -136,6 +141,7 @@ type Request struct {
 	Timeout       time.Duration
 	IdleFor       time.Duration `json:",omitempty"`
 	Update        *Update       `json:",omitempty"`
+	IPv6          bool          `json:",omitempty"`
 
 	// These are for detached processes.
 	Process   string  `json:",omitempty"`
