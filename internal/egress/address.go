@@ -96,7 +96,8 @@ func lowerASCII(text string) string {
 	}, text)
 }
 
-func canonicalName(host string) string { return strings.TrimSuffix(lowerASCII(host), ".") }
+// CanonicalName gives a host name one spelling: in lower case, and with no dot at its end.
+func CanonicalName(host string) string { return strings.TrimSuffix(lowerASCII(host), ".") }
 
 // ParsePrefix reads a CIDR range or one address.
 func ParsePrefix(text string) (netip.Prefix, error) {

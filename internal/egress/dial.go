@@ -41,17 +41,22 @@ func (g *Guard) dial(ctx context.Context, network, address string, proxy Proxy) 
 	if err != nil {
 		return nil, err
 	}
-	conn, err := firstToConnect(ctx, addresses, func(ctx context.Context, address netip.Addr) (net.Conn, error) {
-		target := netip.AddrPortFrom(address, uint16(port))
-		if proxy.serves(host, target) {
-			return g.tunnel(ctx, proxy.URL, target)
-		}
-		return g.config.Dialer.DialContext(ctx, "tcp", target.String())
+	return firstToConnect(ctx, addresses, func(ctx context.Context, address netip.Addr) (net.Conn, error) {
+		return g.connect(ctx, host, netip.AddrPortFrom(address, uint16(port)), proxy)
 	})
-	if err != nil || g.config.WentOffline == nil {
+}
+
+// connect dials an address of a host that has been judged.
+func (g *Guard) connect(ctx context.Context, host string, to netip.AddrPort, proxy Proxy) (conn net.Conn, err error) {
+	if proxy.serves(host, to) {
+		conn, err = g.tunnel(ctx, proxy.URL, to)
+	} else {
+		conn, err = g.config.Dialer.DialContext(ctx, "tcp", to.String())
+	}
+	if err != nil || g.config.WentOffline == nil && g.config.Bounds == nil {
 		return conn, err
 	}
-	return revocableConn{conn, g.config.WentOffline}, nil
+	return revocableConn{Conn: conn, guard: g, host: host, remote: to}, nil
 }
 
 // firstToConnect tries the addresses in turn, without waiting long for one that is silent.

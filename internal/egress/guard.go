@@ -1,6 +1,6 @@
-// Package egress is the one way out for the network calls that the host makes on
-// behalf of JavaScript. It resolves a name once, judges each address, and dials
-// only addresses that it has judged.
+// Package egress holds the Policy that says what a sandbox, a function or a workflow may reach, and
+// the Guard, which is the one way out for the calls that the host makes on their behalf. It resolves
+// a name once, judges each address, and dials only addresses that it has judged.
 package egress
 
 import (
@@ -11,7 +11,6 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -38,10 +37,10 @@ type Config struct {
 	AllowPrivate []netip.Prefix
 	// DisableProtection allows every address but those given to Guard.Refuse.
 	DisableProtection bool
-	// NoNetwork refuses everything, whatever else is set.
-	NoNetwork bool
-	// WentOffline, if set, is asked before each look-up, connection and write. While it says true, it is as NoNetwork.
+	// WentOffline, if set, is asked before each look-up, connection and write. While it says true, all is refused.
 	WentOffline func() bool
+	// Bounds, if set, is asked as often, for a policy whose Allow, Deny and Secrets hold besides the guard's own.
+	Bounds func() Policy
 
 	HTTPProxy, HTTPSProxy, TCPProxy Proxy
 
@@ -51,15 +50,6 @@ type Config struct {
 	Resolver Resolver    // default: the host's
 	Dialer   Dialer      // default: the host's; it is given addresses, not names, but for a proxy's own
 	TLS      *tls.Config // default: the host's trust
-}
-
-// Policy narrows a guard for one function.
-type Policy struct {
-	// Allow lists all that may be reached. Nil allows what the Config does.
-	Allow Allowlist
-	// MaxCalls is the limit of CheckCalls. Zero is none.
-	MaxCalls int
-	Secrets  []Secret
 }
 
 // Guard makes the connections that its Config and Policy allow. It is an
@@ -136,8 +126,19 @@ func (g *Guard) checkName(host string, port uint16) error {
 	if g.config.isOffline() {
 		return blocked(host, port, offlineReason)
 	}
-	if g.policy.Allow != nil && !g.policy.Allow.has(host, port) {
-		return blocked(host, port, "it is not in the manifest's network.allow")
+	if !g.policy.Lists(host, port) || !g.config.bounds().Lists(host, port) {
+		return blocked(host, port, "it is not in --allow-host or the manifest's network.allow")
+	}
+	return nil
+}
+
+// Check says whether a connection that was made to a host, at an address, is allowed at this moment.
+func (g *Guard) Check(host string, remote netip.AddrPort) error {
+	if err := g.checkName(host, remote.Port()); err != nil {
+		return err
+	}
+	if why := g.judge(remote); why != "" {
+		return blocked(host, remote.Port(), why)
 	}
 	return nil
 }
@@ -204,9 +205,12 @@ func (g *Guard) judge(target netip.AddrPort) string {
 		return "it is the admin listener"
 	}
 	address := target.Addr()
-	allowed := func(prefix netip.Prefix) bool { return prefix.Contains(address) }
+	if g.policy.denies(address) || g.config.bounds().denies(address) {
+		return "its address is denied"
+	}
+	opened := anyContains(g.config.AllowPrivate, address) || anyContains(g.policy.AllowPrivate, address)
 	kind := specialKind(address)
-	if kind != "" && !g.config.DisableProtection && !slices.ContainsFunc(g.config.AllowPrivate, allowed) {
+	if kind != "" && !g.config.DisableProtection && !opened {
 		return "it is a " + kind + " address; the operator can allow it with --allow-private-net"
 	}
 	return ""

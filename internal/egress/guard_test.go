@@ -129,15 +129,17 @@ func TestAdminListenerIsAlwaysRefused(t *testing.T) {
 	s.wantDials(t, "127.0.0.1:9001", public+":9000")
 }
 
-func TestNoNetworkAsksNobody(t *testing.T) {
+func always() bool { return true }
+
+func TestAnOfflineGuardAsksNobody(t *testing.T) {
 	s := newStub()
-	guard := s.guard(Config{NoNetwork: true, DisableProtection: true}).For(Policy{})
+	guard := s.guard(Config{WentOffline: always, DisableProtection: true}).For(Policy{})
 	_, err := guard.LookupNetIP(t.Context(), "ip", "ok.test")
 	if !isBlocked(err) || !isBlocked(get(guard, "https://ok.test/")) || reaches(t, guard, public+":80") ||
 		s.asked != nil {
 		t.Errorf("%v; asked about %q", err, s.asked)
 	}
-	if !isBlocked(New(Config{NoNetwork: true}).CheckName("ok.test")) {
+	if !isBlocked(New(Config{WentOffline: always}).CheckName("ok.test")) {
 		t.Error("a name is allowed with no network")
 	}
 	s.wantDials(t)
@@ -175,7 +177,8 @@ func TestAllowlist(t *testing.T) {
 			t.Errorf("%s is not internal: %v", text, err)
 		}
 	}
-	const invalid = "* *.a.com https://a.com a.com/b a.com:0 a.com:65536 a.com: :80 1.2.3.256 a..com bücher.de"
+	const invalid = "* *. a.*.com *a.com **.a.com " +
+		"https://a.com a.com/b a.com:0 a.com:65536 a.com: :80 1.2.3.256 a..com bücher.de"
 	for text := range strings.FieldsSeq(invalid) {
 		if _, err := ParseTarget(text); err == nil {
 			t.Errorf("%s was accepted", text)
@@ -184,13 +187,13 @@ func TestAllowlist(t *testing.T) {
 }
 
 func TestCallLimit(t *testing.T) {
-	guard := New(Config{NoNetwork: true}).For(Policy{MaxCalls: 2})
+	guard := New(Config{WentOffline: always}).For(Policy{MaxCalls: 2})
 	const want = "[thunder] egress rate limit exceeded for execution 'r1' (3/2) kind='fetch' target='http://a/'"
 	err := guard.CheckCalls(3, "r1", "fetch", "http://a/")
 	if err == nil || err.Error() != want {
 		t.Errorf("got %v", err)
 	}
-	if guard.CheckCalls(2, "", "", "") != nil || New(Config{NoNetwork: true}).CheckCalls(1000, "", "", "") != nil {
+	if guard.CheckCalls(2, "", "", "") != nil || New(Config{}).CheckCalls(1000, "", "", "") != nil {
 		t.Error("a call within the limit was refused")
 	}
 }
@@ -237,7 +240,7 @@ func TestSOCKSProxy(t *testing.T) {
 		fmt.Fprint(server, "\x05\x00\x00\x01\x00\x00\x00\x00\x00\x00")
 	}()
 	proxy, _ := ParseProxy("socks5h://proxy.test", nil)
-	_, err := New(Config{NoNetwork: true}).handshake(client, proxy.URL, netip.MustParseAddrPort("8.8.4.4:80"))
+	_, err := New(Config{WentOffline: always}).handshake(client, proxy.URL, netip.MustParseAddrPort("8.8.4.4:80"))
 	if err != nil || string(asked[3:]) != "\x01\x08\x08\x04\x04\x00\x50" {
 		t.Errorf("asked for %x: %v", asked, err)
 	}

@@ -1,21 +1,33 @@
 package egress
 
-import "net"
+import (
+	"net"
+	"net/netip"
+)
 
 const offlineReason = "the sandbox's network is none; connect it with `nativesandbox update --network bridge`"
 
-func (c Config) isOffline() bool { return c.NoNetwork || c.WentOffline != nil && c.WentOffline() }
+func (c Config) isOffline() bool { return c.WentOffline != nil && c.WentOffline() }
 
-// revocableConn sends nothing once its sandbox has gone offline.
+func (c Config) bounds() Policy {
+	if c.Bounds == nil {
+		return Policy{}
+	}
+	return c.Bounds()
+}
+
+// revocableConn sends nothing once its sandbox has gone offline, or may no longer reach its host.
 type revocableConn struct {
 	net.Conn
-	wentOffline func() bool
+	guard  *Guard
+	host   string
+	remote netip.AddrPort
 }
 
 func (c revocableConn) Write(data []byte) (int, error) {
-	if c.wentOffline() {
+	if err := c.guard.Check(c.host, c.remote); err != nil {
 		c.Close()
-		return 0, &BlockedError{c.RemoteAddr().String(), offlineReason}
+		return 0, err
 	}
 	return c.Conn.Write(data)
 }

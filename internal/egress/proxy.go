@@ -59,7 +59,7 @@ func ParseProxy(address string, direct []string) (Proxy, error) {
 
 func (p Proxy) serves(host string, target netip.AddrPort) bool {
 	return p.URL != nil && !slices.ContainsFunc(p.direct, func(direct Target) bool {
-		if direct.name != "" && strings.HasSuffix("."+canonicalName(host), "."+direct.name) {
+		if direct.name != "" && strings.HasSuffix("."+CanonicalName(host), "."+direct.name) {
 			return direct.matches(direct.name, target.Port())
 		}
 		return direct.matches(target.Addr().String(), target.Port())

@@ -40,6 +40,12 @@ func NewSecret(name, value string, hosts ...string) (Secret, error) {
 	return secret, nil
 }
 
+// Value is for storing the secret. It must never reach the code that the secret is for.
+func (s Secret) Value() string { return s.value }
+
+// Hosts returns where the value may be sent.
+func (s Secret) Hosts() Allowlist { return s.hosts }
+
 // String keeps the value out of logs.
 func (s Secret) String() string { return s.Name }
 
@@ -57,7 +63,7 @@ func (g *Guard) reveal(request *http.Request) (*http.Request, []Secret) {
 	var bound []Secret
 	var pairs []string
 	for _, secret := range g.policy.Secrets {
-		if secret.hosts.has(request.URL.Hostname(), uint16(port)) {
+		if secret.hosts.Has(request.URL.Hostname(), uint16(port)) {
 			bound = append(bound, secret)
 			pairs = append(pairs, secret.Placeholder, secret.value)
 		}

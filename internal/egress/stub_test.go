@@ -40,7 +40,7 @@ func (s *stub) LookupNetIP(_ context.Context, _, host string) (addresses []netip
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.asked = append(s.asked, host)
-	host = canonicalName(host)
+	host = CanonicalName(host)
 	turns := s.answers[host]
 	if turns == nil {
 		return nil, &net.DNSError{Err: "no such host", Name: host, Server: "10.0.0.53:53", IsNotFound: true}

@@ -300,7 +300,7 @@ func TestEachNodeClientGoesThroughTheGuard(t *testing.T) {
 		"one wrapped in IPv6":   {host: "::ffff:10.1.2.3"},
 		"a name for one":        {host: "inner.test"},
 		"outside the allowlist": {host: "mixed.test", policy: egress.Policy{Allow: egress.Allowlist{allowed}}},
-		"with no network":       {host: "mixed.test", config: egress.Config{NoNetwork: true}},
+		"with no network":       {host: "mixed.test", config: egress.Config{WentOffline: func() bool { return true }}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			stub := &zone{}

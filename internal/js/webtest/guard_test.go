@@ -26,7 +26,7 @@ func TestBlockedAddressesAreNeverDialled(t *testing.T) {
 func TestASandboxWithNoNetworkReachesNothing(t *testing.T) {
 	var stub network
 	config := stub.config()
-	config.NoNetwork = true
+	config.WentOffline = func() bool { return true }
 	passScript(
 		t,
 		"guard.js",
