@@ -69,7 +69,7 @@ func TestEachRequestHasItsOwnAsyncLocalStore(t *testing.T) {
 	}
 }
 
-func TestASocketEndsWithItsRequest(t *testing.T) {
+func TestASocketOutlivesItsRequest(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -81,8 +81,8 @@ func TestASocketEndsWithItsRequest(t *testing.T) {
 		let socket;
 		const actions = {
 			open: (port) => once((socket = net.connect(port, "127.0.0.1")), "connect").then(() => "open"),
-			reuse: () => (socket.write("x"), once(socket, "data")),
+			reuse: () => new Promise((resolve) => socket.write("x", (error) => resolve(error ?? "written"))),
 		};`, "--allow-private-net", "127.0.0.1/32")
 	g.answers(fmt.Sprint("/f/open?", listener.Addr().(*net.TCPAddr).Port), 200, "open")
-	g.answers("/f/reuse", 200, "EPIPE")
+	g.answers("/f/reuse", 200, "written")
 }

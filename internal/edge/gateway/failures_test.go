@@ -31,30 +31,6 @@ func TestAThrownErrorGoesToTheLogAndNotToTheClient(t *testing.T) {
 	r.awaitBody("/f/state", "tidied")
 }
 
-func TestWorkDroppedAtARequestsEndIsLogged(t *testing.T) {
-	r := newRig(t, hideConsole, oneIsolate, allowLoopback)
-	origin := serveOrigin(t, neverAnswer)
-	r.serve("f", paths(`
-		async tidy(request, ctx) {
-			clearTimeout(setTimeout(() => {}, 5000));
-			AbortSignal.timeout(5000);
-			ctx.waitUntil(sleep(5));
-			return new Blob([await request.text()]).stream();
-		},
-		timer() { setTimeout(() => {}, 5000) },
-		call() { fetch("`+origin+`") },
-		late() { Promise.resolve().then(() => sleep(5000)); return new Response(null, { status: 204 }) },
-		besides(_, ctx) { ctx.waitUntil(sleep(5)); setInterval(() => {}, 5000) }`))
-	tidy := r.do("POST", "/f/tidy", strings.NewReader(strings.Repeat("x", 1<<20))).has(200)
-	for _, path := range []string{"timer", "call", "late", "besides"} {
-		id := r.get("/f/" + path).has(204).Header.Get(correlationHeader)
-		r.awaitLog(`"level":"WARN"`, `"function":"f"`, id, "dropped", "waitUntil")
-	}
-	if strings.Contains(r.logText(), tidy.Header.Get(correlationHeader)) {
-		t.Error("a request that left nothing behind was logged")
-	}
-}
-
 func TestADeployThatCannotWorkGets400(t *testing.T) {
 	r := newRig(t)
 	good, idle := pack(t, says("ok")), pack(t, "export const nothing = 1")

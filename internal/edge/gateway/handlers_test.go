@@ -109,7 +109,7 @@ func TestWaitUntilOutlastsTheResponse(t *testing.T) {
 	r.get("/f/forgets").is(200, "sent")
 	r.get("/f/go").is(204, "")
 	r.awaitBody("/f/state", `"done":true`)
-	r.get("/f/state").is(200, `{"count":0,"go":true,"done":true}`)
+	r.get("/f/state").is(200, `{"count":0,"fired":true,"go":true,"done":true}`)
 	r.awaitLog("waitUntil", "unlucky")
 }
 
@@ -123,8 +123,8 @@ func TestALateRejectionNeverFailsAnotherRequest(t *testing.T) {
 	held := r.get("/f/held").is(200, "A")
 	b := r.get("/f/b").is(200, "B")
 	r.awaitLog("Error: held", held.Header.Get(correlationHeader))
-	log := r.logText()
-	if strings.Contains(log, b.Header.Get(correlationHeader)) || strings.Contains(log, "Error: late") {
+	r.awaitLog("Error: late")
+	if strings.Contains(r.logText(), b.Header.Get(correlationHeader)) {
 		t.Error("a rejection was laid at the wrong door")
 	}
 }

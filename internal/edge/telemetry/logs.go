@@ -86,8 +86,7 @@ func (l *Log) console(report jsproto.Report, least slog.Level) (flooding bool) {
 			dropped++
 			flooding = true
 		case entry.Level == jsproto.LevelDropped:
-			l.Warn("work was dropped at the request's end; await it, or give it to waitUntil",
-				"request", request, "text", text)
+			l.Warn("background work was stopped, and its isolate is replaced", "text", text)
 		case level >= least:
 			l.Log(context.Background(), level, "console", "request", request, "text", text)
 		}

@@ -7,7 +7,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
@@ -41,7 +40,7 @@ type Program struct {
 	worker *Worker
 	stream *wire.Stream
 	config Config
-	calls  atomic.Int64 // of services, by code outside any task
+	calls  backgroundCalls
 	done   chan struct{}
 }
 

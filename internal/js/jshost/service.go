@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/js/wire"
 )
@@ -21,15 +22,15 @@ type Service func(ctx context.Context, call *Call) error
 type Call struct {
 	*wire.Stream
 	Header []byte
-	// Value is what Program.Start was given. It is nil for module-level code.
+	// Value is what Program.Start was given. It is nil for background work.
 	Value any
-	// TaskID tells tasks apart. It is 0 for module-level code.
+	// TaskID tells tasks apart. It is 0 for background work.
 	TaskID uint32
 	calls  *atomic.Int64
 }
 
 // Count adds one to the number of calls that this call's task has made, and returns
-// it. Module-level code, and tasks that the host has closed, share one count.
+// it. Background work, and tasks that the host has closed, share one count, which is renewed.
 func (c *Call) Count() int { return int(c.calls.Add(1)) }
 
 func (w *Worker) serveCall(stream *wire.Stream, opening wire.Opening) {
@@ -39,7 +40,7 @@ func (w *Worker) serveCall(stream *wire.Stream, opening wire.Opening) {
 		return
 	}
 	stream.LimitMessages(maxCallMessage)
-	call := &Call{Stream: stream, Header: opening.Header, calls: &program.calls}
+	call := &Call{Stream: stream, Header: opening.Header, calls: program.calls.current(time.Now())}
 	task, ok := w.conn.Value(opening.Task).(*Task)
 	if ok && task.program == program {
 		call.Value = task.value

@@ -22,6 +22,7 @@ type Task struct {
 // together may be wire.MaxHeader long. With end, the host will send nothing more.
 // Services see value as Call.Value.
 func (p *Program) Start(head, body []byte, end bool, value any) (*Task, error) {
+	p.calls.renew()
 	task := &Task{program: p, value: value}
 	limit := p.config.Settings.Limits.WallClock
 	if limit > 0 && !p.config.PausableClock {

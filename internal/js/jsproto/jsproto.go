@@ -63,6 +63,10 @@ type Limits struct {
 	VFSFileBytes  int64         `json:"vfsFileBytes"`
 }
 
+// BackgroundPeriod is how often background work, which belongs to no task, gets a task's CPU time and
+// outbound calls anew. It also gets them with each task that starts.
+const BackgroundPeriod = time.Minute
+
 // DefaultLimits returns the limits that hold where the user set none.
 func DefaultLimits() Limits {
 	return Limits{
@@ -110,7 +114,7 @@ type Report struct {
 	Stats   *Stats `json:"stats,omitempty"`
 }
 
-// LevelDropped marks a Log that is no console call: it tells of work that a task left unfinished.
+// LevelDropped marks a Log that is no console call: it tells why background work was stopped.
 const LevelDropped = "dropped"
 
 // Log is one console call.

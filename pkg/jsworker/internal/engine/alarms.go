@@ -13,12 +13,13 @@ import (
 
 // alarm is a JavaScript timer, or one of the moments at which a task is given up on.
 type alarm struct {
-	task   *task
-	waiter int // of a timer
-	at     time.Duration
-	order  uint64
-	index  int
-	armed  bool
+	task      *task
+	waiter    int // of a timer
+	at        time.Duration
+	order     uint64
+	index     int
+	armed     bool
+	immediate bool
 }
 
 // alarms is a heap of an isolate's alarms, the earliest first.
@@ -78,21 +79,23 @@ func (a *alarms) next() (time.Duration, bool) {
 	return a.pending[0].at, true
 }
 
-// runDueAlarms handles the alarms that are due now, and leaves those that they set for the next round.
-func (iso *isolate) runDueAlarms() {
-	if iso.alarms.Len() == 0 {
+// runDue handles the alarms of a heap that are due now, and leaves those that they set for the next round.
+func (iso *isolate) runDue(from *alarms) {
+	if from.Len() == 0 {
 		return
 	}
 	at := now()
-	sets := iso.alarms.sets
-	for !iso.retired && iso.alarms.Len() > 0 {
-		due := iso.alarms.pending[0]
+	sets := from.sets
+	for !iso.retired && from.Len() > 0 {
+		due := from.pending[0]
 		if due.at > at || due.order > sets {
 			return
 		}
 		switch t := due.task; {
 		case due == &t.expiry || t.overdue(at):
 			iso.evict(t, iso.program.exceeded(jsproto.CodeTimeout))
+		case due == &t.lost && (t.pending > 0 || t.mayAwaitBackground()):
+			t.watchIfSuspect()
 		case due == &t.lost:
 			iso.evict(t, iso.program.exceeded(jsproto.CodeInterrupted))
 		default:
@@ -102,8 +105,20 @@ func (iso *isolate) runDueAlarms() {
 	}
 }
 
+func (t *task) addTimer(timer *alarm) {
+	if t.timers == nil {
+		t.timers = map[*alarm]struct{}{}
+	}
+	t.timers[timer] = struct{}{}
+	timer.task = t
+}
+
 func (iso *isolate) stopTimer(timer *alarm) {
-	iso.alarms.cancel(timer)
+	if timer.immediate {
+		iso.immediates.cancel(timer)
+	} else {
+		iso.alarms.cancel(timer)
+	}
 	delete(iso.alarms.timers, timer.waiter)
 	delete(timer.task.timers, timer)
 	timer.task.pending--
@@ -112,14 +127,16 @@ func (iso *isolate) stopTimer(timer *alarm) {
 func init() {
 	registerForTask("timer.start", func(t *task, c *op.Call) error {
 		iso := t.isolate
-		timer := &alarm{task: t, waiter: c.Int(1)}
-		if t.timers == nil {
-			t.timers = map[*alarm]struct{}{}
-		}
-		t.timers[timer] = struct{}{}
+		delayMs := min(c.Float(2), 1<<40)
+		timer := &alarm{waiter: c.Int(1), immediate: delayMs < 0}
+		t.addTimer(timer)
 		iso.alarms.timers[timer.waiter] = timer
 		t.pending++
-		iso.alarms.set(timer, now()+time.Duration(min(c.Float(2), 1<<40)*float64(time.Millisecond)))
+		if timer.immediate {
+			iso.immediates.set(timer, 0)
+		} else {
+			iso.alarms.set(timer, now()+time.Duration(delayMs*float64(time.Millisecond)))
+		}
 		return nil
 	})
 	register("timer.stop", func(t *task, c *op.Call) (any, error) {

@@ -24,7 +24,8 @@ const (
 // channel is a stream as JavaScript uses it: writing never blocks, so what cannot be sent yet is queued.
 type channel struct {
 	stream *wire.Stream
-	task   *task
+	task   *task // that opened it
+	owner  *task // with whose end it closes; only the isolate's loop uses this
 
 	mu       sync.Mutex
 	backlog  queue[[]byte]
@@ -170,12 +171,17 @@ func openChannel(t *task, c *op.Call) (any, error) {
 	}
 	id := t.isolate.newID()
 	opened := &channel{stream: stream, task: t}
+	t.addChannel(id, opened)
+	t.isolate.channels[id] = opened
+	return int(id), nil
+}
+
+func (t *task) addChannel(id uint32, added *channel) {
 	if t.channels == nil {
 		t.channels = map[uint32]*channel{}
 	}
-	t.channels[id] = opened
-	t.isolate.channels[id] = opened
-	return int(id), nil
+	t.channels[id] = added
+	added.owner = t
 }
 
 func readChannel(c *op.Call) (op.Work, error) {
@@ -225,7 +231,9 @@ func init() {
 	register("stream.close", func(t *task, c *op.Call) (any, error) {
 		if channel := channelOf(c); channel != nil {
 			delete(t.isolate.channels, uint32(c.Int(0)))
-			delete(channel.task.channels, uint32(c.Int(0)))
+			if channel.owner != nil {
+				delete(channel.owner.channels, uint32(c.Int(0)))
+			}
 			channel.close()
 		}
 		return nil, nil

@@ -109,6 +109,13 @@ func (iso *isolate) evict(t *task, why *failure) {
 	}
 }
 
+// mayAwaitBackground says whether background work could still wake a task that has nothing of its own to wait for.
+// One with no deadline is never left to hope for that.
+func (t *task) mayAwaitBackground() bool {
+	root := t.isolate.root
+	return !root.ended && root.pending > 0 && t.deadline != 0
+}
+
 func (t *task) watchIfSuspect() {
 	alarms := &t.isolate.alarms
 	alarms.cancel(&t.lost)

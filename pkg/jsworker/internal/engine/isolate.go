@@ -66,6 +66,9 @@ type isolate struct {
 	lastID     uint32
 	channels   map[uint32]*channel
 	alarms     alarms
+	immediates alarms // of setImmediate, which all are due at once
+	inherited  []*possession
+	renewAt    time.Duration // when the root task's CPU time is next renewed
 	asyncOps   int
 	joined     []byte
 	measuredAt time.Duration
@@ -109,6 +112,7 @@ func (iso *isolate) run() {
 	}
 	iso.realm.isolate = iso
 	iso.realm.state.Program = &p.Program
+	iso.realm.state.Started = time.Now()
 	p.worker.watchdog.watch(iso)
 	defer iso.close()
 
@@ -118,16 +122,21 @@ func (iso *isolate) run() {
 
 	sleep := time.NewTimer(time.Hour)
 	for !iso.retired {
+		// These are the phases of Node's loop: poll, check and timers.
 		iso.runQueued()
-		iso.runDueAlarms()
+		iso.runDue(&iso.immediates)
+		iso.runDue(&iso.alarms)
 		iso.measureHeap()
 		p.worker.stdio.flush()
 		p.worker.conn.Flush()
-		if iso.dismissed.Load() {
+		if iso.dismissed.Load() || iso.isSpent() {
 			iso.retire(unloaded)
 		}
 		if iso.retired {
 			return
+		}
+		if iso.immediates.Len() > 0 {
+			continue
 		}
 		if next, ok := iso.alarms.next(); !ok {
 			<-iso.wake
@@ -140,18 +149,6 @@ func (iso *isolate) run() {
 			}
 		}
 	}
-}
-
-// newRoot makes the task that loads the program. Limits meant for a quick request would leave no time for that.
-func (iso *isolate) newRoot() *task {
-	const leastCPUTime, leastWallClock = time.Second, 3 * time.Second
-	root := iso.program.newTask()
-	root.isolate = iso
-	root.cpu = min(0, iso.program.Limits.CPUTime-leastCPUTime)
-	if root.deadline != 0 {
-		root.deadline = max(root.deadline, root.arrived+leastWallClock)
-	}
-	return root
 }
 
 var unloaded = &failure{jsproto.CodeInterrupted, "the program was unloaded"}
@@ -200,6 +197,9 @@ func (iso *isolate) start(t *task) {
 
 func (iso *isolate) handle(e event) {
 	if e.kind == eventSettle {
+		if e.task.handedOver {
+			e.task = iso.root
+		}
 		iso.asyncOps--
 		e.task.pending--
 	}
@@ -213,6 +213,9 @@ func (iso *isolate) admit(t *task, id uint32) {
 	t.own.task = t
 	iso.guard.Lock()
 	iso.tasks[id] = t
+	if t != iso.root {
+		iso.renewBudget(t.arrived)
+	}
 	iso.guard.Unlock()
 }
 
@@ -226,12 +229,16 @@ func (iso *isolate) newID() uint32 {
 	}
 }
 
-// taskOf is the prelude's currentTask: code of a task that has ended belongs to the one whose event woke it.
+// taskOf is the prelude's currentTask. Code of a task that has ended is background work,
+// except in the rest of the event in which that task failed.
 func (iso *isolate) taskOf(id uint32) *task {
 	if t := iso.tasks[id]; t != nil {
 		return t
 	}
-	return iso.running.task
+	if t := iso.running.task; iso.root.ended || t.ended && !t.handedOver {
+		return t
+	}
+	return iso.root
 }
 
 func (iso *isolate) markPrepared() {

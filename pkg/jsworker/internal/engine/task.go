@@ -31,6 +31,8 @@ type task struct {
 	cpu      time.Duration
 	deadline time.Duration // 0 while its clock is stopped, or with no limit
 	ended    bool
+	// handedOver says that it finished, and that the root task has what it left pending.
+	handedOver bool
 
 	// The loop's own.
 	paused       bool
@@ -42,8 +44,9 @@ type task struct {
 	watchesTurns bool
 	suspect      bool // it was in the isolate when another task was terminated
 	released     bool
-	cleanups     []func()
-	ctx          context.Context
+	possessions  map[*possession]struct{}
+	ctx          context.Context // of its asynchronous ops
+	cancel       context.CancelFunc
 }
 
 func (p *program) newTask() *task {
@@ -52,15 +55,6 @@ func (p *program) newTask() *task {
 		t.deadline = t.arrived + p.Limits.WallClock
 	}
 	return t
-}
-
-// Defer implements op.Task.
-func (t *task) Defer(cleanup func()) {
-	if t.ended {
-		cleanup()
-	} else {
-		t.cleanups = append(t.cleanups, cleanup)
-	}
 }
 
 func (t *task) onAbort() {
@@ -88,10 +82,16 @@ func (t *task) finish() {
 }
 
 func (t *task) fail(why *failure) {
-	if t == t.isolate.root && !t.isolate.retired {
-		t.isolate.retire(why)
-	} else if t.end() {
-		t.answer(why)
+	iso := t.isolate
+	switch {
+	case t != iso.root || iso.retired:
+		if t.end() {
+			t.answer(why)
+		}
+	case iso.prepared:
+		iso.stopBackground(why)
+	default:
+		iso.retire(why)
 	}
 }
 
@@ -116,10 +116,13 @@ func (t *task) end() bool {
 		delete(iso.channels, id)
 		channel.close()
 	}
-	for _, cleanup := range t.cleanups {
-		cleanup()
+	for owned := range t.possessions {
+		owned.disown()
+		owned.release()
 	}
-	t.cleanups = nil
+	if t.cancel != nil {
+		t.cancel()
+	}
 	t.channels = nil
 	if t == iso.root {
 		return true
@@ -147,8 +150,10 @@ func (t *task) runClock() {
 	iso := t.isolate
 	iso.guard.Lock()
 	defer iso.guard.Unlock()
-	if t == iso.root { // it never ends, so its limits are for each event
-		t.cpu = 0
+	if t == iso.root { // it lasts as long as the isolate, so its wall clock is for each event
+		if at := now(); at >= iso.renewAt {
+			iso.renewBudget(at)
+		}
 		t.remaining = t.program.Limits.WallClock
 	}
 	if t.remaining != 0 {
@@ -192,9 +197,7 @@ func (t *task) startAsync(definition *op.Definition, call *op.Call) error {
 		return err
 	}
 	if t.ctx == nil {
-		var cancel context.CancelFunc
-		t.ctx, cancel = context.WithCancel(context.Background())
-		t.Defer(cancel)
+		t.ctx, t.cancel = context.WithCancel(context.Background())
 	}
 	iso.asyncOps++
 	t.pending++
@@ -221,19 +224,24 @@ func registerForTask(name string, f func(*task, *op.Call) error) {
 	})
 }
 
+// finishTask sends a task's last message, if any, and reports whether the root task has taken over its work.
+func finishTask(caller *task, c *op.Call) (any, error) {
+	iso := caller.isolate
+	t := iso.tasks[uint32(c.Int(0))]
+	if t == nil || t == iso.root {
+		return false, nil
+	}
+	handedOver := t.handOver()
+	t.end()
+	if c.Has(1) {
+		t.own.send(iso.join(c.Bytes(1), c.Bytes(2)), true)
+	}
+	t.own.finish()
+	return handedOver, nil
+}
+
 func init() {
-	registerForTask("task.finish", func(t *task, c *op.Call) error {
-		if t == t.isolate.root {
-			return nil
-		}
-		if t.end() {
-			if c.Has(1) {
-				t.own.send(t.isolate.join(c.Bytes(1), c.Bytes(2)), true)
-			}
-			t.own.finish()
-		}
-		return nil
-	})
+	register("task.finish", finishTask)
 	registerForTask("task.fail", func(t *task, c *op.Call) error {
 		t.fail(&failure{jsproto.CodeException, c.String(1)})
 		return nil

@@ -17,6 +17,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
 )
@@ -25,7 +26,7 @@ import (
 type Func func(*Call) (any, error)
 
 // Work is the part of an asynchronous op that waits. It runs on a goroutine of
-// its own, uncharged, and its context ends with the calling task.
+// its own, uncharged, and its context ends if the calling task fails.
 type Work func(context.Context) (any, error)
 
 // AsyncFunc starts an asynchronous op. It must copy the bytes that its Work needs.
@@ -60,14 +61,16 @@ type Program struct {
 
 // Task is the script run, request or invocation that made a call.
 type Task interface {
-	// Defer runs cleanup on the isolate's thread when the task ends, however it ends.
-	Defer(cleanup func())
+	// Own has release called, on the isolate's thread, when the task fails. What a task that finishes still owns
+	// passes to the isolate, which releases it once later tasks have left too much. Call disown to do it yourself.
+	Own(release func()) (disown func())
 }
 
 // Realm is the Go state of one isolate.
 type Realm struct {
 	Program *Program
-	Engine  any // for the engine's own ops
+	Started time.Time // when it was given its program
+	Engine  any       // for the engine's own ops
 	locals  map[any]any
 }
 

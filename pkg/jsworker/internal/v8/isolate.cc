@@ -17,7 +17,7 @@ using namespace ns;
 
 constexpr size_t kMiB = 1 << 20;
 constexpr size_t kStackBytes = 900 << 10;
-constexpr int kRejectionsEvent = 0;
+constexpr int kAfterMicrotasksEvent = 0;
 static const char* kLockExtension = "nativesandbox/lock";
 static Platform* the_platform;
 
@@ -53,7 +53,7 @@ static void OnRejection(PromiseRejectMessage message) {
   Isolate* isolate = Isolate::GetCurrent();
   if ((!handled && message.GetEvent() != kPromiseRejectWithNoHandler) || isolate->IsExecutionTerminating()) return;
   State* state = State::Of(isolate);
-  state->rejections_pending = true;
+  state->more_after_microtasks = true;
   Local<Value> reason = handled ? Undefined(isolate).As<Value>() : message.GetValue();
   Local<Value> args[] = {message.GetPromise(), Boolean::New(isolate, handled), reason};
   TryCatch caught(isolate);
@@ -215,8 +215,11 @@ static ns_outcome RunEvent(State* state, int kind, uint32_t task) {
   while (running()) {
     isolate->PerformMicrotaskCheckpoint();
     if (!running()) break;
-    if (std::exchange(state->rejections_pending, false)) CallDispatch(state, kRejectionsEvent, task, nullptr, 0);
-    else if (!platform::PumpMessageLoop(the_platform, isolate)) break;
+    if (std::exchange(state->more_after_microtasks, false)) {
+      CallDispatch(state, kAfterMicrotasksEvent, task, nullptr, 0);
+    } else if (!platform::PumpMessageLoop(the_platform, isolate)) {
+      break;
+    }
   }
   return Outcome(state, caught, isolate->IsExecutionTerminating());
 }

@@ -77,6 +77,8 @@ static void SetContext(Info info) {
   SetContinuation(state, pair);
 }
 
+static void CallAfterMicrotasks(Info info) { State::Of(info.GetIsolate())->more_after_microtasks = true; }
+
 static void PromiseState(Info info) {
   if (!info[0]->IsPromise()) return;
   auto promise = info[0].As<Promise>();
@@ -95,6 +97,7 @@ static const struct {
     {"taskId", TaskId},
     {"contextValue", ContextValue},
     {"setContext", SetContext},
+    {"callAfterMicrotasks", CallAfterMicrotasks},
     {"promiseState", PromiseState},
     {"cloneValue", CloneValue},
     {"detachBuffer", DetachBuffer},

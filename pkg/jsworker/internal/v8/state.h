@@ -58,7 +58,7 @@ struct State : ns_isolate {
   v8::Global<v8::ObjectTemplate> context_pair;
   std::map<std::string, v8::Global<v8::Module>> built_ins;
   std::string scratch[NS_MAX_ARGS], text;
-  bool rejections_pending = false;
+  bool more_after_microtasks = false;  // ticks to run, or rejections to report
   int heap_overruns = 0;
 
   std::atomic<clockid_t> cpu_clock{0};

@@ -13,45 +13,31 @@ const (
 )
 
 type descriptor struct {
-	file  *vfs.File
-	owner op.Task
+	file   *vfs.File
+	disown func()
 }
 
-// descriptors are closed with the task that opened them. No number is used
+// descriptors belong to the task that opened them. No number is used
 // twice, so one that a request left behind never leads to another's file.
 type descriptors struct {
 	open   map[int]descriptor
-	owners map[op.Task]bool
 	issued int
 }
 
 func (d *descriptors) add(file *vfs.File, owner op.Task) int {
 	if d.open == nil {
 		d.open = map[int]descriptor{}
-		d.owners = map[op.Task]bool{}
 	}
 	number := firstDescriptor + d.issued
 	d.issued++
-	d.open[number] = descriptor{file, owner}
-	if !d.owners[owner] {
-		d.owners[owner] = true
-		owner.Defer(func() { d.closeAllOf(owner) })
-	}
+	d.open[number] = descriptor{file, owner.Own(func() { d.close(number) })}
 	return number
 }
 
 func (d *descriptors) close(number int) {
+	d.open[number].disown()
 	d.open[number].file.Close()
 	delete(d.open, number)
-}
-
-func (d *descriptors) closeAllOf(owner op.Task) {
-	delete(d.owners, owner)
-	for number, held := range d.open {
-		if held.owner == owner {
-			d.close(number)
-		}
-	}
 }
 
 // registerOnFile adds an op whose first argument is a descriptor.

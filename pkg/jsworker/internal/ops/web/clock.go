@@ -9,13 +9,11 @@ import (
 // A finer clock would make it easier to time the processor's caches.
 const clockResolution = 100 * time.Microsecond
 
-var timeOrigin = op.Local[time.Time]{New: func(*op.Program) time.Time { return time.Now() }}
-
 func init() {
 	op.Register("clock.now", func(c *op.Call) (any, error) {
-		return float64(time.Since(timeOrigin.Get(c)).Truncate(clockResolution).Microseconds()) / 1000, nil
+		return float64(time.Since(c.Realm.Started).Truncate(clockResolution).Microseconds()) / 1000, nil
 	})
 	op.Register("clock.origin", func(c *op.Call) (any, error) {
-		return float64(timeOrigin.Get(c).Truncate(clockResolution).UnixMicro()) / 1000, nil
+		return float64(c.Realm.Started.Truncate(clockResolution).UnixMicro()) / 1000, nil
 	})
 }

@@ -28,16 +28,24 @@ type codec interface {
 	close()
 }
 
+type ownedCodec struct {
+	codec
+	disown func()
+}
+
 // codecTable is an isolate's open codecs.
 type codecTable struct {
-	open   map[int]codec
+	open   map[int]ownedCodec
 	lastID int
 }
 
-var codecs = op.Local[*codecTable]{New: func(*op.Program) *codecTable { return &codecTable{open: map[int]codec{}} }}
+var codecs = op.Local[*codecTable]{New: func(*op.Program) *codecTable {
+	return &codecTable{open: map[int]ownedCodec{}}
+}}
 
 func (t *codecTable) remove(id int) {
-	if found := t.open[id]; found != nil {
+	if found, ok := t.open[id]; ok {
+		found.disown()
 		found.close()
 		delete(t.open, id)
 	}
@@ -81,8 +89,7 @@ func openCodec(c *op.Call) (any, error) {
 	}
 	table.lastID++
 	id := table.lastID
-	table.open[id] = opened
-	c.Task.Defer(func() { table.remove(id) })
+	table.open[id] = ownedCodec{opened, c.Task.Own(func() { table.remove(id) })}
 	return id, nil
 }
 
@@ -90,8 +97,8 @@ func openCodec(c *op.Call) (any, error) {
 func stepCodec(c *op.Call) (any, error) {
 	table := codecs.Get(c)
 	id := c.Int(0)
-	found := table.open[id]
-	if found == nil {
+	found, ok := table.open[id]
+	if !ok {
 		return nil, op.Errorf(
 			"TypeError",
 			"The compression stream is closed, or the request that first used it has ended",

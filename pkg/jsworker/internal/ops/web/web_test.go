@@ -18,7 +18,10 @@ import (
 
 type task struct{ cleanups []func() }
 
-func (t *task) Defer(cleanup func()) { t.cleanups = append(t.cleanups, cleanup) }
+func (t *task) Own(release func()) func() {
+	t.cleanups = append(t.cleanups, release)
+	return func() {}
+}
 
 func newCall(args ...any) *op.Call {
 	call := &op.Call{Task: &task{}, Realm: &op.Realm{}}

@@ -2,10 +2,11 @@
 import { describeThrown } from "./format";
 import { op } from "./ops";
 import { beginEvent, beginTask, type Task } from "./task";
-import { reportRejections, reportUncaught, runner } from "./uncaught";
+import { afterMicrotasks, runTicks } from "./ticks";
+import { reportUncaught, runner } from "./uncaught";
 
 // The same as eventKind in the worker.
-const REJECTIONS = 0;
+const AFTER_MICROTASKS = 0;
 const PREPARE = 1;
 const START = 2;
 const SETTLE = 3;
@@ -35,7 +36,7 @@ function start(task: Task, head: string, body: Uint8Array<ArrayBuffer> | undefin
 export function dispatch(kind: number, id: number, a: unknown, b: unknown, c: unknown): void {
   if (kind === START) return start(beginTask(id), a as string, b as Uint8Array<ArrayBuffer> | undefined);
   if (kind === PREPARE) return void prepare(beginTask(id));
-  if (kind === REJECTIONS) return reportRejections();
+  if (kind === AFTER_MICROTASKS) return afterMicrotasks();
   const task = beginEvent(id);
   if (!task) return;
   try {
@@ -46,4 +47,5 @@ export function dispatch(kind: number, id: number, a: unknown, b: unknown, c: un
   } catch (error) {
     reportUncaught(error, task);
   }
+  runTicks();
 }

@@ -21,6 +21,8 @@ export interface Native {
   taskId(): number;
   contextValue(): unknown;
   setContext(taskId: number, value: unknown): void;
+  /** Asks for one more call of `dispatch` in this event, once no microtask is left. */
+  callAfterMicrotasks(): void;
   /** The state is 0 for pending, 1 for fulfilled and 2 for rejected. */
   promiseState(value: unknown): [state: 0 | 1 | 2, result: unknown] | undefined;
 }

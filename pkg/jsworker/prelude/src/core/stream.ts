@@ -1,6 +1,6 @@
 // Streams of messages with the host. The other side is a jshost.Service, or a jshost.Task.
 import { op } from "./ops";
-import { asyncOp, currentTask, type Task } from "./task";
+import { asyncOp, contextValue, currentTask, type OwnedStream, runAs, type Task } from "./task";
 
 export type Message = string | ArrayBufferLike | ArrayBufferView;
 
@@ -14,8 +14,16 @@ const close = op<(id: number) => void>("stream.close");
 const drained = asyncOp<(id: number) => Promise<void>>("stream.drained");
 const read = asyncOp<(id: number, asText: boolean) => Promise<Uint8Array | string | null>>("stream.read");
 
-export class HostStream {
-  constructor(private readonly id: number) {}
+export class HostStream implements OwnedStream {
+  reading = false;
+  /** Called if the stream is closed for its user, as when its task hits a limit. It must not call user code. */
+  onlost: ((why: string) => void) | undefined = undefined;
+  private closed = false;
+
+  constructor(
+    private readonly id: number,
+    private readonly task: Task,
+  ) {}
 
   /**
    * Sends `message` then `more` as one message; strings go as UTF-8. After false, await
@@ -26,7 +34,7 @@ export class HostStream {
   }
 
   drained(): Promise<void> {
-    return drained(this.id);
+    return this.wait(() => drained(this.id));
   }
 
   /** Tells the host that nothing more will be written. */
@@ -36,26 +44,52 @@ export class HostStream {
 
   /** Resolves to the next message, or null after the last. One read at a time. */
   read(): Promise<Uint8Array<ArrayBuffer> | null> {
-    return read(this.id, false) as Promise<Uint8Array<ArrayBuffer> | null>;
+    return this.receive(false) as Promise<Uint8Array<ArrayBuffer> | null>;
   }
 
   readText(): Promise<string | null> {
-    return read(this.id, true) as Promise<string | null>;
+    return this.receive(true) as Promise<string | null>;
   }
 
-  /** Abandons the stream, and rejects a read in progress. Call it when done; the end of the task does too. */
+  /** Abandons the stream, and rejects a read in progress. Call it when done. */
   close(): void {
+    this.closed = true;
+    this.task.owner.removeStream(this);
     close(this.id);
+  }
+
+  lose(why: string): void {
+    this.onlost?.(why);
+    this.close();
+  }
+
+  private receive(asText: boolean): Promise<unknown> {
+    const message = this.wait(() => read(this.id, asText));
+    if (this.id === this.task.id || this.closed) return message;
+    const done = (): void => void (this.reading = false);
+    this.reading = true;
+    this.task.owner.addStream(this);
+    message.then(done, done);
+    return message;
+  }
+
+  /** A wait belongs to the stream's task, so that a shared stream is not stuck when another of its users is lost. */
+  private wait<T>(start: () => Promise<T>): Promise<T> {
+    const { owner } = this.task;
+    return owner.ended || owner === currentTask() ? start() : runAs(owner, contextValue(), start);
   }
 }
 
 /** Calls a host service, on behalf of the current task. The header is limited to 1 MiB. */
 export function openStream(service: string, header: Message): HostStream {
-  if (currentTask().ended) throw new Error(`${service} is not possible after the request has ended`);
-  return new HostStream(open(service, header));
+  const task = currentTask();
+  if (task.ended) throw new Error(`${service} is not possible after the request has ended`);
+  const stream = new HostStream(open(service, header), task);
+  task.addStream(stream);
+  return stream;
 }
 
 /** The stream between a task and whoever started it. End it with `task.finish`. */
 export function taskStream(task: Task): HostStream {
-  return new HostStream(task.id);
+  return new HostStream(task.id, task);
 }

@@ -1,5 +1,6 @@
-// A task is one script run, request or invocation. It owns its timers, ops and streams,
-// and when it ends they are dropped: their callbacks never run and their promises never settle.
+// A task is one script run, request or invocation. It owns its timers, ops and streams. When a request finishes, they
+// pass to the isolate's root task, as background work. When a task ends in any other way they are lost: their
+// callbacks never run and their promises never settle.
 import { native, type OpArgument } from "./native";
 import { op } from "./ops";
 
@@ -8,9 +9,19 @@ export interface Waiter {
   /** Whether it keeps a script running. */
   held: boolean;
   settle(ok: boolean, value: unknown): void;
+  /** Called in place of `settle` if it is lost. It must not call user code. */
+  lose?(): void;
 }
 
-const finishTask = op<(id: number, message?: OpArgument, more?: OpArgument) => void>("task.finish");
+/** A task's stream to a host service. */
+export interface OwnedStream {
+  /** Whether something waits for the host's next message. */
+  reading: boolean;
+  /** Closes it for its user, and says why. It must not call user code. */
+  lose(why: string): void;
+}
+
+const finishTask = op<(id: number, message?: OpArgument, more?: OpArgument) => boolean>("task.finish");
 const failTask = op<(id: number, message: string) => void>("task.fail");
 const watchTurns = op<(id: number) => void>("task.watchTurns");
 const pauseClock = op<(id: number, paused: boolean) => void>("task.pauseClock");
@@ -18,34 +29,48 @@ const pauseClock = op<(id: number, paused: boolean) => void>("task.pauseClock");
 /** The id of an isolate's own task, in which a runner's `prepare` runs. It lasts as long as the isolate. */
 export const ROOT_TASK = 1;
 
+/** How many streams background work may have. Most of those past this have only been forgotten. */
+const MAX_BACKGROUND_STREAMS = 128;
+
 const tasks = new Map<number, Task>();
 let eventTask: Task | undefined;
+let root: Task | undefined;
+/** Whether the program has loaded, so that what the root task does is background work. */
+let loaded = false;
 let lastWaiter = 0;
 
 export class Task {
   /** Names the task in logs. */
   label = "";
   ended = false;
+  /** It has ended, and the root task has not taken over its work. */
+  lost = false;
   /** Called if the host closes the task's stream. Without it, that ends the task. */
   oncancel: (() => void) | undefined = undefined;
   /** How many held waiters it has. With none, nothing more of its own will happen. */
   holds = 0;
   onturn: (() => void) | undefined = undefined;
-  /** Told of held waiters that are left when it finishes, and of each timer or op that is started after its end. */
-  ondropped: ((task: Task, count: number) => void) | undefined = undefined;
   private waiters: Map<number, Waiter> | undefined = undefined;
+  /** The one that was used last comes last. */
+  private streams: Set<OwnedStream> | undefined = undefined;
   private cleanups: (() => void)[] | undefined = undefined;
 
   constructor(readonly id: number) {
     tasks.set(id, this);
+    if (id === ROOT_TASK) root = tasks.get(id);
+  }
+
+  /** The task that has this one's timers, ops and streams. */
+  get owner(): Task {
+    return this.ended && !this.lost ? rootTask() : this;
   }
 
   /** Ends the task, after what it has written. A last message may go with it: `message` then `more`, joined. */
   finish(message?: OpArgument, more?: OpArgument): void {
     if (this.ended) return;
-    if (this.holds > 0) this.ondropped?.(this, this.holds);
-    finishTask(this.id, message, more);
-    this.release();
+    const handedOver = finishTask(this.id, message, more);
+    if (handedOver) this.handOver();
+    else this.release();
   }
 
   /** Ends the task with a failure whose code is "exception". */
@@ -93,30 +118,80 @@ export class Task {
     this.holds += held ? 1 : -1;
   }
 
-  /** Forgets a task that the worker has ended. */
+  /** Adds a stream, or notes that it was used. */
+  addStream(stream: OwnedStream): void {
+    this.streams?.delete(stream);
+    (this.streams ??= new Set()).add(stream);
+    if (this === root && this.streams.size > MAX_BACKGROUND_STREAMS && loaded) this.dropStream(this.streams, stream);
+  }
+
+  removeStream(stream: OwnedStream): void {
+    this.streams?.delete(stream);
+  }
+
+  /** Closes the stream that is least likely to be missed, such as a body that nobody reads. */
+  private dropStream(streams: Set<OwnedStream>, added: OwnedStream): void {
+    const others = [...streams].filter((stream) => stream !== added);
+    const dropped = others.find((stream) => !stream.reading) ?? others[0];
+    streams.delete(dropped);
+    dropped.lose(`more than ${MAX_BACKGROUND_STREAMS} calls were left open outside any request`);
+  }
+
+  private handOver(): void {
+    const { waiters, streams } = this;
+    const heir = rootTask();
+    heir.holds += this.holds;
+    if (waiters) for (const [id, waiter] of waiters) (heir.waiters ??= new Map()).set(id, waiter);
+    this.end();
+    if (streams) for (const stream of streams) heir.addStream(stream);
+  }
+
+  /** Forgets a task that the worker has ended, and all its work. */
   release(): void {
+    const { waiters, streams } = this;
+    this.lost = true;
+    this.end();
+    if (waiters) for (const waiter of waiters.values()) waiter.lose?.();
+    if (streams) for (const stream of streams) stream.lose("the request that opened it failed or hit a limit");
+  }
+
+  private end(): void {
     this.ended = true;
     tasks.delete(this.id);
     const cleanups = this.cleanups;
-    this.waiters = this.cleanups = this.oncancel = this.onturn = undefined;
+    this.waiters = this.streams = this.cleanups = this.oncancel = this.onturn = undefined;
     if (cleanups) for (const cleanup of cleanups) cleanup();
   }
 }
 
+/** The task that loads the program, and then runs its background work. */
+export function rootTask(): Task {
+  return root as Task;
+}
+
 /** Finds the task that an event is for. */
 export function beginEvent(id: number): Task | undefined {
-  return (eventTask = tasks.get(id));
+  const task = tasks.get(id);
+  eventTask = task ?? root;
+  return task;
 }
 
 export function beginTask(id: number): Task {
+  loaded = id !== ROOT_TASK;
   return (eventTask = new Task(id));
 }
 
 /**
- * The task that the running code belongs to, across `await`. Code of a task that has
- * ended belongs to the task whose event woke it. Check `ended`: that one may be over too.
+ * The task that the running code belongs to, across `await`. Code of a task that has ended is background work,
+ * except in the rest of the event in which that task was lost. Check `ended`: the result may be over too.
  */
 export function currentTask(): Task {
+  const event = eventTask as Task;
+  return tasks.get(native.taskId()) ?? (event.lost || rootTask().lost ? event : rootTask());
+}
+
+/** The task to name in a log: the running code's own, or else the one whose event woke it. */
+export function blamedTask(): Task {
   return tasks.get(native.taskId()) ?? (eventTask as Task);
 }
 
@@ -125,6 +200,18 @@ export const contextValue = native.contextValue;
 
 export function setContextValue(value: unknown): void {
   native.setContext(native.taskId(), value);
+}
+
+/** Runs code, and whatever that starts, in a task and with a context value. */
+export function runAs<T>(task: Task, value: unknown, run: () => T): T {
+  const outerId = native.taskId();
+  const outerValue = native.contextValue();
+  native.setContext(task.id, value);
+  try {
+    return run();
+  } finally {
+    native.setContext(outerId, outerValue);
+  }
 }
 
 const pendingOps = new WeakMap<Promise<unknown>, [Task, number]>();
@@ -136,7 +223,7 @@ export function asyncOp<Signature extends (...args: never[]) => Promise<unknown>
     const task = currentTask();
     let id = 0;
     const promise = new Promise((resolve, reject) => {
-      if (task.ended) return task.ondropped?.(task, 1);
+      if (task.ended) return;
       id = task.addWaiter({ held: true, settle: (ok, value) => (ok ? resolve(value) : reject(value)) });
       try {
         start(id, ...args);
@@ -154,5 +241,5 @@ export function asyncOp<Signature extends (...args: never[]) => Promise<unknown>
 /** Says whether the very promise that an asyncOp returned keeps a script running, as Node's ref and unref do. */
 export function setHeld(promise: Promise<unknown>, held: boolean): void {
   const pending = pendingOps.get(promise);
-  pending?.[0].setHeld(pending[1], held);
+  pending?.[0].owner.setHeld(pending[1], held);
 }

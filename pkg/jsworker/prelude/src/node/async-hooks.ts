@@ -1,9 +1,11 @@
-// node:async_hooks. The context value that follows running code maps each storage to its store, and is
-// never changed in place.
+// node:async_hooks. The context value that follows running code maps each storage to its store, and only
+// `disable` changes it in place.
 import { contextValue, setContextValue } from "../core/task";
 import { type Callback, checkFunction, unsupported } from "./errors";
 
 type Stores = ReadonlyMap<object, unknown> | undefined;
+
+const DISPOSE = (Symbol as unknown as { dispose: symbol }).dispose;
 
 const currentStores = (): Stores => contextValue() as Stores;
 
@@ -20,8 +22,6 @@ function runWith<T>(stores: Stores, run: () => T): T {
 export class AsyncLocalStorage {
   readonly name: string;
   readonly #defaultValue: unknown;
-  /** `disable` replaces it, which orphans the stores of every context. */
-  #key = {};
 
   constructor(options?: { name?: string; defaultValue?: unknown }) {
     this.name = options?.name ?? "";
@@ -38,11 +38,29 @@ export class AsyncLocalStorage {
 
   getStore(): unknown {
     const stores = currentStores();
-    return stores?.has(this.#key) ? stores.get(this.#key) : this.#defaultValue;
+    return stores?.has(this) ? stores.get(this) : this.#defaultValue;
   }
 
   run(store: unknown, callback: Callback, ...args: unknown[]): unknown {
-    return runWith(new Map(currentStores()).set(this.#key, store), () => callback(...args));
+    const outer = this.getStore();
+    this.enterWith(store);
+    try {
+      return callback(...args);
+    } finally {
+      // Only its own store is put back: what the callback entered in another storage stays.
+      this.enterWith(outer);
+    }
+  }
+
+  withScope(store: unknown): object {
+    const outer = this.getStore();
+    let open = true;
+    const dispose = (): void => {
+      if (open) this.enterWith(outer);
+      open = false;
+    };
+    this.enterWith(store);
+    return { dispose, [DISPOSE]: dispose };
   }
 
   exit(callback: Callback, ...args: unknown[]): unknown {
@@ -50,11 +68,12 @@ export class AsyncLocalStorage {
   }
 
   enterWith(store: unknown): void {
-    setContextValue(new Map(currentStores()).set(this.#key, store));
+    setContextValue(new Map(currentStores()).set(this, store));
   }
 
+  /** As in Node, this forgets the store in the current context and in those that share it. */
   disable(): void {
-    this.#key = {};
+    (currentStores() as Map<object, unknown> | undefined)?.delete(this);
   }
 }
 

@@ -1,6 +1,7 @@
 // A TCP connection that the host holds. The other side is internal/js/netservice/tcp.go.
+import { inBackground } from "../core/background";
 import { type HostStream, openStream } from "../core/stream";
-import { currentTask, setHeld } from "../core/task";
+import { contextValue, currentTask, runAs, setHeld } from "../core/task";
 import { decodeUtf8 } from "../web/encoding";
 import { coded } from "./errors";
 import { nextTick } from "./later";
@@ -36,6 +37,9 @@ export interface Owner {
 export class Connection {
   readonly #stream: HostStream;
   readonly #task = currentTask();
+  readonly #context = contextValue();
+  /** Why it was closed for its owner, if it was. */
+  #loss: Error | undefined;
   #pending: Promise<unknown> | undefined;
   #held = true;
   #closed = false;
@@ -48,11 +52,22 @@ export class Connection {
     family: number,
   ) {
     this.#stream = openStream("tcp", JSON.stringify({ host, port, family }));
+    this.#stream.onlost = (why) => {
+      this.#closed = true;
+      this.#loss = coded("ECONNRESET", `The socket was closed, because ${why}`);
+      // A pool that holds it must hear of this, or it would hand it out again.
+      inBackground(() => this.owner.failed(this.#loss));
+    };
     this.resume();
   }
 
   resume(): void {
     if (this.#pending || this.#closed) return;
+    // Its events are those of the task that opened it, whichever asks for more.
+    runAs(this.#task, this.#context, () => this.#read());
+  }
+
+  #read(): void {
     this.#pending = this.#stream.read();
     setHeld(this.#pending, this.#held);
     (this.#pending as Promise<Uint8Array | null>).then(
@@ -86,9 +101,7 @@ export class Connection {
   }
 
   async write(data: Uint8Array): Promise<void> {
-    if (this.#task.ended) {
-      throw coded("EPIPE", "The socket was closed when the request that opened it ended; connect in each request");
-    }
+    if (this.#loss) throw this.#loss;
     for (let offset = 0; offset < data.length; offset += PIECE) {
       if (!this.#stream.write(DATA, data.subarray(offset, offset + PIECE))) await this.#stream.drained();
     }

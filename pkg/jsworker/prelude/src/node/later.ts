@@ -1,12 +1,12 @@
 // When callbacks run.
-import { Timer, timerGlobals } from "../core/timers";
+import { queueTick } from "../core/ticks";
+import { Timer } from "../core/timers";
 import { type Callback, checkFunction } from "./errors";
 
 export const PROMISIFIED = Symbol.for("nodejs.util.promisify.custom");
 
 export function nextTick(callback: unknown, ...args: unknown[]): void {
-  const run = checkFunction(callback);
-  timerGlobals.queueMicrotask(() => run(...args));
+  queueTick(checkFunction(callback), args);
 }
 
 /** Runs a callback in a later turn, as the end of real I/O would. */

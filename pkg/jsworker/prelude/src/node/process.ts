@@ -3,7 +3,7 @@ import { mutable } from "../core/harden";
 import { load } from "../core/native";
 import { type Level, writeLine, writeRaw } from "../core/output";
 import { settings } from "../core/program";
-import { interceptUncaught, runner } from "../core/uncaught";
+import { interceptUncaught, runner, watchLateHandlers } from "../core/uncaught";
 import { onNormalEnd } from "../runners/script";
 import { now } from "../web/clock";
 import { codecOf, utf8 } from "./codecs";
@@ -153,11 +153,15 @@ for (const [key, initial] of Object.entries(new EventEmitter())) {
 }
 Object.defineProperty(process, Symbol.toStringTag, { value: "process" });
 
-onNormalEnd(announceExit);
-interceptUncaught(
-  (error, promise) =>
-    (promise !== undefined && process.emit("unhandledRejection", error, promise)) ||
-    process.emit("uncaughtException", error, promise ? "unhandledRejection" : "uncaughtException"),
-);
+function emitUncaught(error: unknown, promise: Promise<unknown> | undefined): boolean {
+  if (promise !== undefined && process.emit("unhandledRejection", error, promise)) return true;
+  const origin = promise ? "unhandledRejection" : "uncaughtException";
+  process.emit("uncaughtExceptionMonitor", error, origin);
+  return process.emit("uncaughtException", error, origin);
+}
+
+onNormalEnd({ beforeExit: () => process.emit("beforeExit", exitCode ?? 0), status: announceExit });
+interceptUncaught(emitUncaught);
+watchLateHandlers((promise) => process.emit("rejectionHandled", promise));
 
 export default process;

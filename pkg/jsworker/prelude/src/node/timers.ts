@@ -1,96 +1,83 @@
-// node:timers and node:timers/promises. Unlike the globals, these return objects with `ref` and `unref`.
-import { timerGlobals, timerOf } from "../core/timers";
+// node:timers, whose functions are the global ones, and node:timers/promises.
+import { timerGlobals } from "../core/timers";
 import type { AbortSignal } from "../web/abort";
-import { aborted } from "./errors";
-import { PROMISIFIED } from "./later";
+import { aborted, invalidType } from "./errors";
 
-type Start = (callback: unknown, ...rest: unknown[]) => number;
 type Options = { signal?: AbortSignal; ref?: boolean };
 
-const { clearTimeout, clearInterval, clearImmediate } = timerGlobals;
+const { setTimeout, setInterval, setImmediate, clearTimeout, clearInterval, clearImmediate } = timerGlobals;
 
-class Timeout {
-  readonly #start: () => number;
-  #number: number;
-  #held = true;
-
-  constructor(start: () => number) {
-    this.#start = start;
-    this.#number = start();
+function checkOptions(delay: unknown, options: Options): Options {
+  if (delay !== undefined && typeof delay !== "number") throw invalidType("delay", "of type number", delay);
+  if (typeof options !== "object" || options === null) throw invalidType("options", "of type object", options);
+  const { signal, ref = true } = options;
+  if (signal !== undefined && (typeof signal !== "object" || signal === null || !("aborted" in signal))) {
+    throw invalidType("options.signal", "an instance of AbortSignal", signal);
   }
-
-  ref(): this {
-    return this.#hold(true);
-  }
-
-  unref(): this {
-    return this.#hold(false);
-  }
-
-  hasRef(): boolean {
-    return this.#held;
-  }
-
-  refresh(): this {
-    this.close();
-    this.#number = this.#start();
-    return this.#hold(this.#held);
-  }
-
-  close(): this {
-    clearTimeout(this.#number);
-    return this;
-  }
-
-  [Symbol.toPrimitive](): number {
-    return this.#number;
-  }
-
-  #hold(held: boolean): this {
-    this.#held = held;
-    timerOf(this.#number)?.setHeld(held);
-    return this;
-  }
+  if (typeof ref !== "boolean") throw invalidType("options.ref", "of type boolean", ref);
+  if (signal?.aborted) throw aborted(signal.reason);
+  return { signal, ref };
 }
 
-function wait(start: Start, delay: unknown, value: unknown, { signal, ref = true }: Options = {}): Promise<unknown> {
+function wait(
+  start: (callback: () => void, delay: unknown) => { unref(): unknown },
+  clear: (handle: unknown) => void,
+  delay: unknown,
+  value: unknown,
+  options: Options = {},
+): Promise<unknown> {
   return new Promise((resolve, reject) => {
-    if (signal?.aborted) throw aborted(signal.reason);
-    const cancel = (): void => (clearTimeout(number), reject(aborted(signal?.reason)));
-    const number = start(() => (signal?.removeEventListener("abort", cancel), resolve(value)), delay);
-    signal?.addEventListener("abort", cancel);
-    timerOf(number)?.setHeld(ref);
+    const { signal, ref } = checkOptions(delay, options);
+    const cancel = (): void => {
+      clear(handle);
+      reject(aborted(signal?.reason));
+    };
+    const handle = start(() => {
+      signal?.removeEventListener("abort", cancel);
+      resolve(value);
+    }, delay);
+    signal?.addEventListener("abort", cancel, { once: true });
+    if (!ref) handle.unref();
   });
+}
+
+/** The interval runs on while its reader is busy, and no turn is missed. */
+async function* repeat(delay?: unknown, value?: unknown, options: Options = {}): AsyncGenerator<unknown> {
+  const { signal, ref } = checkOptions(delay, options);
+  let due = 0;
+  let wake = (): void => {};
+  const handle = setInterval(() => {
+    due++;
+    wake();
+  }, delay);
+  const cancel = (): void => {
+    clearInterval(handle);
+    wake();
+  };
+  signal?.addEventListener("abort", cancel, { once: true });
+  if (!ref) handle.unref();
+  try {
+    while (!signal?.aborted) {
+      if (due === 0) await new Promise<void>((resolve) => (wake = resolve));
+      for (; due > 0; due--) yield value;
+    }
+    throw aborted(signal.reason);
+  } finally {
+    clearInterval(handle);
+    signal?.removeEventListener("abort", cancel);
+  }
 }
 
 export const promises = {
   setTimeout: (delay?: unknown, value?: unknown, options?: Options): Promise<unknown> =>
-    wait(timerGlobals.setTimeout, delay, value, options),
+    wait(setTimeout, clearTimeout, delay, value, options),
   setImmediate: (value?: unknown, options?: Options): Promise<unknown> =>
-    wait(timerGlobals.setImmediate, undefined, value, options),
-  async *setInterval(delay?: unknown, value?: unknown, options?: Options): AsyncGenerator<unknown> {
-    for (;;) yield await promises.setTimeout(delay, value, options);
-  },
+    wait(setImmediate, clearImmediate, undefined, value, options),
+  setInterval: repeat,
   scheduler: {
     wait: (delay?: unknown, options?: Options): Promise<unknown> => promises.setTimeout(delay, undefined, options),
     yield: (): Promise<unknown> => promises.setImmediate(),
   },
 };
 
-const handled =
-  (start: Start) =>
-  (callback: unknown, ...rest: unknown[]): Timeout =>
-    new Timeout(() => start(callback, ...rest));
-
-export const setTimeout = Object.assign(handled(timerGlobals.setTimeout), { [PROMISIFIED]: promises.setTimeout });
-export type { Timeout };
-
-export default {
-  setTimeout,
-  setInterval: handled(timerGlobals.setInterval),
-  setImmediate: Object.assign(handled(timerGlobals.setImmediate), { [PROMISIFIED]: promises.setImmediate }),
-  clearTimeout,
-  clearInterval,
-  clearImmediate,
-  promises,
-};
+export default { setTimeout, setInterval, setImmediate, clearTimeout, clearInterval, clearImmediate, promises };

@@ -2,7 +2,6 @@
 import { format } from "../core/format";
 import { load } from "../core/native";
 import { writeLine } from "../core/output";
-import { timerGlobals } from "../core/timers";
 import * as brands from "../inspect/brands";
 import { inspect, type InspectOptions } from "../inspect/inspect";
 import { colors, paint, stripControls } from "../inspect/text";
@@ -13,7 +12,6 @@ import { type Callback, checkFunction, coded, invalidType, invalidValue, unsuppo
 import { PROMISIFIED, settleInto } from "./later";
 import { MIMEParams, MIMEType } from "./mime-type";
 import type * as processUnit from "./process";
-import type * as timersUnit from "./timers";
 
 const TYPED_ARRAYS =
   "Int8 Uint8 Uint8Clamped Int16 Uint16 Int32 Uint32 Float16 Float32 Float64 BigInt64 BigUint64".split(" ");
@@ -41,9 +39,6 @@ function promisify(original: unknown): Callback {
   const run = checkFunction(original, "original");
   const custom = (run as unknown as Record<symbol, Callback | undefined>)[PROMISIFIED];
   if (custom) return custom;
-  for (const name of ["setTimeout", "setImmediate"] as const) {
-    if (original === timerGlobals[name]) return load<typeof timersUnit>("node/timers").promises[name] as Callback;
-  }
   function promisified(this: unknown, ...args: unknown[]): Promise<unknown> {
     return new Promise((resolve, reject) => {
       run.call(this, ...args, (error: unknown, value: unknown) => (error ? reject(error) : resolve(value)));

@@ -3,6 +3,7 @@ import { describeThrown } from "../core/format";
 import { writeLine } from "../core/output";
 import { importEntry, settings } from "../core/program";
 import type { Task } from "../core/task";
+import { runTicks } from "../core/ticks";
 import { Exchange, type Handler } from "../serve/exchange";
 import { awaitRegistration, handlerOf, registeredHandler } from "../serve/handlers";
 
@@ -47,6 +48,7 @@ export function start(task: Task, head: string, body: Uint8Array<ArrayBuffer> | 
   const handler = handlers.get(exchange.entry) ?? (exchange.entry ? undefined : registeredHandler());
   if (handler) exchange.run(handler);
   else exchange.sendError(503, `no handler registered for context '0' function '${settings().name}'`);
+  runTicks();
 }
 
 export function uncaught(error: unknown, task: Task, rejection: boolean): void {

@@ -3,14 +3,21 @@ import { describeThrown } from "../core/format";
 import { writeLine } from "../core/output";
 import { importEntry } from "../core/program";
 import { currentTask, type Task } from "../core/task";
+import { whenQuiet } from "../core/ticks";
 
 const UNCAUGHT = 1;
 
-let statusAtEnd: () => number = () => 0;
+/** How `process` has a say in a normal end. */
+interface Ending {
+  /** Called each time that nothing is left to wait for. It may start more. */
+  beforeExit(): void;
+  status(): number;
+}
 
-/** Lets `process.exitCode` and the `exit` event have a say in a normal end. */
-export function onNormalEnd(status: () => number): void {
-  statusAtEnd = status;
+let ending: Ending | undefined;
+
+export function onNormalEnd(given: Ending): void {
+  ending = given;
 }
 
 export function start(task: Task): void {
@@ -19,11 +26,16 @@ export function start(task: Task): void {
     () => (evaluated = true),
     (error: unknown) => uncaught(error, task, false),
   );
-  task.afterEachTurn(() => {
+  const endIfIdle = (): void => {
     if (task.holds > 0) return;
-    if (evaluated) return exit(statusAtEnd());
+    if (evaluated) return exit(ending?.status() ?? 0);
     writeLine("error", "Uncaught: a top-level await never resolved, and nothing is left to wait for");
     exit(UNCAUGHT);
+  };
+  task.afterEachTurn(() => {
+    if (task.holds > 0) return;
+    whenQuiet(endIfIdle);
+    ending?.beforeExit();
   });
 }
 

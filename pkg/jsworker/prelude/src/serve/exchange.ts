@@ -2,12 +2,11 @@
 import { describeThrown } from "../core/format";
 import { writeLine } from "../core/output";
 import { type HostStream, taskStream } from "../core/stream";
-import type { Task } from "../core/task";
+import { runAs, type Task } from "../core/task";
 import { Timer } from "../core/timers";
 import { type ByteSource, sourceOfWhole } from "../web/payload";
 import { abortRequest, incomingRequest, type Request } from "../web/request";
 import { isResponse, type Response, takeResponse } from "../web/response";
-import { logDroppedWork } from "./dropped";
 import { toResponse } from "./values";
 import { web } from "./web";
 
@@ -74,7 +73,6 @@ export class Exchange {
       content,
     );
     task.oncancel = () => this.leave();
-    task.ondropped = logDroppedWork;
   }
 
   run(handler: Handler): void {
@@ -88,7 +86,6 @@ export class Exchange {
   }
 
   waitUntil(promise: unknown): void {
-    if (this.task.ended) throw new TypeError("waitUntil is not possible after the request has ended");
     this.pending++;
     void Promise.resolve(promise)
       .catch((error: unknown) => writeLine("error", `Uncaught (in waitUntil) ${describeThrown(error)}`, this.task))
@@ -159,7 +156,7 @@ export class Exchange {
     this.task.oncancel = () => {};
     this.onanswered?.();
     // A turn of the event loop lets listeners and a stream's cancel run, and call waitUntil.
-    void new Timer(() => this.release(), 0);
+    runAs(this.task, undefined, () => new Timer(() => this.release(), 0));
   }
 
   private release(): void {

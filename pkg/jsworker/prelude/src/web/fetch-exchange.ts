@@ -1,7 +1,6 @@
 // One HTTP request and its response, made by the host. The other side is internal/js/netservice/fetch.go.
 import { load } from "../core/native";
 import { type HostError, type HostStream, openStream } from "../core/stream";
-import { currentTask, type Task } from "../core/task";
 import type { AbortSignal } from "./abort";
 import type * as abortUnit from "./abort";
 import { type ByteSource, isWhole } from "./payload";
@@ -36,18 +35,6 @@ export function callHost(service: string, request: object): HostStream {
   }
 }
 
-const abortListeners = new WeakMap<Task, Set<() => void>>();
-
-/** Stops listening when the task ends too: the signal may outlive it, and the body may never be read. */
-function listenForAbort(signal: AbortSignal, step: () => void): () => void {
-  const task = currentTask();
-  const stops = abortListeners.get(task) ?? new Set();
-  if (!abortListeners.has(task)) task.defer(() => stops.forEach((each) => each()));
-  const stop = load<typeof abortUnit>("web/abort").onAbort(signal, step);
-  abortListeners.set(task, stops.add(stop));
-  return () => void (stops.delete(stop) && stop());
-}
-
 export class Exchange implements ByteSource {
   readonly #stream: HostStream;
   readonly #stopListening: (() => void) | undefined;
@@ -58,7 +45,10 @@ export class Exchange implements ByteSource {
   constructor({ method, url, headers, body }: Outgoing, signal: AbortSignal | null) {
     const length = isWhole(body) ? (body?.length ?? 0) : -1;
     this.#stream = callHost("fetch", { method, url, headers, length });
-    if (signal) this.#stopListening = listenForAbort(signal, () => this.close(signal.reason));
+    this.#stream.onlost = (why) => this.#lose(why);
+    if (signal) {
+      this.#stopListening = load<typeof abortUnit>("web/abort").onAbort(signal, () => this.close(signal.reason));
+    }
     if (length !== 0) this.#send(body as Uint8Array | ByteSource).catch((error: unknown) => this.close(error));
   }
 
@@ -102,6 +92,12 @@ export class Exchange implements ByteSource {
     this.#stopListening?.();
     this.#stream.close();
     this.#upload?.close(reason);
+  }
+
+  #lose(why: string): void {
+    this.#done = true;
+    this.#failure = { reason: new TypeError(`The fetch was cancelled, because ${why}`) };
+    this.#stopListening?.();
   }
 
   async head(): Promise<Head> {

@@ -1,6 +1,6 @@
 // The WebSocket client. The host holds the connection: see internal/js/netservice/websocket.go.
 import type { HostStream } from "../core/stream";
-import { currentTask, type Task } from "../core/task";
+import { inBackground } from "../core/background";
 import { blobBytes, blobOf, isBlob } from "./blob";
 import { DOMException } from "./dom-exception";
 import { decodeUtf8, encodeUtf8 } from "./encoding";
@@ -42,7 +42,7 @@ interface Closure {
   reason: string;
 }
 
-const opened = new Map<WebSocket, Task>();
+const opened = new Set<WebSocket>();
 
 function toUrl(value: unknown): URL {
   const url = URL.parse(`${value}`);
@@ -79,7 +79,6 @@ export class WebSocket extends EventTarget {
     super();
     const target = toUrl(url);
     const { protocols, headers } = toOptions(options);
-    for (const [socket, task] of opened) if (task.ended) opened.delete(socket);
     if (opened.size >= MAX_OPEN) {
       throw new DOMException(
         `At most ${MAX_OPEN} WebSockets can be open at once; close one first`,
@@ -89,7 +88,12 @@ export class WebSocket extends EventTarget {
     this.#url = target.href;
     if (indexOfName(headers, "user-agent") < 0) headers.push("user-agent", USER_AGENT);
     this.#stream = callHost("websocket", { url: withoutCredentials(target, headers), protocols, headers });
-    opened.set(this, currentTask());
+    opened.add(this);
+    this.#stream.onlost = (why) => {
+      opened.delete(this);
+      const error = new TypeError(`The WebSocket was closed, because ${why}`);
+      inBackground(() => this.#closed({ code: ABNORMAL, reason: "" }, error));
+    };
     this.#run(target.origin).then(
       (closure) => this.#closed(closure, undefined),
       (error: unknown) => this.#closed({ code: ABNORMAL, reason: "" }, networkError(error)),
@@ -119,6 +123,7 @@ export class WebSocket extends EventTarget {
   }
 
   #closed(closure: Closure, error: Error | undefined): void {
+    if (this.#state === CLOSED) return;
     this.#state = CLOSED;
     this.#stream.close();
     opened.delete(this);
@@ -149,7 +154,7 @@ export class WebSocket extends EventTarget {
 
   get readyState(): number {
     // A socket kept in a module's state closes, with no event, when its request ends.
-    return opened.get(this)?.ended === false ? this.#state : CLOSED;
+    return opened.has(this) ? this.#state : CLOSED;
   }
 
   get bufferedAmount(): number {
