@@ -181,9 +181,10 @@ func TestKernelConfinesWorkloads(t *testing.T) {
 		"privileges",
 		h.sh(
 			"box",
-			`id -u; awk '/^(Cap|NoNewPrivs|Seccomp:|SigBlk|SigIgn)/ { print $1 $2 + 0 }' /proc/self/status | xargs`,
+			`id -u; awk '/^(Cap|NoNewPrivs|Seccomp:|SigBlk|SigIgn)/ { sub(/^0+/, "", $2); print $1 $2 }' /proc/self/status |
+				xargs`,
 		),
-		"0\nSigBlk:0 SigIgn:0 CapInh:0 CapPrm:0 CapEff:0 CapBnd:0 CapAmb:0 NoNewPrivs:1 Seccomp:2",
+		"0\nSigBlk: SigIgn: CapInh: CapPrm:a00405fb CapEff:a00405fb CapBnd:a00405fb CapAmb: NoNewPrivs: Seccomp:2",
 	)
 	expect(t, "descriptors", h.ok("exec", "box", "ls", "/proc/self/fd"), "0\n1\n2\n3")
 	expect(

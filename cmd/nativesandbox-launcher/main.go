@@ -66,6 +66,7 @@ func start() (pid int, err error) {
 		Rootless:     plan.Root.Rootless,
 		ShmBytes:     plan.ShmBytes,
 		Capabilities: plan.Capabilities,
+		OneID:        plan.OneID,
 		Unified:      plan.Unified,
 		AgentCgroups: plan.AgentCgroups,
 		WorkCgroups:  plan.WorkCgroups,

@@ -64,20 +64,24 @@ func (s *Service) VisitDir(
 }
 
 // CopyIn copies a host file or tree into a sandbox. The result is valid beside an error.
-func (s *Service) CopyIn(ctx context.Context, who Principal, target Target, hostPath, path string) (Copied, error) {
+func (s *Service) CopyIn(
+	ctx context.Context, who Principal, target Target, hostPath, path string, options ...sandbox.CopyOption,
+) (Copied, error) {
 	var copied Copied
 	err := s.manage(ctx, who, target, func(sb *sandbox.Sandbox) (err error) {
-		copied.Skipped, err = sb.CopyIn(ctx, hostPath, path)
+		copied.Skipped, err = sb.CopyIn(ctx, hostPath, path, options...)
 		return err
 	})
 	return copied, err
 }
 
 // CopyOut copies a sandbox's file or tree to the host. The result is valid beside an error.
-func (s *Service) CopyOut(ctx context.Context, who Principal, target Target, path, hostPath string) (Copied, error) {
+func (s *Service) CopyOut(
+	ctx context.Context, who Principal, target Target, path, hostPath string, options ...sandbox.CopyOption,
+) (Copied, error) {
 	var copied Copied
 	err := s.manage(ctx, who, target, func(sb *sandbox.Sandbox) (err error) {
-		copied.Skipped, err = sb.CopyOut(ctx, path, hostPath)
+		copied.Skipped, err = sb.CopyOut(ctx, path, hostPath, options...)
 		return err
 	})
 	return copied, err

@@ -7,6 +7,7 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
 	"github.com/nativesandbox/nativesandbox/internal/cli/flagset"
 	"github.com/nativesandbox/nativesandbox/internal/cli/printer"
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"github.com/urfave/cli/v2"
 )
 
@@ -20,7 +21,10 @@ func cpCommand() *cli.Command {
 			"   nativesandbox cp ./project/. job:      copies what project holds into /workspace\n" +
 			"   nativesandbox cp job:out/report.txt .\n\n" +
 			"Start a host path that holds a colon with ./ or /.",
-		Flags:  []cli.Flag{flagset.JSON()},
+		Flags: []cli.Flag{
+			flagset.Switch("archive", "keep the user and group ids of each file", "a"),
+			flagset.JSON(),
+		},
 		Action: runCp,
 	}
 }
@@ -53,11 +57,15 @@ func runCp(c *cli.Context) error {
 	}
 	ctx, stop := exit.SignalContext(c)
 	defer stop()
+	var options []sandbox.CopyOption
+	if c.Bool("archive") {
+		options = append(options, sandbox.KeepOwners)
+	}
 	var copied api.Copied
 	if to != "" {
-		copied, err = service.CopyIn(ctx, operator, api.Named(to), source, target)
+		copied, err = service.CopyIn(ctx, operator, api.Named(to), source, target, options...)
 	} else {
-		copied, err = service.CopyOut(ctx, operator, api.Named(from), source, target)
+		copied, err = service.CopyOut(ctx, operator, api.Named(from), source, target, options...)
 	}
 	for _, item := range copied.Skipped {
 		printer.Notef("skipped %s: %s", printer.Escape(item.Path), printer.Escape(item.Reason))

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/nativesandbox/nativesandbox/internal/storage/confined"
+	"github.com/nativesandbox/nativesandbox/internal/storage/rights"
 	"golang.org/x/sys/unix"
 )
 
@@ -19,7 +20,7 @@ func RemoveAll(path string) error {
 	parent, err := os.OpenFile(filepath.Dir(path), unix.O_PATH|unix.O_DIRECTORY, 0)
 	if err == nil {
 		defer parent.Close()
-		err = confined.RemoveAt(context.Background(), parent, filepath.Base(path))
+		err = removeAt(parent, filepath.Base(path))
 	}
 	switch {
 	case err == nil || errors.Is(err, fs.ErrNotExist):
@@ -28,4 +29,14 @@ func RemoveAll(path string) error {
 		return fmt.Errorf("remove %s: something is mounted in it (%w); unmount that and try again", path, err)
 	}
 	return fmt.Errorf("remove %s: %w", path, err)
+}
+
+// removeAt takes the rights of a sandbox's root if the caller needs them, for the files of its other users.
+func removeAt(parent *os.File, name string) error {
+	remove := func() error { return confined.RemoveAt(context.Background(), parent, name) }
+	err := remove()
+	if os.Geteuid() == 0 || !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	return rights.With(rights.Sandbox{Root: rights.Owner{UID: os.Geteuid(), GID: os.Getegid()}}, remove)
 }

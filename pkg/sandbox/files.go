@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -36,11 +37,17 @@ type Skipped struct {
 	Reason string `json:"reason"`
 }
 
+// CopyOption changes what CopyIn or CopyOut does.
+type CopyOption string
+
+// KeepOwners gives each copy the user and group ids that its source has. To the host, that takes root.
+const KeepOwners CopyOption = "keep-owners"
+
 // ReadFile returns what a file of up to 256 MiB holds.
 //
 // Here and in the other file calls, a relative name is beneath /workspace, and
 // links and ".." resolve as in the sandbox and never lead out of it. The calls
-// have the rights of the sandbox's root without any capability, need no program
+// have the rights of the sandbox's root over files of any owner, need no program
 // in the sandbox, and start it if it has stopped. They refuse devices, FIFOs,
 // sockets, /proc and /sys with ErrInvalid, and otherwise fail as package os does.
 func (s *Sandbox) ReadFile(ctx context.Context, name string) (content []byte, err error) {
@@ -146,21 +153,26 @@ func (s *Sandbox) RemoveAll(ctx context.Context, name string) error {
 // CopyIn copies a file or a tree from the host, by the rules of `cp -r`: into
 // name if that is a folder, and else as name. A source that ends in "/." gives
 // its contents. Missing folders are made. Set-id bits are dropped, and special files skipped.
-func (s *Sandbox) CopyIn(ctx context.Context, hostPath, name string) (skipped []Skipped, err error) {
+func (s *Sandbox) CopyIn(
+	ctx context.Context, hostPath, name string, options ...CopyOption,
+) (skipped []Skipped, err error) {
 	source, err := s.m.hostPath(hostPath)
 	if err != nil {
 		return nil, err
 	}
 	err = s.onFiles(ctx, name, writing, func(root confined.Root, target string) (err error) {
-		skipped, err = runCopy(ctx, confined.Copy{From: confined.Host{}, Source: source, To: root, Target: target,
-			Name: copyName(hostPath)})
+		skipped, err = runCopy(ctx, options, confined.Copy{
+			From: confined.Host{}, Source: source, To: root, Target: target, Name: copyName(hostPath),
+		})
 		return err
 	})
 	return skipped, err
 }
 
 // CopyOut is CopyIn the other way. The copy belongs to the caller, and lacks any link that could lead out of it.
-func (s *Sandbox) CopyOut(ctx context.Context, name, hostPath string) (skipped []Skipped, err error) {
+func (s *Sandbox) CopyOut(
+	ctx context.Context, name, hostPath string, options ...CopyOption,
+) (skipped []Skipped, err error) {
 	target, err := s.m.hostPath(hostPath)
 	if err != nil {
 		return nil, err
@@ -169,8 +181,9 @@ func (s *Sandbox) CopyOut(ctx context.Context, name, hostPath string) (skipped [
 		target += "/"
 	}
 	err = s.onFiles(ctx, name, reading, func(root confined.Root, source string) (err error) {
-		skipped, err = runCopy(ctx, confined.Copy{From: root, Source: source, To: confined.Host{}, Target: target,
-			Name: copyName(sandboxPath(name))})
+		skipped, err = runCopy(ctx, options, confined.Copy{
+			From: root, Source: source, To: confined.Host{}, Target: target, Name: copyName(sandboxPath(name)),
+		})
 		return err
 	})
 	return skipped, err
@@ -185,7 +198,8 @@ func copyName(source string) string {
 	return ""
 }
 
-func runCopy(ctx context.Context, copy confined.Copy) ([]Skipped, error) {
+func runCopy(ctx context.Context, options []CopyOption, copy confined.Copy) ([]Skipped, error) {
+	copy.KeepOwners = slices.Contains(options, KeepOwners)
 	left, err := copy.Run(ctx)
 	skipped := []Skipped{}
 	for _, item := range left {

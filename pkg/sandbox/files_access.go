@@ -50,14 +50,19 @@ func (s *Sandbox) onFiles(
 		return err
 	}
 	defer release()
+	root := confined.Root{Dir: dir, UID: owner.UID, GID: owner.GID}
 	if how == writing {
+		root.Maker, err = s.fileMaker(root)
+		if err != nil {
+			return err
+		}
 		done, err := s.build.BeginWrite(ctx)
 		if err != nil {
 			return err
 		}
 		defer done()
 	}
-	return explainFileError(do(confined.Root{Dir: dir, UID: owner.UID, GID: owner.GID}, name))
+	return explainFileError(do(root, name))
 }
 
 func (s *Sandbox) isInWorkspace(name string) bool {

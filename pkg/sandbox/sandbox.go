@@ -23,6 +23,8 @@ type Sandbox struct {
 	build  *build.Build
 	action Action
 	reason string
+
+	fileUser string // owns the files that its calls make; see AsUser
 }
 
 func (m *Manager) handle(rec *records.Record) *Sandbox {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
+	"github.com/nativesandbox/nativesandbox/internal/host/userns"
 	"github.com/nativesandbox/nativesandbox/internal/storage/accounts"
 	"github.com/nativesandbox/nativesandbox/internal/storage/confined"
 	"github.com/nativesandbox/nativesandbox/internal/storage/records"
@@ -22,17 +23,48 @@ type Account struct {
 }
 
 // LookUpUser returns who a command with this Command.User runs as.
-func (s *Sandbox) LookUpUser(ctx context.Context, user string) (Account, error) {
-	user = cmp.Or(user, s.imageUser())
-	var account accounts.Account
-	err := s.onFiles(ctx, "/", reading, func(root confined.Root, _ string) (err error) {
-		account, err = accounts.LookUp(root, user)
+func (s *Sandbox) LookUpUser(ctx context.Context, user string) (account Account, err error) {
+	err = s.onFiles(ctx, "/", reading, func(root confined.Root, _ string) (err error) {
+		account, err = s.account(root, user)
 		return err
 	})
-	return Account(account), err
+	return account, err
 }
 
-func (s *Sandbox) imageUser() string { return "" }
+// AsUser returns a handle whose file calls give new files and folders to a user, written as in Command.User.
+// They still have root's rights, and a file that they replace keeps its owner.
+func (s *Sandbox) AsUser(user string) *Sandbox {
+	other := *s
+	other.fileUser = user
+	return &other
+}
+
+// fileMaker returns who is to own new files.
+func (s *Sandbox) fileMaker(root confined.Root) (confined.Owner, error) {
+	if s.fileUser == "" && s.imageUser() == "" {
+		return confined.Owner{}, nil
+	}
+	account, err := s.account(root, s.fileUser)
+	if err != nil && s.fileUser == "" {
+		return confined.Owner{}, nil // so that a broken /etc/passwd can be mended
+	}
+	return confined.Owner{UID: account.UID, GID: account.GID}, err
+}
+
+// account looks up a user, or else the image's. In a sandbox with one id, root has the
+// image's files, so it stands in for the image's user. No other can be asked for.
+func (s *Sandbox) account(root confined.Root, user string) (Account, error) {
+	account, err := accounts.LookUp(root, cmp.Or(user, s.imageUser()))
+	if err != nil || userns.HasManyIDs() {
+		return Account(account), err
+	}
+	if user != "" && (account.UID != 0 || account.GID != 0) {
+		return Account{}, errorOf(ErrUnsupported, "the sandbox has no user but root, since %w", userns.WhyOneID())
+	}
+	return Account{Name: "root", Home: account.Home, Shell: account.Shell}, nil
+}
+
+func (s *Sandbox) imageUser() string { return s.build.Record.Settings.Image.User }
 
 // commandUser returns a command's ids and its home. Most commands are root's, which has no ids and takes no look.
 func (s *Sandbox) commandUser(ctx context.Context, user string) (ids *agentproto.User, home string, err error) {

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"errors"
 	"syscall"
 	"unsafe"
 
@@ -83,8 +84,9 @@ func (p *forkPlan) dropPrivileges() {
 // splitGroupIDs keeps workloads from setting the agent's resource limits, by which they could stall or kill it.
 // The kernel allows that to whoever has all of its ids, and root can take any one, but none can have two at once.
 func splitGroupIDs() error {
-	if syscall.Getgid() == 0 {
-		return nil // the sandbox has no other
+	err := syscall.Setresgid(-1, -1, 1)
+	if errors.Is(err, syscall.EINVAL) {
+		return nil // the sandbox has only one
 	}
-	return syscall.Setresgid(-1, -1, 0)
+	return err
 }

@@ -29,6 +29,7 @@ type Plan[Root any] struct {
 	Root         Root
 	ShmBytes     int64
 	Capabilities []string // that workloads keep, without "CAP_"
+	OneID        bool     // the launcher's user namespace has only the caller's id
 	Unified      bool
 	// AgentCgroups has the agent's cgroup in each hierarchy.
 	AgentCgroups []string

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/nativesandbox/nativesandbox/internal/container/launch"
+	"github.com/nativesandbox/nativesandbox/internal/host/userns"
 	"github.com/opencontainers/runc/libcontainer"
 	"github.com/opencontainers/runc/libcontainer/configs"
 	"golang.org/x/sys/unix"
@@ -17,9 +18,12 @@ func (c *Container) config(dev, cgroupView, meminfo string) *configs.Config {
 	gids := []configs.IDMap{{HostID: int64(c.GID), Size: launch.AgentID + 1}}
 	pingGroups := "0 65535"
 	if c.Rootless { // this process is 0 in a user namespace that has only the caller's ids
-		uids = []configs.IDMap{{Size: 1}}
-		gids = []configs.IDMap{{Size: 1}}
-		pingGroups = "0 0"
+		uids = []configs.IDMap{{Size: 1}, {ContainerID: 1, HostID: 1, Size: userns.Count - 1}}
+		if c.OneID {
+			uids = uids[:1]
+			pingGroups = "0 0"
+		}
+		gids = uids
 	}
 	sysctls := map[string]string{"net.ipv4.ip_unprivileged_port_start": "0", "net.ipv4.ping_group_range": pingGroups}
 	maps.Copy(sysctls, c.Quotas)

@@ -28,6 +28,9 @@ func (c *Container) mountDev(dev string) error {
 	terminalGroup := c.GID + ttyGroup
 	if c.Rootless {
 		owner = ""
+		terminalGroup = ttyGroup
+	}
+	if c.OneID {
 		terminalGroup = 0
 	}
 	mount := func(dir, kind string, flags uintptr, options string) error {

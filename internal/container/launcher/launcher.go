@@ -25,6 +25,7 @@ type Container struct {
 	// The rest are as in launch.Plan.
 	ShmBytes     int64
 	Capabilities []string
+	OneID        bool
 	Unified      bool
 	AgentCgroups []string
 	WorkCgroups  map[string]string

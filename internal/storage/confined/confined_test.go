@@ -36,7 +36,7 @@ func tempDir(t *testing.T) string { return must(filepath.EvalSymlinks(t.TempDir(
 // newRoot returns a root, its path on the host, and a folder outside it that holds "secret".
 func newRoot(t *testing.T) (root Root, dir, outside string) {
 	dir, outside = tempDir(t), tempDir(t)
-	root = Root{must(os.Open(dir)), os.Geteuid(), os.Getegid()}
+	root = Root{Dir: must(os.Open(dir)), UID: os.Geteuid(), GID: os.Getegid()}
 	if root.UID == 0 {
 		root.UID, root.GID = 1<<30, 1<<30
 	}
@@ -208,7 +208,7 @@ func TestSwappingAFolderForALinkGainsNothing(t *testing.T) {
 func TestSpecialFilesAreNeverOpened(t *testing.T) {
 	root, dir, _ := newRoot(t)
 	check(t, unix.Mkfifo(dir+"/fifo", 0o666))
-	whole := Root{must(os.Open("/")), os.Geteuid(), os.Getegid()}
+	whole := Root{Dir: must(os.Open("/")), UID: os.Geteuid(), GID: os.Getegid()}
 	defer whole.Dir.Close()
 	_, fifo := read(root, "/fifo")
 	_, copied := copyOut(root, "/fifo", tempDir(t))

@@ -15,6 +15,7 @@ import (
 type Side interface {
 	locator
 	act(do func() error) error
+	ownerOf(hostUID, hostGID int) (owner Owner, ok bool)
 }
 
 // Host is the caller's own file system, with the caller's rights. Its paths
@@ -34,6 +35,9 @@ type Copy struct {
 	Source, Target string
 	// Name is what the copy is called if Target is a folder. With none, what Source holds goes straight into Target.
 	Name string
+	// KeepOwners gives each copy the ids of its source. Otherwise it has those of the
+	// sandbox's file that it replaces, or else of whoever makes files on that side.
+	KeepOwners bool
 }
 
 // Skipped is something that a copy left out.
@@ -48,7 +52,7 @@ type item struct {
 	first []string    // of a hard link: the path of the same file earlier in the walk
 }
 
-// Run keeps permissions, times, holes and hard links, and no owner, set-id bit or extended attribute.
+// Run keeps permissions, times, holes and hard links, and no set-id bit or extended attribute.
 func (c Copy) Run(ctx context.Context) ([]Skipped, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -80,7 +84,7 @@ func (c Copy) receive(ctx context.Context, items <-chan item) error {
 		top.file.Close()
 		return err
 	}
-	writer := &writer{ctx: ctx, topName: name, dirs: []openDir{{handle: parent}}, made: map[fileID]bool{}}
+	writer := &writer{ctx: ctx, copy: c, topName: name, dirs: []openDir{{handle: parent}}, made: map[fileID]bool{}}
 	defer writer.close()
 	for next := top; ok; next, ok = <-items {
 		if err := writer.write(next); err != nil {

@@ -133,9 +133,9 @@ func removeOne(dir int, name string) error {
 	if err := refuseMountPoint(dir, name); err != nil {
 		return err
 	}
-	err := unix.Unlinkat(dir, name, 0)
+	err := unlinkAt(dir, name, 0)
 	if errors.Is(err, unix.EISDIR) {
-		return unix.Unlinkat(dir, name, unix.AT_REMOVEDIR)
+		return unlinkAt(dir, name, unix.AT_REMOVEDIR)
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/nativesandbox/nativesandbox/internal/storage/rights"
 	"golang.org/x/sys/unix"
 )
 
@@ -23,11 +24,11 @@ func removeAt(ctx context.Context, top, parent *os.File, name string, depth int)
 	if err := refuseMountPoint(int(parent.Fd()), name); err != nil {
 		return err
 	}
-	err := unix.Unlinkat(int(parent.Fd()), name, 0)
+	err := unlinkAt(int(parent.Fd()), name, 0)
 	if !errors.Is(err, unix.EISDIR) {
 		return err
 	}
-	if unix.Unlinkat(int(parent.Fd()), name, unix.AT_REMOVEDIR) == nil {
+	if unlinkAt(int(parent.Fd()), name, unix.AT_REMOVEDIR) == nil {
 		return nil
 	}
 	dir, err := openToEmpty(parent, name)
@@ -36,7 +37,7 @@ func removeAt(ctx context.Context, top, parent *os.File, name string, depth int)
 	}
 	defer dir.Close()
 	if depth == maxRemoveDepth {
-		return unix.Renameat(int(parent.Fd()), name, int(top.Fd()), rand.Text())
+		return renameAt(int(parent.Fd()), name, int(top.Fd()), rand.Text())
 	}
 	if top == nil {
 		top = dir
@@ -48,7 +49,7 @@ func removeAt(ctx context.Context, top, parent *os.File, name string, depth int)
 		}
 		names, err := dir.Readdirnames(4096)
 		if errors.Is(err, io.EOF) {
-			return unix.Unlinkat(int(parent.Fd()), name, unix.AT_REMOVEDIR)
+			return unlinkAt(int(parent.Fd()), name, unix.AT_REMOVEDIR)
 		} else if err != nil {
 			return err
 		}
@@ -65,8 +66,9 @@ func removeAt(ctx context.Context, top, parent *os.File, name string, depth int)
 // refuseMountPoint makes the check that the kernel makes only for mounts in the
 // caller's own namespace. It would let the host remove or replace a sandbox's mount point, and the mount with it.
 func refuseMountPoint(dir int, name string) error {
+	const flags = unix.AT_SYMLINK_NOFOLLOW | unix.AT_NO_AUTOMOUNT
 	var stat unix.Statx_t
-	if err := unix.Statx(dir, name, unix.AT_SYMLINK_NOFOLLOW|unix.AT_NO_AUTOMOUNT, 0, &stat); err != nil {
+	if err := call(unix.SYS_STATX, dir, name, flags, 0, rights.Bytes(&stat)); err != nil {
 		return err
 	}
 	if stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 {
@@ -85,7 +87,7 @@ func openToEmpty(parent *os.File, name string) (*os.File, error) {
 	defer handle.Close()
 	info, err := handle.Stat()
 	if err == nil && info.Mode()&0o700 != 0o700 {
-		_ = os.Chmod(FDPath(handle), 0o700) // if that matters, the next step says so
+		_ = call(unix.SYS_FCHMODAT, unix.AT_FDCWD, FDPath(handle), 0o700) // if that matters, the next step says so
 	}
 	return OpenAt(int(handle.Fd()), ".", unix.O_RDONLY|unix.O_DIRECTORY, 0)
 }

@@ -9,12 +9,14 @@ import (
 	"os"
 	"strings"
 
+	"github.com/nativesandbox/nativesandbox/internal/storage/rights"
 	"golang.org/x/sys/unix"
 )
 
 // Write replaces what a plain file holds, making the file and the folders above it if need be.
-// If it fails, the file is as it was. The exception is a file that a rename cannot replace or would
-// change, such as a mounted one or one with a second name: that is written in place.
+// The file keeps its owner. If it fails, the file is as it was.
+// The exception is a file that a rename cannot replace or would change, such as a mounted one or one with
+// a second name: that is written in place.
 func (r Root) Write(ctx context.Context, name string, content io.Reader) error {
 	var next *draft
 	err := r.act(func() (err error) {
@@ -54,7 +56,7 @@ func (r Root) openDraft(name string) (*draft, error) {
 	}
 	handle, err := r.Locate(name)
 	if errors.Is(err, fs.ErrNotExist) {
-		return r.newDraft(name, 0o644)
+		return r.newDraft(name, 0o644, nil)
 	}
 	if err != nil {
 		return nil, err
@@ -65,8 +67,8 @@ func (r Root) openDraft(name string) (*draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	if mode, ok := r.replaceableMode(existing); ok {
-		next, err := r.newDraft(name, mode)
+	if mode, owner, ok := r.replaceable(existing); ok {
+		next, err := r.newDraft(name, mode, &owner)
 		if !errors.Is(err, fs.ErrPermission) { // a writable file may be in a folder that is not
 			existing.Close()
 			return next, err
@@ -79,19 +81,19 @@ func (r Root) openDraft(name string) (*draft, error) {
 	return &draft{file: existing}, nil
 }
 
-// replaceableMode returns a file's permissions, if a new file with them can stand for it.
-func (r Root) replaceableMode(file *os.File) (mode uint32, ok bool) {
-	var stat unix.Statx_t
-	if unix.Statx(int(file.Fd()), "", unix.AT_EMPTY_PATH, unix.STATX_BASIC_STATS, &stat) != nil {
-		return 0, false
+// replaceable returns a file's permissions and its owner, if a new file with them can stand for it.
+func (r Root) replaceable(file *os.File) (mode int, owner Owner, ok bool) {
+	stat, err := statAt(int(file.Fd()), "")
+	if err != nil {
+		return 0, owner, false
 	}
 	isMounted := stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
-	isOurs := int(stat.Uid) == r.UID && int(stat.Gid) == r.GID
-	return uint32(stat.Mode & 0o777), isOurs && !isMounted && stat.Nlink == 1
+	owner, isOurs := r.ownerOf(int(stat.Uid), int(stat.Gid))
+	return int(stat.Mode & 0o777), owner, isOurs && !isMounted && stat.Nlink == 1
 }
 
-// newDraft makes an empty file beside the one that name leads to.
-func (r Root) newDraft(name string, mode uint32) (*draft, error) {
+// newDraft makes an empty file beside the one that name leads to. A nil owner is the maker.
+func (r Root) newDraft(name string, mode int, owner *Owner) (*draft, error) {
 	target, err := r.followLastLinks(name)
 	if err != nil {
 		return nil, err
@@ -102,12 +104,16 @@ func (r Root) newDraft(name string, mode uint32) (*draft, error) {
 		return nil, err
 	}
 	next := &draft{dir: dir, name: ".write-" + rand.Text(), finalName: base}
-	fd, err := unix.Openat(int(dir.Fd()), next.name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, mode)
+	const flags = unix.O_WRONLY | unix.O_CREAT | unix.O_EXCL | unix.O_CLOEXEC
+	fd, err := rights.Call(unix.SYS_OPENAT, int(dir.Fd()), next.name, flags, mode)
 	if err != nil {
 		dir.Close()
 		return nil, &fs.PathError{Op: "create", Path: name, Err: err}
 	}
 	next.file = os.NewFile(uintptr(fd), name)
+	if err := giveTo(r, owner, fd, ""); err != nil {
+		return nil, next.finish(&fs.PathError{Op: "chown", Path: name, Err: err})
+	}
 	return next, nil
 }
 
@@ -139,12 +145,12 @@ func (d *draft) finish(writeErr error) error {
 	defer d.dir.Close()
 	dir := int(d.dir.Fd())
 	if err == nil {
-		if renameErr := unix.Renameat(dir, d.name, dir, d.finalName); renameErr != nil {
+		if renameErr := renameAt(dir, d.name, dir, d.finalName); renameErr != nil {
 			err = &fs.PathError{Op: "write", Path: d.file.Name(), Err: renameErr}
 		}
 	}
 	if err != nil {
-		_ = unix.Unlinkat(dir, d.name, 0)
+		_ = unlinkAt(dir, d.name, 0)
 	}
 	return err
 }

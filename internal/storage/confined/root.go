@@ -1,19 +1,18 @@
 // Package confined reads and writes, from the host, files that a sandbox
 // controls and may be changing at that moment. Three rules make that safe: the
 // kernel resolves each path inside the sandbox's root; the work is done with the
-// sandbox's rights and no capability; and nothing is opened for I/O until a
+// rights of the sandbox's root; and nothing is opened for I/O until a
 // path-only handle has shown it to be a plain file or folder.
 package confined
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"strconv"
 	"strings"
 
-	"github.com/nativesandbox/nativesandbox/internal/host/osthread"
+	"github.com/nativesandbox/nativesandbox/internal/storage/rights"
 	"golang.org/x/sys/unix"
 )
 
@@ -23,7 +22,8 @@ var ErrSpecial = errors.New("not a plain file or folder")
 // Root is a sandbox's file system. Paths given to its methods are absolute within it.
 type Root struct {
 	Dir      *os.File
-	UID, GID int // the sandbox's root user, as the caller's namespace numbers it
+	UID, GID int   // the sandbox's root user, as the caller's namespace numbers it
+	Maker    Owner // of new files; root by default
 }
 
 // FDPath names an open file for calls that take only a path.
@@ -37,7 +37,7 @@ func OpenAt(dir int, name string, flags int, resolve uint64) (*os.File, error) {
 func openAt(dir int, name string, how unix.OpenHow) (*os.File, error) {
 	how.Flags |= unix.O_CLOEXEC
 	for try := 0; ; try++ {
-		fd, err := unix.Openat2(dir, name, &how)
+		fd, err := rights.Call(unix.SYS_OPENAT2, dir, name, rights.Bytes(&how), unix.SizeofOpenHow)
 		if err == nil {
 			return os.NewFile(uintptr(fd), name), nil
 		}
@@ -47,35 +47,9 @@ func openAt(dir int, name string, how unix.OpenHow) (*os.File, error) {
 	}
 }
 
-// act runs do with the sandbox's rights, and with no umask.
+// act runs do with the rights of the sandbox's root, and with no umask. It must make its calls with rights.Call.
 func (r Root) act(do func() error) error {
-	return osthread.Disposable(func() error {
-		if err := unix.Unshare(unix.CLONE_FS); err != nil {
-			return fmt.Errorf("unshare the umask: %w", err)
-		}
-		unix.Umask(0)
-		if r.UID != os.Geteuid() {
-			if err := r.becomeOwner(); err != nil {
-				return fmt.Errorf("take the sandbox's ids: %w", err)
-			}
-		}
-		return do()
-	})
-}
-
-// becomeOwner changes the calling thread alone.
-func (r Root) becomeOwner() error {
-	if _, _, errno := unix.RawSyscall(unix.SYS_SETGROUPS, 0, 0, 0); errno != 0 {
-		return errno
-	}
-	_, _ = unix.Setfsgid(r.GID), unix.Setfsuid(r.UID) // they report no failure, so read back
-	gid, _ := unix.SetfsgidRetGid(-1)
-	uid, _ := unix.SetfsuidRetUid(-1)
-	if uid != r.UID || gid != r.GID {
-		return unix.EPERM
-	}
-	var none [2]unix.CapUserData
-	return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0])
+	return rights.With(rights.Sandbox{Root: Owner{UID: r.UID, GID: r.GID}, Maker: r.Maker}, do)
 }
 
 const inRoot = unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS
@@ -112,9 +86,9 @@ func ensure(in locator, name string, isDir bool) (*os.File, error) {
 	}
 	defer parent.Close()
 	if isDir {
-		err = unix.Mkdirat(int(parent.Fd()), base, 0o755)
+		err = mkdirAt(int(parent.Fd()), base, 0o755)
 	} else {
-		err = unix.Mknodat(int(parent.Fd()), base, unix.S_IFREG|0o644, 0)
+		err = call(unix.SYS_MKNODAT, int(parent.Fd()), base, unix.S_IFREG|0o644, 0)
 	}
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, &fs.PathError{Op: "create", Path: name, Err: err}
@@ -152,7 +126,7 @@ func inspect(handle *os.File) (fs.FileInfo, error) {
 
 // reopen opens for I/O the very file that handle holds. It does not wait for a lease.
 func reopen(handle *os.File, flags int) (*os.File, error) {
-	fd, err := unix.Open(FDPath(handle), flags|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	fd, err := rights.Call(unix.SYS_OPENAT, unix.AT_FDCWD, FDPath(handle), flags|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: handle.Name(), Err: err}
 	}

@@ -1,6 +1,7 @@
 package confined
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -16,6 +17,7 @@ import (
 // folder that it holds open, and follows no link that it finds there.
 type writer struct {
 	ctx     context.Context
+	copy    Copy
 	topName string
 	dirs    []openDir       // the top's parent, the top, and so on down
 	made    map[fileID]bool // folders
@@ -49,16 +51,20 @@ func (w *writer) write(next item) error {
 		if current.source == nil {
 			return nil
 		}
-		return os.Chtimes(FDPath(current.handle), current.source.ModTime(), current.source.ModTime())
+		return errors.Join(
+			setTimes(current.handle, current.source.ModTime()),
+			giveTo(w.copy.To, w.copy.sourceOwner(current.source), int(current.handle.Fd()), ""),
+		)
 	case next.info.IsDir():
 		return w.enter(dir, name, next.info)
 	case next.file == nil:
-		return place(dir, name, func(name string) error { return unix.Symlinkat(next.link, dir, name) })
+		return w.place(dir, name, next, func(name string) error { return call(unix.SYS_SYMLINKAT, next.link, dir, name) })
 	}
-	if next.first != nil && place(dir, name, func(name string) error { return w.link(next.first, dir, name) }) == nil {
+	link := func(name string) error { return w.link(next.first, dir, name) }
+	if next.first != nil && w.place(dir, name, next, link) == nil {
 		return nil // else it is across a mount, or on a file system without hard links
 	}
-	err := place(dir, name, func(name string) error { return w.create(dir, name, next) })
+	err := w.place(dir, name, next, func(name string) error { return w.create(dir, name, next) })
 	if errors.Is(err, unix.EBUSY) { // a mounted file cannot be replaced
 		return w.overwrite(dir, name, next)
 	}
@@ -69,7 +75,7 @@ func (w *writer) enter(dir int, name string, source fs.FileInfo) error {
 	if w.made[idOf(source)] {
 		return errors.New("the copy is inside what is being copied")
 	}
-	err := unix.Mkdirat(dir, name, uint32(source.Mode().Perm()|0o700))
+	err := mkdirAt(dir, name, source.Mode().Perm()|0o700)
 	if errors.Is(err, fs.ErrExist) {
 		source = nil
 	} else if err != nil {
@@ -91,12 +97,22 @@ func (w *writer) enter(dir int, name string, source fs.FileInfo) error {
 
 // place has create make name. A file or a link already there is replaced in
 // one step, so it is never written through, and is kept if the copy fails.
-func place(dir int, name string, create func(name string) error) error {
-	var stat unix.Stat_t
-	err := unix.Fstatat(dir, name, &stat, unix.AT_SYMLINK_NOFOLLOW)
+func (w *writer) place(dir int, name string, source item, create func(name string) error) error {
+	owner := w.copy.sourceOwner(source.info)
+	createOwned := func(name string) error {
+		if err := create(name); err != nil {
+			return err
+		}
+		err := giveTo(w.copy.To, owner, dir, name)
+		if err != nil {
+			_ = unlinkAt(dir, name, 0)
+		}
+		return err
+	}
+	stat, err := statAt(dir, name)
 	switch kind := stat.Mode & unix.S_IFMT; {
 	case errors.Is(err, fs.ErrNotExist):
-		return create(name)
+		return createOwned(name)
 	case err != nil:
 		return err
 	case kind != unix.S_IFREG && kind != unix.S_IFLNK:
@@ -105,13 +121,14 @@ func place(dir int, name string, create func(name string) error) error {
 	if err := refuseMountPoint(dir, name); err != nil {
 		return err
 	}
+	owner = cmp.Or(owner, w.copy.replacedOwner(stat))
 	temporary := ".cp-" + rand.Text()
-	if err := create(temporary); err != nil {
+	if err := createOwned(temporary); err != nil {
 		return err
 	}
-	err = unix.Renameat(dir, temporary, dir, name)
+	err = renameAt(dir, temporary, dir, name)
 	if err != nil {
-		_ = unix.Unlinkat(dir, temporary, 0)
+		_ = unlinkAt(dir, temporary, 0)
 	}
 	return err
 }
@@ -124,7 +141,7 @@ func (w *writer) link(first []string, dir int, name string) error {
 		return err
 	}
 	defer parent.Close()
-	return unix.Linkat(int(parent.Fd()), first[last], dir, name, 0)
+	return call(unix.SYS_LINKAT, int(parent.Fd()), first[last], dir, name, 0)
 }
 
 func (w *writer) create(dir int, name string, source item) error {
@@ -135,11 +152,11 @@ func (w *writer) create(dir int, name string, source item) error {
 	}
 	err = w.fill(file, source)
 	if err == nil {
-		err = os.Chtimes(FDPath(file), source.info.ModTime(), source.info.ModTime())
+		err = setTimes(file, source.info.ModTime())
 	}
 	err = errors.Join(err, file.Close())
 	if err != nil {
-		_ = unix.Unlinkat(dir, name, 0)
+		_ = unlinkAt(dir, name, 0)
 	}
 	return err
 }

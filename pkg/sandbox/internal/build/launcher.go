@@ -16,6 +16,7 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/container/launch"
 	"github.com/nativesandbox/nativesandbox/internal/container/quota"
 	"github.com/nativesandbox/nativesandbox/internal/host/errkind"
+	"github.com/nativesandbox/nativesandbox/internal/host/userns"
 	"github.com/nativesandbox/nativesandbox/internal/storage/records"
 	"github.com/nativesandbox/nativesandbox/pkg/rootfs"
 	"golang.org/x/sys/unix"
@@ -62,12 +63,9 @@ func (h *Host) startLauncherFor(job string, held records.Lock) (*launcher, error
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Cloneflags: syscall.CLONE_NEWNS}
 	remedy := "root needs CAP_SYS_ADMIN, which in a container takes --privileged"
 	if os.Geteuid() != 0 {
-		cmd.SysProcAttr.Cloneflags |= syscall.CLONE_NEWUSER
-		cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
-		cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
 		remedy = "`nativesandbox doctor` says how to allow user namespaces"
 	}
-	if err := cmd.Start(); err != nil {
+	if err := userns.Start(cmd); err != nil {
 		pipe.Close()
 		control.Close()
 		return nil, errkind.Errorf(errkind.ErrUnsupported, "start the launcher in new namespaces: %v; %s", err, remedy)
@@ -91,6 +89,7 @@ func socketPair() (*agentproto.Conn, *os.File, error) {
 
 func (l *launcher) send(plan launch.Plan[*rootfs.Plan]) error {
 	plan.Quotas = quota.Sysctls() // without root, the launcher is in a user namespace that hides the caller's
+	plan.OneID = !userns.HasManyIDs()
 	if err := json.NewEncoder(l.pipe).Encode(plan); err != nil {
 		return l.died(err)
 	}
