@@ -65,7 +65,7 @@ func TestFilesOutliveEveryKindOfRebuild(t *testing.T) {
 	h.create("box")
 	h.checkInstalled("box", "after expiry")
 
-	h.fails(0, "changes to the old image are gone", "create", "box", "--image", "scratch")
+	h.fails(0, "all its old files are in the snapshot box-before-", "create", "box", "--image", "scratch")
 	expect(t, "the workspace", readFile(t, h.inspect("box").Workspace+"/file"), "work\n")
 	builds, _ := filepath.Glob(filepath.Join(h.root, "sandboxes/box/builds/*"))
 	expect(t, "folders of builds", len(builds), 1)

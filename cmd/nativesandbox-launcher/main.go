@@ -11,6 +11,7 @@ import (
 	"os"
 	"runtime"
 
+	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
 	"github.com/nativesandbox/nativesandbox/internal/container/launch"
 	"github.com/nativesandbox/nativesandbox/internal/container/launcher"
 	"github.com/nativesandbox/nativesandbox/pkg/rootfs"
@@ -32,6 +33,10 @@ func main() {
 		report(start())
 	case launch.Pick:
 		launcher.Pick()
+	case launch.Save:
+		launcher.Save()
+	case launch.View:
+		view()
 	default:
 		fmt.Fprintln(os.Stderr, "nativesandbox-launcher is not run by hand; see `nativesandbox --help`")
 		os.Exit(2)
@@ -72,6 +77,21 @@ func start() (pid int, err error) {
 		WorkCgroups:  plan.WorkCgroups,
 		Quotas:       plan.Quotas,
 	})
+}
+
+// view serves launch.View.
+func view() {
+	host := agentproto.NewConn(launch.ControlFD)
+	var plan rootfs.Plan
+	if _, err := host.Receive(&plan); err != nil {
+		return
+	}
+	workspace, err := plan.OpenWorkspace()
+	if err != nil {
+		_ = host.Send(launch.Outcome{Error: err.Error()})
+		return
+	}
+	_ = host.Send(launch.Outcome{}, workspace)
 }
 
 func report(pid int, err error) {

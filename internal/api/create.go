@@ -11,34 +11,25 @@ func (s *Service) Create(ctx context.Context, who Principal, spec sandbox.Spec) 
 	if err := who.mayManage(); err != nil {
 		return Created{}, err
 	}
-	imageBefore := s.imageBefore(ctx, spec)
 	sb, err := s.manager.Create(ctx, spec)
 	if err != nil {
 		return Created{}, err
 	}
+	return describeCreated(sb), nil
+}
+
+func describeCreated(sb *sandbox.Sandbox) Created {
 	action, reason := sb.Outcome()
 	info := redact(sb.Info(), NoValues)
 	return Created{
-		Name:         info.Name,
-		Action:       action,
-		Reason:       reason,
-		ID:           info.ID,
-		Limits:       info.Limits,
-		Info:         info,
-		ImageChanged: imageBefore != "" && imageBefore != info.ImageDigest,
-	}, nil
-}
-
-// imageBefore returns the digest of the sandbox that spec may move to another image, or nothing.
-func (s *Service) imageBefore(ctx context.Context, spec sandbox.Spec) string {
-	if spec.Image == "" {
-		return ""
+		Name:     info.Name,
+		Action:   action,
+		Reason:   reason,
+		ID:       info.ID,
+		Limits:   info.Limits,
+		Info:     info,
+		OldFiles: sb.OldFiles(),
 	}
-	sb, err := s.manager.Get(ctx, spec.Name)
-	if err != nil {
-		return ""
-	}
-	return sb.Info().ImageDigest
 }
 
 // Temporary makes a throwaway sandbox. Keep the target until you pass it to Remove, since it holds the sandbox.

@@ -26,11 +26,11 @@ type Created struct {
 	Reason string         `json:"reason"`
 	ID     string         `json:"id"`
 	Limits sandbox.Limits `json:"limits"`
+	// OldFiles is the snapshot of the files that the sandbox had before a rebuild onto another image or snapshot.
+	OldFiles string `json:"oldFiles,omitempty"`
 
 	// Info is the whole description, without the values of variables.
 	Info sandbox.Info `json:"-"`
-	// ImageChanged means that the sandbox had another image before.
-	ImageChanged bool `json:"-"`
 }
 
 // Updated holds the settings in force after Update.

@@ -52,7 +52,7 @@ func NewApp() *App {
 		lsCommand(), inspectCommand(), statsCommand(),
 		stopCommand(), pauseCommand(), resumeCommand(), rmCommand(), sweepCommand(),
 		psCommand(), logsCommand(), killCommand(),
-		pullCommand(), imagesCommand(),
+		pullCommand(), imagesCommand(), snapshotCommand(), forkCommand(),
 		doctorCommand(), rpcCommand(),
 	)
 	return app

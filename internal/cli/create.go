@@ -54,17 +54,24 @@ func runCreate(c *cli.Context) error {
 	if created.Action == sandbox.Rebuilt && !spec.Replace {
 		noteRebuild(created)
 	}
+	return printCreated(c, created)
+}
+
+func printCreated(c *cli.Context, created api.Created) error {
 	if c.Bool("json") {
 		return printer.JSON(created)
 	}
-	_, err = fmt.Printf("%s %s: %s\n", created.Action, created.Name, describeLimits(created.Limits))
+	_, err := fmt.Printf("%s %s: %s\n", created.Action, created.Name, describeLimits(created.Limits))
 	return err
 }
 
 func noteRebuild(created api.Created) {
 	kept := "all its files are kept"
-	if created.ImageChanged {
-		kept = "/workspace is kept, and the changes to the old image are gone"
+	if created.OldFiles != "" {
+		kept = "all its old files are in the snapshot " + created.OldFiles
+	}
+	if created.OldFiles != "" && created.Info.From == "" {
+		kept = "/workspace is kept, and " + kept
 	}
 	printer.Notef("rebuilt %s (%s): its processes have ended; %s", created.Name, created.Reason, kept)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -40,7 +41,7 @@ func imagesCommand() *cli.Command {
 		Subcommands: []*cli.Command{
 			{
 				Name:   "prune",
-				Usage:  "remove every image that no sandbox uses",
+				Usage:  "remove every image that no sandbox or snapshot uses",
 				Flags:  []cli.Flag{flagset.JSON()},
 				Action: runImagesPrune,
 			},
@@ -113,7 +114,7 @@ func runImages(c *cli.Context) error {
 		if len(image.Refs) == 0 {
 			image.Refs = []string{"-"}
 		}
-		users := cmp.Or(strings.Join(image.Sandboxes, ","), "-")
+		users := cmp.Or(strings.Join(slices.Concat(image.Sandboxes, image.Snapshots), ","), "-")
 		for _, ref := range image.Refs {
 			rows = append(rows, []string{ref, shortDigest(image), roughSize(image), age, users})
 		}

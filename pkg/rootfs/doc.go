@@ -24,8 +24,12 @@ var (
 	ErrUnsupported = errors.New("unsupported root file system")
 	// ErrNoImage means that the store does not hold the image.
 	ErrNoImage = errors.New("no such image")
-	// ErrInUse means that a sandbox uses the image.
+	// ErrInUse means that a sandbox or a snapshot uses the image.
 	ErrInUse = errors.New("the image is in use")
+	// ErrNoSnapshot means that the store does not hold the snapshot.
+	ErrNoSnapshot = errors.New("no such snapshot")
+	// ErrExists means that the name is taken.
+	ErrExists = errors.New("the name is taken")
 )
 
 func errorOf(kind error, format string, args ...any) error {

@@ -43,7 +43,7 @@ func (p *Plan) imageFolder(name string) string {
 // so they go where the link leads, unless the sandbox has put something of its own in the link's place.
 func (p *Plan) placeFor(name string) string {
 	folder := p.imageFolder(name)
-	if folder == "" || exists(filepath.Join(p.Config.Dir, "root"+upperSuffix, name)) {
+	if folder == "" || p.hasReplaced(name) {
 		return name
 	}
 	return folder

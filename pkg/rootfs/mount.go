@@ -34,12 +34,8 @@ const (
 // /sys and /dev. Every thread of the calling process must be in a mount
 // namespace made for the purpose; the mounts end with that namespace.
 func (p *Plan) Mount() (string, error) {
-	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
-		return "", errorOf(ErrUnsupported, "make the mount namespace private: %w; "+
-			"this needs CAP_SYS_ADMIN or user namespaces", err)
-	}
-	if err := unix.Mount("tmpfs", stage, "tmpfs", safeFlags, "mode=755,size=4m"); err != nil {
-		return "", fmt.Errorf("mount a tmpfs: %w", err)
+	if err := mountStage(); err != nil {
+		return "", err
 	}
 	defer func() {
 		for _, mount := range p.rootMounts {
@@ -58,6 +54,17 @@ func (p *Plan) Mount() (string, error) {
 		disk.FillReserve(stageDisk)
 	}
 	return stageRoot, nil
+}
+
+func mountStage() error {
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return errorOf(ErrUnsupported, "make the mount namespace private: %w; "+
+			"this needs CAP_SYS_ADMIN or user namespaces", err)
+	}
+	if err := unix.Mount("tmpfs", stage, "tmpfs", safeFlags, "mode=755,size=4m"); err != nil {
+		return fmt.Errorf("mount a tmpfs: %w", err)
+	}
+	return nil
 }
 
 // localOwner is the sandbox's root as the mounting process sees it.
@@ -135,7 +142,7 @@ func (p *Plan) mountDisk() error {
 }
 
 func (p *Plan) mountRoot() error {
-	if p.Layer == "" && p.Config.ReadOnly && !p.hasChanges() {
+	if p.Layer == "" && p.Config.ReadOnly && !p.hasChanges() && len(p.stack("root")) == 0 {
 		if err := p.writeTop(stageRoot); err != nil {
 			return err
 		}
@@ -154,7 +161,10 @@ func (p *Plan) mountRoot() error {
 }
 
 func (p *Plan) mountWorkspace() error {
-	if err := p.seedWorkspace(); err != nil {
+	if len(p.stack(WorkspacePart)) > 0 {
+		return p.mountStackedWorkspace()
+	}
+	if err := p.seedWorkspace(p.Config.Workspace, p.Config.Dir); err != nil {
 		return err
 	}
 	return p.bind(Mount{Source: p.Config.Workspace, Target: "/workspace"})

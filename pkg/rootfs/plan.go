@@ -25,6 +25,11 @@ type Disk struct {
 // Config describes a sandbox's file system.
 type Config struct {
 	Image Image `json:"image"`
+	// Stacks are those of the snapshot that the sandbox started from. With one for
+	// the workspace, Workspace holds only the changes to that.
+	Stacks Stacks `json:"stacks,omitempty"`
+	// Seeded says that the workspace has already had what the image has in /workspace.
+	Seeded bool `json:"seeded,omitempty"`
 	// Dir keeps what the sandbox writes outside its workspace. Prepare makes it, and RemoveAll removes it.
 	Dir string `json:"dir"`
 	// Workspace is the host folder behind /workspace. Prepare makes it if need be.
@@ -55,15 +60,20 @@ type Plan struct {
 	Config Config `json:"config"`
 	Owner  Owner  `json:"owner"`
 	Layer  string `json:"layer"` // empty for Scratch
+	Diffs  string `json:"diffs"` // holds those of Config.Stacks
 	// Rootless is recorded because the process that mounts is root in its own namespace either way.
 	Rootless bool `json:"rootless"`
 
 	rootMounts []*os.File // those that Mount makes read-only at its end
 }
 
+func (s *Store) newPlan(config Config) *Plan {
+	return &Plan{Config: config, Owner: s.owner, Diffs: s.diffsDir(), Rootless: os.Geteuid() != 0}
+}
+
 // Prepare does the part of the work that needs no mount. Call it before each start.
 func (s *Store) Prepare(config Config) (*Plan, error) {
-	plan := &Plan{Config: config, Owner: s.owner, Rootless: os.Geteuid() != 0}
+	plan := s.newPlan(config)
 	if config.Disk == nil {
 		if err := s.makeOwned(config.Workspace); err != nil {
 			return nil, fmt.Errorf("make the workspace: %w", err)
@@ -74,13 +84,16 @@ func (s *Store) Prepare(config Config) (*Plan, error) {
 			return nil, err
 		}
 	}
-	if config.Image.Digest == Scratch && config.ReadOnly {
+	if config.Image.Digest == Scratch && config.ReadOnly && len(config.Stacks) == 0 {
 		return plan, nil
 	}
 	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
 		return nil, err
 	}
-	var err error
+	diffs, err := s.claimStacks(config)
+	if err != nil {
+		return nil, err
+	}
 	switch config.Image.Digest {
 	case Scratch:
 	case Host:
@@ -89,7 +102,7 @@ func (s *Store) Prepare(config Config) (*Plan, error) {
 		plan.Layer, err = s.claimImage(config.Image, config.Dir)
 	}
 	if err == nil && !config.Rehearsal && !config.Throwaway {
-		err = releaseOtherLayers(plan.Layer, config.Dir)
+		err = releaseOtherLayers(append(diffs, plan.Layer), config.Dir)
 	}
 	if err != nil {
 		return nil, err

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"golang.org/x/sys/unix"
 )
 
 // StoredImage describes an image that the store holds.
@@ -105,9 +104,9 @@ func (s *Store) retire(layer string) error {
 		return err
 	}
 	defer unlock()
-	var stat unix.Stat_t
-	if unix.Stat(filepath.Join(layer, usersFile), &stat) == nil && stat.Nlink > 1 {
-		return errorOf(ErrInUse, "a sandbox uses the image; remove that first, or run `nativesandbox sweep`")
+	if isClaimed(layer) {
+		return errorOf(ErrInUse, "a sandbox or a snapshot uses the image; "+
+			"remove that first, or run `nativesandbox sweep`")
 	}
 	if err := os.MkdirAll(s.workDir(), 0o700); err != nil {
 		return err
@@ -134,7 +133,7 @@ func (s *Store) Sweep() error {
 			}
 		}
 	}
-	return errors.Join(s.sweepNames(), s.sweepWork())
+	return errors.Join(s.sweepNames(), s.sweepWork(), s.Collect())
 }
 
 func (s *Store) sweepNames() error {

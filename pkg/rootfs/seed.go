@@ -12,19 +12,21 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The workspace outlasts the image, so it is a folder of its own and no overlay. It gets a copy of the image's.
+// The workspace outlasts the image, so it is no overlay on that. It gets a copy of the image's.
 
-// These are folders in a Config's Dir, which lasts for as long as the sandbox keeps its image.
 const (
-	seedDraft = "workspace-draft"  // the copy while it is made, out of any sandbox's reach
-	seedMark  = "workspace-seeded" // says that the copy is done, so that what the sandbox removes stays away
+	// seedDraft is the copy while it is made, out of any running sandbox's reach.
+	seedDraft = ".nativesandbox-workspace-draft"
+	// seedMark, in a Config's Dir, says that the copy is done, so that what the sandbox removes stays away.
+	seedMark = "workspace-seeded"
 )
 
 // seedWorkspace adds to the workspace, once, what the image has in /workspace. It replaces nothing.
-func (p *Plan) seedWorkspace() error {
+// The draft goes in scratch, which is on the same mount.
+func (p *Plan) seedWorkspace(workspace, scratch string) error {
 	folder := p.imageFolder("workspace")
 	mark := filepath.Join(p.Config.Dir, seedMark)
-	if folder == "" || p.Config.Rehearsal || exists(mark) {
+	if folder == "" || p.Config.Rehearsal || p.Config.Seeded || exists(mark) {
 		return nil
 	}
 	source := filepath.Join(p.Layer, "root", folder)
@@ -32,10 +34,10 @@ func (p *Plan) seedWorkspace() error {
 	if err != nil || len(entries) == 0 {
 		return err
 	}
-	draft := filepath.Join(p.Config.Dir, seedDraft)
+	draft := filepath.Join(scratch, seedDraft)
 	err = p.draftSeed(source, draft)
 	if err == nil {
-		err = p.moveSeed(draft)
+		err = moveSeed(draft, workspace)
 	}
 	if err := errors.Join(err, RemoveAll(draft)); err != nil {
 		return fmt.Errorf("copy the image's /workspace: %w; if it does not fit, free some space or raise --disk", err)
@@ -82,8 +84,8 @@ func (p *Plan) draftSeed(source, draft string) error {
 	return os.NewSyscallError("syncfs", unix.Syncfs(int(to.Fd()))) // or a power cut could leave empty files
 }
 
-func (p *Plan) moveSeed(draft string) error {
-	workspace, err := os.OpenFile(p.Config.Workspace, unix.O_PATH|unix.O_DIRECTORY, 0)
+func moveSeed(draft, into string) error {
+	workspace, err := os.OpenFile(into, unix.O_PATH|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -162,7 +163,11 @@ func (s *Store) claim(layer, build string) error {
 		return err
 	}
 	defer unlock()
-	err = os.Link(filepath.Join(layer, usersFile), filepath.Join(build, claimPrefix+filepath.Base(layer)))
+	return linkClaim(layer, build)
+}
+
+func linkClaim(layer, holder string) error {
+	err := os.Link(filepath.Join(layer, usersFile), filepath.Join(holder, claimPrefix+filepath.Base(layer)))
 	if errors.Is(err, fs.ErrExist) {
 		return nil
 	}
@@ -170,11 +175,12 @@ func (s *Store) claim(layer, build string) error {
 }
 
 // releaseOtherLayers drops the claims of earlier starts, such as on the default root as it was before an upgrade.
-func releaseOtherLayers(layer, build string) error {
+func releaseOtherLayers(kept []string, build string) error {
 	paths, err := listDir(build)
 	for _, path := range paths {
 		claimed, isClaim := strings.CutPrefix(filepath.Base(path), claimPrefix)
-		if isClaim && claimed != filepath.Base(layer) {
+		isThat := func(layer string) bool { return filepath.Base(layer) == claimed }
+		if isClaim && !slices.ContainsFunc(kept, isThat) {
 			err = errors.Join(err, os.Remove(path))
 		}
 	}

@@ -8,12 +8,14 @@ import (
 
 	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
 	"github.com/nativesandbox/nativesandbox/internal/storage/records"
+	"github.com/nativesandbox/nativesandbox/pkg/rootfs"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox/internal/build"
 )
 
 // Create returns a running sandbox that meets or exceeds spec: the one of that
-// name if it does, and otherwise a new build. That keeps every file, or only the workspace
-// if the image is another, or none if spec.Replace is set. If it fails, no file is lost.
+// name if it does, and otherwise a new build. That keeps every file, or none if spec.Replace is set.
+// On another image it goes on with only the workspace, and on another snapshot with nothing, and then
+// OldFiles names a snapshot of all that it had. If it fails, no file is lost.
 func (m *Manager) Create(ctx context.Context, spec Spec) (*Sandbox, error) {
 	sb, err := m.create(ctx, spec, false)
 	return sb, build.Classify(err)
@@ -24,7 +26,11 @@ func (m *Manager) create(ctx context.Context, spec Spec, temporary bool) (*Sandb
 	if err != nil {
 		return nil, err
 	}
-	e := m.host.Records.Entry(spec.Name)
+	return m.provide(ctx, want, temporary)
+}
+
+func (m *Manager) provide(ctx context.Context, want request, temporary bool) (*Sandbox, error) {
+	e := m.host.Records.Entry(want.Name)
 	held, err := e.Lock(ctx, true)
 	if err != nil {
 		return nil, err
@@ -36,6 +42,9 @@ func (m *Manager) create(ctx context.Context, spec Spec, temporary bool) (*Sandb
 	old, err := m.currentForCreate(ctx, e, want.Replace, temporary)
 	if err != nil {
 		return nil, err
+	}
+	if old != nil && want.parent != nil && !want.Replace {
+		return nil, nameTaken(want.Name)
 	}
 	var existing *records.Settings
 	var state State
@@ -63,9 +72,19 @@ func (m *Manager) create(ctx context.Context, spec Spec, temporary bool) (*Sandb
 	if old != nil && !want.Replace {
 		previous = m.host.Build(old)
 	}
-	rec := newRecord(spec.Name, decided.settings, previous)
+	takenOver := previous
+	if want.snapshot != nil && previous != nil && previous.Record.Settings.From.ID != want.snapshot.ID {
+		takenOver = nil
+	}
+	rec := newRecord(want.Name, decided.settings, takenOver)
 	rec.Temporary = temporary
+	if want.snapshot != nil && takenOver == nil {
+		rec.Stacks = want.snapshot.Stacks
+	}
 	sb := m.handle(rec)
+	if previous != nil && (takenOver == nil || !rec.HasImageOf(previous.Record)) {
+		return sb.decided(decided, sb.switchKeepingFiles(ctx, held, previous, takenOver != nil))
+	}
 	return sb.decided(decided, sb.build.SwitchTo(ctx, held, previous))
 }
 
@@ -89,6 +108,13 @@ func (m *Manager) resolve(ctx context.Context, spec Spec) (want request, err err
 	}
 	want.Mounts, err = m.resolveMounts(spec.Mounts)
 	if err != nil {
+		return want, err
+	}
+	if spec.From != "" && spec.Image != "" {
+		return want, errorOf(ErrInvalid, "a snapshot has its own image; name a snapshot or an image, not both")
+	}
+	if spec.From != "" {
+		want.snapshot, err = m.resolveFrom(spec)
 		return want, err
 	}
 	if spec.Image != "" {
@@ -137,7 +163,15 @@ func newRecord(name string, wanted records.Settings, previous *build.Build) *rec
 		Version: records.Version, Name: name, ID: id, WorkspaceID: id, OverlayID: id,
 		CreatedAt: time.Now().UTC(), Settings: wanted,
 	}
-	if previous == nil || previous.Record.Settings.DiskBytes != wanted.DiskBytes {
+	if previous == nil {
+		return rec
+	}
+	if rec.HasImageOf(previous.Record) {
+		rec.Stacks = previous.Record.Stacks
+	} else if previous.Record.HasStackedWorkspace() {
+		rec.Stacks = rootfs.Stacks{rootfs.WorkspacePart: previous.Record.Stacks[rootfs.WorkspacePart]}
+	}
+	if previous.Record.Settings.DiskBytes != wanted.DiskBytes {
 		return rec
 	}
 	rec.WorkspaceID = previous.Record.WorkspaceID

@@ -39,8 +39,12 @@ var (
 	ErrVersion = errkind.ErrVersion
 	// ErrNoImage means that no stored image has the reference or the digest.
 	ErrNoImage = rootfs.ErrNoImage
-	// ErrImageInUse means that a sandbox uses the image.
+	// ErrImageInUse means that a sandbox or a snapshot uses the image.
 	ErrImageInUse = rootfs.ErrInUse
+	// ErrNoSnapshot means that no snapshot has the name.
+	ErrNoSnapshot = rootfs.ErrNoSnapshot
+	// ErrExists means that the name for a snapshot or a fork is taken.
+	ErrExists = rootfs.ErrExists
 )
 
 func errorOf(kind error, format string, args ...any) error {

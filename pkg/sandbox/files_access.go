@@ -79,7 +79,7 @@ func (s *Sandbox) openWorkspaceAlone(ctx context.Context) (*os.File, error) {
 		return nil, err
 	}
 	defer held.Release()
-	return s.build.OpenWorkspace()
+	return s.build.ViewWorkspace(ctx, held)
 }
 
 func explainFileError(err error) error {

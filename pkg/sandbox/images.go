@@ -17,7 +17,8 @@ type ImageInfo struct {
 	Refs      []string  `json:"refs"`   // none once a later pull has taken them
 	SizeBytes int64     `json:"sizeBytes"`
 	PulledAt  time.Time `json:"pulledAt"`
-	Sandboxes []string  `json:"sandboxes"` // that use it
+	Sandboxes []string  `json:"sandboxes"`           // that use it
+	Snapshots []string  `json:"snapshots,omitempty"` // likewise
 	Problem   string    `json:"problem,omitempty"`
 }
 
@@ -60,7 +61,7 @@ func (m *Manager) Images(context.Context) ([]ImageInfo, error) {
 	if err != nil {
 		return nil, err
 	}
-	return m.describeImages(stored...)
+	return m.describeImages(store, stored...)
 }
 
 // RemoveImage deletes a stored image, named by a reference or by at least 12 digits of its digest.
@@ -77,10 +78,14 @@ func (m *Manager) RemoveImage(_ context.Context, ref string) error {
 		return errorOf(ErrImageInUse, "image %s is used by %s; remove that first with `nativesandbox rm`",
 			ref, strings.Join(image.Sandboxes, ", "))
 	}
+	if len(image.Snapshots) > 0 {
+		return errorOf(ErrImageInUse, "image %s is used by the snapshot %s; remove that first with "+
+			"`nativesandbox snapshot rm`", ref, strings.Join(image.Snapshots, ", "))
+	}
 	return store.Remove(image.Digest)
 }
 
-// PruneImages deletes every image that no sandbox uses, running or not, and returns them.
+// PruneImages deletes every image that no snapshot and no sandbox uses, running or not, and returns them.
 func (m *Manager) PruneImages(ctx context.Context) ([]ImageInfo, error) {
 	pruned := []ImageInfo{}
 	images, err := m.Images(ctx)
@@ -118,12 +123,13 @@ func (m *Manager) findImage(store *rootfs.Store, ref string) (ImageInfo, error) 
 	if err != nil {
 		return ImageInfo{}, err
 	}
-	images, err := m.describeImages(stored)
+	images, err := m.describeImages(store, stored)
 	return images[0], err
 }
 
-func (m *Manager) describeImages(stored ...rootfs.StoredImage) ([]ImageInfo, error) {
+func (m *Manager) describeImages(store *rootfs.Store, stored ...rootfs.StoredImage) ([]ImageInfo, error) {
 	recs, err := m.host.Records.Readable()
+	snapshots, snapshotsErr := store.Snapshots()
 	images := []ImageInfo{}
 	for _, s := range stored {
 		image := ImageInfo{Digest: s.Digest, Refs: s.Refs, SizeBytes: s.SizeBytes, PulledAt: s.PulledAt,
@@ -133,7 +139,12 @@ func (m *Manager) describeImages(stored ...rootfs.StoredImage) ([]ImageInfo, err
 				image.Sandboxes = append(image.Sandboxes, rec.Name)
 			}
 		}
+		for _, snapshot := range snapshots {
+			if snapshot.Image.Digest == s.Digest {
+				image.Snapshots = append(image.Snapshots, snapshot.Name)
+			}
+		}
 		images = append(images, image)
 	}
-	return images, err
+	return images, errors.Join(err, snapshotsErr)
 }

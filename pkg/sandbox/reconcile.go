@@ -12,10 +12,12 @@ import (
 	"github.com/nativesandbox/nativesandbox/pkg/units"
 )
 
-// request is a normalized Spec, with its image resolved if it names one.
+// request is a normalized Spec, with its image or its snapshot resolved if it names one.
 type request struct {
 	Spec
-	image rootfs.Image
+	image    rootfs.Image
+	snapshot *rootfs.Snapshot
+	parent   *records.Settings // of the sandbox that this is a fork of
 }
 
 type decision struct {
@@ -26,6 +28,12 @@ type decision struct {
 
 // reconcile is the meet-or-exceed rule. It is a pure function; existing is nil if nothing has the name.
 func reconcile(existing *records.Settings, state State, want request) decision {
+	if want.parent != nil && existing == nil {
+		return decision{Created, "asked for a fork", forkSettings(want)}
+	}
+	if want.parent != nil {
+		return decision{Rebuilt, "asked to replace it with a fork", forkSettings(want)}
+	}
 	if existing == nil {
 		return decision{Created, "no sandbox had this name", newSettings(want)}
 	}
@@ -73,9 +81,7 @@ func merge(s records.Settings, want request) records.Settings {
 	s.IdleTimeout = shorter(s.IdleTimeout, want.IdleTimeout)
 	s.MaxLifetime = shorter(s.MaxLifetime, want.MaxLifetime)
 	s.Network = cmp.Or(string(want.Network), s.Network)
-	if want.image.Digest != "" {
-		s.Image = records.Image(want.image)
-	}
+	s.Image, s.From = mergeFiles(s, want)
 	if want.Env != nil {
 		s.Env = want.Env
 	}
@@ -101,6 +107,19 @@ func merge(s records.Settings, want request) records.Settings {
 	return s
 }
 
+// mergeFiles says what a sandbox's files lie on. On another image, they no longer lie on its snapshot.
+func mergeFiles(s records.Settings, want request) (records.Image, records.Origin) {
+	switch {
+	case want.snapshot != nil:
+		return records.Image(want.snapshot.Image), records.Origin{Snapshot: want.snapshot.Name, ID: want.snapshot.ID}
+	case want.image.Digest == "":
+		return s.Image, s.From
+	case want.image.Digest == s.Image.Digest:
+		return records.Image(want.image), s.From
+	}
+	return records.Image(want.image), records.Origin{}
+}
+
 // shorter takes 0 to be for ever.
 func shorter(a, b time.Duration) time.Duration { return min(cmp.Or(a, b), cmp.Or(b, a)) }
 
@@ -121,7 +140,9 @@ func differences(before, after records.Settings) (changes []string) {
 	note("max lifetime", before.MaxLifetime, after.MaxLifetime)
 	note("network", before.Network, after.Network)
 	note("read-only", before.ReadOnly, after.ReadOnly)
-	if before.Image.Digest != after.Image.Digest {
+	if after.From.ID != "" && after.From.ID != before.From.ID {
+		changes = append(changes, "another snapshot")
+	} else if before.Image.Digest != after.Image.Digest {
 		changes = append(changes, "another image")
 	}
 	if !slices.Equal(before.Env, after.Env) {

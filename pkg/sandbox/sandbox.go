@@ -23,6 +23,8 @@ type Sandbox struct {
 	build  *build.Build
 	action Action
 	reason string
+	// oldFiles is the snapshot that a rebuild made.
+	oldFiles string
 
 	fileUser string // owns the files that its calls make; see AsUser
 }
@@ -53,6 +55,7 @@ func (s *Sandbox) Info() Info {
 		Limits:          limitsOf(set),
 		Image:           set.Image.Ref,
 		ImageDigest:     set.Image.Digest,
+		From:            set.From.Snapshot,
 		Env:             append([]string{}, set.Env...),
 		Mounts:          publicMounts(set.Mounts),
 		AllowPrivateNet: slices.Clone(set.AllowPrivateNet),
@@ -65,6 +68,7 @@ func (s *Sandbox) Info() Info {
 		Labels:          maps.Clone(set.Labels),
 		Temporary:       rec.Temporary,
 		Workspace:       current.Entry.Workspace(rec.WorkspaceID),
+		Layered:         rec.HasStackedWorkspace(),
 	}
 	if state.HasProcesses() {
 		agent := current.Agent()

@@ -43,6 +43,8 @@ type Spec struct {
 	Network Network // default NetworkBridge
 	// AllowPrivateNet lists the private ranges that NetworkBridge may reach. By default there are none.
 	AllowPrivateNet []netip.Prefix
+	// From names a snapshot to start from, in place of Image. A sandbox that started from that one is reused as it is.
+	From string
 	// Image is a registry reference, "oci:PATH[:TAG]", "docker-archive:PATH",
 	// "scratch" for an empty root, or "host", the default, for the host's /usr.
 	Image    string
@@ -115,6 +117,7 @@ type Info struct {
 	Limits          Limits         `json:"limits"`
 	Image           string         `json:"image"`
 	ImageDigest     string         `json:"imageDigest"`
+	From            string         `json:"from,omitempty"` // the snapshot that it started from
 	Env             []string       `json:"env"`
 	Mounts          []Mount        `json:"mounts"`
 	AllowPrivateNet []netip.Prefix `json:"allowPrivateNet,omitempty"`
@@ -126,6 +129,7 @@ type Info struct {
 	CreatedAt       time.Time      `json:"createdAt"`
 	Temporary       bool           `json:"temporary"`
 	Workspace       string         `json:"workspace"`         // on the host; what is in it is untrusted
+	Layered         bool           `json:"layered,omitempty"` // Workspace holds only the changes to a snapshot
 	Address         string         `json:"address,omitempty"` // on the bridge, while it runs
 	AgentPID        int            `json:"agentPid,omitempty"`
 

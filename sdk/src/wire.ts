@@ -62,6 +62,7 @@ export interface Created {
   reason: string;
   id: string;
   limits: Limits;
+  oldFiles?: string;
 }
 
 export interface Ending {
@@ -109,6 +110,7 @@ export interface ImageInfo {
   sizeBytes: number;
   pulledAt: string;
   sandboxes: string[];
+  snapshots?: string[];
   problem?: string;
 }
 
@@ -120,6 +122,7 @@ export interface Info {
   limits: Limits;
   image: string;
   imageDigest: string;
+  from?: string;
   env: string[];
   mounts: Mount[];
   allowPrivateNet?: string[];
@@ -131,6 +134,7 @@ export interface Info {
   createdAt: string;
   temporary: boolean;
   workspace: string;
+  layered?: boolean;
   address?: string;
   agentPid?: number;
   labels?: Record<string, string>;

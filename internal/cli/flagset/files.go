@@ -20,6 +20,11 @@ func fileFlags() []cli.Flag {
 			Usage:       "run in `REF`: a registry reference, oci:PATH[:TAG], docker-archive:PATH, host or scratch",
 		},
 		&cli.StringFlag{
+			Name:     "from",
+			Category: category,
+			Usage:    "in place of an image, start with the files of `SNAPSHOT`",
+		},
+		&cli.StringFlag{
 			Name:     "runtime",
 			Category: category,
 			Usage:    "without --image, use the usual one for `NAME`: node or python",
@@ -73,6 +78,10 @@ func readFileFlags(c *cli.Context, spec *sandbox.Spec) (err error) {
 		if spec.Image == "" {
 			return exit.Usagef("--image is empty; name an image, or write host for the default root")
 		}
+	}
+	spec.From = c.String("from")
+	if c.IsSet("from") && spec.From == "" {
+		return exit.Usagef("--from is empty; `nativesandbox snapshot ls` lists the snapshots")
 	}
 	if c.IsSet("read-only") {
 		spec.ReadOnly = new(c.Bool("read-only"))

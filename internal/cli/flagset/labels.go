@@ -6,7 +6,8 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
-func labelFlag() cli.Flag {
+// Label adds labels. ReadLabels reads it.
+func Label() cli.Flag {
 	return &cli.StringSliceFlag{
 		Name:      "label",
 		KeepSpace: true,
@@ -14,8 +15,8 @@ func labelFlag() cli.Flag {
 	}
 }
 
-// readLabels gives a bare KEY an empty value, as Docker does.
-func readLabels(c *cli.Context) map[string]string {
+// ReadLabels gives a bare KEY an empty value, as Docker does.
+func ReadLabels(c *cli.Context) map[string]string {
 	if !c.IsSet("label") {
 		return nil
 	}

@@ -44,7 +44,7 @@ func Spec() []cli.Flag {
 			DefaultText: "never",
 		},
 		Env(),
-		labelFlag(),
+		Label(),
 	)
 }
 
@@ -82,7 +82,7 @@ func ReadSpec(c *cli.Context) (spec sandbox.Spec, err error) {
 	if err != nil {
 		return spec, err
 	}
-	spec.Labels = readLabels(c)
+	spec.Labels = ReadLabels(c)
 	err = readFileFlags(c, &spec)
 	return spec, err
 }

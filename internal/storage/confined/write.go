@@ -178,32 +178,35 @@ func (w *writer) overwrite(dir int, name string, source item) error {
 	return errors.Join(w.fill(file, source), file.Close())
 }
 
-// fill copies no further than the size that the walk saw, and passes over
-// holes, so a sandbox cannot make a copy larger than what it stores.
 func (w *writer) fill(file *os.File, source item) error {
+	return CopySparse(w.ctx, file, source.file, source.info.Size())
+}
+
+// CopySparse copies no further than size, and passes over
+// holes, so a sandbox cannot make a copy larger than what it stores.
+func CopySparse(ctx context.Context, file, source *os.File, size int64) error {
 	const chunk = 16 << 20 // between looks at the context
-	size := source.info.Size()
 	for offset := int64(0); offset < size; {
-		if err := w.ctx.Err(); err != nil {
+		if err := ctx.Err(); err != nil {
 			return err
 		}
-		start, err := source.file.Seek(offset, unix.SEEK_DATA)
+		start, err := source.Seek(offset, unix.SEEK_DATA)
 		if errors.Is(err, unix.ENXIO) || start >= size {
 			break
 		} else if err != nil {
 			return err
 		}
-		end, err := source.file.Seek(start, unix.SEEK_HOLE)
+		end, err := source.Seek(start, unix.SEEK_HOLE)
 		if err != nil {
 			return err
 		}
 		offset = min(max(end, start+1), start+chunk, size)
-		for _, f := range []*os.File{source.file, file} {
+		for _, f := range []*os.File{source, file} {
 			if _, err := f.Seek(start, io.SeekStart); err != nil {
 				return err
 			}
 		}
-		if _, err := io.CopyN(file, source.file, offset-start); errors.Is(err, io.EOF) {
+		if _, err := io.CopyN(file, source, offset-start); errors.Is(err, io.EOF) {
 			return errors.New("it shrank during the copy")
 		} else if err != nil {
 			return err

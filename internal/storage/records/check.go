@@ -37,15 +37,20 @@ func (s Settings) Check() error {
 }
 
 // CheckName refuses a name that is not safe as that of a folder.
-func CheckName(name string) error {
+func CheckName(name string) error { return checkName("sandbox", name) }
+
+// CheckSnapshotName is CheckName for a snapshot.
+func CheckSnapshotName(name string) error { return checkName("snapshot", name) }
+
+func checkName(ofWhat, name string) error {
 	valid := name != "" && len(name) <= maxNameLength
 	for i, c := range name {
 		alphanumeric := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
 		valid = valid && (alphanumeric || i > 0 && strings.ContainsRune("_.-", c))
 	}
 	if !valid {
-		return errkind.Errorf(errkind.ErrInvalid, "invalid sandbox name %.80q; use 1 to %d letters, digits, '_', "+
-			"'.' and '-', starting with a letter or digit", name, maxNameLength)
+		return errkind.Errorf(errkind.ErrInvalid, "invalid %s name %.80q; use 1 to %d letters, digits, '_', "+
+			"'.' and '-', starting with a letter or digit", ofWhat, name, maxNameLength)
 	}
 	return nil
 }

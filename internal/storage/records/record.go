@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/host/errkind"
+	"github.com/nativesandbox/nativesandbox/internal/storage/layers"
 )
 
 // Version is that of the records that this release writes.
@@ -29,6 +30,8 @@ type Record struct {
 	CreatedAt   time.Time `json:"createdAt"`
 	Temporary   bool      `json:"temporary,omitempty"`
 	Settings    Settings  `json:"settings"`
+	// Stacks are the layers, from a snapshot, beneath the overlay and the workspace.
+	Stacks map[string][]layers.Layer `json:"stacks,omitempty"`
 }
 
 // NewID returns a random id for a build.

@@ -17,6 +17,7 @@ type Settings struct {
 	Network         string         `json:"network"`
 	AllowPrivateNet []netip.Prefix `json:"allowPrivateNet,omitempty"`
 	Image           Image          `json:"image"`
+	From            Origin         `json:"from,omitzero"`
 	Env             []string       `json:"env,omitempty"`
 	Mounts          []Mount        `json:"mounts,omitempty"`
 	ReadOnly        bool           `json:"readOnly,omitempty"`

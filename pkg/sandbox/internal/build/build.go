@@ -3,7 +3,7 @@
 //
 //   - start.go, launcher.go and agent_setup.go start it. The users and capabilities of its commands are set there.
 //   - resources.go lists what it took from the kernel, and gives that back. status.go says whether it runs.
-//   - network*.go connect it, and disk.go and hold_still.go copy its files.
+//   - network*.go connect it, and save.go, disk.go and hold_still.go copy its files.
 //   - call.go reaches its agent, and wake.go starts it again first.
 //   - switch.go puts it in the place of another, update.go changes it as it runs, and cleanup.go removes it.
 package build
@@ -20,6 +20,8 @@ type Build struct {
 	folder
 	Entry  records.Entry
 	Record *records.Record
+
+	isStill bool // this copy came from HoldStill
 }
 
 // Name returns the sandbox's name.
@@ -57,6 +59,7 @@ func (b *Build) Lock(ctx context.Context) (records.Lock, error) {
 		held.Release()
 		return records.Lock{}, err
 	}
+	_ = b.undoHoldStill()         // of a call that was killed
 	_ = b.FinishUpdate(ctx, held) // one that is stuck must not keep Stop or Remove from ending it
 	return held, nil
 }

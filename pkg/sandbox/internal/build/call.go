@@ -18,7 +18,9 @@ import (
 // The build must be Current.
 func (b *Build) Call(ctx context.Context, request agentproto.Request, files []*os.File) (*agentclient.Call, error) {
 	c, err := b.tryCall(ctx, request, files)
-	if !errors.Is(err, agentclient.ErrUnheard) {
+	if err == nil && c.Reply.Failure == agentproto.FailedPaused && c.Status() == agentproto.StatusRunning {
+		c.Close() // a snapshot may be holding it still, and that ends before the lock is free
+	} else if !errors.Is(err, agentclient.ErrUnheard) {
 		return c, err
 	}
 	held, err := b.Lock(ctx)

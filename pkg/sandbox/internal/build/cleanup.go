@@ -59,7 +59,10 @@ func (h *Host) RemoveLeftovers(
 			return true, err
 		}
 	}
-	return len(garbage) > 0, nil
+	if len(garbage) == 0 {
+		return false, nil
+	}
+	return true, h.imageStore(rootfs.Owner{}).Collect()
 }
 
 // haltOtherBuilds ends every build but that of keep, and lists the files of theirs that keep does not use.

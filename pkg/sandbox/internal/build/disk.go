@@ -58,7 +58,7 @@ func (b *Build) makeDisk(ctx context.Context, from *Build) (done func(), err err
 	if err != nil || from == nil {
 		return done, err
 	}
-	done, err = from.holdStill(ctx)
+	_, done, err = from.HoldStill(ctx)
 	if err != nil {
 		return done, err
 	}

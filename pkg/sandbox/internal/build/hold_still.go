@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -13,26 +14,32 @@ import (
 // heldFile, in a build's folder, says that the build was paused only so that its files could be copied.
 const heldFile = "held"
 
-// holdStill waits for the file calls that write, keeps new ones waiting, and pauses the sandbox.
-func (b *Build) holdStill(ctx context.Context) (done func(), err error) {
+// HoldStill waits for the file calls that write, keeps new ones waiting, and pauses the sandbox, until letGo.
+// The build that it returns may be held again meanwhile. It needs the name's lock.
+func (b *Build) HoldStill(ctx context.Context) (still *Build, letGo func(), err error) {
+	if b.isStill {
+		return b, func() {}, nil
+	}
 	unlock, err := b.lockWrites(ctx, (*flock.Flock).TryLockContext)
 	if err != nil {
-		return func() {}, err
+		return nil, func() {}, err
 	}
-	if b.agentState() != Running || b.State() == Paused {
-		return unlock, nil
-	}
-	err = os.WriteFile(b.path(heldFile), nil, 0o600)
-	if err == nil {
-		err = b.Resources().Cgroup.Freeze(ctx)
-	}
-	return func() {
+	letGo = sync.OnceFunc(func() {
 		_ = b.undoHoldStill() // the next call tries again
 		unlock()
-	}, err
+	})
+	still = b.withRecord(b.Record)
+	still.isStill = true
+	if b.agentState() != Running || b.State() == Paused {
+		return still, letGo, nil
+	}
+	if err := os.WriteFile(b.path(heldFile), nil, 0o600); err != nil {
+		return nil, letGo, err
+	}
+	return still, letGo, b.Resources().Cgroup.Freeze(ctx)
 }
 
-// undoHoldStill undoes the pause of holdStill, even that of a call that was killed.
+// undoHoldStill undoes the pause of HoldStill, even that of a call that was killed.
 func (f folder) undoHoldStill() error {
 	if !exists(f.path(heldFile)) {
 		return nil

@@ -48,10 +48,14 @@ func (h *Host) Owner() (rootfs.Owner, error) {
 // Images returns the image store.
 func (h *Host) Images() (*rootfs.Store, error) {
 	owner, err := h.Owner()
+	return h.imageStore(owner), err
+}
+
+func (h *Host) imageStore(owner rootfs.Owner) *rootfs.Store {
 	store := rootfs.NewStore(filepath.Join(h.Records.Root, "images"), owner)
 	store.Libexec = h.Libexec
 	store.Progress = h.Progress
-	return store, err
+	return store
 }
 
 func (h *Host) helper(name string) (string, error) {

@@ -152,3 +152,28 @@ func (l *launcher) close() {
 		l.control.Close()
 	}
 }
+
+// askLauncher runs a job that takes one message and answers with one file.
+func (h *Host) askLauncher(
+	ctx context.Context, held records.Lock, job string, message any, sent ...*os.File,
+) (*os.File, error) {
+	helper, err := h.startLauncherFor(job, held)
+	if err != nil {
+		return nil, err
+	}
+	defer helper.close()
+	defer context.AfterFunc(ctx, helper.kill)()
+	if err := helper.control.Send(message, sent...); err != nil {
+		return nil, helper.died(err)
+	}
+	var outcome launch.Outcome
+	files, err := helper.control.Receive(&outcome)
+	if err != nil {
+		return nil, helper.died(err)
+	}
+	if len(files) != 1 {
+		agentproto.CloseAll(files)
+		return nil, errors.New(outcome.Error)
+	}
+	return files[0], nil
+}

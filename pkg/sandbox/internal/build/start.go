@@ -93,6 +93,7 @@ func (b *Build) prepareRoot(mode startMode) (*rootfs.Plan, error) {
 	config := rootfs.Config{
 		Image: rootfs.Image(want.Image), Dir: b.overlayPath(), Workspace: b.Entry.Workspace(b.Record.WorkspaceID),
 		Disk: b.disk(), Hostname: b.Name(), ReadOnly: want.ReadOnly, TmpBytes: want.TmpBytes(),
+		Stacks: b.Record.Stacks, Seeded: want.From.ID != "",
 		Throwaway: b.Record.Temporary, Rehearsal: mode == rehearsal,
 		Binds: []rootfs.Mount{
 			{Source: agent, Target: launch.AgentPath},

@@ -9,14 +9,14 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/host/errkind"
 	"github.com/nativesandbox/nativesandbox/internal/storage/records"
 	"github.com/nativesandbox/nativesandbox/internal/storage/spare"
+	"github.com/nativesandbox/nativesandbox/pkg/rootfs"
 )
 
 // SwitchTo makes this build the sandbox, with the files of previous, if any. It starts beside the recorded
 // build, is recorded in one step, and only then removes whichever of the two the record does not name.
 func (b *Build) SwitchTo(ctx context.Context, held records.Lock, previous *Build) error {
 	// Two overlays cannot write to one folder, so a build that takes over that of a running one must wait for it.
-	mustWait := previous != nil && previous.Record.OverlayID == b.Record.OverlayID &&
-		previous.agentState() == Running
+	mustWait := previous != nil && b.Record.SharesOverlayWith(previous.Record) && previous.agentState() == Running
 	done, err := b.prepareSwitch(ctx, previous)
 	defer done()
 	if err == nil {
@@ -52,6 +52,9 @@ func (b *Build) prepareSwitch(ctx context.Context, previous *Build) (done func()
 		spare.Fill(b.host.Records.Root)
 	} else if err := b.own(); err != nil {
 		return done, err
+	}
+	if previous != nil && previous.Record.WorkspaceID == b.Record.WorkspaceID {
+		rootfs.PassOnNote(previous.overlayPath(), b.overlayPath())
 	}
 	return b.makeDisk(ctx, previous)
 }

@@ -33,6 +33,12 @@ func tmpfsFolders(want records.Settings) []tmpfs {
 	return folders
 }
 
+// open follows no link, since the sandbox shapes its root.
+func (t tmpfs) open(root *os.File) (*os.File, error) {
+	const resolve = unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_SYMLINKS
+	return confined.OpenAt(agentproto.Descriptor(root), t.path, unix.O_PATH|unix.O_DIRECTORY, resolve)
+}
+
 func (u update) resizeTmpfs(ctx context.Context) error {
 	for _, folder := range tmpfsFolders(u.to.Record.Settings) {
 		if err := u.resize(ctx, folder); err != nil {
@@ -44,8 +50,7 @@ func (u update) resizeTmpfs(ctx context.Context) error {
 }
 
 func (u update) resize(ctx context.Context, folder tmpfs) error {
-	const resolve = unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_SYMLINKS
-	mount, err := confined.OpenAt(agentproto.Descriptor(u.root), folder.path, unix.O_PATH|unix.O_DIRECTORY, resolve)
+	mount, err := folder.open(u.root)
 	if err != nil {
 		return err
 	}
@@ -55,7 +60,7 @@ func (u update) resize(ctx context.Context, folder tmpfs) error {
 	if err != nil || size == wanted {
 		return err
 	}
-	control, err := u.to.host.pickMount(ctx, u.held, mount)
+	control, err := u.to.host.askLauncher(ctx, u.held, launch.Pick, struct{}{}, mount)
 	if err != nil {
 		return err
 	}
@@ -87,27 +92,4 @@ func measureTmpfs(mount *os.File) (size, used int64, err error) {
 		return 0, 0, errors.New("it is not a tmpfs")
 	}
 	return int64(stat.Blocks) * stat.Bsize, int64(stat.Blocks-stat.Bfree) * stat.Bsize, nil
-}
-
-// pickMount returns a file that reconfigures the file system of a sandbox's mount.
-func (h *Host) pickMount(ctx context.Context, held records.Lock, mount *os.File) (*os.File, error) {
-	helper, err := h.startLauncherFor(launch.Pick, held)
-	if err != nil {
-		return nil, err
-	}
-	defer helper.close()
-	defer context.AfterFunc(ctx, helper.kill)()
-	if err := helper.control.Send(struct{}{}, mount); err != nil {
-		return nil, helper.died(err)
-	}
-	var outcome launch.Outcome
-	files, err := helper.control.Receive(&outcome)
-	if err != nil {
-		return nil, helper.died(err)
-	}
-	if len(files) != 1 {
-		agentproto.CloseAll(files)
-		return nil, errors.New(outcome.Error)
-	}
-	return files[0], nil
 }

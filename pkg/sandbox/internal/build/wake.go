@@ -10,7 +10,6 @@ import (
 
 	"github.com/nativesandbox/nativesandbox/internal/container/agentclient"
 	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
-	"github.com/nativesandbox/nativesandbox/internal/storage/confined"
 	"github.com/nativesandbox/nativesandbox/internal/storage/records"
 	"github.com/nativesandbox/nativesandbox/internal/storage/spare"
 	"github.com/nativesandbox/nativesandbox/pkg/rootfs"
@@ -96,8 +95,7 @@ func (b *Build) hasFilesInMemory() bool {
 	}
 	defer root.Close()
 	for _, folder := range tmpfsFolders(b.Record.Settings) {
-		const resolve = unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_SYMLINKS
-		mount, err := confined.OpenAt(int(root.Fd()), folder.path, unix.O_PATH|unix.O_DIRECTORY, resolve)
+		mount, err := folder.open(root)
 		if err != nil {
 			return true
 		}
