@@ -1,7 +1,6 @@
 package vfs
 
 import (
-	"maps"
 	"path"
 	"slices"
 )
@@ -38,7 +37,7 @@ func (fs *FS) copyOf(shared *node) *node {
 	copied := *shared
 	copied.owner = fs.owner
 	copied.shared = true
-	copied.children = maps.Clone(shared.children)
+	copied.children = shared.children.clone()
 	return &copied
 }
 
@@ -54,14 +53,14 @@ type difference struct{ freeing, taking []Change }
 
 func (d *difference) compare(dir string, before, after *node) {
 	for _, name := range before.namesUnlike(after) {
-		kept := after.children[name]
-		if kept == nil || kept.kind != before.children[name].kind {
+		kept := after.children.get(name)
+		if kept == nil || kept.kind != before.children.get(name).kind {
 			d.freeing = append(d.freeing, Change{Op: OpRemove, Path: path.Join(dir, name)})
 		}
 	}
 	for _, name := range after.namesUnlike(before) {
-		old := before.children[name]
-		current := after.children[name]
+		old := before.children.get(name)
+		current := after.children.get(name)
 		if old == nil || old.kind != current.kind {
 			old = &node{}
 		}
@@ -74,10 +73,8 @@ func (d *difference) compare(dir string, before, after *node) {
 
 // namesUnlike lists, in order, the entries of a folder that it does not share with another.
 func (n *node) namesUnlike(other *node) (names []string) {
-	for name, child := range n.children {
-		if other.children[name] != child {
-			names = append(names, name)
-		}
+	for name := range n.children.unlike(other.children) {
+		names = append(names, name)
 	}
 	slices.Sort(names)
 	return names

@@ -1,7 +1,6 @@
 package vfs
 
 import (
-	"maps"
 	"slices"
 	"time"
 )
@@ -25,7 +24,7 @@ func (n *node) info() Info {
 	return Info{n.kind, n.perm, n.inode, int64(len(n.data)), n.accessed, n.modified, n.changed, n.born}
 }
 
-func (n *node) names() []string { return slices.Sorted(maps.Keys(n.children)) }
+func (n *node) names() []string { return n.namesUnlike(&node{}) }
 
 // Stat describes what a path leads to.
 func (fs *FS) Stat(name string) (Info, error) { return fs.stat(name, true) }
@@ -85,9 +84,9 @@ func (fs *FS) ReadDir(name string) ([]Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	entries := make([]Entry, 0, len(p.node().children))
+	entries := make([]Entry, 0, p.node().children.len())
 	for _, child := range p.node().names() {
-		entries = append(entries, Entry{child, p.node().children[child].kind})
+		entries = append(entries, Entry{child, p.node().children.get(child).kind})
 	}
 	return entries, nil
 }
@@ -104,7 +103,7 @@ func (fs *FS) Files(name string) ([]string, error) {
 }
 
 func (n *node) appendFiles(files []string, prefix string) []string {
-	for name, child := range n.children {
+	for name, child := range n.children.all() {
 		switch child.kind {
 		case KindFile:
 			files = append(files, prefix+name)

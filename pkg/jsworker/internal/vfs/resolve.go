@@ -46,7 +46,7 @@ func (fs *FS) resolve(name string, follow bool) (place, error) {
 			break
 		}
 		todo = todo[1:]
-		switch child := dir.children[next]; {
+		switch child := dir.children.get(next); {
 		case next == ".":
 		case next == "..": // only from a link's target
 			p.steps = p.steps[:max(len(p.steps)-1, 1)]
@@ -62,7 +62,7 @@ func (fs *FS) resolve(name string, follow bool) (place, error) {
 		default:
 			if child != nil && child.owner != fs.owner {
 				child = fs.copyOf(child)
-				dir.children[strings.Clone(next)] = child
+				dir.children.set(strings.Clone(next), child)
 			}
 			p.steps = append(p.steps, step{next, child})
 		}

@@ -28,7 +28,7 @@ func (fs *FS) roomForBytes(name string, count int64) error {
 // attach puts a new entry in a folder, once its caller has checked that there is room.
 func (fs *FS) attach(dir *node, name string, kind Kind, perm uint32) *node {
 	child := fs.newNode(kind, mountWritable, perm)
-	dir.children[strings.Clone(name)] = child // or the name would keep its whole path in memory
+	dir.children.set(strings.Clone(name), child) // or the name would keep its whole path in memory
 	dir.touch()
 	fs.entries++
 	return child
@@ -36,14 +36,14 @@ func (fs *FS) attach(dir *node, name string, kind Kind, perm uint32) *node {
 
 func (fs *FS) detach(p place) {
 	dir := p.dir()
-	delete(dir.children, p.name())
+	dir.children.set(p.name(), nil)
 	dir.touch()
 	fs.release(p.node())
 }
 
 // release gives back what a removed subtree used. An open file goes on counting until it is closed.
 func (fs *FS) release(n *node) {
-	for _, child := range n.children {
+	for _, child := range n.children.all() {
 		fs.release(child)
 	}
 	if n.owner == fs.owner {
@@ -157,7 +157,7 @@ func (fs *FS) Rmdir(name string) error {
 		return err
 	case p.node().kind != KindDir:
 		return errNotDir.at(name)
-	case len(p.node().children) > 0:
+	case p.node().children.len() > 0:
 		return errNotEmpty.at(name)
 	}
 	fs.detach(p)
@@ -208,14 +208,14 @@ func (fs *FS) Rename(oldName, newName string) error {
 		return errIsDir.at(newName)
 	case replaced.kind != KindDir && moved.kind == KindDir:
 		return errNotDir.at(newName)
-	case len(replaced.children) > 0:
+	case replaced.children.len() > 0:
 		return errNotEmpty.at(newName)
 	}
 	if replaced != nil {
 		fs.detach(to)
 	}
-	delete(from.dir().children, from.name())
-	to.dir().children[strings.Clone(to.name())] = moved
+	from.dir().children.set(from.name(), nil)
+	to.dir().children.set(strings.Clone(to.name()), moved)
 	from.dir().touch()
 	to.dir().touch()
 	moved.changed = time.Now()

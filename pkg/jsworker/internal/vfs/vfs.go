@@ -54,7 +54,7 @@ type node struct {
 	perm     uint32
 	inode    uint64
 	owner    *owner // if it is not the FS's, a clone has the node too, and it must not change
-	children map[string]*node
+	children *children
 	data     []byte // a file's content or a link's target
 	shared   bool   // data is also a clone's, so it is copied before it changes
 	writes   uint64 // tells Diff that a file was written, even with the same bytes
@@ -81,8 +81,10 @@ func New(bundle map[string][]byte, quota Quota) *FS {
 	fs.root = fs.newNode(KindDir, mountNone, 0o555)
 	dev := fs.newNode(KindDir, mountNone, 0o555)
 	files := fs.newNode(KindDir, mountBundle, 0o555)
-	dev.children["null"] = fs.newNode(KindDevice, mountNone, 0o666)
-	fs.root.children = map[string]*node{"bundle": files, "dev": dev, "tmp": fs.newNode(KindDir, mountWritable, 0o777)}
+	dev.children.set("null", fs.newNode(KindDevice, mountNone, 0o666))
+	fs.root.children.set("bundle", files)
+	fs.root.children.set("dev", dev)
+	fs.root.children.set("tmp", fs.newNode(KindDir, mountWritable, 0o777))
 	for _, name := range slices.Sorted(maps.Keys(bundle)) {
 		fs.addBundled(files, split(Clean(name)), bundle[name])
 	}
@@ -101,14 +103,14 @@ func (fs *FS) addBundled(dir *node, names []string, data []byte) {
 		if i == len(names)-1 {
 			file := fs.newNode(KindFile, mountBundle, 0o444)
 			file.data = data
-			dir.children[name] = file
+			dir.children.set(name, file)
 			return
 		}
-		child := dir.children[name]
+		child := dir.children.get(name)
 		if child == nil || child.kind != KindDir {
-			dir.children[name] = fs.newNode(KindDir, mountBundle, 0o555)
+			dir.children.set(name, fs.newNode(KindDir, mountBundle, 0o555))
 		}
-		dir = dir.children[name]
+		dir = dir.children.get(name)
 	}
 }
 
@@ -127,7 +129,7 @@ func (fs *FS) newNode(kind Kind, on mount, perm uint32) *node {
 		born:     now,
 	}
 	if kind == KindDir {
-		n.children = map[string]*node{}
+		n.children = &children{}
 	}
 	return n
 }
