@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 	"github.com/nativesandbox/nativesandbox/internal/workflow/journal/journaltest"
 )
 
@@ -51,7 +52,7 @@ func TestTestFiles(t *testing.T) {
 		}))
 	}
 	wantEqual(t, want, map[string]string{})
-	left, err := store.List(t.Context())
+	left, err := store.List(t.Context(), journal.Query{})
 	if err != nil || len(left) > 0 {
 		t.Errorf("left %v, %v", left, err)
 	}

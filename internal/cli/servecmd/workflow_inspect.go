@@ -49,7 +49,7 @@ func workflowListCommand() *cli.Command {
 }
 
 func listInvocations(c *cli.Context, store journal.Store) error {
-	records, err := store.List(c.Context)
+	records, err := store.List(c.Context, journal.Query{})
 	if err != nil {
 		return err
 	}

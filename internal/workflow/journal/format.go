@@ -7,7 +7,8 @@ import (
 )
 
 // FormatVersion is that of everything stored, the meaning of entries included.
-const FormatVersion = 1
+// Version 2 added messages, definitions and more kinds of entry. All of version 1 reads as it is.
+const FormatVersion = 2
 
 var errDamagedRecord = fmt.Errorf("reading the record: %w", ErrDamaged)
 

@@ -1,7 +1,7 @@
 // Package journal says what is stored of a workflow's invocation, which is one record and an
 // append-only list of entries, and what a Store must do. The stores themselves are in stores/.
 //
-// Anyone may read. Writing takes the invocation's Lease, which one holder has at
+// Anyone may read, and post a Message. Other writing takes the invocation's Lease, which one holder has at
 // a time and which ends with its holder's process.
 package journal
 
@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"strings"
 	"sync"
 	"time"
 )
@@ -28,12 +29,17 @@ type Entry struct {
 	At     int64 `json:"at,omitempty"` // Unix ms
 }
 
-// Invocation is the record of one run of a workflow. Only its State changes.
+// Invocation is the record of one run of a workflow. Its State changes, and so may its File and Code.
 type Invocation struct {
 	ID string `json:"invocationId"`
 	// Workflow is the name under which servers run it. It is empty if none should.
 	Workflow string `json:"workflow,omitempty"`
 	File     string `json:"file"`
+	// Code is the hash of the code that it is pinned to. It is empty until its code has been stored.
+	Code string `json:"code,omitempty"`
+	// Parent is the invocation that started it, and Depth is the number of its ancestors.
+	Parent string `json:"parent,omitempty"`
+	Depth  int    `json:"depth,omitempty"`
 	// StartedAt is also what the workflow's clock shows.
 	StartedAt time.Time `json:"startedAt"`
 	Seed      [4]uint32 `json:"seed"` // of Math.random
@@ -48,10 +54,34 @@ const (
 	StatusPending      Status = "pending"
 	StatusRunning      Status = "running"
 	StatusWaitingHuman Status = "waitingHuman"
+	StatusWaiting      Status = "waiting" // for a signal or a child
 	StatusCompleted    Status = "completed"
 	StatusFailed       Status = "failed"
+	StatusCancelled    Status = "cancelled"
 	StatusDamaged      Status = "damaged"
 )
+
+// ParseStatus reads a status in any letter case.
+func ParseStatus(text string) (Status, error) {
+	statuses := []Status{
+		StatusPending, StatusRunning, StatusWaitingHuman, StatusWaiting,
+		StatusCompleted, StatusFailed, StatusCancelled, StatusDamaged,
+	}
+	for _, status := range statuses {
+		if strings.EqualFold(text, string(status)) {
+			return status, nil
+		}
+	}
+	return "", fmt.Errorf("%.40q is not a status; use one of %v", text, statuses)
+}
+
+// Ended reports whether nothing more will happen, unless somebody runs a failed invocation again.
+func (s Status) Ended() bool {
+	return s == StatusCompleted || s == StatusFailed || s == StatusCancelled
+}
+
+// Waits reports whether the invocation is suspended until a message comes.
+func (s Status) Waits() bool { return s == StatusWaitingHuman || s == StatusWaiting }
 
 // State is the part of a record that runs change.
 type State struct {
@@ -65,6 +95,14 @@ type State struct {
 	Waits      []Wait          `json:"waits,omitempty"`
 	// UnfinishedSteps names the steps that a completed invocation left without an outcome.
 	UnfinishedSteps []string `json:"unfinishedSteps,omitempty"`
+	// Signals and Children are the names and the ids that a suspended invocation waits for.
+	Signals  []string `json:"signals,omitempty"`
+	Children []string `json:"children,omitempty"`
+	// Seen is how many of its messages a run has acted on or kept. While there are more, it is due.
+	Seen int `json:"seen,omitempty"`
+	// Granted says that it has run with a grant, and HasSandbox that it has made a sandbox.
+	Granted    bool `json:"granted,omitempty"`
+	HasSandbox bool `json:"hasSandbox,omitempty"`
 	// WakeAt is when the first sleep of a suspended invocation ends.
 	WakeAt time.Time `json:"wakeAt,omitzero"`
 	// DueAt is when a server should next run it. Zero means never.

@@ -1,11 +1,9 @@
 package journal
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 )
 
@@ -27,15 +25,20 @@ type Store interface {
 	// Create stores a new invocation durably, or fails with ErrExists.
 	Create(ctx context.Context, invocation Invocation) error
 	Get(ctx context.Context, id string) (Invocation, error)
-	// List returns every invocation, oldest first.
-	List(ctx context.Context) ([]Invocation, error)
+	// List returns the invocations that a query picks, oldest first.
+	List(ctx context.Context, query Query) ([]Invocation, error)
 	// Entries returns what has been committed to a journal.
 	Entries(ctx context.Context, id string) ([]Entry, error)
 	// Due returns the ids of those invocations of the named workflows whose DueAt has
-	// come, longest overdue first and at most MaxDue. Some may be leased.
+	// come or that have unseen messages, longest overdue first and at most MaxDue. Some may be leased.
 	Due(ctx context.Context, workflows []string, now time.Time) ([]string, error)
 	// Acquire takes the lease without waiting, or fails with ErrBusy.
 	Acquire(ctx context.Context, id string) (Lease, error)
+	// Post adds a message durably, with no lease. It fails with ErrExists if its Key is taken, or with ErrInboxFull.
+	Post(ctx context.Context, id string, message Message) error
+	// Messages returns an invocation's messages in the order of their posting, without the first skip.
+	Messages(ctx context.Context, id string, skip int) ([]Message, error)
+	Definitions
 	Close() error
 }
 
@@ -68,11 +71,4 @@ func About(id string, err error) error {
 func Unreadable(id string, err error) Invocation {
 	failure := &Failure{Code: "damaged", Message: err.Error()}
 	return Invocation{ID: id, State: State{Status: StatusDamaged, Error: failure}}
-}
-
-// SortOldestFirst puts invocations in the order of Store.List.
-func SortOldestFirst(invocations []Invocation) {
-	slices.SortFunc(invocations, func(a, b Invocation) int {
-		return cmp.Or(a.StartedAt.Compare(b.StartedAt), cmp.Compare(a.ID, b.ID))
-	})
 }

@@ -34,6 +34,12 @@ func TestConformance(t *testing.T) {
 		{"readers see whole commits", wholeCommits},
 		{"finds what is due", findsDue},
 		{"deletes", deletes},
+		{"lists by status in pages", listsInPages},
+		{"is due while it has unseen messages", isDueWithMessages},
+		{"keeps every message of racing posters, and each key once", racingPosters},
+		{"refuses signals when full, but not a cancel", fillsInbox},
+		{"keeps definitions", keepsDefinitions},
+		{"commits many invocations at once", commitsTogether},
 	}
 	for _, kind := range journaltest.Kinds {
 		t.Run(kind, func(t *testing.T) {
@@ -137,7 +143,7 @@ func keepsData(t *testing.T, open opener) {
 	older := invocation("z")
 	older.StartedAt = epoch.Add(-time.Hour)
 	must(t, store.Create(t.Context(), older))
-	list, err := store.List(t.Context())
+	list, err := store.List(t.Context(), journal.Query{})
 	must(t, err)
 	if !reflect.DeepEqual(list, []journal.Invocation{older, want}) {
 		t.Errorf("listed %+v", list)
@@ -288,7 +294,7 @@ func deletes(t *testing.T, open opener) {
 	must(t, lease.Append(t.Context(), numbered(0, 3)))
 	must(t, lease.Delete(t.Context()))
 	lease.Release()
-	list, err := store.List(t.Context())
+	list, err := store.List(t.Context(), journal.Query{})
 	if err != nil || len(list) != 0 {
 		t.Errorf("listed %v, %v", list, err)
 	}

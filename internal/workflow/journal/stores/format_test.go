@@ -74,6 +74,9 @@ func TestOpensVersion1AndRefusesNewer(t *testing.T) {
 			if err != nil || len(due) != 1 {
 				t.Errorf("due: %v, %v", due, err)
 			}
+			waiting := journal.Query{Status: journal.StatusWaitingHuman, After: journal.Cursor{StartedAt: 1, ID: "a"}}
+			wantListed(t, store, waiting, "fixture")
+			must(t, store.Post(t.Context(), "fixture", signal("go")))
 			lease := acquire(t, store, "fixture")
 			must(t, lease.Append(t.Context(), numbered(3, 1)))
 			lease.Release()
@@ -82,11 +85,11 @@ func TestOpensVersion1AndRefusesNewer(t *testing.T) {
 			switch kind {
 			case "fs":
 				path := filepath.Join(options.Dir, "invocations/fixture/invocation.json")
-				must(t, os.WriteFile(path, []byte(`{"version":2,"status":{}}`), 0o600))
+				must(t, os.WriteFile(path, []byte(`{"version":3,"status":{}}`), 0o600))
 				_, err := store.Acquire(t.Context(), "fixture")
 				wantError(t, err, journal.ErrNewer)
 				wantError(t, store.Create(t.Context(), invocation("fixture")), journal.ErrExists)
-				list, err := store.List(t.Context())
+				list, err := store.List(t.Context(), journal.Query{})
 				if err != nil || len(list) != 1 || list[0].Status != journal.StatusDamaged {
 					t.Errorf("listed %+v, %v", list, err)
 				}
@@ -95,10 +98,10 @@ func TestOpensVersion1AndRefusesNewer(t *testing.T) {
 				t.Chdir(options.Dir)
 				db, err := sql.Open("sqlite", "workflows.db")
 				must(t, err)
-				_, err = db.Exec(`UPDATE workflow_format SET version = 2`)
+				_, err = db.Exec(`UPDATE workflow_format SET version = 3`)
 				must(t, errors.Join(err, db.Close()))
 			default:
-				journaltest.Exec(t, options.URL, `UPDATE tide.workflow_format SET version = 2`)
+				journaltest.Exec(t, options.URL, `UPDATE tide.workflow_format SET version = 3`)
 			}
 			_, err = stores.Open(t.Context(), options)
 			wantError(t, err, journal.ErrNewer)

@@ -43,7 +43,7 @@ func TestPostgresCallsEndWhenAConnectionGoesMute(t *testing.T) {
 			return store.Create(ctx, journal.Invocation{ID: "b"})
 		},
 		"List": func(ctx context.Context, store journal.Store, _ journal.Lease) error {
-			_, err := store.List(ctx)
+			_, err := store.List(ctx, journal.Query{})
 			return err
 		},
 		"Entries": func(ctx context.Context, store journal.Store, _ journal.Lease) error {

@@ -21,12 +21,18 @@ const (
 
 // fsStore keeps invocations/<id>/ for each invocation, which exists once its record does.
 // An empty file queue/<id> marks each that has a DueAt, so that Due reads no others.
-type fsStore struct{ invocations, queue string }
+// Likewise mail/<id> marks each that may have unseen messages.
+type fsStore struct{ invocations, queue, mail, definitions string }
 
 // Open opens the store in a folder, and creates it if need be.
 func Open(dir string) (journal.Store, error) {
-	s := &fsStore{filepath.Join(dir, "invocations"), filepath.Join(dir, "queue")}
-	return s, errors.Join(disk.MakeFolder(s.invocations), disk.MakeFolder(s.queue))
+	s := &fsStore{
+		invocations: filepath.Join(dir, "invocations"),
+		queue:       filepath.Join(dir, "queue"),
+		mail:        filepath.Join(dir, "mail"),
+		definitions: filepath.Join(dir, "definitions"),
+	}
+	return s, errors.Join(disk.MakeFolder(s.invocations), disk.MakeFolder(s.queue), disk.MakeFolder(s.mail))
 }
 
 func (s *fsStore) Close() error { return nil }
@@ -50,8 +56,8 @@ func (s *fsStore) Create(ctx context.Context, invocation journal.Invocation) err
 	if _, err := s.Get(ctx, id); !errors.Is(err, journal.ErrNotFound) {
 		return journal.About(id, journal.ErrExists)
 	}
-	// An interrupted Delete may have left entries.
-	if err := errors.Join(lease.log.Truncate(0), lease.log.Sync()); err != nil {
+	// An interrupted Delete may have left entries and messages.
+	if err := errors.Join(lease.log.Truncate(0), lease.log.Sync(), os.RemoveAll(s.inboxOf(id))); err != nil {
 		return journal.About(id, err)
 	}
 	return lease.Save(ctx, invocation)
@@ -73,10 +79,9 @@ func (s *fsStore) Get(_ context.Context, id string) (journal.Invocation, error) 
 	return invocation, journal.About(id, err)
 }
 
-func (s *fsStore) List(ctx context.Context) ([]journal.Invocation, error) {
+func (s *fsStore) List(ctx context.Context, query journal.Query) ([]journal.Invocation, error) {
 	invocations, err := s.getAll(ctx, s.invocations)
-	journal.SortOldestFirst(invocations)
-	return invocations, err
+	return query.Pick(invocations), err
 }
 
 func (s *fsStore) getAll(ctx context.Context, dir string) (invocations []journal.Invocation, err error) {
@@ -93,15 +98,18 @@ func (s *fsStore) getAll(ctx context.Context, dir string) (invocations []journal
 }
 
 func (s *fsStore) Due(ctx context.Context, workflows []string, now time.Time) (ids []string, err error) {
-	queued, err := s.getAll(ctx, s.queue)
+	queued, queueErr := s.getAll(ctx, s.queue)
+	queued = slices.DeleteFunc(queued, func(i journal.Invocation) bool { return i.DueAt.IsZero() || i.DueAt.After(now) })
 	slices.SortStableFunc(queued, func(a, b journal.Invocation) int { return a.DueAt.Compare(b.DueAt) })
-	for _, invocation := range queued {
-		due := !invocation.DueAt.IsZero() && !invocation.DueAt.After(now)
-		if due && len(ids) < journal.MaxDue && slices.Contains(workflows, invocation.Workflow) {
+	mailed, mailErr := s.getAll(ctx, s.mail)
+	mailed = slices.DeleteFunc(mailed, func(i journal.Invocation) bool { return !s.hasUnseen(i) })
+	for _, invocation := range slices.Concat(mailed, queued) {
+		served := slices.Contains(workflows, invocation.Workflow)
+		if served && len(ids) < journal.MaxDue && !slices.Contains(ids, invocation.ID) {
 			ids = append(ids, invocation.ID)
 		}
 	}
-	return ids, err
+	return ids, errors.Join(queueErr, mailErr)
 }
 
 func (s *fsStore) Entries(ctx context.Context, id string) ([]journal.Entry, error) {

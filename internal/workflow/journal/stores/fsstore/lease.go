@@ -108,14 +108,14 @@ func (l *fsLease) save(invocation journal.Invocation) error {
 	}
 	// A crash may leave a marker that is not needed, never the lack of one that is.
 	if !invocation.DueAt.IsZero() {
-		if err := os.WriteFile(l.marker(), nil, 0o600); err != nil {
-			return err
-		}
-		if err := atomicfile.SyncFolder(l.store.queue); err != nil {
+		if err := mark(l.store.queue, l.id); err != nil {
 			return err
 		}
 	}
 	if err := atomicfile.Write(filepath.Join(l.dir, recordFile), append(encoded, '\n'), 0o600); err != nil {
+		return err
+	}
+	if err := l.store.unmarkMail(invocation); err != nil {
 		return err
 	}
 	if invocation.DueAt.IsZero() {
@@ -124,13 +124,22 @@ func (l *fsLease) save(invocation journal.Invocation) error {
 	return nil
 }
 
+// mark makes an empty file durably.
+func mark(folder, id string) error {
+	if err := os.WriteFile(filepath.Join(folder, id), nil, 0o600); err != nil {
+		return err
+	}
+	return atomicfile.SyncFolder(folder)
+}
+
 func (l *fsLease) marker() string { return filepath.Join(l.store.queue, l.id) }
 
 func (l *fsLease) Delete(context.Context) error {
 	if err := errors.Join(os.Remove(filepath.Join(l.dir, recordFile)), atomicfile.SyncFolder(l.dir)); err != nil {
 		return journal.About(l.id, err)
 	}
-	return journal.About(l.id, errors.Join(os.RemoveAll(l.marker()), os.RemoveAll(l.dir)))
+	mailMarker := filepath.Join(l.store.mail, l.id)
+	return journal.About(l.id, errors.Join(os.RemoveAll(l.marker()), os.RemoveAll(mailMarker), os.RemoveAll(l.dir)))
 }
 
 func (l *fsLease) Lost() <-chan struct{} { return nil }

@@ -52,24 +52,19 @@ func Open(ctx context.Context, url string, leaseTimeout time.Duration) (journal.
 	deadline := sqlstore.Deadline{Timeout: cmp.Or(leaseTimeout, defaultLeaseTimeout)}
 	// The first connection keeps all of its own time, which the URL may have raised.
 	opening := sqlstore.Deadline{Timeout: config.ConnectTimeout + deadline.Timeout}
-	err = opening.Run(ctx, func(ctx context.Context) error { return dialect.SetUp(ctx, db) })
-	if err != nil {
+	if err := dialect.SetUp(ctx, db, opening); err != nil {
 		db.Close()
 		return nil, err
 	}
 	db.SetMaxOpenConns(sqlstore.IdleConnections)
 	db.SetMaxIdleConns(sqlstore.IdleConnections)
-	// Leases have a pool of their own, so that however many are held, readers still get a connection.
-	leases := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(prepareSession))
-	leases.SetMaxIdleConns(sqlstore.IdleConnections)
-	deadline.Pools = []*sql.DB{db, leases}
+	deadline.Pools = []*sql.DB{db}
+	leases := &leases{config: config, deadline: deadline}
 	return &sqlstore.Store{
-		DB:       db,
-		LeaseDB:  leases,
-		Deadline: deadline,
-		Lock: func(ctx context.Context, serial int64) (sqlstore.Session, error) {
-			return lock(ctx, leases, lockBase+serial, deadline)
-		},
+		DB:            db,
+		Deadline:      deadline,
+		Lock:          leases.lock,
+		CloseSessions: leases.close,
 		Unleased: fmt.Sprintf(`serial + %d NOT IN (
 			SELECT (classid::bigint << 32) | objid::bigint FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 1
 			AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))`, lockBase),

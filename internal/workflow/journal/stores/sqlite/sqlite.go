@@ -52,20 +52,37 @@ func Open(ctx context.Context, dir string) (journal.Store, error) {
 		return nil, err
 	}
 	db.SetMaxOpenConns(1) // writers queue here rather than poll in SQLite's busy handler
-	if err := dialect.SetUp(ctx, db); err != nil {
+	deadline := sqlstore.Deadline{Timeout: callTimeout}
+	if err := dialect.SetUp(ctx, db, deadline); err != nil {
 		db.Close()
 		return nil, err
 	}
+	group := &sqlstore.Group{
+		Deadline: deadline,
+		Write: func(ctx context.Context, statements []sqlstore.Statement) error {
+			return writeTogether(ctx, db, statements)
+		},
+	}
 	return &sqlstore.Store{
 		DB:       db,
-		LeaseDB:  db,
-		Deadline: sqlstore.Deadline{Timeout: callTimeout},
+		Deadline: deadline,
 		Unleased: "TRUE",
 		Lock: func(_ context.Context, serial int64) (sqlstore.Session, error) {
 			lock, err := disk.LockByte(leases, serial)
-			return session{db, lock}, err
+			return session{group, lock}, err
 		},
 	}, nil
+}
+
+func writeTogether(ctx context.Context, db *sql.DB, statements []sqlstore.Statement) error {
+	return sqlstore.InTransaction(ctx, db, func(tx *sql.Tx) error {
+		for _, statement := range statements {
+			if _, err := tx.ExecContext(ctx, statement.Query, statement.Args...); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 // lockOpening waits for its turn, because SQLite fails when two processes both switch a new file to WAL.
@@ -80,7 +97,7 @@ func lockOpening(ctx context.Context, leases string) (*os.File, error) {
 }
 
 type session struct {
-	*sql.DB
+	*sqlstore.Group
 	lock *os.File
 }
 

@@ -2,7 +2,6 @@ package sqlstore
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 
 	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
@@ -10,7 +9,8 @@ import (
 
 // Session is a held lock, and the way to write under it.
 type Session interface {
-	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+	// Commit returns once the statement is durable. It cannot be abandoned, or it could take effect after Release.
+	Commit(statement Statement) error
 	Lost() <-chan struct{}
 	Release()
 }
@@ -51,7 +51,10 @@ func (l *sqlLease) write(ctx context.Context, statement string, args ...any) err
 	if l.released {
 		return journal.About(l.id, errors.New("its lease was released"))
 	}
-	_, err := l.ExecContext(ctx, statement, append([]any{l.serial}, args...)...)
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	err := l.Commit(Statement{Query: statement, Args: append([]any{l.serial}, args...)})
 	return journal.About(l.id, err)
 }
 
@@ -70,12 +73,13 @@ func (l *sqlLease) Append(ctx context.Context, entries []journal.Entry) error {
 }
 
 func (l *sqlLease) Save(ctx context.Context, invocation journal.Invocation) error {
-	encoded, err := journal.EncodeRecord(invocation)
+	columns, err := columnsOf(invocation)
 	if err != nil {
 		return err
 	}
-	const update = `UPDATE workflow_invocations SET due_at = $2, record = $3 WHERE serial = $1`
-	return l.write(ctx, update, dueAt(invocation), string(encoded))
+	const update = `UPDATE workflow_invocations
+		SET due_at = $2, status = $3, started_at = $4, code = $5, seen = $6, record = $7 WHERE serial = $1`
+	return l.write(ctx, update, columns...)
 }
 
 func (l *sqlLease) Delete(ctx context.Context) error {

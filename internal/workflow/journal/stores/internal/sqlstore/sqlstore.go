@@ -14,33 +14,44 @@ import (
 
 // Store is a journal.Store in an SQL database. A commit is one row, and so one statement.
 type Store struct {
-	// DB is for all but the writes of leases, which may have LeaseDB to themselves. The two may be one.
-	DB, LeaseDB *sql.DB
-	Deadline    Deadline
+	// DB is for all but the writes of leases, which go through their sessions.
+	DB       *sql.DB
+	Deadline Deadline
 	// Lock takes the lease of the invocation with this serial number, or fails with journal.ErrBusy.
 	Lock func(ctx context.Context, serial int64) (Session, error)
 	// Unleased is a condition on workflow_invocations that keeps out those known to be leased.
 	Unleased string
+	// CloseSessions, if set, ends every lease.
+	CloseSessions func()
 }
 
-func (s *Store) Close() error { return errors.Join(s.DB.Close(), s.LeaseDB.Close()) }
+func (s *Store) Close() error {
+	if s.CloseSessions != nil {
+		s.CloseSessions()
+	}
+	return s.DB.Close()
+}
 
-func dueAt(invocation journal.Invocation) sql.NullInt64 {
-	return sql.NullInt64{Int64: invocation.DueAt.UnixMilli(), Valid: !invocation.DueAt.IsZero()}
+// columnsOf returns due_at, status, started_at, code, seen and record. All but the last repeat the record, for queries.
+func columnsOf(invocation journal.Invocation) ([]any, error) {
+	encoded, err := journal.EncodeRecord(invocation)
+	dueAt := sql.NullInt64{Int64: invocation.DueAt.UnixMilli(), Valid: !invocation.DueAt.IsZero()}
+	startedAt := invocation.StartedAt.UnixMilli()
+	return []any{dueAt, string(invocation.Status), startedAt, invocation.Code, invocation.Seen, string(encoded)}, err
 }
 
 func (s *Store) Create(ctx context.Context, invocation journal.Invocation) error {
 	if err := journal.CheckID(invocation.ID); err != nil {
 		return err
 	}
-	encoded, err := journal.EncodeRecord(invocation)
+	columns, err := columnsOf(invocation)
 	if err != nil {
 		return err
 	}
-	const insert = `INSERT INTO workflow_invocations (id, workflow, due_at, record) VALUES ($1, $2, $3, $4)
-		ON CONFLICT (id) DO NOTHING`
-	values := []any{invocation.ID, invocation.Workflow, dueAt(invocation), string(encoded)}
-	err = s.Deadline.ForBytes(len(encoded)).Run(ctx, func(ctx context.Context) error {
+	const insert = `INSERT INTO workflow_invocations (id, workflow, due_at, status, started_at, code, seen, record)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (id) DO NOTHING`
+	values := append([]any{invocation.ID, invocation.Workflow}, columns...)
+	err = s.Deadline.ForBytes(sizeOf(values)).Run(ctx, func(ctx context.Context) error {
 		result, err := s.DB.ExecContext(ctx, insert, values...)
 		if err != nil {
 			return err
@@ -102,20 +113,44 @@ func (s *Store) eachRow(ctx context.Context, d Deadline, query string, args, col
 	})
 }
 
-func (s *Store) List(ctx context.Context) (invocations []journal.Invocation, err error) {
+func (s *Store) List(ctx context.Context, query journal.Query) (invocations []journal.Invocation, err error) {
 	var id string
+	var startedAt int64
 	var encoded []byte
-	const query = `SELECT id, record FROM workflow_invocations`
-	err = s.eachRow(ctx, s.Deadline, query, nil, []any{&id, &encoded}, func() error {
+	statement, args := selecting(query)
+	err = s.eachRow(ctx, s.Deadline, statement, args, []any{&id, &startedAt, &encoded}, func() error {
 		invocation, err := journal.DecodeRecord(encoded)
 		if err != nil {
 			invocation = journal.Unreadable(id, journal.About(id, err))
+			invocation.StartedAt = time.UnixMilli(startedAt).UTC() // its place among the pages
 		}
 		invocations = append(invocations, invocation)
 		return nil
 	})
-	journal.SortOldestFirst(invocations)
 	return invocations, err
+}
+
+// selecting returns the statement that answers a query.
+func selecting(query journal.Query) (statement string, args []any) {
+	statement = `SELECT id, started_at, record FROM workflow_invocations WHERE TRUE`
+	require := func(column, value string) {
+		if value != "" {
+			args = append(args, value)
+			statement += fmt.Sprintf(` AND %s = $%d`, column, len(args))
+		}
+	}
+	require("status", string(query.Status))
+	require("workflow", query.Workflow)
+	require("code", query.Code)
+	if query.After.ID != "" {
+		args = append(args, query.After.StartedAt, query.After.ID)
+		statement += fmt.Sprintf(` AND (started_at, id) > ($%d, $%d)`, len(args)-1, len(args))
+	}
+	statement += ` ORDER BY started_at, id`
+	if query.Limit > 0 {
+		statement += fmt.Sprintf(` LIMIT %d`, query.Limit)
+	}
+	return statement, args
 }
 
 func (s *Store) Entries(ctx context.Context, id string) (entries []journal.Entry, err error) {
@@ -141,8 +176,9 @@ func (s *Store) Due(ctx context.Context, workflows []string, now time.Time) (ids
 		args = append(args, workflow)
 		names = append(names, fmt.Sprintf("$%d", len(args)))
 	}
-	query := fmt.Sprintf(`SELECT id FROM workflow_invocations WHERE due_at <= $1 AND workflow IN (%s) AND %s
-		ORDER BY due_at, serial LIMIT %d`,
+	query := fmt.Sprintf(`SELECT id FROM workflow_invocations
+		WHERE (due_at <= $1 OR posted > seen) AND workflow IN (%s) AND %s
+		ORDER BY COALESCE(due_at, 0), serial LIMIT %d`,
 		strings.Join(names, ", "), s.Unleased, journal.MaxDue)
 	var id string
 	err = s.eachRow(ctx, s.Deadline, query, args, []any{&id}, func() error {
