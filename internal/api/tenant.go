@@ -28,6 +28,11 @@ type Quota struct {
 	Rate      float64    `json:"rate,omitzero"`      // calls of Admit in a second
 }
 
+// Sums returns the ceilings in the form of what is held.
+func (q Quota) Sums() Holdings {
+	return Holdings{Sandboxes: q.Sandboxes, MemoryBytes: q.Memory.Bytes(), DiskBytes: q.Disk.Bytes()}
+}
+
 // TenantCeilings are the operator's limits on a tenant.
 type TenantCeilings struct {
 	Own Quota

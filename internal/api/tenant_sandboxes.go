@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	tenantMemory = 512 << 20
+	// TenantMemory is the limit of a sandbox that asks for none.
+	TenantMemory = 512 << 20
 	// tenantDisk caps a sandbox that asks for no cap, if its tenant has a ceiling on disk.
 	tenantDisk = 1 << 30
 	// maxTenantPids keeps one sandbox from using up the host's process ids.
@@ -72,11 +73,11 @@ func (s *Service) limitSpec(
 	if !reflect.DeepEqual(spec, asked) {
 		return spec, Errorf(sandbox.ErrInvalid, "only the operator may set mounts, ports, capabilities or lifetimes")
 	}
-	if err := cmp.Or(checkTenantPids(spec.Pids), s.checkSource(ctx, who, spec)); err != nil {
+	if err := cmp.Or(CheckTenantPids(spec.Pids), s.checkSource(ctx, who, spec)); err != nil {
 		return spec, err
 	}
 	spec.Labels = who.tenant.marked(spec.Labels)
-	spec.Memory = cmp.Or(spec.Memory, units.Bytes(tenantMemory))
+	spec.Memory = cmp.Or(spec.Memory, units.Bytes(TenantMemory))
 	if ceiling := who.tenant.ceilings.Own.Disk; !ceiling.IsZero() {
 		spec.Disk = cmp.Or(spec.Disk, units.Bytes(min(tenantDisk, ceiling.Bytes())))
 	}
@@ -85,7 +86,8 @@ func (s *Service) limitSpec(
 	return spec, err
 }
 
-func checkTenantPids(pids int) error {
+// CheckTenantPids refuses a limit on processes that no tenant may have.
+func CheckTenantPids(pids int) error {
 	if pids > maxTenantPids {
 		return Errorf(sandbox.ErrInvalid, "%d pids are over the limit of %d", pids, maxTenantPids)
 	}
@@ -107,7 +109,7 @@ func (s *Service) Resize(
 	if who.tenant == nil {
 		return limits, errNoTenant
 	}
-	if err := checkTenantPids(pids); err != nil {
+	if err := CheckTenantPids(pids); err != nil {
 		return limits, err
 	}
 	err = s.on(ctx, who, target, func(sb *sandbox.Sandbox) error {

@@ -9,7 +9,7 @@ import (
 // NewApp returns every command.
 func NewApp() *basecli.App {
 	app := basecli.NewApp()
-	app.Add(serveCommand(), bundleCommand(), workflowCommand(), mcpCommand())
+	app.Add(serveCommand(), apiCommand(), bundleCommand(), workflowCommand(), mcpCommand())
 	app.Add(deployCommand())
 	app.Add(completeCommand(app), mcpSessionCommand(), pullHelperCommand()) // hidden, since only programs call them
 	return app

@@ -1,0 +1,84 @@
+package e2b
+
+import (
+	"net/http"
+	"slices"
+)
+
+// access says which requests a route takes.
+type access int
+
+const (
+	anyKey access = iota
+	operatorOnly
+	anyone
+)
+
+type route struct {
+	pattern string
+	handle  func(*call) (reply, error)
+	// action names a change in the audit log. It is empty for a route that only reads.
+	action string
+	access access
+}
+
+func (s *Server) newControlPlane() http.Handler {
+	mux := http.NewServeMux()
+	for _, route := range slices.Concat(s.sandboxRoutes(), s.ownRoutes(), refusedRoutes()) {
+		mux.Handle(route.pattern, s.serve(route))
+	}
+	return mux
+}
+
+// sandboxRoutes are E2B's. Those that have a twin with /v2 are what its command line and older SDKs call.
+func (s *Server) sandboxRoutes() []route {
+	return []route{
+		{pattern: "POST /v2/sandboxes", handle: s.create(defaultTimeout), action: "sandbox.create"},
+		{pattern: "POST /sandboxes", handle: s.create(oldDefaultTimeout), action: "sandbox.create"},
+		{pattern: "GET /v2/sandboxes", handle: s.listPage},
+		{pattern: "GET /sandboxes", handle: s.listRunning},
+		{pattern: "GET /sandboxes/metrics", handle: s.latestSamples},
+		{pattern: "GET /sandboxes/{id}", handle: s.describe},
+		{pattern: "DELETE /sandboxes/{id}", handle: s.kill, action: "sandbox.kill"},
+		{pattern: "POST /v2/sandboxes/{id}/connect", handle: s.connect, action: "sandbox.connect"},
+		{pattern: "POST /sandboxes/{id}/connect", handle: s.connect, action: "sandbox.connect"},
+		{pattern: "POST /sandboxes/{id}/resume", handle: s.connect, action: "sandbox.connect"},
+		{pattern: "POST /sandboxes/{id}/timeout", handle: s.setTimeout, action: "sandbox.timeout"},
+		{pattern: "POST /sandboxes/{id}/pause", handle: s.pause, action: "sandbox.pause"},
+		{pattern: "PUT /sandboxes/{id}/network", handle: s.setNetwork, action: "sandbox.network"},
+		{pattern: "GET /sandboxes/{id}/metrics", handle: s.samples},
+		{pattern: "GET /v2/sandboxes/{id}/logs", handle: s.logEntries},
+		{pattern: "GET /sandboxes/{id}/logs", handle: s.logLines},
+	}
+}
+
+// ownRoutes are not E2B's. docs/openapi.json describes them.
+func (s *Server) ownRoutes() []route {
+	return []route{
+		{pattern: "POST /sandboxes/{id}/js", handle: s.runJS, action: "sandbox.js"},
+		{pattern: "GET /sandboxes/{id}/processes", handle: s.processes},
+		{pattern: "GET /sandboxes/{id}/processes/{pid}", handle: s.process},
+		{pattern: "GET /sandboxes/{id}/limits", handle: s.limits},
+		{pattern: "PATCH /sandboxes/{id}/limits", handle: s.setLimits, action: "sandbox.limits"},
+		{pattern: "GET /quota", handle: s.quota},
+		{pattern: "GET /room", handle: s.room, access: operatorOnly},
+		{pattern: "GET /metrics", handle: s.metrics.serve, access: operatorOnly},
+		{pattern: "GET /health", handle: health, access: anyone},
+	}
+}
+
+func refusedRoutes() []route {
+	volumes := notOffered("volumes", "keep files in a snapshot")
+	secrets := notOffered("secrets", "pass a value in envs")
+	teams := notOffered("teams", "each key belongs to one tenant")
+	return []route{
+		{pattern: "/volumes", handle: volumes},
+		{pattern: "/volumes/", handle: volumes},
+		{pattern: "/volumecontent/", handle: volumes, access: anyone},
+		{pattern: "/secrets", handle: secrets},
+		{pattern: "/secrets/", handle: secrets},
+		{pattern: "/teams", handle: teams},
+		{pattern: "/teams/", handle: teams},
+		{pattern: "/", handle: noRoute},
+	}
+}

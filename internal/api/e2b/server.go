@@ -1,0 +1,187 @@
+// Package e2b is the sandbox service: E2B's control plane over the service layer, with routes of our own beside it.
+// Package envd serves the data plane, through the same listener.
+package e2b
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/nativesandbox/nativesandbox/internal/api"
+	"github.com/nativesandbox/nativesandbox/internal/api/e2b/fleet"
+	"github.com/nativesandbox/nativesandbox/internal/api/e2b/ids"
+	"github.com/nativesandbox/nativesandbox/internal/api/e2b/stored"
+	"github.com/nativesandbox/nativesandbox/internal/api/e2b/templates"
+	"github.com/nativesandbox/nativesandbox/internal/api/e2b/tenants"
+	"github.com/nativesandbox/nativesandbox/pkg/units"
+	"golang.org/x/net/netutil"
+)
+
+const (
+	// DefaultMaxSandboxes is what the bridge has addresses for.
+	DefaultMaxSandboxes = 1000
+	// defaultOvercommit allows for most sandboxes using a small part of their memory.
+	defaultOvercommit = 4
+
+	maxConnections = 8192
+	maxHeaderBytes = 32 << 10
+	headerPatience = 10 * time.Second
+	idlePatience   = 2 * time.Minute
+	// stopPatience is short, since streams never end by themselves and their clients can connect again.
+	stopPatience = 2 * time.Second
+)
+
+// Options are the operator's say.
+type Options struct {
+	// Key is one more key of the default tenant. With none here or stored, the server makes one.
+	Key string
+	// Domain is what follows PORT-ID in the host name of a sandbox's port. By default the request's Host gives it.
+	Domain string
+	// MaxSandboxes and MaxMemory bound all tenants together.
+	MaxSandboxes int
+	MaxMemory    units.Size
+	Network      api.NetworkCeiling
+	Log          *slog.Logger
+}
+
+// Server serves one state folder, and is the only one that does.
+type Server struct {
+	// KeyFile holds the key that a server of this folder made, if there is one.
+	KeyFile string
+
+	options Options
+	service *api.Service
+	lock    *flock.Flock
+	node    ids.Node
+	tenants *tenants.Live
+	catalog *templates.Catalog
+	fleet   *fleet.Fleet
+	metrics *metrics
+	calls   callCount
+
+	controlPlane, dataPlane http.Handler
+}
+
+// Open takes over a state folder from the last server, however that ended.
+func Open(ctx context.Context, service *api.Service, options Options) (*Server, error) {
+	s := &Server{options: options, service: service}
+	dir := stored.Dir(service.Root())
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	s.lock = flock.New(filepath.Join(dir, "server.lock"))
+	isLocked, err := s.lock.TryLock()
+	if err != nil {
+		return nil, err
+	}
+	if !isLocked {
+		return nil, fmt.Errorf("another `nativesandbox api` serves %s; stop it, or pass another --root", service.Root())
+	}
+	if err := s.load(ctx, dir); err != nil {
+		return nil, errors.Join(err, s.lock.Close())
+	}
+	s.metrics = newMetrics(s)
+	s.controlPlane = s.newControlPlane()
+	s.dataPlane = s.newDataPlane()
+	return s, nil
+}
+
+func (s *Server) load(ctx context.Context, dir string) error {
+	room, err := s.service.HostRoom(ctx, api.Operator())
+	if err != nil {
+		return err
+	}
+	s.options.MaxSandboxes = cmp.Or(s.options.MaxSandboxes, DefaultMaxSandboxes)
+	s.options.MaxMemory = cmp.Or(s.options.MaxMemory, units.Bytes(defaultOvercommit*room.MemoryBytes))
+	s.node, err = ids.OpenNode(dir)
+	if err != nil {
+		return err
+	}
+	s.tenants, s.KeyFile, err = tenants.Open(dir, s.options.Key, s.options.Log)
+	if err != nil {
+		return err
+	}
+	s.catalog, err = templates.OpenCatalog(dir, s.node, func(string, string) {})
+	if err != nil {
+		return err
+	}
+	s.fleet, err = fleet.Open(ctx, fleet.Options{
+		Service:   s.service,
+		Dir:       dir,
+		Node:      s.node,
+		Principal: s.principal,
+		Policy:    fmt.Sprint(s.options.Network),
+		Log:       s.options.Log,
+	})
+	return err
+}
+
+// Node is the id of the state folder, with which every id that the server makes begins.
+func (s *Server) Node() ids.Node { return s.node }
+
+func (s *Server) principal(tenant string) api.Principal {
+	return api.Tenant(tenant, api.TenantCeilings{
+		Own:     s.tenants.Quotas()[tenant],
+		Host:    api.Quota{Sandboxes: s.options.MaxSandboxes, Memory: s.options.MaxMemory},
+		Network: s.options.Network,
+	})
+}
+
+// Serve answers on the listener until ctx ends, with TLS unless its configuration is nil. Sandboxes outlive it.
+func (s *Server) Serve(ctx context.Context, listener net.Listener, tlsConfig *tls.Config) error {
+	defer s.lock.Close()
+	go s.fleet.Watch(ctx)
+	server := &http.Server{
+		Handler:           s,
+		TLSConfig:         tlsConfig,
+		ErrorLog:          slog.NewLogLogger(s.options.Log.Handler(), slog.LevelDebug),
+		MaxHeaderBytes:    maxHeaderBytes,
+		ReadHeaderTimeout: headerPatience,
+		IdleTimeout:       idlePatience,
+	}
+	listener = netutil.LimitListener(listener, maxConnections)
+	ended := make(chan error, 1)
+	go func() {
+		if tlsConfig != nil {
+			ended <- server.ServeTLS(listener, "", "")
+		} else {
+			ended <- server.Serve(listener)
+		}
+	}()
+	select {
+	case err := <-ended:
+		return err
+	case <-ctx.Done():
+	}
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopPatience)
+	defer cancel()
+	_ = server.Shutdown(grace) // Close cuts what is left
+	return server.Close()
+}
+
+// portHost matches the host name of a sandbox's port.
+var portHost = regexp.MustCompile(`^[0-9]{1,5}-([a-z0-9]+)\.`)
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if isForSandbox(r) {
+		s.dataPlane.ServeHTTP(w, r)
+	} else {
+		s.controlPlane.ServeHTTP(w, r)
+	}
+}
+
+// isForSandbox goes by the header and the host first, since the two planes share paths such as /health.
+func isForSandbox(r *http.Request) bool {
+	host := portHost.FindStringSubmatch(r.Host)
+	return r.Header.Get("E2b-Sandbox-Id") != "" || host != nil && ids.NodeOf(host[1]) != "" || r.URL.Path == "/files"
+}

@@ -1,0 +1,180 @@
+// Package templates keeps what sandboxes are started from: the built-in template, those that the
+// operator offers to all, and each tenant's own templates and snapshots.
+package templates
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	_ "embed"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nativesandbox/nativesandbox/internal/api"
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
+	"github.com/nativesandbox/nativesandbox/pkg/units"
+)
+
+const (
+	// DefaultUser is the account that every template has.
+	DefaultUser = "user"
+	// readyPatience is beneath the minute after which an SDK gives up on a call.
+	readyPatience = 50 * time.Second
+	readyInterval = 50 * time.Millisecond
+)
+
+//go:embed prepare.sh
+var prepareScript string
+
+// Recipe says how to start a sandbox. A zero limit is the default one.
+type Recipe struct {
+	Image    string `json:"image,omitempty"`
+	Snapshot string `json:"snapshot,omitempty"` // in place of an image
+	// Prepared means that the files already have the default account.
+	Prepared bool `json:"prepared,omitempty"`
+
+	Memory units.Size `json:"memory,omitzero"`
+	CPUs   float64    `json:"cpus,omitzero"`
+	Pids   int        `json:"pids,omitzero"`
+	Disk   units.Size `json:"disk,omitzero"`
+
+	User string   `json:"user,omitempty"` // default DefaultUser
+	Dir  string   `json:"dir,omitempty"`  // default the user's home
+	Env  []string `json:"env,omitempty"`
+
+	StartCommand string `json:"startCommand,omitempty"`
+	ReadyCommand string `json:"readyCommand,omitempty"`
+}
+
+// UserName is the user of a command that names none.
+func (r Recipe) UserName() string { return cmp.Or(r.User, DefaultUser) }
+
+// WithDefaultLimits fills in the memory and the CPUs.
+func (r Recipe) WithDefaultLimits() Recipe {
+	r.Memory = cmp.Or(r.Memory, units.Bytes(api.TenantMemory))
+	r.CPUs = cmp.Or(r.CPUs, 1)
+	return r
+}
+
+// Spec asks for a sandbox with the recipe's files and limits.
+func (r Recipe) Spec(name string) sandbox.Spec {
+	return sandbox.Spec{
+		Name: name, Image: r.Image, Env: r.Env,
+		Memory: r.Memory, CPUs: r.CPUs, Pids: r.Pids, Disk: r.Disk,
+	}
+}
+
+// Grant lets a tenant start from the recipe's files. No request names those, so this trusts none.
+func (r Recipe) Grant(who api.Principal) api.Principal { return who.Granted(cmp.Or(r.Snapshot, r.Image)) }
+
+// WithEnv lays variables over the recipe's.
+func (r Recipe) WithEnv(env ...string) Recipe {
+	byName := map[string]int{}
+	var merged []string
+	for _, variable := range slices.Concat(r.Env, env) {
+		name, _, _ := strings.Cut(variable, "=")
+		if index, isSet := byName[name]; isSet {
+			merged[index] = variable
+			continue
+		}
+		byName[name] = len(merged)
+		merged = append(merged, variable)
+	}
+	r.Env = merged
+	return r
+}
+
+// Shell is a command line as an SDK runs it: in a login shell, as the recipe's user, in its folder.
+func (r Recipe) Shell(line string) sandbox.Command {
+	const enter = `cd "${1:-$HOME}" && exec /bin/bash -l -c "$2"`
+	return sandbox.Command{Args: []string{"/bin/sh", "-c", enter, "sh", r.Dir, line}, Dir: "/", User: r.UserName()}
+}
+
+// AsRoot is a script for /bin/sh, with arguments.
+func AsRoot(script string, args ...string) sandbox.Command {
+	return sandbox.Command{Args: append([]string{"/bin/sh", "-ec", script, "sh"}, args...), Dir: "/", User: "0"}
+}
+
+// PrepareCommand gives a sandbox an account with a home and passwordless sudo. It can be repeated.
+func PrepareCommand(user string) sandbox.Command { return AsRoot(prepareScript, user) }
+
+// Prepare gives a new sandbox the recipe's account, unless its files have it.
+func (r Recipe) Prepare(ctx context.Context, service *api.Service, who api.Principal, target api.Target) error {
+	if r.Prepared {
+		return nil
+	}
+	for _, user := range slices.Compact([]string{DefaultUser, r.UserName()}) {
+		output := &Excerpt{Most: 1000}
+		command := PrepareCommand(user)
+		command.Stderr = output
+		command.Timeout = readyPatience
+		ending, err := service.Exec(ctx, who, target, command)
+		if err != nil {
+			return err
+		}
+		if ending.ExitCode != 0 {
+			const problem = "cannot add the account %q to the template, which needs /bin/sh and its usual tools: %s"
+			return api.Errorf(sandbox.ErrInvalid, problem, user, output)
+		}
+	}
+	return nil
+}
+
+// Launch starts the start command in a sandbox that has just booted, and waits until the ready command succeeds.
+func (r Recipe) Launch(ctx context.Context, service *api.Service, who api.Principal, target api.Target) error {
+	var started *api.Detached
+	if r.StartCommand != "" {
+		var err error
+		started, err = service.StartDetached(ctx, who, target, r.Shell(r.StartCommand))
+		if err != nil {
+			return err
+		}
+	}
+	if r.ReadyCommand == "" {
+		return nil
+	}
+	for deadline := time.Now().Add(readyPatience); time.Now().Before(deadline); time.Sleep(readyInterval) {
+		command := r.Shell(r.ReadyCommand)
+		command.Timeout = max(readyInterval, time.Until(deadline))
+		ending, err := service.Exec(ctx, who, target, command)
+		if err != nil || ending.ExitCode == 0 {
+			return err
+		}
+		if err := checkStarted(ctx, started); err != nil {
+			return err
+		}
+	}
+	return api.Errorf(sandbox.ErrInvalid, "the template's ready command did not succeed within %v", readyPatience)
+}
+
+// checkStarted fails once a start command has. One that exits with 0 may have left a server behind.
+func checkStarted(ctx context.Context, started *api.Detached) error {
+	if started == nil {
+		return nil
+	}
+	info, err := started.Info(ctx)
+	if err != nil || info.Ending == nil || info.Ending.ExitCode == 0 {
+		return err
+	}
+	output := &Excerpt{Most: 2000}
+	_, _ = started.Logs(ctx, sandbox.LogOptions{Stdout: output, Stderr: output}) // the status says enough without it
+	const problem = "the template's start command ended with status %d: %s"
+	return api.Errorf(sandbox.ErrInvalid, problem, info.Ending.ExitCode, output)
+}
+
+// Excerpt is a writer that keeps the start of what it is given.
+type Excerpt struct {
+	Most      int
+	Truncated bool
+	kept      bytes.Buffer
+}
+
+func (e *Excerpt) Write(p []byte) (int, error) {
+	room := e.Most - e.kept.Len()
+	e.Truncated = e.Truncated || len(p) > room
+	e.kept.Write(p[:min(room, len(p))])
+	return len(p), nil
+}
+
+func (e *Excerpt) String() string { return e.kept.String() }

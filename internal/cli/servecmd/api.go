@@ -1,0 +1,163 @@
+package servecmd
+
+import (
+	"context"
+	"crypto/tls"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"regexp"
+	"strings"
+	"syscall"
+
+	"github.com/nativesandbox/nativesandbox/internal/api"
+	"github.com/nativesandbox/nativesandbox/internal/api/e2b"
+	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
+	"github.com/nativesandbox/nativesandbox/internal/cli/flagset"
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
+	"github.com/urfave/cli/v2"
+)
+
+const apiKeyVariable = "NATIVESANDBOX_API_KEY"
+
+func apiCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "api",
+		Usage: "serve sandboxes over HTTP, to E2B's SDKs",
+		Description: "Point E2B_API_URL and E2B_SANDBOX_URL at it, and set E2B_API_KEY. " + apiKeyVariable + "\n" +
+			"gives it a key. With none there and none stored, it makes one and says where it is.\n\n" +
+			"   " + apiKeyVariable + "=$(openssl rand -hex 20) nativesandbox api",
+		Flags:       apiFlags(),
+		Subcommands: []*cli.Command{apiKeysCommand(), apiTenantsCommand(), apiTemplatesCommand()},
+		Action:      serveAPI,
+	}
+}
+
+func apiFlags() []cli.Flag {
+	const network = "What tenants' sandboxes may reach:"
+	return []cli.Flag{
+		&cli.StringFlag{Name: "listen", Value: "127.0.0.1:3000", Usage: "listen on `HOST:PORT`; port 0 picks a free one"},
+		&cli.StringFlag{Name: "tls-cert", TakesFile: true, Usage: "serve HTTPS with the certificate in `FILE`"},
+		&cli.StringFlag{Name: "tls-key", TakesFile: true, Usage: "and the key in `FILE`; SIGHUP reads both again"},
+		&cli.StringFlag{
+			Name:        "domain",
+			Usage:       "name a sandbox's port PORT-ID.`DOMAIN`, which may end in :PORT",
+			DefaultText: "the name that the client called, or localhost",
+		},
+		&cli.IntFlag{
+			Name:  "max-sandboxes",
+			Value: e2b.DefaultMaxSandboxes,
+			Base:  10,
+			Usage: "hold at most `N` sandboxes, of all tenants",
+		},
+		&cli.StringFlag{
+			Name:        "max-memory",
+			Usage:       "let their memory limits add up to `SIZE`",
+			DefaultText: "four times the host's",
+		},
+		&cli.StringFlag{Name: "log-format", Value: "pretty", Usage: "write logs to stderr in `FORMAT`: pretty or json"},
+		&cli.StringFlag{Name: "network", Category: network, Value: "bridge", Usage: "`MODE` is bridge, or none"},
+		&cli.StringSliceFlag{Name: "allow-private-net", Category: network, Usage: "also the private ranges `CIDR,…`"},
+	}
+}
+
+func openAPIService(c *cli.Context) (*api.Service, error) {
+	return api.Open(sandbox.Options{Root: c.String("root")})
+}
+
+func serveAPI(c *cli.Context) error {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	options, err := apiOptions(c)
+	if err != nil {
+		return err
+	}
+	cert, err := readCertificate(c, "tls-cert", "tls-key")
+	if err != nil {
+		return err
+	}
+	service, err := openAPIService(c)
+	if err != nil {
+		return err
+	}
+	listener, err := listenTCP(c, "listen", "host", "port")
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	ctx, stop := exit.SignalContext(c)
+	defer stop()
+	server, err := e2b.Open(ctx, service, options)
+	if err != nil {
+		return err
+	}
+	var tlsConfig *tls.Config
+	if cert != nil {
+		tlsConfig = cert.tlsConfig()
+		tlsConfig.NextProtos = []string{"h2", "http/1.1"}
+		go reloadCertificate(ctx, hangups, cert, options.Log)
+	} else if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
+		options.Log.Warn("the API is open to the network, and keys travel in the clear; give it --tls-cert and --tls-key")
+	}
+	fields := []any{"url", listenerURL(listener, cert), "node", server.Node()}
+	if server.KeyFile != "" {
+		fields = append(fields, "key_file", server.KeyFile)
+	}
+	options.Log.Info("listening", fields...)
+	return server.Serve(ctx, listener, tlsConfig)
+}
+
+func reloadCertificate(ctx context.Context, signals <-chan os.Signal, cert *certificate, log *slog.Logger) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-signals:
+			reload([]func() error{cert.load}, log)
+		}
+	}
+}
+
+var domainPattern = regexp.MustCompile(`^([a-z0-9-]+(\.[a-z0-9-]+)*(:[0-9]{1,5})?)?$`)
+
+func apiOptions(c *cli.Context) (options e2b.Options, err error) {
+	if err := flagset.RefuseArguments(c); err != nil {
+		return options, err
+	}
+	options.Key = strings.TrimSpace(os.Getenv(apiKeyVariable))
+	_ = os.Unsetenv(apiKeyVariable) // no helper needs it
+	options.Domain = strings.ToLower(strings.TrimSpace(c.String("domain")))
+	if !domainPattern.MatchString(options.Domain) {
+		return options, exit.Usagef("--domain takes a name, as in sandboxes.example.com or sandboxes.example.com:8443")
+	}
+	options.MaxSandboxes = c.Int("max-sandboxes")
+	if options.MaxSandboxes < 1 {
+		return options, exit.Usagef("--max-sandboxes must be at least 1")
+	}
+	if c.IsSet("max-memory") {
+		options.MaxMemory, err = readCeilingSize(c, "max-memory")
+		if err != nil || options.MaxMemory.IsZero() {
+			return options, exit.Usagef("--max-memory takes a size, as in 64GiB")
+		}
+	}
+	options.Network, err = readNetworkCeiling(c)
+	if err != nil {
+		return options, err
+	}
+	options.Log, err = newLogger(c)
+	return options, err
+}
+
+func readNetworkCeiling(c *cli.Context) (ceiling api.NetworkCeiling, err error) {
+	switch sandbox.Network(strings.ToLower(strings.TrimSpace(c.String("network")))) {
+	case sandbox.NetworkNone:
+		ceiling.Offline = true
+	case sandbox.NetworkBridge:
+	default:
+		return ceiling, exit.Usagef("--network takes bridge or none")
+	}
+	config, err := flagset.ReadEgress(c)
+	ceiling.AllowPrivateNet = config.AllowPrivate
+	return ceiling, err
+}
