@@ -102,3 +102,34 @@ func TestQuickRegExpMethodsAgreeWithV8s(t *testing.T) {
 func TestWebAssemblyCannotSwitchStacks(t *testing.T) {
 	expectOutput(t, `console.log("Suspending" in WebAssembly, "promising" in WebAssembly)`, "false false")
 }
+
+func TestAnHeirMayOverrideEveryInheritedMethod(t *testing.T) {
+	expectFileOutput(t, "overrides.js", "faults: []")
+}
+
+// V8 skips looking these methods up for as long as it believes that nobody has changed one.
+func TestTheLanguageCallsAnHeirsOwnMethods(t *testing.T) {
+	expectOutput(t, `
+		class Mine extends Map {}
+		Mine.prototype.get = () => 7;
+		const array = [1]; array[Symbol.iterator] = function* () { yield 2 };
+		const iterator = [1].values(); let left = 1; iterator.next = () => ({ value: 3, done: left-- === 0 });
+		const generator = (function* () { yield 1 })();
+		generator.return = () => (console.log("closed"), {});
+		for (const _ of generator) break;
+		const set = new Set([1]); set[Symbol.iterator] = () => [4].values();
+		const regexp = /a/; regexp.exec = () => null;
+		const promise = Promise.resolve(1); promise.then = (resolve) => resolve(5);
+		console.log(new Mine().get(1), ...array, ...iterator, ...set, regexp.test("a"), "a".replace(regexp, "b"),
+			await Promise.all([promise]));`, "closed\n7 2 3 4 false a [ 5 ]")
+}
+
+func TestProcessMayBeReplacedAndOtherGlobalsAssignedTheirOwnValue(t *testing.T) {
+	expectOutput(t, attempt+`
+		import real from "node:process";
+		real.env = { ...real.env, A: "a" };
+		globalThis.process = { env: { A: "b" } };
+		globalThis.Buffer = Buffer; globalThis.global = globalThis;
+		console.log(process.env.A, real.env.A, (await attempt(() => { globalThis.fetch = () => {} })).split(":")[0]);`,
+		"b a TypeError")
+}

@@ -174,7 +174,7 @@ func TestEachModuleLoadsAndIsFrozen(t *testing.T) {
 		}
 		for (const name of new Set([...promised.split(" "), ...builtinModules]))
 			walk((await import("node:" + name.replace("node:", ""))).default, name);
-		console.log(...[...open.values()].filter(Boolean));`, "process.argv process.env process.stdout process.stderr")
+		console.log(...[...open.values()].filter(Boolean));`, "process.argv process.stdout process.stderr")
 }
 
 func TestWhatIsUnsupportedSaysSo(t *testing.T) {

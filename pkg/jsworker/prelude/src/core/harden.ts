@@ -23,25 +23,40 @@ export function allowOverrides(prototype: object, keys: readonly PropertyKey[] =
   for (const key of keys) {
     const descriptor = getOwnPropertyDescriptor(prototype, key);
     if (descriptor?.writable && descriptor.configurable) {
-      defineProperty(prototype, key, overridable(prototype, key, descriptor.value));
+      defineProperty(prototype, key, overridable(key, descriptor.value));
     }
   }
 }
 
-function overridable(prototype: object, key: PropertyKey, value: unknown): PropertyDescriptor {
-  const accessors = {
-    get: (): unknown => value,
-    set(this: Record<PropertyKey, unknown>, replacement: unknown): void {
-      if (this === prototype) {
-        throw new TypeError(`Cannot assign to read only property '${String(key)}' of a built-in prototype`);
+// Each isolate restores all of these from the snapshot, so the prototypes that have a key share its setter.
+const setters = new Map<PropertyKey, (replacement: unknown) => void>();
+
+function setterOf(key: PropertyKey): (replacement: unknown) => void {
+  const { set } = {
+    set(this: object, value: unknown): void {
+      const descriptor = hasOwn(this, key)
+        ? { value }
+        : { value, writable: true, enumerable: true, configurable: true };
+      if (!isObject(this) || !Reflect.defineProperty(this, key, descriptor)) {
+        throw new TypeError(`Cannot assign to read only property '${String(key)}' of a built-in or a frozen object`);
       }
-      if (hasOwn(this, key)) defineProperty(this, key, { value: replacement });
-      else defineProperty(this, key, { value: replacement, writable: true, enumerable: true, configurable: true });
     },
   };
+  return set;
+}
+
+function overridable(key: PropertyKey, value: unknown): PropertyDescriptor {
+  const set = setters.get(key) ?? setterOf(key);
+  setters.set(key, set);
+  const accessors = { get: (): unknown => value, set };
   // For inspectors, which do not call getters. The name is a convention among hardened realms.
   defineProperty(accessors.get, "originalValue", { value });
   return accessors;
+}
+
+/** Makes the snapshot smaller. */
+export function forgetSetters(): void {
+  setters.clear();
 }
 
 /** Calls `visit` with each object that `object` leads to directly. */
@@ -56,39 +71,39 @@ export function eachNeighbour(object: object, visit: (neighbour: object) => void
   }
 }
 
-function allowOverridesIn(object: object): void {
-  if (typeof object === "function") {
-    const prototype: unknown = getOwnPropertyDescriptor(object, "prototype")?.value;
-    if (isObject(prototype) && !visited.has(prototype)) allowOverrides(prototype);
-  } else if (hasOwn(object, "constructor")) {
-    allowOverrides(object);
+const SIGNS_OF_A_PROTOTYPE = ["constructor", "next", Symbol.iterator, Symbol.asyncIterator];
+
+/** Opens to overrides what other objects inherit: a class's static methods, and all of a prototype. */
+export function allowOverridesIn(object: object, keys: readonly PropertyKey[] = ownKeys(object)): void {
+  if (typeof object === "function" && hasOwn(object, "prototype")) {
+    const isMethod = (key: PropertyKey): boolean => typeof getOwnPropertyDescriptor(object, key)?.value === "function";
+    allowOverrides(object, keys.filter(isMethod));
+  } else if (SIGNS_OF_A_PROTOTYPE.some((key) => hasOwn(object, key))) {
+    allowOverrides(object, keys);
   }
 }
 
-function freezeAll(root: unknown, prepare?: (object: object) => void): void {
-  const pending: object[] = [];
-  const enqueue = (object: object): void => {
-    // The global object is another one in each isolate, so the snapshot cannot remember it.
-    if (visited.has(object) || object === globalThis) return;
-    visited.add(object);
-    pending.push(object);
-  };
-  if (isObject(root)) enqueue(root);
-  for (const object of pending) {
-    // Elements cannot be frozen, and a regexp that is cannot match twice.
-    if (ArrayBuffer.isView(object) || object instanceof RegExp) continue;
-    prepare?.(object);
-    eachNeighbour(object, enqueue);
-    freeze(object);
-  }
+function prepare(object: object): void {
+  allowOverridesIn(object);
+  // A function's prototype may have been replaced by a plain object, which does not tell what it is.
+  const prototype: unknown = typeof object === "function" && getOwnPropertyDescriptor(object, "prototype")?.value;
+  if (isObject(prototype) && !visited.has(prototype)) allowOverrides(prototype);
 }
 
 /** Freezes `root` and all that it leads to. What the prototypes among them hold can still be overridden. */
 export function harden(root: unknown): void {
-  freezeAll(root, allowOverridesIn);
-}
-
-/** Freezes one of V8's own objects and all that it leads to, with no change that could cost a fast path. */
-export function hardenIntrinsic(root: unknown): void {
-  freezeAll(root);
+  // The global object is another one in each isolate, so the snapshot cannot remember it.
+  const isNew = (object: object): boolean => !visited.has(object) && object !== globalThis;
+  if (!isObject(root) || !isNew(root)) return;
+  const pending = new Set([root]);
+  const enqueue = (object: object): void => void (isNew(object) && pending.add(object));
+  for (const object of pending) {
+    // Elements cannot be frozen, and a regexp that is cannot match twice.
+    if (ArrayBuffer.isView(object) || object instanceof RegExp) continue;
+    prepare(object);
+    // A method leads nowhere much. Visiting one again costs less than a snapshot that remembers thousands.
+    if (typeof object !== "function" || hasOwn(object, "prototype")) visited.add(object);
+    eachNeighbour(object, enqueue);
+    freeze(object);
+  }
 }

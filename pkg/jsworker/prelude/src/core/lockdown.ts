@@ -1,18 +1,21 @@
 // Freezes a realm. Most of the work is in the snapshot. But V8 adds to its constructors, prototypes and
 // namespaces each time that it restores one, and aborts if they are frozen, so those are done in each isolate.
 import { removeStandIns } from "./backports"; // first: the units below use what it adds
-import { allowOverrides, eachNeighbour, harden, hardenIntrinsic, mutable } from "./harden";
+import { defineGlobalGetter } from "./globals";
+import { allowOverrides, allowOverridesIn, eachNeighbour, forgetSetters, harden, mutable } from "./harden";
 import { onUnitLoaded } from "./native";
+import { op } from "./ops";
 import { speedUpRegExps } from "./regexp";
 import { adoptErrors, disableCodeGeneration, removeRegExpState, wrapError } from "./replace-built-ins";
 
 const { defineProperty, freeze, getOwnPropertyDescriptor, getPrototypeOf, hasOwn } = Object;
 const { ownKeys } = Reflect;
 
-const iteratorPrototype = getPrototypeOf(getPrototypeOf([].values())) as object;
+const beginUnit = op<(name: string) => void>("unit.begin");
+const endUnit = op<(name: string) => void>("unit.end");
 
-/** The objects that stay open in the snapshot, each with the number of keys that it had there. */
-const open = new Map<object, number>();
+/** The objects that stay open in the snapshot, each with the keys that it had there. */
+const open = new Map<object, PropertyKey[]>();
 let snapshotGlobals = new Set<string | symbol>();
 
 /** Returns a sample of each built-in that no global leads to. */
@@ -45,58 +48,69 @@ export function replaceBuiltIns(): void {
   for (const object of found) eachNeighbour(object, (neighbour) => found.add(neighbour));
   for (const object of found) {
     if (typeof object !== "function" || hasOwn(object, "prototype") || object === Function.prototype) {
-      open.set(object === globalThis ? object : mutable(object), 0);
+      open.set(object === globalThis ? object : mutable(object), []);
     }
   }
-}
-
-function allowCommonOverrides(): void {
-  allowOverrides(Object.prototype);
-  allowOverrides(Function.prototype, ["constructor", "toString", "apply", "bind", "call"]);
-  const typedArrayPrototype = getPrototypeOf(Uint8Array.prototype) as object;
-  allowOverrides(
-    typedArrayPrototype,
-    Object.getOwnPropertyNames(typedArrayPrototype).filter((key) => key !== "constructor"),
-  );
-  allowOverrides(typedArrayPrototype.constructor, ["from", "of"]);
-  for (const object of open.keys()) {
-    if (object === Error.prototype || object instanceof Error) allowOverrides(object);
-  }
-  allowOverrides(Date.prototype, ["constructor", "toString", "toJSON", "toISOString", "valueOf"]);
-  allowOverrides(RegExp.prototype, ["toString"]);
 }
 
 /**
- * V8 gives up its fast paths for arrays, promises and iterators for good when one of these properties is
- * redefined, except while it runs an extension. Their values stay the same, so the fast paths stay right.
+ * V8 gives up its fast paths for arrays, promises, iterators and strings for good when a property of one of these
+ * names is redefined on a built-in, except while it runs an extension. The values stay, so the fast paths stay right.
  */
+const WATCHED_KEYS: PropertyKey[] = [Symbol.iterator, "next", "then", "resolve", "valueOf", "constructor"];
+const watched = new Map<object, (string | symbol)[]>();
+
+function isWatched(object: object, key: PropertyKey): boolean {
+  if (key === "valueOf") return object === String.prototype;
+  if (key !== "constructor") return WATCHED_KEYS.includes(key);
+  const isOfTypedArrays = getPrototypeOf(object) === getPrototypeOf(Uint8Array.prototype);
+  return isOfTypedArrays || [Array.prototype, Promise.prototype, RegExp.prototype].includes(object as never);
+}
+
+function allowUnwatchedOverrides(object: object): void {
+  const keys = ownKeys(object);
+  const watchedKeys = keys.filter((key) => isWatched(object, key));
+  if (watchedKeys.length > 0) watched.set(object, watchedKeys);
+  allowOverridesIn(
+    object,
+    keys.filter((key) => !watchedKeys.includes(key)),
+  );
+  makeFast(object);
+}
+
 function lockWhileBootstrapping(): void {
-  allowOverrides(Array.prototype, ["constructor", "toString"]);
-  allowOverrides(Promise.prototype, ["constructor", "then", "catch", "finally"]);
-  allowOverrides(iteratorPrototype, [Symbol.iterator]);
-  allowOverrides(Uint8Array.prototype, ["constructor"]);
-  for (const key of ownKeys(Array.prototype)) {
-    if (getOwnPropertyDescriptor(Array.prototype, key)?.writable) {
-      defineProperty(Array.prototype, key, { writable: false });
-    }
+  for (const [object, keys] of watched) {
+    allowOverrides(object, keys);
+    eachNeighbour(object, harden, keys);
+    makeFast(object);
   }
+  watched.clear();
+  defineProperty(Array.prototype, "length", { writable: false });
 }
 
 /** The last step before the snapshot is taken. */
 export function lockSnapshot(): void {
-  allowCommonOverrides();
   removeStandIns();
+  for (const object of open.keys()) if (object !== globalThis) allowUnwatchedOverrides(object);
   for (const object of open.keys()) {
     eachNeighbour(object, harden);
-    open.set(object, ownKeys(object).length);
+    open.set(object, ownKeys(object));
   }
   open.delete(globalThis);
-  for (const object of [Array.prototype, Promise.prototype, iteratorPrototype, Uint8Array.prototype]) {
-    open.set(object, -1);
-  }
   onUnitLoaded(harden);
+  forgetSetters();
   snapshotGlobals = new Set(ownKeys(globalThis));
   defineProperty(globalThis, "lockWhileBootstrapping", { value: lockWhileBootstrapping, configurable: true });
+}
+
+/** Hardens what V8 has added to an object since the snapshot. */
+function hardenAdditions(object: object, known: PropertyKey[]): void {
+  const keys = ownKeys(object);
+  if (keys.length === known.length) return;
+  const added = keys.filter((key) => !known.includes(key));
+  allowOverridesIn(object, added);
+  eachNeighbour(object, harden, added);
+  makeFast(object);
 }
 
 /** Redefining properties leaves a prototype as a dictionary, until it is used as a prototype again. */
@@ -110,6 +124,24 @@ function removeStackSwitching(webAssembly: object): void {
   for (const name of ["Suspending", "SuspendError", "promising"]) Reflect.deleteProperty(webAssembly, name);
 }
 
+/** Spares each isolate the work for a large global that V8 adds late, and that nothing else leads to. */
+function hardenOnFirstUse(name: string, value: object): void {
+  let hardened = false;
+  defineGlobalGetter(name, () => {
+    if (!hardened) {
+      // As with a unit, a limit that cuts this short has the isolate discarded.
+      beginUnit(name);
+      try {
+        harden(value);
+      } finally {
+        endUnit(name);
+      }
+      hardened = true;
+    }
+    return value;
+  });
+}
+
 /** The last step before a program runs. */
 export function lockRealm(): void {
   const added = ownKeys(globalThis).filter((key) => !snapshotGlobals.has(key));
@@ -117,8 +149,9 @@ export function lockRealm(): void {
   const { WebAssembly: webAssembly = {} } = globalThis as { WebAssembly?: object };
   removeStackSwitching(webAssembly);
   adoptErrors(webAssembly);
+  if (Reflect.get(globalThis, "WebAssembly")) hardenOnFirstUse("WebAssembly", webAssembly);
   for (const [object, keys] of open) {
-    if (ownKeys(object).length !== keys) eachNeighbour(object, hardenIntrinsic);
+    hardenAdditions(object, keys);
     if (object === Array.prototype || object === Object.prototype) {
       // Frozen elements on these two would slow every store into an array. With nothing writable, sealed is frozen.
       makeFast(object);
@@ -127,13 +160,13 @@ export function lockRealm(): void {
       freeze(object);
     }
   }
-  eachNeighbour(new Error(), hardenIntrinsic); // the accessors of `stack`, which V8 makes anew for each isolate
+  eachNeighbour(new Error(), harden); // the accessors of `stack`, which V8 makes anew for each isolate
   open.clear();
   snapshotGlobals.clear();
   // Programs may add globals, but cannot replace ours.
   for (const key of ownKeys(globalThis)) {
     const descriptor = getOwnPropertyDescriptor(globalThis, key) as PropertyDescriptor;
-    hardenIntrinsic(descriptor.value ?? descriptor.get);
+    for (const part of [descriptor.value, descriptor.get, descriptor.set]) if (!Object.isFrozen(part)) harden(part);
     defineProperty(
       globalThis,
       key,

@@ -1,4 +1,4 @@
-// V8 takes a slow, generic path for `match`, `replace` and `split` once RegExp.prototype is frozen,
+// V8 takes a slow, generic path for `test`, `match`, `replace` and `split` once RegExp.prototype is frozen,
 // while `exec` stays quick.
 // These do the common cases with `exec`, and leave the rest to V8.
 
@@ -8,6 +8,7 @@ const prototype = RegExp.prototype;
 const { apply } = Reflect;
 const { getPrototypeOf, hasOwn } = Object;
 const builtInExec = prototype.exec;
+const builtInTest = prototype.test;
 const builtInMatch = prototype[Symbol.match];
 const builtInReplace = prototype[Symbol.replace];
 const builtInSplit = prototype[Symbol.split];
@@ -150,6 +151,10 @@ function split(splitter: RegExp, text: string): (string | undefined)[] {
 }
 
 const quick = {
+  test(this: RegExp, text: unknown): unknown {
+    if (typeof text === "string" && isPlain(this)) return this.exec(text) !== null;
+    return apply(builtInTest, this, [text]);
+  },
   [Symbol.match](this: RegExp, text: unknown): unknown {
     if (typeof text === "string" && isPlain(this)) return this.global ? matchEvery(this, text) : this.exec(text);
     return apply(builtInMatch, this, [text]);
@@ -170,7 +175,7 @@ const quick = {
 };
 
 export function speedUpRegExps(): void {
-  for (const key of [Symbol.match, Symbol.replace, Symbol.split] as const) {
+  for (const key of ["test", Symbol.match, Symbol.replace, Symbol.split] as const) {
     Object.defineProperty(prototype, key, { value: quick[key] });
   }
 }

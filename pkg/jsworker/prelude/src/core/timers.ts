@@ -3,7 +3,6 @@ import { load, native } from "./native";
 import { op } from "./ops";
 import { currentTask, type Task, type Waiter } from "./task";
 import { reportUncaught } from "./uncaught";
-import type * as handlesUnit from "./timer-handles";
 
 const startTimer = op<(task: number, waiter: number, delayMs: number) => void>("timer.start");
 const stopTimer = op<(waiter: number) => void>("timer.stop");
@@ -51,18 +50,24 @@ export class Timer implements Waiter {
   }
 }
 
-let handlesLoaded: typeof handlesUnit | undefined;
+interface Handle {
+  unref(): unknown;
+}
+
+type HandleClass = { new (...args: unknown[]): Handle; clear(handle: unknown): void };
+type Handles = { Timeout: HandleClass; Immediate: HandleClass };
+
+let handlesLoaded: Handles | undefined;
 
 // It cannot be in the snapshot, which V8 makes without Symbol.dispose.
-const handles = (): typeof handlesUnit => (handlesLoaded ??= load<typeof handlesUnit>("core/timer-handles"));
+const handles = (): Handles => (handlesLoaded ??= load<Handles>("core/timer-handles"));
 
 export const timerGlobals = {
-  setTimeout: (callback: unknown, delay?: unknown, ...args: unknown[]): handlesUnit.Timeout =>
+  setTimeout: (callback: unknown, delay?: unknown, ...args: unknown[]): Handle =>
     new (handles().Timeout)(callback, delay, args, false),
-  setInterval: (callback: unknown, delay?: unknown, ...args: unknown[]): handlesUnit.Timeout =>
+  setInterval: (callback: unknown, delay?: unknown, ...args: unknown[]): Handle =>
     new (handles().Timeout)(callback, delay, args, true),
-  setImmediate: (callback: unknown, ...args: unknown[]): handlesUnit.Immediate =>
-    new (handles().Immediate)(callback, args),
+  setImmediate: (callback: unknown, ...args: unknown[]): Handle => new (handles().Immediate)(callback, args),
   clearTimeout: (handle?: unknown): void => handlesLoaded?.Timeout.clear(handle),
   clearInterval: (handle?: unknown): void => handlesLoaded?.Timeout.clear(handle),
   clearImmediate: (handle?: unknown): void => handlesLoaded?.Immediate.clear(handle),

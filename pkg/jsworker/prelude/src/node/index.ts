@@ -1,5 +1,5 @@
 // The table of node: modules, and Node's globals. Each loads on first use.
-import { defineLazyGlobals } from "../core/globals";
+import { defineGlobalGetter, defineLazyGlobals } from "../core/globals";
 import { load } from "../core/native";
 
 const PREFIX = "node:";
@@ -76,9 +76,21 @@ export function nodeModule(specifier: string): object | undefined {
   return module && { ...module, default: module };
 }
 
+/** Frameworks put their own stand-in in its place. Our modules never read the global, so that is safe. */
+function defineProcess(): void {
+  let current: { value: unknown } | undefined;
+  Object.defineProperty(globalThis, "process", {
+    get: () => (current ??= { value: getBuiltinModule("process") }).value,
+    set(value: unknown) {
+      current = { value };
+    },
+    configurable: true,
+  });
+}
+
 export function installNodeGlobals(): void {
-  defineLazyGlobals("node/process", ["process"]);
+  defineProcess();
   defineLazyGlobals("node/buffer", ["Buffer"]);
   // An accessor, so that freezing the globals' values does not freeze the global object.
-  Object.defineProperty(globalThis, "global", { get: () => globalThis, configurable: true });
+  defineGlobalGetter("global", () => globalThis);
 }

@@ -50,7 +50,10 @@ export class Output extends EventEmitter {
   uncork(): void {}
 }
 
+type Variables = Record<string, string>;
+
 const { env, args, entry } = settings();
+let variables: Variables = { ...env };
 let exitCode: number | undefined;
 let exiting = false;
 let stdin: object | undefined;
@@ -104,7 +107,12 @@ const members = {
   execPath: "nativesandbox",
   execArgv: [],
   argv: mutable(["nativesandbox", `/bundle/${entry}`, ...(args ?? [])]),
-  env: mutable({ ...env }),
+  get env(): Variables {
+    return variables;
+  },
+  set env(replacement: Variables) {
+    variables = replacement;
+  },
   stdout: mutable(new Output(1)),
   stderr: mutable(new Output(2)),
   get stdin(): object {
