@@ -25,9 +25,9 @@ const EntrypointsExport = "$entrypoints"
 // slash-separated and relative to the source root.
 type Program struct {
 	Entry     string
-	Code      []byte            // imports only node:*, thunder:http, thunder:testing and tide
+	Code      []byte            // imports only built-in modules
 	SourceMap []byte            // of Code
-	Files     map[string][]byte // what /bundle shows
+	Files     map[string][]byte // what /bundle shows, and where CommonJS is run from
 }
 
 // Options adjust a build.
@@ -38,6 +38,10 @@ type Options struct {
 	Workflow bool
 	// Entrypoints are more modules to hold, named from the source root. See EntrypointsExport.
 	Entrypoints []string
+	// Define maps global names, such as process.env.NODE_ENV, to the code that replaces them.
+	Define map[string]string
+	// Alias maps imports to others. A path among those starts from the source root.
+	Alias map[string]string
 	// Libexec is the folder of the Helper. Empty means where libexec.Find looks.
 	Libexec string
 	// OnInput gets, one call at a time, the host path of each file that is read

@@ -26,7 +26,7 @@ const (
 const ExitTimeout = 124
 
 // JobVersion changes whenever Job or Outcome does.
-const JobVersion = 1
+const JobVersion = 2
 
 // Job is one build. Its sources are beneath Root, or in Graph, or else Text.
 type Job struct {
@@ -34,6 +34,8 @@ type Job struct {
 	Entry       string
 	Entrypoints []string
 	Workflow    bool
+
+	Define, Alias map[string]string
 
 	Root  string
 	Graph *Graph
@@ -59,6 +61,8 @@ func (job Job) run(options Options) (*Program, error) {
 	job.Version = JobVersion
 	job.Entrypoints = options.Entrypoints
 	job.Workflow = options.Workflow
+	job.Define = options.Define
+	job.Alias = options.Alias
 	var outcome Outcome
 	if InProcess != nil {
 		outcome = InProcess(job)

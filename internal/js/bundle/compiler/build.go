@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -49,53 +51,28 @@ type builder struct {
 	sources sources
 	job     bundle.Job
 	alone   bool // the entry is being compiled without linking
+	wrapped bool // each module is being made a function
 
 	mutex sync.Mutex
 	files map[string][]byte
 	size  int
 	// linked is set once an import is met that the worker could not follow as it is written.
-	linked atomic.Bool
+	linked       atomic.Bool
+	usesCommonJS atomic.Bool
+}
+
+// maxAloneBytes bounds what is worth compiling twice. More than this is another bundler's output.
+const maxAloneBytes = 1 << 20
+
+// searchesAreErrors stops a build in which esbuild has searched the host's folders.
+var searchesAreErrors = map[string]api.LogLevel{
+	"empty-glob":             api.LogLevelError,
+	"ignored-dynamic-import": api.LogLevelError,
 }
 
 func build(from sources, job bundle.Job, tsconfig string) (*bundle.Program, error) {
 	b := &builder{sources: from, job: job, files: map[string][]byte{}}
-	settings := api.BuildOptions{
-		EntryPoints:    []string{"nativesandbox:entry"},
-		AbsWorkingDir:  "/",
-		Outfile:        "/bundle.js",
-		Bundle:         true,
-		Format:         api.FormatESModule,
-		Platform:       api.PlatformNeutral,
-		Target:         api.ES2024,
-		LegalComments:  api.LegalCommentsNone,
-		Sourcemap:      api.SourceMapExternal,
-		SourcesContent: api.SourcesContentExclude,
-		TsconfigRaw:    cmp.Or(tsconfig, "{}"),
-		LogLevel:       api.LogLevelSilent,
-		LogOverride: map[string]api.LogLevel{
-			"empty-glob":             api.LogLevelError,
-			"ignored-dynamic-import": api.LogLevelError,
-		},
-		Define: map[string]string{
-			"import.meta": metaName, "__dirname": metaName + ".dirname", "__filename": metaName + ".filename",
-			maskedImport: importerName,
-		},
-		Plugins: []api.Plugin{{Name: "sources", Setup: func(plugin api.PluginBuild) {
-			plugin.OnResolve(api.OnResolveOptions{Filter: ".*"}, b.onResolve)
-			plugin.OnLoad(api.OnLoadOptions{Filter: ".*"}, b.onLoad)
-		}}},
-	}
-	result := api.Build(settings)
-	// Linking turns top-level const and class into var, which V8 optimises far less. A lone module can do without.
-	if len(result.Errors) == 0 && len(b.files) == 1 && !b.linked.Load() && len(job.Entrypoints) == 0 {
-		b.alone = true
-		b.size = 0
-		settings.Bundle = false
-		if usesMeta(string(bundle.DecodeText(b.files[job.Entry]))) {
-			settings.Banner = map[string]string{"js": "const " + metaName + " = " + metaObject(job.Entry, true) + ";"}
-		}
-		result = api.Build(settings)
-	}
+	result := b.compile(b.settings(tsconfig))
 	if len(result.Errors) > 0 {
 		return nil, describe(result.Errors)
 	}
@@ -105,10 +82,79 @@ func build(from sources, job bundle.Job, tsconfig string) (*bundle.Program, erro
 		if strings.HasSuffix(output.Path, ".map") {
 			program.SourceMap, err = renameSources(output.Contents, sourceName)
 		} else {
-			program.Code = restoreNames(unmask(output.Contents), b.files)
+			program.Code = b.finish(output.Contents)
 		}
 	}
 	return program, err
+}
+
+func (b *builder) settings(tsconfig string) api.BuildOptions {
+	define := map[string]string{
+		"import.meta": metaName,
+		"__dirname":   metaName + ".dirname",
+		"__filename":  metaName + ".filename",
+		maskedImport:  importerName,
+	}
+	maps.Copy(define, b.job.Define)
+	return api.BuildOptions{
+		EntryPoints:    []string{"nativesandbox:entry"},
+		AbsWorkingDir:  "/",
+		Outfile:        "/bundle.js",
+		Bundle:         true,
+		Format:         api.FormatESModule,
+		Platform:       api.PlatformNeutral,
+		Target:         api.ES2024,
+		KeepNames:      true,
+		LegalComments:  api.LegalCommentsNone,
+		Sourcemap:      api.SourceMapExternal,
+		SourcesContent: api.SourcesContentExclude,
+		TsconfigRaw:    cmp.Or(tsconfig, "{}"),
+		LogLevel:       api.LogLevelSilent,
+		LogOverride:    searchesAreErrors,
+		Define:         define,
+		Plugins: []api.Plugin{{Name: "sources", Setup: func(plugin api.PluginBuild) {
+			plugin.OnResolve(api.OnResolveOptions{Filter: ".*"}, b.onResolve)
+			plugin.OnLoad(api.OnLoadOptions{Filter: ".*"}, b.onLoad)
+		}}},
+	}
+}
+
+// compile builds the program, and builds it again in another way if what it learnt calls for that.
+func (b *builder) compile(settings api.BuildOptions) api.BuildResult {
+	first := settings
+	first.Supported = withoutAwait
+	result := api.Build(first)
+	awaiting := modulesThatAwait(result.Errors)
+	hasFaults := len(awaiting) < len(result.Errors)
+
+	// Linking turns top-level const and class into var, which V8 optimises far less. A lone module can do without.
+	isLone := len(b.files) == 1 && !b.linked.Load() && len(b.job.Entrypoints) == 0
+	b.alone = isLone && !hasFaults && b.size <= maxAloneBytes
+	if !b.alone && len(awaiting) == 0 {
+		return result
+	}
+	b.wrapped = slices.ContainsFunc(awaiting, func(name string) bool { return name != b.job.Entry })
+	b.size = 0
+	if b.alone {
+		settings.Bundle = false
+		if usesMeta(string(bundle.DecodeText(b.files[b.job.Entry]))) {
+			settings.Banner = map[string]string{"js": "const " + metaName + " = " + metaObject(b.job.Entry, true) + ";"}
+		}
+	}
+	return api.Build(settings)
+}
+
+// finish makes our own changes to esbuild's output. None moves a line.
+func (b *builder) finish(code []byte) []byte {
+	code = unmask(code)
+	dropNeedlessNaming(code)
+	if b.wrapped {
+		code = startImportsTogether(code)
+	}
+	if b.usesCommonJS.Load() {
+		code = append(code, commonJSImport...)
+	}
+	return code
 }
 
 func (b *builder) onResolve(args api.OnResolveArgs) (api.OnResolveResult, error) {
@@ -123,7 +169,7 @@ func (b *builder) onResolve(args api.OnResolveArgs) (api.OnResolveResult, error)
 	case args.Path == metaSpecifier:
 		return generated("meta/"+importer, "export default "+metaObject(importer, importer == b.job.Entry)), nil
 	case args.Path == selfSpecifier:
-		return b.located(target{name: importer}), nil
+		return b.located(b.named(importer)), nil
 	}
 	required := args.Kind == api.ResolveJSRequireCall
 	if args.Kind == api.ResolveJSRequireResolve {
@@ -210,6 +256,13 @@ func (b *builder) keep(name string, source []byte) error {
 	b.files[name] = source
 	b.size += len(source)
 	return bundle.CheckTotal(b.size, len(b.files))
+}
+
+// keepAsUTF8 is for a file that the worker compiles itself.
+func (b *builder) keepAsUTF8(name string) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	b.files[name] = bundle.DecodeText(b.files[name])
 }
 
 // sourceName undoes esbuild's spelling of a module's name.

@@ -41,7 +41,7 @@ func buildFolder(job bundle.Job, onInput func(string)) (*bundle.Program, error) 
 	}
 	defer root.Close()
 	root.OnInput = onInput
-	sources := &folderSources{root: root}
+	sources := &folderSources{root: root, noNode: job.Workflow}
 	if err := sources.readTSConfig(path.Dir(job.Entry)); err != nil {
 		return nil, err
 	}

@@ -1,10 +1,9 @@
-package compiler
+package compiler_test
 
 import (
 	"encoding/json"
 	"errors"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,9 +11,11 @@ import (
 	"testing"
 
 	"github.com/nativesandbox/nativesandbox/internal/js/bundle"
+	"github.com/nativesandbox/nativesandbox/internal/js/bundle/compiler"
+	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
+	"github.com/nativesandbox/nativesandbox/internal/js/jstest"
 )
 
-func init() { bundle.InProcess = Do }
 
 type files map[string]string
 
@@ -38,29 +39,15 @@ func write(t testing.TB, tree files) string {
 	return dir
 }
 
-// run runs a program under Node, which the build needs anyway, and returns its output.
+// run runs a program in a worker, and returns its output.
 func run(t *testing.T, program *bundle.Program) string {
 	t.Helper()
-	_, err := exec.LookPath("node")
-	if err != nil && os.Getenv("CI") == "" {
-		t.Skip("node is not installed")
+	result := jstest.Run(t, jshost.Config{Source: jshost.Source(*program)})
+	if result.Failure != nil || result.Status != 0 {
+		t.Fatalf("%+v\n%s", result, program.Code)
 	}
-	node := exec.Command("node", "--input-type=module")
-	node.Stdin = strings.NewReader(`import { createRequire as nodeRequire } from "node:module";
-		process.getBuiltinModule ??= nodeRequire("/");` + string(program.Code))
-	out, err := node.CombinedOutput()
-	if err != nil {
-		t.Fatalf("%v\n%s\n%s", err, out, program.Code)
-	}
-	return strings.TrimSpace(string(out))
+	return strings.TrimSpace(result.Stdout)
 }
-
-// addWasm exports add(i32, i32).
-const addWasm = wasmMagic + "\x01\x07\x01\x60\x02\x7f\x7f\x01\x7f\x03\x02\x01\x00" +
-	"\x07\x07\x01\x03add\x00\x00\x0a\x09\x01\x07\x00\x20\x00\x20\x01\x6a\x0b"
-
-// relayWasm imports f() from ./f.js and exports it as g.
-const relayWasm = wasmMagic + "\x01\x05\x01\x60\x00\x01\x7f\x02\x0c\x01\x06./f.js\x01f\x00\x00\x07\x05\x01\x01g\x00\x00"
 
 func TestProgramsRun(t *testing.T) {
 	for name, c := range map[string]struct {
@@ -83,7 +70,7 @@ func TestProgramsRun(t *testing.T) {
 		"wasm as in Deno and as in Workers": {files{
 			"main.ts": `import m, {add} from "./add.wasm"; import {g} from "./relay.wasm?module";
 				console.log(add(1,2), m instanceof WebAssembly.Module, g())`,
-			"add.wasm": addWasm, "relay.wasm": relayWasm, "f.js": "export const f = () => 7",
+			"add.wasm": compiler.AddWasm, "relay.wasm": compiler.RelayWasm, "f.js": "export const f = () => 7",
 		}, "3 true 7"},
 		"import.meta is each module's own": {files{
 			"main.ts": `import u from "./a b/c.ts"; console.log(import.meta.url, import.meta.main, u,
@@ -108,12 +95,12 @@ func TestProgramsRun(t *testing.T) {
 			"node_modules/@s/p/r.js":      `module.exports = "required"`,
 			"node_modules/@s/p/dist/b.js": `export {default} from "@s/p"`,
 		}, "worker worker required"},
-		"browser field": {files{
+		"the browser field replaces a file, but stubs none of Node's modules": {files{
 			"main.ts":                     `import p from "p"; console.log(p)`,
 			"node_modules/p/package.json": `{"main":"n.js","browser":{"./n.js":"./b.js","fs":false}}`,
 			"node_modules/p/n.js":         `throw 1`,
-			"node_modules/p/b.js":         `module.exports = JSON.stringify(require("fs"))`,
-		}, "{}"},
+			"node_modules/p/b.js":         `module.exports = typeof require("fs").readFileSync`,
+		}, "function"},
 		"a module package sees CommonJS as Node does": {files{
 			"main.ts":                     `import m from "m"; console.log(m)`,
 			"node_modules/m/package.json": `{"type":"module"}`,
@@ -210,7 +197,7 @@ func TestErrorsHaveFileAndPlace(t *testing.T) {
 			files{
 				"main.ts":                          source,
 				"a.ts":                             "export const a = 1",
-				"bad.wasm":                         addWasm[:20],
+				"bad.wasm":                         compiler.AddWasm[:20],
 				"node_modules/broken/package.json": "{\nx",
 			},
 		)
@@ -279,7 +266,7 @@ func TestWhatIsOutOfReachLeavesNoTrace(t *testing.T) {
 		fromFile, fileErr := bundle.FromFile(filepath.Join(dir, "app/main.ts"), bundle.Options{})
 		fromText, textErr := bundle.FromText("main.ts", strings.ReplaceAll(source, "$DIR", dir), bundle.Options{})
 		for program, err := range map[*bundle.Program]error{fromFile: fileErr, fromText: textErr} {
-			if err != nil && err.Error() != errComputedImport.Error() {
+			if err != nil && err.Error() != compiler.ErrComputedImport.Error() {
 				t.Errorf("%.60s: %v", source, err)
 			} else if err == nil && strings.Contains(string(program.Code)+string(program.SourceMap), "SECRET") {
 				t.Errorf("%.60s: leaked into\n%s%s", source, program.Code, program.SourceMap)
@@ -357,16 +344,6 @@ func TestBuiltInsStayExternal(t *testing.T) {
 	if err == nil || !strings.HasPrefix(err.Error(), "a.js:1:23: Importing from 'node:fs' is not allowed") {
 		t.Errorf("in a workflow: %v", err)
 	}
-}
-
-func FuzzWasmNames(f *testing.F) {
-	f.Add([]byte(addWasm))
-	f.Add([]byte(relayWasm))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if imports, exports, _ := wasmNames(data); len(imports)+len(exports) > len(data) {
-			t.Error("more names than bytes")
-		}
-	})
 }
 
 func BenchmarkSmallFile(b *testing.B) {

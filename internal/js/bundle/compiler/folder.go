@@ -18,6 +18,8 @@ type folderSources struct {
 	root     *bundle.Root
 	tsconfig tsconfig
 	imports  importMap
+	// noNode says that the program has neither process nor Node's modules, as in a browser.
+	noNode   bool
 	packages sync.Map // folder → func() (*packageJSON, error)
 }
 
@@ -73,9 +75,9 @@ func (s *folderSources) resolve(specifier, importer string, required bool) (targ
 	}
 	if scope, _ := s.scopeOf(to.name); scope != nil {
 		standIn, ok := scope.browserFile(to.name)
-		if ok && standIn == "" {
+		if ok && standIn == "" && s.noNode {
 			return target{}, nil
-		} else if ok {
+		} else if ok && standIn != "" {
 			replaced, err := s.fileOrFolder(path.Join(scope.dir, standIn), required)
 			if err == nil && replaced.name != importer {
 				to = replaced
@@ -88,8 +90,8 @@ func (s *folderSources) resolve(specifier, importer string, required bool) (targ
 func (s *folderSources) describe(name string) target {
 	to := target{name: name}
 	scope, _ := s.scopeOf(name)
-	if scope != nil && inPackage(name) {
-		to.pure = string(scope.SideEffects) == "false"
+	if scope != nil {
+		to.pure = string(scope.SideEffects) == "false" && inPackage(name)
 		to.esm = scope.Type == "module" && path.Ext(name) == ".js"
 	}
 	return to
@@ -124,13 +126,30 @@ func (s *folderSources) search(specifier, importer string, required bool) (targe
 		return target{}, err
 	}
 	standIn, ok := scope.browserModule(specifier)
-	if ok && standIn == "" {
-		return target{}, nil
-	} else if ok && isRelative(standIn) {
+	switch {
+	// A package that sees process takes it that Node's modules are real, so it gets no stub for one.
+	case !ok, !s.noNode && builtInNamed(specifier) != "":
+	case standIn == "":
+		return s.unlessMissing(specifier, importer, scope, required)
+	case isRelative(standIn):
 		return s.relative(standIn, scope.dir, required)
-	} else if ok {
+	default:
 		specifier = standIn
 	}
+	return s.bare(specifier, importer, scope, required)
+}
+
+// unlessMissing finds a package that a browser would do without. If it is not installed, it is an empty module.
+func (s *folderSources) unlessMissing(specifier, importer string, scope *packageJSON, required bool) (target, error) {
+	to, err := s.bare(specifier, importer, scope, required)
+	if s.noNode || err != nil {
+		return target{}, nil
+	}
+	return to, nil
+}
+
+// bare finds what is not a path: an alias, a built-in module or a package.
+func (s *folderSources) bare(specifier, importer string, scope *packageJSON, required bool) (_ target, err error) {
 	if !inPackage(importer) && builtInNamed(specifier) == "" {
 		for _, name := range s.tsconfig.candidates(specifier) {
 			if to, err := s.fileOrFolder(name, required); !isMissing(err) {

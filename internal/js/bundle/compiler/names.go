@@ -2,95 +2,151 @@ package compiler
 
 import (
 	"bytes"
-	"cmp"
-	"fmt"
-	"regexp"
-	"strings"
+
+	"github.com/tdewolff/parse/v2"
+	"github.com/tdewolff/parse/v2/js"
 )
 
-// Linking renames: the second Foo becomes Foo2, and a class that refers to itself _Foo. Programs see
-// that in error names and logs. esbuild's KeepNames would name every closure each time it is made,
-// which makes Hono's routing five times slower, so only what was renamed is named again, here.
-var (
-	classLine = regexp.MustCompile(
-		`^ *(?:(?:var |let |const )?([\w$]+) = )?class(?: ([\w$]+))??(?: extends [\w$.]+(?:\([\w$., "]*\))?)? \{$`,
-	)
-	functionLine = regexp.MustCompile(`^(?:async )?function\*? ([\w$]+\d)\(`)
-)
+// Linking renames: the second Foo becomes Foo2. Programs would see that in error names and logs, so esbuild
+// wraps every function and class in __name(it, "Foo"). That call runs each time a closure is made, which makes
+// Hono's routing five times slower. So it is blanked out again wherever the name would be right without it.
+const namingHelper = "__name"
 
-const (
-	nameClass = ` static { if (Object.getOwnPropertyDescriptor(this, "name").value === %q) ` +
-		`Object.defineProperty(this, "name", { value: %q }); }`
-	nameFunction = `Object.defineProperty(%s, "name", { value: %q }); `
-)
-
-// restoreNames adds no line, so the source map still holds.
-func restoreNames(code []byte, files map[string][]byte) []byte {
-	out := make([]byte, 0, len(code))
-	var source []byte
-	for line := range strings.Lines(string(code)) {
-		text := strings.TrimSuffix(line, "\n")
-		if strings.HasPrefix(text, "// "+sourceSpace+":") {
-			source = files[sourceName(text[3:])]
-		} else if match := functionLine.FindStringSubmatch(text); match != nil {
-			if name := originalName(match[1], source); name != "" {
-				line = fmt.Sprintf(nameFunction, match[1], name) + line
-			}
-		} else if strings.HasSuffix(text, "{") && strings.Contains(text, "class ") {
-			line = nameClassOn(text, source) + line[len(text):]
-		}
-		out = append(out, line...)
-	}
-	return out
+type token struct {
+	kind js.TokenType
+	text []byte
+	at   int
 }
 
-func nameClassOn(line string, source []byte) string {
-	match := classLine.FindStringSubmatch(line)
-	if match == nil {
-		return line
-	}
-	given := cmp.Or(match[2], match[1])
-	if name := originalName(given, source); name != "" {
-		return line + fmt.Sprintf(nameClass, given, name)
-	}
-	return line
+// namingCall is an open parenthesis, and what was around it if it is the namingHelper's.
+type namingCall struct {
+	isNaming bool
+	callee   token
+	before   token  // what the callee follows
+	target   []byte // the variable or the property that the result goes to
+	argument []token
 }
 
-// originalName returns what a module called a thing, or "" if it was not renamed. So a line
-// that only looks like code, in a template string, is left alone: its names are in the source.
-func originalName(given string, source []byte) string {
-	if given == "" || given[0] != '_' && !isDigit(given[len(given)-1]) || hasWord(source, given) {
-		return ""
-	}
-	for name := given; name != ""; name = name[:len(name)-1] {
-		for _, candidate := range []string{name, strings.TrimPrefix(name, "_")} {
-			if candidate != "" && hasWord(source, candidate) {
-				return candidate
-			}
+type namingScanner struct {
+	code      []byte
+	recent    [4]token // the latest first
+	open      []namingCall
+	className []byte // what the latest class would be called
+}
+
+// dropNeedlessNaming changes code in place. It moves no character, so the source map still holds.
+func dropNeedlessNaming(code []byte) {
+	s := &namingScanner{code: code}
+	input := parse.NewInputBytes(bytes.Clone(code))
+	lexer := js.NewLexer(input)
+	for {
+		kind, text := lexer.Next()
+		if (kind == js.DivToken || kind == js.DivEqToken) && !s.isDivision(input.Offset()) {
+			kind, text = lexer.RegExp()
 		}
-		if !isDigit(name[len(name)-1]) {
+		switch kind {
+		case js.ErrorToken: // at the end too. A call that is left does no harm.
+			return
+		case js.WhitespaceToken, js.LineTerminatorToken, js.CommentToken, js.CommentLineTerminatorToken:
+		default:
+			s.take(token{kind, text, input.Offset() - len(text)})
+		}
+	}
+}
+
+// isDivision tells the operator from a regular expression. esbuild puts a space after the operator.
+func (s *namingScanner) isDivision(next int) bool {
+	if next >= len(s.code) || s.code[next] != ' ' {
+		return false
+	}
+	switch last := s.recent[0].kind; last {
+	case js.CloseParenToken, js.CloseBracketToken, js.CloseBraceToken, js.IncrToken, js.DecrToken:
+		return true
+	case js.ReturnToken, js.TemplateStartToken, js.TemplateMiddleToken:
+		return s.recent[1].kind == js.DotToken
+	default:
+		return !js.IsPunctuator(last) && !js.IsOperator(last)
+	}
+}
+
+func (s *namingScanner) take(next token) {
+	const enoughToSeeAName = 4 // async function * name
+	if len(s.open) > 0 {
+		if call := &s.open[len(s.open)-1]; call.isNaming && len(call.argument) < enoughToSeeAName {
+			call.argument = append(call.argument, next)
+		}
+	}
+	switch {
+	case next.kind == js.OpenParenToken:
+		call := namingCall{callee: s.recent[0], before: s.recent[1], target: targetOf(s.recent[1:])}
+		call.isNaming = string(call.callee.text) == namingHelper && call.before.kind != js.DotToken
+		s.open = append(s.open, call)
+	case next.kind == js.CloseParenToken && len(s.open) > 0:
+		s.close(s.open[len(s.open)-1], next)
+		s.open = s.open[:len(s.open)-1]
+	case next.kind == js.ClassToken:
+		s.className = targetOf(s.recent[:])
+	case s.recent[0].kind == js.ClassToken && js.IsIdentifier(next.kind):
+		s.className = next.text
+	}
+	copy(s.recent[1:], s.recent[:])
+	s.recent[0] = next
+}
+
+// targetOf returns the name that JavaScript gives a nameless function after these tokens, the latest first.
+func targetOf(tokens []token) []byte {
+	assigns := tokens[0].kind == js.EqToken || tokens[0].kind == js.ColonToken
+	if assigns && tokens[2].kind != js.DotToken {
+		return tokens[1].text
+	}
+	return nil
+}
+
+func (s *namingScanner) close(call namingCall, parenthesis token) {
+	name, comma := s.recent[0], s.recent[1]
+	if !call.isNaming || name.kind != js.StringToken || comma.kind != js.CommaToken {
+		return
+	}
+	natural, isOwn := s.naturalName(call)
+	if len(natural) == 0 || !bytes.Equal(natural, name.text[1:len(name.text)-1]) {
+		return
+	}
+	s.blank(call.callee.at, call.callee.at+len(namingHelper))
+	s.blank(comma.at, parenthesis.at)
+	// V8 compiles a function in parentheses at once. They are needed where it could begin a statement.
+	before := call.before.kind
+	if !isOwn || before == js.EqToken || before == js.OpenParenToken || before == js.CommaToken {
+		opening := call.callee.at + len(namingHelper)
+		s.blank(opening, opening+1)
+		s.blank(parenthesis.at, parenthesis.at+1)
+	}
+}
+
+// naturalName returns what the call's first argument would be called, and whether a function gives itself that name.
+func (s *namingScanner) naturalName(call namingCall) (name []byte, isOwn bool) {
+	tokens := call.argument
+	switch {
+	case tokens[0].kind == js.ThisToken:
+		return s.className, false
+	case tokens[1].kind == js.CommaToken:
+		return tokens[0].text, false // of a function that was declared just before
+	}
+	for i, first := range tokens[:len(tokens)-1] {
+		declares := first.kind == js.FunctionToken || first.kind == js.MulToken
+		if declares && js.IsIdentifier(tokens[i+1].kind) {
+			return tokens[i+1].text, true
+		}
+		if !declares && first.kind != js.AsyncToken {
 			break
 		}
 	}
-	return ""
+	return call.target, false
 }
 
-func isDigit(c byte) bool { return '0' <= c && c <= '9' }
-
-func isNameByte(c byte) bool {
-	return c == '_' || c == '$' || isDigit(c) || c|0x20 >= 'a' && c|0x20 <= 'z'
-}
-
-func hasWord(source []byte, word string) bool {
-	for at := 0; ; at++ {
-		next := bytes.Index(source[at:], []byte(word))
-		if next < 0 {
-			return false
-		}
-		at += next
-		end := at + len(word)
-		if (at == 0 || !isNameByte(source[at-1])) && (end == len(source) || !isNameByte(source[end])) {
-			return true
+func (s *namingScanner) blank(from, to int) {
+	for i := from; i < to; i++ {
+		if s.code[i] != '\n' {
+			s.code[i] = ' '
 		}
 	}
 }

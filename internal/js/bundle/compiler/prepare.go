@@ -68,6 +68,10 @@ func (b *builder) prepare(name string, loaded module, attribute string) (string,
 	if syntax == api.LoaderText || syntax == api.LoaderJSON {
 		return code, syntax, nil
 	}
+	if standIn, ok := b.commonJSStandIn(name, code); ok {
+		b.keepAsUTF8(name)
+		return standIn, api.LoaderJS, nil
+	}
 	if rest, found := strings.CutPrefix(code, "#!"); found {
 		code = "//" + rest
 	}
@@ -79,6 +83,9 @@ func (b *builder) prepare(name string, loaded module, attribute string) (string,
 	code = b.maskComputedImports(name, code)
 	if usesMeta(code) && !b.alone {
 		code += fmt.Sprintf("%s;import %s from %q;", endOfSource, metaName, metaSpecifier)
+	}
+	if b.wrapped && name == b.job.Entry {
+		code += endOfSource + importsItself
 	}
 	return code + endOfSource + mapComment + sourceMapURL(name, inlineMap), syntax, nil
 }

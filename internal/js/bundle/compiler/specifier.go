@@ -16,7 +16,7 @@ util/types v8 vm wasi worker_threads zlib`
 
 func builtInNamed(specifier string) string {
 	switch specifier {
-	case "thunder:http", "thunder:testing", "tide":
+	case "thunder:http", "thunder:testing", "tide", "cloudflare:workers", "cloudflare:node", "cloudflare:sockets":
 		return specifier
 	case "edge://http/mod.ts": // as Thunder's bundler spells them
 		return "thunder:http"
@@ -33,6 +33,13 @@ func builtInNamed(specifier string) string {
 }
 
 func (b *builder) resolve(specifier, importer string, required bool) (to target, err error) {
+	if alias, ok := b.job.Alias[specifier]; ok {
+		specifier = alias
+		b.linked.Store(true)
+		if isRelative(alias) {
+			importer = "" // which stands for the source root
+		}
+	}
 	scheme := schemeOf(specifier)
 	if scheme != "" || specifier == "tide" {
 		to.builtIn = builtInNamed(specifier)
@@ -60,7 +67,7 @@ func (b *builder) resolve(specifier, importer string, required bool) (to target,
 }
 
 func refuseScheme(scheme, specifier string) error {
-	prefix := scheme + ":" // as in jsr: and cloudflare:
+	prefix := scheme + ":" // as in jsr:
 	if strings.Contains(specifier, "//") {
 		prefix += "//"
 	}
@@ -80,6 +87,10 @@ func schemeOf(specifier string) string {
 		return ""
 	}
 	return scheme
+}
+
+func isNameByte(c byte) bool {
+	return c == '_' || c == '$' || '0' <= c && c <= '9' || c|0x20 >= 'a' && c|0x20 <= 'z'
 }
 
 func isRelative(specifier string) bool {

@@ -45,7 +45,9 @@ func (p *possession) disown() {
 
 // newRoot makes the task that loads the program. Limits meant for a quick request would leave no time for that.
 func (iso *isolate) newRoot() *task {
-	const leastCPUTime, leastWallClock = time.Second, 3 * time.Second
+	const timeForEachMiB = 200 * time.Millisecond
+	leastCPUTime := time.Second + time.Duration(iso.program.sourceBytes>>20)*timeForEachMiB
+	leastWallClock := 3 * leastCPUTime
 	root := iso.program.newTask()
 	root.isolate = iso
 	root.cpu = min(0, iso.program.Limits.CPUTime-leastCPUTime)

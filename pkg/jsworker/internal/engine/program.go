@@ -20,13 +20,15 @@ const maintenancePeriod = time.Second
 // program is loaded code and its pool of isolates.
 type program struct {
 	op.Program
-	worker    *worker
-	stream    *wire.Stream
-	code      []byte
-	sourceMap func() (*sourcemap.Consumer, error)
-	loaded    chan *failure // gets the first isolate's verdict on its preparation
-	logs      logBuffer
-	cpu       atomic.Int64
+	worker *worker
+	stream *wire.Stream
+	code   []byte
+	// sourceBytes is the size of all its files.
+	sourceBytes int
+	sourceMap   func() (*sourcemap.Consumer, error)
+	loaded      chan *failure // gets the first isolate's verdict on its preparation
+	logs        logBuffer
+	cpu         atomic.Int64
 
 	mu       sync.Mutex // guards the rest, and each isolate's queues
 	pool     jsproto.Pool
@@ -94,6 +96,7 @@ func (p *program) receive() error {
 		if err != nil {
 			return err
 		}
+		p.sourceBytes += len(p.Files[name])
 	}
 	p.Settings.Files = nil
 	return nil
@@ -165,6 +168,9 @@ func (p *program) unload() {
 func init() {
 	register("program.settings", func(t *task, _ *op.Call) (any, error) { return t.program.Settings, nil })
 	register("program.code", func(t *task, _ *op.Call) (any, error) { return op.Text(t.program.code), nil })
+	register("program.file", func(t *task, c *op.Call) (any, error) {
+		return op.Text(t.program.Files[c.String(0)]), nil
+	})
 	register("program.locate", func(t *task, c *op.Call) (any, error) {
 		consumer, err := t.program.sourceMap()
 		if err != nil {

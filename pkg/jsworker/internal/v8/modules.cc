@@ -20,10 +20,13 @@ static ScriptOrigin Origin([[maybe_unused]] Isolate* isolate, Local<Value> name,
 MaybeLocal<Function> CompileUnit(Local<Context> context, Local<String> name, Local<String> text,
                                  ScriptCompiler::CompileOptions options, ScriptCompiler::CachedData* cache) {
   Isolate* isolate = Isolate::GetCurrent();
-  Local<String> parameters[] = {Text(isolate, "exports"), Text(isolate, "require"), Text(isolate, "module")};
-  Local<String> url = String::Concat(isolate, Text(isolate, "nativesandbox:"), name);
+  Local<String> parameters[] = {Text(isolate, "exports"), Text(isolate, "require"), Text(isolate, "module"),
+                                Text(isolate, "__filename"), Text(isolate, "__dirname")};
+  // A path names one of the user's CommonJS files.
+  bool is_path = Utf8(isolate, name)[0] == '/';
+  Local<String> url = is_path ? name : String::Concat(isolate, Text(isolate, "nativesandbox:"), name);
   ScriptCompiler::Source source(text, Origin(isolate, url, false), cache);
-  return ScriptCompiler::CompileFunction(context, &source, 3, parameters, 0, nullptr, options);
+  return ScriptCompiler::CompileFunction(context, &source, 5, parameters, 0, nullptr, options);
 }
 
 void CompileUnitNative(Info info) {

@@ -1,6 +1,9 @@
 // Imports that the bundler left for run time: built-in modules, and what it could not see.
-import { native } from "./native";
+import { load, native } from "./native";
 import type { Profile } from "./program";
+
+/** What the bundler links in for a program that has CommonJS files. */
+const COMMONJS = "nativesandbox:commonjs";
 
 const imported = new Map<string, Promise<unknown>>();
 
@@ -19,7 +22,7 @@ function refusal(specifier: string): Error {
 
 /** Lists a built-in module's exports for the shim: a name, its value, and so on. */
 export function listExports(profile: Profile, specifier: string): unknown[] {
-  const exports = profile.builtIn(specifier);
+  const exports = specifier === COMMONJS ? load<object>("core/commonjs") : profile.builtIn(specifier);
   if (!exports) throw refusal(specifier);
   return Object.entries({ default: exports, ...exports }).flat();
 }
@@ -34,6 +37,7 @@ async function link(specifier: string): Promise<unknown> {
 }
 
 export async function importDynamically(specifier: string): Promise<unknown> {
+  if (specifier === COMMONJS) throw refusal(specifier);
   const namespace = await (imported.get(specifier) ?? link(specifier));
   imported.set(specifier, Promise.resolve(namespace));
   return namespace;

@@ -9,6 +9,9 @@ export interface CallSite {
   toString(): string;
 }
 
+/** A CommonJS file is compiled by itself, under its path in this folder. */
+const FILES = "/bundle/";
+
 const locate = op<(line: number, column: number) => string | undefined>("program.locate");
 
 function heading(error: unknown): string {
@@ -30,6 +33,8 @@ export function prepareStack(error: unknown, sites: CallSite[]): string {
       const column = site.getColumnNumber();
       const place = locate(line, column);
       if (place) frame = frame.replace(`${file}:${line}:${column}`, () => place);
+    } else if (file?.startsWith(FILES)) {
+      frame = frame.replace(`${file}:`, () => `${file.slice(FILES.length)}:`);
     }
     stack += `\n    at ${frame}`;
   }
