@@ -2,6 +2,7 @@ package workerpool
 
 import (
 	"errors"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -53,7 +54,9 @@ type Config struct {
 	RunnerOptions            map[string]any
 	MinIsolates, MaxIsolates int
 	// Guard makes the program's outbound connections.
-	Guard    *egress.Guard
+	Guard *egress.Guard
+	// Services are those of its bindings, beside the network's.
+	Services map[string]jshost.Service
 	Observer Observer
 }
 
@@ -96,10 +99,11 @@ func (pool *Pool) NewProgram(config Config) *Program {
 			IdleTimeout:     pool.options.IdleTimeout,
 		},
 	}
-	services := paced(netservice.All(config.Guard))
+	services := netservice.All(config.Guard)
+	maps.Copy(services, config.Services)
 	return &Program{
 		pool:     pool,
-		config:   jshost.Config{Source: config.Source, Settings: settings, Services: services},
+		config:   jshost.Config{Source: config.Source, Settings: settings, Services: paced(services)},
 		shape:    shape,
 		guard:    config.Guard,
 		observer: config.Observer,

@@ -80,14 +80,11 @@ func (reg *Registry) revokeGrants(name string) error {
 
 // chooseGrants picks a function's grants from those on offer. With a manifest, it gets only what that asks for.
 func chooseGrants(name string, m *manifest.Manifest, grants []Grant) granted {
-	var asked []string
-	if m != nil {
-		asked = slices.Concat(m.Env.Allow, m.Env.SecretRefs)
-	}
+	asked, takesAll := m.Variables()
 	chosen := map[string]Grant{}
 	for _, grant := range grants {
 		applies := grant.Function == name || grant.Function == "" && chosen[grant.Name].Function == ""
-		if applies && (m == nil || slices.Contains(asked, grant.Name)) {
+		if applies && (takesAll || slices.Contains(asked, grant.Name)) {
 			chosen[grant.Name] = grant
 		}
 	}

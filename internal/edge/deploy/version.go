@@ -1,9 +1,6 @@
 package deploy
 
 import (
-	"crypto/sha256"
-	"fmt"
-	"sync"
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/edge/function"
@@ -36,8 +33,6 @@ type Version struct {
 	Program *workerpool.Program
 	Limits  jsproto.Limits
 	Guard   *egress.Guard
-
-	entityTags sync.Map // of assets, by name
 }
 
 // PoolSize is how many isolates a function asks for. An isolate has one
@@ -74,7 +69,8 @@ func (reg *Registry) newVersion(d *deployment, recorder *telemetry.Recorder, req
 	}
 	v.Limits = limits
 	v.Guard = options.Guard.For(egress.Policy{Allow: m.Allowlist(), MaxCalls: calls, Secrets: grants.secrets})
-	v.Program = reg.pool.NewProgram(workerpool.Config{
+	config := workerpool.Config{
+		Services:    map[string]jshost.Service{},
 		Name:        d.Name,
 		Source:      jshost.Source(*d.Function.Program),
 		Limits:      limits,
@@ -91,7 +87,9 @@ func (reg *Registry) newVersion(d *deployment, recorder *telemetry.Recorder, req
 			"zlibMaxOutputLength":    options.Zlib.OutputBytes,
 			"zlibOperationTimeoutMs": options.Zlib.TimeoutMs,
 		},
-	})
+	}
+	addBindings(&config, d.Function)
+	v.Program = reg.pool.NewProgram(config)
 	return v
 }
 
@@ -107,15 +105,4 @@ func (v *Version) State() workerpool.State {
 		return workerpool.State{Failing: true, LastError: v.Broken}
 	}
 	return v.Program.State()
-}
-
-// Asset returns one of the function's files, and its entity tag.
-func (v *Version) Asset(name string) (content, tag []byte) {
-	content = v.Function.Program.Files[name]
-	known, ok := v.entityTags.Load(name)
-	if !ok {
-		digest := sha256.Sum256(content)
-		known, _ = v.entityTags.LoadOrStore(name, fmt.Appendf(nil, `"%x"`, digest[:12]))
-	}
-	return content, known.([]byte)
 }

@@ -8,7 +8,9 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
+	"github.com/nativesandbox/nativesandbox/internal/edge/assets"
 	"github.com/nativesandbox/nativesandbox/internal/edge/manifest"
 	"github.com/nativesandbox/nativesandbox/internal/js/bundle"
 )
@@ -42,6 +44,7 @@ type Function struct {
 	Manifest     *manifest.Manifest // nil if there is none
 	ManifestJSON []byte             // with all its profiles
 	Program      *bundle.Program
+	Site         *assets.Site // nil unless the manifest has "assets"
 
 	// These describe the bundle that it came from. From sources, Format is "eszip" and the rest are zero.
 	Format     string // "eszip" or "snapshot"
@@ -51,7 +54,9 @@ type Function struct {
 	// OwnManifestJSON is the manifest inside the bundle that it came from, if any, whether or not that is in force.
 	OwnManifestJSON []byte
 
-	layout layout
+	layout      layout
+	siteFiles   map[string][]byte // by their names in the site's folder
+	routedFiles sync.Map          // name → *assets.File
 }
 
 // layout ties a manifest's paths to a program's names. It is stored in a bundle.

@@ -226,7 +226,7 @@ func TestBadBundles(t *testing.T) {
 		),
 		"a.js:2:1: Unexpected":                                  archiveOf(script("file:///a.js", "\n}")),
 		"is not a file:/// URL":                                 archiveOf(script("https://a.test/", "")),
-		"it has format 2, and this nativesandbox reads up to 1": ours(`{"version":2,"entry":[]}`),
+		"it has format 3, and this nativesandbox reads up to 2": ours(`{"version":3,"entry":[]}`),
 		"is damaged":                           ours(`{"version":1,"entry":"../a"}`),
 		`"../etc/passwd" is not a file's name`: ours(good, "../etc/passwd"),
 		`"a" is both a file and a folder`:      ours(good, "a", "a/b"),

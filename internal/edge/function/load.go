@@ -17,7 +17,7 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/js/eszip"
 )
 
-// Load loads a module, a folder with a manifest, that manifest itself, or a bundle.
+// Load loads a module, a folder with a manifest or with Wrangler's configuration, either file itself, or a bundle.
 func Load(file string, options Options) (*Function, error) {
 	if filepath.Base(file) == bundle.ManifestFile && options.ManifestPath == "" {
 		file = filepath.Dir(file)
@@ -29,6 +29,9 @@ func Load(file string, options Options) (*Function, error) {
 	}
 	if info.IsDir() {
 		return loadFolder(file, options)
+	}
+	if isWranglerFile(file) && options.ManifestPath == "" {
+		return loadWrangler(filepath.Dir(file), filepath.Base(file), options)
 	}
 	if err := options.readManifest(); err != nil {
 		return nil, err
@@ -116,6 +119,7 @@ func loadModule(file string, options Options) (*Function, error) {
 
 func loadFolder(dir string, options Options) (*Function, error) {
 	own := filepath.Join(dir, bundle.ManifestFile)
+	namesManifest := options.ManifestPath != ""
 	// A manifest that is not in the working folder may be in the function's.
 	_, err := os.Stat(options.ManifestPath)
 	if err != nil && filepath.IsLocal(options.ManifestPath) {
@@ -133,8 +137,11 @@ func loadFolder(dir string, options Options) (*Function, error) {
 	}
 	if options.Manifest == nil {
 		options.Manifest, err = root.Read(name)
+		if wrangler := findWrangler(dir); errors.Is(err, fs.ErrNotExist) && wrangler != "" && !namesManifest {
+			return loadWrangler(dir, wrangler, options)
+		}
 		if errors.Is(err, fs.ErrNotExist) {
-			return nil, fmt.Errorf("there is no %s; write one, name another with --manifest, "+
+			return nil, fmt.Errorf("there is no %s; write one or a wrangler.json, name another with --manifest, "+
 				"or name a module rather than its folder", own)
 		}
 		if err != nil {
@@ -194,5 +201,5 @@ func (f *Function) build(root *bundle.Root) (*Function, error) {
 		}
 	}
 	f.Format = "eszip"
-	return f, nil
+	return f, f.readSite(root)
 }

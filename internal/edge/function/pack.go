@@ -18,15 +18,19 @@ import (
 
 // Our bundles hold the linked program as their one JavaScript module, and the rest as opaque data.
 const (
-	layoutVersion   = 1
+	layoutVersion   = 2 // which adds a site's files; a bundle without them is still of version 1
 	layoutSpecifier = "nativesandbox:bundle"
 	filePrefix      = "nativesandbox:file/"
+	assetPrefix     = "nativesandbox:asset/"
 )
 
 // Pack returns the function as a bundle. The same sources give the same bytes.
 func (f *Function) Pack() ([]byte, error) {
 	stored := f.layout
-	stored.Version = layoutVersion
+	stored.Version = 1
+	if len(f.siteFiles) > 0 {
+		stored.Version = layoutVersion
+	}
 	stored.Name = ""
 	if f.Manifest == nil && f.Name != nameOfFile(stored.Entry) {
 		stored.Name = f.Name
@@ -39,11 +43,11 @@ func (f *Function) Pack() ([]byte, error) {
 	entry := url.URL{Scheme: "file", Path: "/" + f.Program.Entry}
 	archive.Add(eszip.Entry{Specifier: entry.String(), Source: f.Program.Code, SourceMap: f.Program.SourceMap})
 	archive.Add(eszip.Entry{Specifier: layoutSpecifier, Type: eszip.Opaque, Source: encoded})
-	for _, name := range slices.Sorted(maps.Keys(f.Program.Files)) {
-		if !fs.ValidPath(name) {
-			return nil, fmt.Errorf("the name of %q is not UTF-8; rename it", name)
-		}
-		archive.Add(eszip.Entry{Specifier: filePrefix + name, Type: eszip.Opaque, Source: f.Program.Files[name]})
+	if err := addFiles(archive, filePrefix, f.Program.Files); err != nil {
+		return nil, err
+	}
+	if err := addFiles(archive, assetPrefix, f.siteFiles); err != nil {
+		return nil, err
 	}
 	container := eszip.Container{Archive: archive, Manifest: f.ManifestJSON}
 	for _, route := range f.routes() {
@@ -60,6 +64,27 @@ func (f *Function) Pack() ([]byte, error) {
 		return nil, errTooLarge
 	}
 	return data, nil
+}
+
+func addFiles(archive *eszip.Archive, prefix string, files map[string][]byte) error {
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if !fs.ValidPath(name) {
+			return fmt.Errorf("the name of %q is not UTF-8; rename it", name)
+		}
+		archive.Add(eszip.Entry{Specifier: prefix + name, Type: eszip.Opaque, Source: files[name]})
+	}
+	return nil
+}
+
+// filesIn undoes addFiles.
+func filesIn(archive *eszip.Archive, prefix string) map[string][]byte {
+	files := map[string][]byte{}
+	for _, entry := range archive.Entries {
+		if name, ok := strings.CutPrefix(entry.Specifier, prefix); ok {
+			files[name] = entry.Source
+		}
+	}
+	return files
 }
 
 var errTooLarge = errors.New("the bundle is larger than the limit of 512 MiB")
@@ -101,6 +126,9 @@ func read(file string, data []byte, options Options) (*Function, error) {
 	} else {
 		err = f.link(container.Archive)
 	}
+	if err == nil {
+		err = f.openSite()
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
@@ -121,14 +149,10 @@ func (f *Function) unpack(archive *eszip.Archive, stored []byte) error {
 		Entry:     f.layout.Entry,
 		Code:      code.Source,
 		SourceMap: code.SourceMap,
-		Files:     map[string][]byte{},
+		Files:     filesIn(archive, filePrefix),
 	}
-	for _, entry := range archive.Entries {
-		if name, ok := strings.CutPrefix(entry.Specifier, filePrefix); ok {
-			f.Program.Files[name] = entry.Source
-		}
-	}
-	return checkFiles(f.Program.Files)
+	f.siteFiles = filesIn(archive, assetPrefix)
+	return cmp.Or(checkFiles(f.Program.Files), checkFiles(f.siteFiles))
 }
 
 func isFileName(name string) bool {

@@ -1,40 +1,45 @@
 package gateway
 
 import (
-	"bytes"
-	"mime"
-	"net/http"
-	"path"
-
-	"github.com/valyala/fasthttp"
+	"github.com/nativesandbox/nativesandbox/internal/edge/assets"
+	"github.com/nativesandbox/nativesandbox/internal/edge/deploy"
+	"github.com/nativesandbox/nativesandbox/internal/edge/routing"
 )
 
-// serveAsset answers with one of the function's files. No isolate is woken.
-func (x *exchange) serveAsset(name string) {
-	content, tag := x.version.Asset(name)
-	request := &x.ctx.Request.Header
-	header := &x.ctx.Response.Header
-	header.SetBytesV("etag", tag)
-	if bytes.Contains(request.Peek("if-none-match"), tag) {
-		x.ctx.SetStatusCode(http.StatusNotModified)
-		return
+func (x *exchange) assetRequest() assets.Request {
+	header := &x.ctx.Request.Header
+	return assets.Request{
+		Method: string(header.Method()),
+		Host:   string(x.origin.host),
+		Prefix: x.prefix,
+		Path:   x.path,
+		Query:  string(x.query),
+		Header: func(name string) string { return string(header.Peek(name)) },
 	}
-	kind := mime.TypeByExtension(path.Ext(name))
-	if kind == "" {
-		kind = http.DetectContentType(content)
-	}
-	header.SetContentType(kind)
-	header.Set("x-content-type-options", "nosniff")
-	header.Set("accept-ranges", "bytes")
-	unchanged := request.Peek("if-range")
-	if unchanged == nil || bytes.Equal(unchanged, tag) {
-		// A range that makes no sense, or several, get the whole file, as RFC 9110 allows.
-		first, last, err := fasthttp.ParseByteRange(request.Peek("range"), len(content))
-		if err == nil && first <= last {
-			x.ctx.SetStatusCode(http.StatusPartialContent)
-			header.SetContentRange(first, last, len(content))
-			content = content[first : last+1]
+}
+
+// sendAsset answers with one of the function's files. No isolate is woken.
+func (x *exchange) sendAsset(response assets.Response) {
+	x.ctx.SetStatusCode(response.Status)
+	for name, values := range response.Header {
+		for _, value := range values {
+			x.ctx.Response.Header.Add(name, value)
 		}
 	}
-	x.ctx.Response.SetBodyRaw(content)
+	x.ctx.Response.SetBodyRaw(response.Body)
+}
+
+// enterSite enters the function that has a site at a host such as shop.localhost, if there is one.
+// A site's pages name their files from "/", so they do not work beneath the function's name.
+func (g *Gateway) enterSite(host []byte) *deploy.Version {
+	name := routing.LocalName(host)
+	if name == "" || g.Router.HasHost(host) {
+		return nil
+	}
+	version := g.Functions.Enter(name)
+	if version != nil && version.Function.Site == nil {
+		version.Program.Leave()
+		return nil
+	}
+	return version
 }

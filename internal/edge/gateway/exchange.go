@@ -30,6 +30,7 @@ type exchange struct {
 	traced  bool // the id is from the client's traceparent
 	origin  origin
 	version *deploy.Version
+	prefix  string // of the client's path, which named the function
 	path    string // as the function sees it
 	query   []byte
 
@@ -49,6 +50,11 @@ func (x *exchange) answer() {
 		x.Close()
 		return
 	}
+	if site := x.version.Function.Site; site != nil && site.Takes(x.assetRequest()) {
+		x.sendAsset(site.Answer(x.assetRequest()))
+		x.Close()
+		return
+	}
 	to := x.version.Function.Route(string(x.ctx.Method()), x.path)
 	switch {
 	case to.Status != 0:
@@ -57,7 +63,7 @@ func (x *exchange) answer() {
 		x.refuse(r)
 		x.Close()
 	case to.Asset != "":
-		x.serveAsset(to.Asset)
+		x.sendAsset(x.version.Function.File(to.Asset).Answer(x.assetRequest()))
 		x.Close()
 	default:
 		x.invoke(to.Module)

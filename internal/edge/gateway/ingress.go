@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"sync"
 	"time"
 
@@ -146,11 +147,17 @@ func (g *Gateway) admit(x *exchange) *refusal.Refusal {
 	if !ok || !routing.ValidHost(x.origin.host) {
 		return refusal.New(400, "malformed request")
 	}
-	name, path, refused := g.Router.Resolve(x.origin.host, path)
+	x.path, x.query = path, query
+	x.version = g.enterSite(x.origin.host)
+	if x.version != nil {
+		return nil
+	}
+	name, innerPath, refused := g.Router.Resolve(x.origin.host, path)
 	if refused != nil {
 		return refused
 	}
-	x.path, x.query = path, query
+	x.prefix = strings.TrimSuffix(path, innerPath)
+	x.path = innerPath
 	x.version = g.Functions.Enter(name)
 	if x.version == nil {
 		return routing.NoSuchFunction(name)

@@ -37,6 +37,8 @@ type document struct {
 	file string
 	text []byte
 	err  error
+	// converted means that the file is of another format, so that a place in text says nothing of it.
+	converted bool
 }
 
 // value is a JSON value. Its methods take nil, for one that is absent or null, and return zero.
@@ -44,6 +46,7 @@ type value struct {
 	document *document
 	path     string // such as "routes[0].path"
 	offset   int
+	end      int
 	token    json.Token // a json.Delim for an object or a list
 	key      string
 	keyAt    int
@@ -54,7 +57,10 @@ func parseDocument(file string, data []byte) (*value, error) {
 	if len(data) > MaxBytes {
 		return nil, &Error{file, "", fmt.Errorf("it is larger than the limit of %d MiB", MaxBytes>>20)}
 	}
-	d := &document{file: file, text: bundle.DecodeText(data)}
+	return (&document{file: file, text: bundle.DecodeText(data)}).parse()
+}
+
+func (d *document) parse() (*value, error) {
 	if !utf8.Valid(d.text) {
 		offset := bytes.IndexRune(d.text, utf8.RuneError)
 		return nil, d.errorAt(offset, errors.New("this is not UTF-8; save the file as UTF-8"))
@@ -78,6 +84,7 @@ func (d *document) next(decoder *json.Decoder) (json.Token, int) {
 func (d *document) read(decoder *json.Decoder, path string, depth int) *value {
 	v := &value{document: d, path: path}
 	v.token, v.offset = d.next(decoder)
+	defer func() { v.end = int(decoder.InputOffset()) }()
 	if _, nested := v.token.(json.Delim); !nested {
 		return v
 	}
@@ -105,6 +112,9 @@ func (d *document) read(decoder *json.Decoder, path string, depth int) *value {
 }
 
 func (d *document) errorAt(offset int, err error) error {
+	if d.converted {
+		return &Error{d.file, "", err}
+	}
 	return &Error{d.file, bundle.Place(d.text, offset), err}
 }
 
@@ -126,6 +136,9 @@ func (v *value) failKeyf(format string, args ...any) {
 		v.document.err = v.errorAt(v.keyAt, fmt.Errorf(format, args...))
 	}
 }
+
+// source returns the value as it is written.
+func (v *value) source() json.RawMessage { return v.document.text[v.offset:v.end] }
 
 // members returns what an object holds.
 func (v *value) members() []*value { return v.nested('{', "an object") }

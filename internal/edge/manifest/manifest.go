@@ -1,8 +1,9 @@
-// Package manifest reads Thunder's function manifest and host routing table.
+// Package manifest reads a function's manifest, Wrangler's configuration in its place, and the host routing table.
 package manifest
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,6 +18,9 @@ const (
 	version       = 2
 	maxNameLength = 63
 	maxResource   = 1 << 40 // as milliseconds, it still fits a time.Duration
+
+	networkPublic = "public" // every public host, as with no manifest
+	anyVariable   = "*"      // every variable that is granted, as with no manifest
 
 	lowerCase = "abcdefghijklmnopqrstuvwxyz"
 	upperCase = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -33,6 +37,15 @@ type Manifest struct {
 	SelectedProfile string  `json:"selectedProfile,omitempty"`
 	Settings
 
+	Assets *Assets  `json:"assets,omitempty"`
+	Crons  []string `json:"crons,omitempty"` // when the scheduled handler runs, in UTC
+	// Vars are constants of the function's env. A variable that the operator grants replaces one.
+	Vars map[string]json.RawMessage `json:"vars,omitempty"`
+	// ClientAddressHeader is a header of each request that is set to the client's address.
+	ClientAddressHeader string `json:"clientAddressHeader,omitempty"`
+	// Unsupported names bindings that throw when they are used, each with its kind.
+	Unsupported map[string]string `json:"unsupportedBindings,omitempty"`
+
 	entrypointAt *value
 }
 
@@ -47,6 +60,7 @@ type Settings struct {
 
 // Network lists all that the function may reach.
 type Network struct {
+	Mode  string   `json:"mode,omitempty"` // empty for an allowlist
 	Allow []string `json:"allow"`
 }
 
@@ -85,7 +99,8 @@ func Parse(file string, data []byte, profile string) (*Manifest, error) {
 	}
 	root.version(version) // first, because another version has other keys
 	root.only("$schema", "manifestVersion", "name", "entrypoint", "flavor", "routes",
-		"network", "env", "resources", "auth", "observability", "profiles")
+		"network", "env", "resources", "auth", "observability", "profiles",
+		"assets", "crons", "vars", "clientAddressHeader", "unsupportedBindings")
 	scalar[string](root.optional("$schema"), "a string")
 	m := &Manifest{Version: version, SelectedProfile: profile}
 	m.Name = functionName(root.required("name"))
@@ -99,8 +114,17 @@ func Parse(file string, data []byte, profile string) (*Manifest, error) {
 	}
 	network := root.required("network")
 	network.only("mode", "allow")
-	network.required("mode").oneOf("allowlist")
-	network.required("allow")
+	if network.required("mode").oneOf("allowlist", networkPublic) == networkPublic {
+		m.Network.Mode = networkPublic
+		network.optional("allow").failf(`a "public" network has no list`)
+	} else {
+		network.required("allow")
+	}
+	m.Assets = readAssets(root.optional("assets"))
+	m.Crons = readCrons(root.optional("crons"))
+	m.Vars = readVars(root.optional("vars"))
+	m.ClientAddressHeader = readHeaderName(root.optional("clientAddressHeader"))
+	m.Unsupported = readTable(root.optional("unsupportedBindings"))
 	m.read(root)
 	profiles := readProfiles(root.optional("profiles"), m.Settings)
 	if root.document.err != nil {
@@ -133,7 +157,7 @@ func readProfiles(all *value, base Settings) map[string]Settings {
 // read replaces each setting that from gives.
 func (s *Settings) read(from *value) {
 	if allow := from.optional("network").optional("allow"); allow != nil {
-		s.Network.Allow = allow.distinct(checkTarget)
+		s.Network = Network{Allow: allow.distinct(checkTarget)}
 		if len(s.Network.Allow) == 0 {
 			allow.failf("list at least one host")
 		}
@@ -192,7 +216,7 @@ func checkTarget(text string) error {
 }
 
 func checkVariable(name string) error {
-	if !spelled(name, upperCase, upperCase+digits+"_", 128) {
+	if name != anyVariable && !spelled(name, upperCase, upperCase+digits+"_", 128) {
 		return fmt.Errorf("%q is not a variable's name: a capital letter and up to 127 more of A-Z, 0-9 and _", name)
 	}
 	return nil
@@ -235,9 +259,19 @@ func (m *Manifest) EntrypointError(err error) error {
 	return m.entrypointAt.errorAt(m.entrypointAt.offset, err)
 }
 
+// Variables returns the names of the variables that the manifest asks for, and whether it takes all others too.
+func (m *Manifest) Variables() (names []string, all bool) {
+	if m == nil {
+		return nil, true
+	}
+	listed := slices.Concat(m.Env.Allow, m.Env.SecretRefs)
+	all = slices.Contains(listed, anyVariable)
+	return slices.DeleteFunc(listed, func(name string) bool { return name == anyVariable }), all
+}
+
 // Allowlist returns network.allow. For no manifest it is nil, which allows every public host.
 func (m *Manifest) Allowlist() egress.Allowlist {
-	if m == nil {
+	if m == nil || m.Network.Mode == networkPublic {
 		return nil
 	}
 	list := egress.Allowlist{}

@@ -57,10 +57,10 @@ func TestProfileReplacesEachLeafItGives(t *testing.T) {
 		*m.Resources.CPUTimeMs,
 		*m.Resources.MaxHeapMiB,
 		m.Env,
-		m.Network,
+		m.Network.Allow,
 		*m.Observability.LogLevel,
 	)
-	if got != "5000 64 {[] [KEY]} {[8.8.8.8]} warn" {
+	if got != "5000 64 {[] [KEY]} [8.8.8.8] warn" {
 		t.Errorf("got %s", got)
 	}
 	_, err := Parse("m.json", []byte(sample), "x")
@@ -95,7 +95,7 @@ func TestErrorsHaveFileAndPlace(t *testing.T) {
 		{`"./index.ts"`, `""`, `3:32: entrypoint: it is empty`},
 		{`"$schema"`, `"name"`, `3:1: name: it is given twice`},
 		{`"routed-app"`, `"single"`, `3:56: flavor: a "single" function has no routes`},
-		{`"allowlist"`, `"open"`, `network.mode: expected allowlist, not "open"`},
+		{`"allowlist"`, `"open"`, `network.mode: expected allowlist or public, not "open"`},
 		{`["api.example.com:443"]`, `[]`, "4:43: network.allow: list at least one host"},
 		{`api.example.com:443`, `10.0.0.0/8`,
 			"4:44: network.allow[0]: network.allow target '10.0.0.0/8' collides with internal denylist"},

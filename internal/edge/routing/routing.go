@@ -3,6 +3,7 @@
 package routing
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -105,6 +106,16 @@ func (r *Router) Resolve(host []byte, path string) (name, innerPath string, refu
 	}
 	name, _, _ = strings.Cut(path[1:], "/")
 	return name, cmp.Or(path[1+len(name):], "/"), nil
+}
+
+// LocalName returns NAME for a host such as NAME.localhost:8080, which browsers take to be this machine.
+func LocalName(host []byte) string {
+	host, _, _ = bytes.Cut(host, []byte(":"))
+	name, isLocal := bytes.CutSuffix(host, []byte(".localhost"))
+	if !isLocal {
+		return ""
+	}
+	return strings.ToLower(string(name))
 }
 
 // NoSuchFunction refuses a request for a name that no function answers to.

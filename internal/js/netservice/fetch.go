@@ -34,20 +34,29 @@ var pieces = sync.Pool{New: func() any { return new([pieceSize]byte) }}
 
 // fetchService makes one HTTP exchange. The prelude follows redirects and decodes bodies.
 func fetchService(guard *egress.Guard) jshost.Service {
+	return exchanges(guard, func(call *jshost.Call, url string) error { return countCall(guard, call, "fetch", url) })
+}
+
+// Binding is a service that the prelude calls as it does fetch, and that the host answers without the network.
+func Binding(answer http.RoundTripper) jshost.Service {
+	return exchanges(answer, func(*jshost.Call, string) error { return nil })
+}
+
+func exchanges(transport http.RoundTripper, admit func(call *jshost.Call, url string) error) jshost.Service {
 	return func(ctx context.Context, call *jshost.Call) error {
 		call.LimitMessages(pieceSize)
 		var asked fetchRequest
 		if err := json.Unmarshal(call.Header, &asked); err != nil {
 			return err
 		}
-		if err := countCall(guard, call, "fetch", asked.URL); err != nil {
+		if err := admit(call, asked.URL); err != nil {
 			return err
 		}
 		request, err := asked.build(ctx, call)
 		if err != nil {
 			return err
 		}
-		response, err := guard.RoundTrip(request)
+		response, err := transport.RoundTrip(request)
 		if err == nil {
 			defer response.Body.Close()
 			err = relayResponse(call, response)

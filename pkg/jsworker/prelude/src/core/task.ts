@@ -42,6 +42,8 @@ let lastWaiter = 0;
 export class Task {
   /** Names the task in logs. */
   label = "";
+  /** The request that it answers, if any. */
+  request: { waitUntil(promise: unknown): void } | undefined = undefined;
   ended = false;
   /** It has ended, and the root task has not taken over its work. */
   lost = false;

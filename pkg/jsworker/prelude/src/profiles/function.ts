@@ -1,6 +1,7 @@
 // The globals and built-in modules of scripts and edge functions.
+import type * as workersUnit from "../cloudflare/workers";
 import { console } from "../core/console";
-import { defineGlobals } from "../core/globals";
+import { defineGlobals, defineLazyGlobals } from "../core/globals";
 import { load } from "../core/native";
 import { timerGlobals } from "../core/timers";
 import { installNodeGlobals, nodeModule } from "../node/index";
@@ -14,6 +15,7 @@ export function install(): void {
   installWebGlobals();
   installNodeGlobals();
   installDeno();
+  defineLazyGlobals("cloudflare/caches", ["caches"]);
 }
 
 export function restore(): void {
@@ -22,5 +24,7 @@ export function restore(): void {
 
 export function builtIn(specifier: string): object | undefined {
   if (specifier === "thunder:http") return load("serve/thunder-http");
+  if (specifier === "cloudflare:workers") return load<typeof workersUnit>("cloudflare/workers").workersModule();
+  if (specifier === "cloudflare:sockets") return load("cloudflare/sockets");
   return nodeModule(specifier);
 }

@@ -12,7 +12,11 @@ type Namespace = Record<string, unknown>;
 /** The handlers of a routed app's entry points, and under "" that of a function's one module. */
 const handlers = new Map<string, Handler | undefined>();
 
+/** Where the function looks for its client's address. No client may fill that in itself. */
+let addressHeader: string | undefined;
+
 export async function prepare(): Promise<void> {
+  addressHeader = settings().options?.clientAddressHeader as string | undefined;
   const { namespace } = await importEntry();
   const entryPoints = namespace.$entrypoints as Record<string, () => Promise<Namespace>> | undefined;
   if (entryPoints) return prepareRoutes(entryPoints);
@@ -45,6 +49,7 @@ function reportNoHandler(module: string): void {
 
 export function start(task: Task, head: string, body: Uint8Array<ArrayBuffer> | undefined): void {
   const exchange = new Exchange(task, head, body);
+  if (addressHeader) exchange.request.headers.set(addressHeader, exchange.client.replace(/^\[|\]?:\d+$/g, ""));
   const handler = handlers.get(exchange.entry) ?? (exchange.entry ? undefined : registeredHandler());
   if (handler) exchange.run(handler);
   else exchange.sendError(503, `no handler registered for context '0' function '${settings().name}'`);

@@ -61,6 +61,7 @@ export class Exchange {
     const afterClient = head.indexOf("\n", afterURL + 1);
     const afterEntry = head.indexOf("\n", afterClient + 1);
     task.label = head.slice(1, 33);
+    task.request = this;
     this.method = head.slice(33, afterMethod);
     this.client = head.slice(afterURL + 1, afterClient);
     this.entry = head.slice(afterClient + 1, afterEntry);

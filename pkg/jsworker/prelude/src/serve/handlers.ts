@@ -1,9 +1,9 @@
 // The ways in which a module can say how it answers requests.
-import { settings } from "../core/program";
 import { currentTask } from "../core/task";
 import { Timer } from "../core/timers";
 import { listenersOf } from "../web/global-scope";
 import { Response } from "../web/response";
+import { functionEnv } from "./env";
 import type { Exchange, Handler } from "./exchange";
 import { web } from "./web";
 
@@ -34,6 +34,13 @@ class ExecutionContext {
 }
 Object.freeze(ExecutionContext.prototype);
 
+/** A class with a `fetch` method, such as an heir of Cloudflare's WorkerEntrypoint. */
+type EntrypointClass = new (context: ExecutionContext, env: object) => { fetch: Callback };
+
+function isEntrypointClass(exported: unknown): exported is EntrypointClass {
+  return typeof exported === "function" && typeof exported.prototype?.fetch === "function";
+}
+
 /** Returns the handler that a default export stands for, if it is usable. */
 export function handlerOf(exported: unknown): Handler | undefined {
   if (typeof exported !== "function" && (typeof exported !== "object" || exported === null)) return undefined;
@@ -45,8 +52,11 @@ export function handlerOf(exported: unknown): Handler | undefined {
       allowed.includes(method) ? members[method](request) : new Response('{"error":"method_not_allowed"}', refusal);
   }
   if (typeof members.fetch === "function") {
-    const env = { ...settings().env };
+    const env = functionEnv();
     return (exchange) => members.fetch(exchange.request, env, new ExecutionContext(exchange));
+  }
+  if (isEntrypointClass(exported)) {
+    return (exchange) => new exported(new ExecutionContext(exchange), functionEnv()).fetch(exchange.request);
   }
   return typeof exported === "function" ? ({ request }) => (exported as Callback)(request) : undefined;
 }

@@ -42,9 +42,9 @@ export class Exchange implements ByteSource {
   #failure: { reason: unknown } | undefined;
   #done = false;
 
-  constructor({ method, url, headers, body }: Outgoing, signal: AbortSignal | null) {
+  constructor({ method, url, headers, body }: Outgoing, signal: AbortSignal | null, service = "fetch") {
     const length = isWhole(body) ? (body?.length ?? 0) : -1;
-    this.#stream = callHost("fetch", { method, url, headers, length });
+    this.#stream = callHost(service, { method, url, headers, length });
     this.#stream.onlost = (why) => this.#lose(why);
     if (signal) {
       this.#stopListening = load<typeof abortUnit>("web/abort").onAbort(signal, () => this.close(signal.reason));

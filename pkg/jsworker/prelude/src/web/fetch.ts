@@ -112,11 +112,11 @@ function toResponse(outgoing: Outgoing, head: Head, exchange: Exchange, wasRedir
   });
 }
 
-async function fetchHttp(request: Request, signal: AbortSignal | null): Promise<Response> {
+async function fetchHttp(service: string, request: Request, signal: AbortSignal | null): Promise<Response> {
   let outgoing = toOutgoing(request);
   for (let redirects = 0; ; redirects++) {
     signal?.throwIfAborted();
-    const exchange = new Exchange(outgoing, signal);
+    const exchange = new Exchange(outgoing, signal, service);
     const head = await exchange.head();
     const location = indexOfName(head.headers, "location");
     if (!isRedirectStatus(head.status) || location < 0 || request.redirect === "manual") {
@@ -161,7 +161,12 @@ async function checkIntegrity(response: Response, integrity: string): Promise<vo
   }
 }
 
-export async function fetch(input: unknown, init: RequestInit | undefined = undefined): Promise<Response> {
+export function fetch(input: unknown, init: RequestInit | undefined = undefined): Promise<Response> {
+  return fetchFrom("fetch", input, init);
+}
+
+/** Fetches through one of the host's services: the network's, or a binding's. */
+export async function fetchFrom(service: string, input: unknown, init: RequestInit | undefined): Promise<Response> {
   const request = new Request(input, init);
   const signal = followedSignal(request);
   if (signal?.aborted) {
@@ -169,7 +174,7 @@ export async function fetch(input: unknown, init: RequestInit | undefined = unde
     if (!isWhole(body)) body.close(signal.reason);
     throw signal.reason;
   }
-  const response = request.url.startsWith("data:") ? fetchData(request) : await fetchHttp(request, signal);
+  const response = request.url.startsWith("data:") ? fetchData(request) : await fetchHttp(service, request, signal);
   if (request.integrity) await checkIntegrity(response, request.integrity);
   return response;
 }
