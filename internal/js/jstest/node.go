@@ -11,8 +11,8 @@ import (
 
 var v8Prefix = regexp.MustCompile(`(?m)^V8_PREFIX='(.*)'$`)
 
-// NodeOutput runs JavaScript as a module in the Node.js that the worker's V8 comes from, and returns its stdout.
-func NodeOutput(t testing.TB, code string) string {
+// Node returns the program of the Node.js that the worker's V8 comes from. The host's own may be too old.
+func Node(t testing.TB) string {
 	t.Helper()
 	Runtime(t)
 	settings, err := os.ReadFile(filepath.Join(checkout, "build", "v8.env"))
@@ -20,12 +20,18 @@ func NodeOutput(t testing.TB, code string) string {
 	if err != nil || prefix == nil {
 		t.Fatalf("build/v8.env does not say where Node.js is: %v", err)
 	}
+	return filepath.Join(string(prefix[1]), "bin", "node")
+}
+
+// NodeOutput runs JavaScript as a module in Node, and returns its stdout.
+func NodeOutput(t testing.TB, code string) string {
+	t.Helper()
 	file := filepath.Join(t.TempDir(), "main.mjs")
 	if err := os.WriteFile(file, []byte(code), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	var stderr strings.Builder
-	node := exec.CommandContext(t.Context(), filepath.Join(string(prefix[1]), "bin", "node"), file)
+	node := exec.CommandContext(t.Context(), Node(t), file)
 	node.Stderr = &stderr
 	stdout, err := node.Output()
 	if err != nil {

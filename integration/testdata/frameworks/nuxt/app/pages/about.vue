@@ -1,0 +1,3 @@
+<template>
+  <h2>About the shop</h2>
+</template>

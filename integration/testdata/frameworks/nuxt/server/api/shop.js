@@ -1,0 +1,1 @@
+export default defineEventHandler(() => ({ shop: process.env.SHOP }));

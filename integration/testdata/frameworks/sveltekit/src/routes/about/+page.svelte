@@ -1,0 +1,1 @@
+<h2>About the shop</h2>
