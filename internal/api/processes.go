@@ -23,6 +23,9 @@ type ProcessInfo struct {
 	OutputBytes  int64     `json:"outputBytes"`
 	DroppedBytes int64     `json:"droppedBytes"`
 	Ending       *Ending   `json:"ending,omitempty"`
+
+	Note       []byte `json:"-"`
+	OpenOutput bool   `json:"-"`
 }
 
 // LogsRead says how far a read of a process's output got.
@@ -120,6 +123,8 @@ func processInfoOf(info sandbox.ProcessInfo) ProcessInfo {
 		OutputBytes:  info.OutputBytes,
 		DroppedBytes: info.DroppedBytes,
 		Ending:       endingIf(info.Result),
+		Note:         info.Note,
+		OpenOutput:   info.OpenOutput,
 	}
 }
 
