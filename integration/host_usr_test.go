@@ -56,9 +56,13 @@ func TestTheDefaultRootShowsOnlyWhatEveryUserMayRead(t *testing.T) {
 	t.Parallel()
 	usr := newPrivateUsr(t)
 	hostShell(t, plantSecrets+`; for name in chmod mv; do ln -s busybox bin/$name; done`, usr.dir)
-	for _, capabilities := range []string{"none", "CHOWN,DAC_OVERRIDE,FOWNER"} {
+	for _, capabilities := range []string{"none", "ALL"} {
 		got := usr.ok("run", "--network", "none", "--cap-add", capabilities, "sh", "-c", readSecrets)
 		expect(t, "what can be read with "+capabilities, got, "share/public")
+	}
+	usr.ok("create", "box", "--network", "none")
+	for _, name := range []string{"own", "group", "closed/in"} {
+		usr.fails(1, "permission denied", "cp", "box:/usr/share/"+name, t.TempDir())
 	}
 	const edit = "echo more >>/usr/share/public; stat -c %u /usr/share/public"
 	expect(t, "the owner of a public file", usr.ok("run", "--network", "none", "sh", "-c", edit), "0")

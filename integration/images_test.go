@@ -182,10 +182,11 @@ func TestDefaultRootHasToolsAndNothingElseOfTheHost(t *testing.T) {
 		"the host's files",
 		h.sh(
 			"job",
-			`find /home /root /opt /srv /mnt /run /tmp /var/lib /var/log -mindepth 1; `+
-				`ls -d /etc/shadow /etc/ssh /etc/ssl/private /etc/machine-id 2>/dev/null; cut -d: -f1 /etc/passwd`,
+			`find /home /root /opt /srv /mnt /run /tmp /var/lib /var/log -mindepth 1 | grep -v ^/var/lib/dpkg; `+
+				`ls -d /etc/ssh/*key* /etc/ssl/private /etc/machine-id /var/lib/dpkg/status 2>/dev/null; `+
+				`cut -d: -f1 /etc/passwd; cut -d: -f1,2 /etc/shadow`,
 		),
-		"root\nnobody",
+		"root\nnobody\nroot:*\nnobody:*",
 	)
 	h.sh(
 		"job",

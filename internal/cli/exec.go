@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -36,9 +37,10 @@ func runCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "run",
 		Usage:     "run a command in a throwaway sandbox",
-		ArgsUsage: "[--] CMD [ARG...]",
+		ArgsUsage: "[--] [CMD [ARG...]]",
 		Description: "The sandbox and its workspace are deleted afterwards; " +
-			"`nativesandbox create` makes one that stays.\n" + exitStatusHelp,
+			"`nativesandbox create` makes one that stays.\n" +
+			"With no CMD, the image's ENTRYPOINT and CMD run, in its WORKDIR.\n" + exitStatusHelp,
 		Flags:  append(flagset.Spec(), commandFlags()...),
 		Action: runRun,
 	}
@@ -70,7 +72,7 @@ func commandFlags() []cli.Flag {
 }
 
 func readCommand(c *cli.Context, args []string) (command sandbox.Command, err error) {
-	if len(args) == 0 {
+	if len(args) == 0 && !slices.ContainsFunc([]string{"image", "runtime", "from"}, c.IsSet) {
 		return command, exit.Usagef("no command to run; write `%s %s`", c.Command.HelpName, c.Command.ArgsUsage)
 	}
 	command = sandbox.Command{Args: args, Dir: c.String("workdir"), User: c.String("user")}
@@ -125,7 +127,7 @@ func runRun(c *cli.Context) error {
 		return signals.explain(err)
 	}
 	err = runAttached(c, signals, service, throwaway, command)
-	program := command.Args[0]
+	program := c.Args().First()
 	if errors.Is(err, exit.Status(exit.NotFound)) && spec.Image == "" && strings.Contains(program, ":") {
 		printer.Notef("if %q is an image, write `nativesandbox run --image %[1]s -- CMD`", program)
 	}

@@ -25,11 +25,17 @@ func cloneTree(source string, resolve uint64) (*os.File, error) {
 	return os.NewFile(uintptr(fd), source), nil
 }
 
+// restrict takes from the host's files the force of their set-id bits, and their devices.
 func restrict(tree *os.File, readOnly bool) error {
-	attr := unix.MountAttr{Attr_set: unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV}
+	var attributes uint64 = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
 	if readOnly {
-		attr.Attr_set |= unix.MOUNT_ATTR_RDONLY
+		attributes |= unix.MOUNT_ATTR_RDONLY
 	}
+	return setAttributes(tree, attributes)
+}
+
+func setAttributes(tree *os.File, attributes uint64) error {
+	attr := unix.MountAttr{Attr_set: attributes}
 	if err := unix.MountSetattr(int(tree.Fd()), "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &attr); err != nil {
 		return errorOf(ErrUnsupported, "restrict the mount of %s: %w; this needs Linux 5.12", tree.Name(), err)
 	}
@@ -43,6 +49,19 @@ func (p *Plan) bind(mount Mount) error {
 	}
 	defer tree.Close()
 	return p.attach(tree, mount)
+}
+
+// bindWorkspace leaves set-id bits their force, as in the rest of the sandbox's own files.
+func (p *Plan) bindWorkspace() error {
+	tree, err := cloneTree(p.Config.Workspace, 0)
+	if err != nil {
+		return err
+	}
+	defer tree.Close()
+	if err := setAttributes(tree, unix.MOUNT_ATTR_NODEV); err != nil {
+		return err
+	}
+	return p.moveTo(tree, "/workspace")
 }
 
 // bindShifted follows no link in the source, since a sandbox may have put one there since it was checked.
@@ -65,7 +84,8 @@ func (p *Plan) bindShifted(mount Mount) error {
 		if mount.ReadOnly {
 			needed = 0o004
 		}
-		err := shiftOwner(tree, ownerOf(info), p.Owner, 1)
+		// Where the image's user takes the owner's place, root writes with its own ids.
+		err := shiftOwners(tree, shift{ownerOf(info), p.user, 1}, shift{p.Owner, p.Owner, 1})
 		if err != nil && info.Mode()&needed != needed {
 			return errorOf(ErrUnsupported, "its file system has no id-mapped mounts (%w); "+
 				"move it to ext4, XFS or Btrfs, open it to other users, or use `nativesandbox cp`", err)
@@ -75,21 +95,25 @@ func (p *Plan) bindShifted(mount Mount) error {
 }
 
 func (p *Plan) attach(tree *os.File, mount Mount) error {
+	if err := restrict(tree, mount.ReadOnly); err != nil {
+		return err
+	}
+	return p.moveTo(tree, mount.Target)
+}
+
+func (p *Plan) moveTo(tree *os.File, name string) error {
 	info, err := tree.Stat()
 	if err != nil {
 		return err
 	}
-	if err := restrict(tree, mount.ReadOnly); err != nil {
-		return err
-	}
-	target, err := p.mountPoint(mount.Target, info.IsDir())
+	target, err := p.mountPoint(name, info.IsDir())
 	if err != nil {
 		return err
 	}
 	defer target.Close()
 	const byDescriptors = unix.MOVE_MOUNT_F_EMPTY_PATH | unix.MOVE_MOUNT_T_EMPTY_PATH
 	if err := unix.MoveMount(int(tree.Fd()), "", int(target.Fd()), "", byDescriptors); err != nil {
-		return fmt.Errorf("mount %s: %w; a folder goes over a folder, and a file over a file", mount.Target, err)
+		return fmt.Errorf("mount %s: %w; a folder goes over a folder, and a file over a file", name, err)
 	}
 	return nil
 }

@@ -17,14 +17,14 @@ import (
 )
 
 // hostLayerVersion changes with what buildHostLayer writes.
-const hostLayerVersion = 2
+const hostLayerVersion = 3
 
-// publicEtc matches what is copied from the host's /etc: the files that programs in
-// /usr cannot work without, and none that holds a setting for a proxy, a registry or an account.
+// publicEtc matches what is copied from the host's /etc even if no package shipped it so: the files that programs
+// in /usr cannot work without, and none that holds a setting for a proxy, a registry or an account.
 const publicEtc = `alternatives ld.so.cache ld.so.conf ld.so.conf.d ld-musl-*.path
 	ssl/certs ssl/cert.pem ssl/openssl.cnf ca-certificates/extracted crypto-policies/back-ends
 	pki/ca-trust/extracted pki/tls/certs pki/tls/cert.pem pki/tls/openssl.cnf
-	os-release debian_version protocols services mime.types locale.alias fonts
+	os-release debian_version protocols services mime.types locale.alias fonts xml sgml texmf papersize
 	python3*/sitecustomize.py java-*/security java-*/jvm-*.cfg java-*/logging.properties maven/m2.conf`
 
 // installDirs matches the folders of /usr that installers write to. Where /usr
@@ -38,7 +38,9 @@ const usrLinks = "bin sbin lib lib32 lib64 libx32"
 // hostLayer names the layer for the host as it is now, and lists what is copied into it.
 func (s *Store) hostLayer() (layer string, sources []string) {
 	sources = expand("/etc", publicEtc)
-	return s.layerDir(Host + "-" + fingerprint(append(sources, "/usr", "/usr/local/lib", "/usr/lib"))), sources
+	sources = append(sources, "/var/lib/dpkg/alternatives")
+	signs := slices.Concat(sources, strings.Fields(upgradeSigns))
+	return s.layerDir(Host + "-" + fingerprint(signs)), sources
 }
 
 // claimHostLayer builds the layer first if the host has changed.
@@ -122,7 +124,7 @@ func buildHostLayer(dir string, owner Owner, sources []string) error {
 			"or pass --image")
 	}
 	root := &tree{root: filepath.Join(dir, "root"), owner: owner}
-	for name := range strings.FieldsSeq("usr home opt mnt srv run var/cache var/lib var/log") {
+	for name := range strings.FieldsSeq("usr home opt mnt srv run var/cache var/lib var/log var/mail") {
 		root.dir(name, 0o755)
 	}
 	root.dir("root", 0o700)
@@ -133,11 +135,8 @@ func buildHostLayer(dir string, owner Owner, sources []string) error {
 			root.symlink(name, target)
 		}
 	}
-	root.file("etc/passwd", []byte("root:x:0:0:root:/root:/bin/sh\n"+
-		"nobody:x:65534:65534:nobody:/nonexistent:/usr/sbin/nologin\n"))
-	root.file("etc/group", []byte("root:x:0:\ntty:x:5:\nnogroup:x:65534:\n"))
-	root.file("etc/nsswitch.conf", []byte("passwd: files\ngroup: files\nhosts: files dns\n"+
-		"protocols: files\nservices: files\n"))
+	copyShippedSettings(root)
+	writeAccounts(root)
 	root.symlink("etc/mtab", "../proc/self/mounts")
 	root.symlink("etc/localtime", "/usr/share/zoneinfo/UTC")
 	for _, source := range sources {
@@ -145,16 +144,19 @@ func buildHostLayer(dir string, owner Owner, sources []string) error {
 			copyPublic(root, source)
 		}
 	}
-	usr := &tree{root: filepath.Join(dir, "usr"), owner: owner}
+	copySettingsLinks(root)
+	usr := &tree{root: filepath.Join(dir, sharedUsrLayer), owner: owner}
 	usr.dir(".", 0o755)
 	for _, path := range expand("/usr", installDirs) {
 		// A folder here would hide a link of the same name.
-		real, _ := filepath.EvalSymlinks(path)
-		if real == path && isPublicDir(path) && isReachable(path) {
+		if isRealPath(path) && isPublicDir(path) && isReachable(path) {
 			usr.dir(strings.TrimPrefix(path, "/usr/"), 0o755)
 		}
 	}
-	return errors.Join(root.err, usr.err)
+	ownedUsr := &tree{root: filepath.Join(dir, ownedUsrLayer), owner: owner}
+	ownedUsr.dir(".", 0o755)
+	copyPrivilegedPrograms(ownedUsr, usr)
+	return errors.Join(root.err, usr.err, ownedUsr.err)
 }
 
 // isReachable says whether every user of the host may pass through the folders that lead to path.

@@ -4,13 +4,33 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
-// shiftOwner makes count ids from stored on appear in tree as those from shown on. No file changes.
-func shiftOwner(tree *os.File, stored, shown Owner, count int) error {
+// shift makes count ids from stored on appear as those from shown on.
+type shift struct {
+	stored, shown Owner
+	count         int
+}
+
+// idMap leaves out a shift whose first id an earlier one has taken, since the kernel maps one to one.
+func idMap(shifts []shift, id func(Owner) int) (lines []byte) {
+	for i, next := range shifts {
+		clashes := func(other shift) bool {
+			return id(other.stored) == id(next.stored) || id(other.shown) == id(next.shown)
+		}
+		if !slices.ContainsFunc(shifts[:i], clashes) {
+			lines = fmt.Appendln(lines, id(next.stored), id(next.shown), next.count)
+		}
+	}
+	return lines
+}
+
+// shiftOwners changes the owners that tree shows. No file changes.
+func shiftOwners(tree *os.File, shifts ...shift) error {
 	// The kernel takes the mapping from a user namespace, and only a process can
 	// make one. It need not run: until it is reaped, it holds the namespace.
 	pid, errno := forkIntoUserNamespace()
@@ -20,8 +40,8 @@ func shiftOwner(tree *os.File, stored, shown Owner, count int) error {
 	defer func() { go reap(pid) }()
 	process := fmt.Sprintf("/proc/%d/", pid)
 	if err := errors.Join(
-		os.WriteFile(process+"uid_map", fmt.Appendln(nil, stored.UID, shown.UID, count), 0),
-		os.WriteFile(process+"gid_map", fmt.Appendln(nil, stored.GID, shown.GID, count), 0),
+		os.WriteFile(process+"uid_map", idMap(shifts, func(o Owner) int { return o.UID }), 0),
+		os.WriteFile(process+"gid_map", idMap(shifts, func(o Owner) int { return o.GID }), 0),
 	); err != nil {
 		return err
 	}

@@ -30,6 +30,12 @@ const (
 	safeFlags = unix.MS_NOSUID | unix.MS_NODEV
 )
 
+// aptSettings keep apt from switching to a user of its own, which a sandbox may have no capability for.
+// They also take from ping the NET_RAW that its package gives it, with which it could not start.
+const aptSettings = `APT::Sandbox::User "root";
+DPkg::Post-Invoke { "setcap -r /bin/ping 2>/dev/null || true"; };
+`
+
 // Mount builds the root and returns its path, with empty folders at /proc,
 // /sys and /dev. Every thread of the calling process must be in a mount
 // namespace made for the purpose; the mounts end with that namespace.
@@ -43,7 +49,8 @@ func (p *Plan) Mount() (string, error) {
 		}
 	}()
 	steps := []func() error{
-		p.mountDisk, p.mountRoot, p.mountUsr, p.mountWorkspace, p.mountTmp, p.mountUsers, p.mountBinds, p.seal,
+		p.mountDisk, p.mountRoot, p.mountUsr, p.mountWorkspace, p.admitImageUser,
+		p.mountTmp, p.mountUsers, p.mountBinds, p.seal,
 	}
 	for _, step := range steps {
 		if err := step(); err != nil {
@@ -99,9 +106,8 @@ func (p *Plan) writeTop(dir string) error {
 		"::1\tlocalhost ip6-localhost ip6-loopback\n"+
 		"127.0.1.1\t"+name+"\n"))
 	top.file(etc+"/resolv.conf", p.Config.ResolvConf)
-	// apt would fail to switch to a user of its own, which takes capabilities.
 	if apt := p.imageFolder("etc/apt/apt.conf.d"); apt != "" {
-		top.file(apt+"/00nativesandbox", []byte("APT::Sandbox::User \"root\";\n"))
+		top.file(apt+"/00nativesandbox", []byte(aptSettings))
 		p.keepAttributes(top, apt)
 	}
 	p.keepAttributes(top, etc)
@@ -167,7 +173,7 @@ func (p *Plan) mountWorkspace() error {
 	if err := p.seedWorkspace(p.Config.Workspace, p.Config.Dir); err != nil {
 		return err
 	}
-	return p.bind(Mount{Source: p.Config.Workspace, Target: "/workspace"})
+	return p.bindWorkspace()
 }
 
 func (p *Plan) mountTmp() error {

@@ -47,8 +47,8 @@ type Config struct {
 	// Rehearsal keeps the changes in a little memory and leaves those in Dir alone, which may be in use.
 	// It serves to prove that a Config can be mounted.
 	Rehearsal bool `json:"rehearsal"`
-	// Mounts are the user's. The owner of each source appears as the sandbox's
-	// root. A source must be an absolute path with no symbolic link in it. If one
+	// Mounts are the user's. The owner of each source appears as the image's USER, or
+	// else as root. A source must be an absolute path with no symbolic link in it. If one
 	// is writable, the caller must keep the sandbox from setting set-id bits.
 	Mounts []Mount `json:"mounts"`
 	// Binds are trusted files, such as the agent. They are read-only, keep their owner, and go directly beneath /.
@@ -64,6 +64,7 @@ type Plan struct {
 	// Rootless is recorded because the process that mounts is root in its own namespace either way.
 	Rootless bool `json:"rootless"`
 
+	user       Owner      // the image's USER, or root, as the mounting process sees it
 	rootMounts []*os.File // those that Mount makes read-only at its end
 }
 

@@ -3,8 +3,6 @@ package rootfs
 import (
 	"io/fs"
 	"path/filepath"
-
-	"golang.org/x/sys/unix"
 )
 
 // checkNoSetID refuses to make a privileged program writable. The kernel takes
@@ -23,8 +21,7 @@ func checkNoSetID(mount Mount) error {
 		}
 		privileged := info.Mode()&(fs.ModeSetuid|fs.ModeSetgid) != 0
 		if !privileged && info.Mode()&0o111 != 0 {
-			_, err := unix.Lgetxattr(path, "security.capability", nil)
-			privileged = err == nil
+			privileged = hasFileCapability(path)
 		}
 		if privileged {
 			return errorOf(ErrInvalid, "%s is set-id or has file capabilities, so a sandbox may not write to %s; "+

@@ -45,8 +45,10 @@ func (t *tree) dir(name string, mode fs.FileMode) {
 	})
 }
 
-func (t *tree) file(name string, content []byte) {
-	t.add(name, 0o644, func(path string) error { return os.WriteFile(path, content, 0o644) })
+func (t *tree) file(name string, content []byte) { t.fileWithMode(name, content, 0o644) }
+
+func (t *tree) fileWithMode(name string, content []byte, mode fs.FileMode) {
+	t.add(name, mode, func(path string) error { return os.WriteFile(path, content, 0o600) })
 }
 
 func (t *tree) symlink(name, target string) {

@@ -39,7 +39,7 @@ func (p *Plan) mountOwnedUsr() error {
 		return err
 	}
 	defer usr.Close()
-	if shiftOwner(usr, Owner{}, p.Owner, idCount) != nil {
+	if shiftOwners(usr, shift{Owner{}, p.Owner, idCount}) != nil {
 		return errCannotShift
 	}
 	if err := stageTree(usr); err != nil {
@@ -56,7 +56,7 @@ func (p *Plan) mountOwnedUsr() error {
 	if err != nil {
 		return errorOf(ErrUnsupported, "mount an overlay of /usr: %w; it needs Linux 5.12 with overlayfs", err)
 	}
-	return p.mountOverlay("usr", "/usr", stagePublicUsr)
+	return p.mountOverlay("usr", "/usr", filepath.Join(p.Layer, ownedUsrLayer), stagePublicUsr)
 }
 
 // mountPublicView keeps the new owner of /usr from reading what only its real owner may.
@@ -86,7 +86,7 @@ func (p *Plan) mountSharedUsr() error {
 	if err := stageTree(usr); err != nil {
 		return err
 	}
-	err = p.mountOverlay("usr", "/usr", filepath.Join(p.Layer, "usr"), stageUsr)
+	err = p.mountOverlay("usr", "/usr", filepath.Join(p.Layer, sharedUsrLayer), stageUsr)
 	if p.Rootless && errors.Is(err, unix.EINVAL) {
 		return p.mountUsrInParts()
 	}
@@ -110,13 +110,13 @@ func (p *Plan) mountUsrInParts() error {
 	if err := p.bind(Mount{Source: stageUsr, Target: "/usr", ReadOnly: true}); err != nil {
 		return err
 	}
-	children, err := os.ReadDir(filepath.Join(p.Layer, "usr"))
+	children, err := os.ReadDir(filepath.Join(p.Layer, sharedUsrLayer))
 	if err != nil {
 		return err
 	}
 	for _, child := range children {
 		name := child.Name()
-		lower := []string{filepath.Join(p.Layer, "usr", name), filepath.Join(stageUsr, name)}
+		lower := []string{filepath.Join(p.Layer, sharedUsrLayer, name), filepath.Join(stageUsr, name)}
 		err = p.mountOverlay("usr-"+name, "/usr/"+name, lower...)
 		if err != nil && !errors.Is(err, unix.EINVAL) {
 			return err

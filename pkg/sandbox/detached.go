@@ -99,7 +99,7 @@ func (s *Sandbox) startDetached(ctx context.Context, command Command, attached b
 	defer c.Close()
 	err = s.commandFailure(ctx, c, request)
 	if cause, ok := errors.AsType[notRun](err); ok {
-		exitCode, message := cause.explain(command.Args[0])
+		exitCode, message := cause.explain(string(request.Args[0]))
 		return nil, &StartError{ExitCode: exitCode, message: message}
 	}
 	return nil, err

@@ -72,7 +72,7 @@ func (s *Sandbox) Start(ctx context.Context, command Command) (*Process, error) 
 	if err != nil {
 		streams.Close()
 		close(p.done)
-		p.result, err = resultOfRefusal(command, err)
+		p.result, err = resultOfRefusal(command, string(request.Args[0]), err)
 		if err != nil {
 			return nil, err
 		}
@@ -91,6 +91,10 @@ func (s *Sandbox) prepareCommand(ctx context.Context, command Command) (*Sandbox
 		return nil, agentproto.Request{}, err
 	}
 	s = &Sandbox{m: s.m, build: current}
+	command, err = s.withImageCommand(ctx, command)
+	if err != nil {
+		return nil, agentproto.Request{}, err
+	}
 	user, home, err := s.commandUser(ctx, command.User)
 	if err != nil {
 		return nil, agentproto.Request{}, err
@@ -108,8 +112,6 @@ func (s *Sandbox) execRequest(command Command, home string) (agentproto.Request,
 	holdsNUL := func(text string) bool { return strings.ContainsRune(text, 0) }
 	var problem string
 	switch {
-	case len(command.Args) == 0:
-		problem = "no command was given; name a program to run"
 	case holdsNUL(command.Dir) || slices.ContainsFunc(command.Args, holdsNUL):
 		problem = "an argument or the folder holds a NUL, which Linux cannot pass; send such data on stdin"
 	case command.Timeout < 0:
@@ -216,7 +218,7 @@ func (s *Sandbox) commandFailure(ctx context.Context, c *agentclient.Call, reque
 }
 
 // resultOfRefusal turns the refusals that count as an ending into one, and returns the others.
-func resultOfRefusal(command Command, err error) (Result, error) {
+func resultOfRefusal(command Command, program string, err error) (Result, error) {
 	cut, ok := errors.AsType[agentclient.CutOffError](err)
 	if ok && reasonFor(cut.Status) != "" {
 		return Result{ExitCode: exitKilled, Reason: reasonFor(cut.Status), Signal: syscall.SIGKILL}, nil
@@ -225,7 +227,7 @@ func resultOfRefusal(command Command, err error) (Result, error) {
 	if !ok {
 		return Result{}, err
 	}
-	exitCode, message := cause.explain(command.Args[0])
+	exitCode, message := cause.explain(program)
 	out := command.Stderr
 	if out == nil && command.Terminal != nil {
 		out = command.Stdout

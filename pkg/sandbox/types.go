@@ -138,7 +138,9 @@ type Info struct {
 
 // Command is a program to run in a sandbox.
 type Command struct {
-	Args []string // Args[0] is looked up on the sandbox's PATH
+	// Args[0] is looked up on the sandbox's PATH. With no Args, the image's
+	// ENTRYPOINT and CMD run, and its WORKDIR is the default Dir.
+	Args []string
 	Env  []string // KEY=VALUE, laid over the sandbox's
 	Dir  string   // default /workspace, which a relative one is beneath
 	// User is USER[:GROUP], each a name in the sandbox's /etc/passwd or /etc/group, or a number.

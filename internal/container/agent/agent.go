@@ -121,7 +121,25 @@ func (a *agent) applySetup() (err error) {
 			return err
 		}
 	}
+	if err := errors.Join(a.cgroups.showOnlineCPUs(), a.reviewCalls()); err != nil {
+		return err
+	}
 	return a.setStatus(agentproto.StatusRunning)
+}
+
+// reviewCalls gives the disk's guard and the count of CPUs their say in the workloads' system calls.
+func (a *agent) reviewCalls() error {
+	if a.diskGuard == nil && !a.setup.CountCPUs {
+		return nil
+	}
+	reviewer := seccomp.Reviewer{Approve: func(int64) bool { return true }}
+	if a.diskGuard != nil {
+		reviewer.Approve = a.diskGuard.approve
+	}
+	if a.setup.CountCPUs {
+		reviewer.Answer = a.cgroups.affinityAnswerer()
+	}
+	return seccomp.Review(reviewer)
 }
 
 func (a *agent) accept(listener *os.File) error {

@@ -5,7 +5,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/nativesandbox/nativesandbox/internal/container/seccomp"
 	"github.com/nativesandbox/nativesandbox/internal/storage/headroom"
 )
 
@@ -55,7 +54,7 @@ func startDiskGuard(file int, cgroups *cgroups, busy func() bool) (*diskGuard, e
 		return nil, err
 	}
 	go g.watch()
-	return g, seccomp.ReviewAllocations(g.approve)
+	return g, nil
 }
 
 // diskState is what a command needs to know of the guard as it starts.

@@ -10,7 +10,7 @@ import (
 // update takes the part of a change of settings that only the agent can carry out.
 func (a *agent) update(update *agentproto.Update) error {
 	if !a.cgroups.unified {
-		if err := showCPUMax(update.CPUMax); err != nil {
+		if err := rewrite(agentproto.CPUMaxFD, update.CPUMax); err != nil {
 			return fmt.Errorf("show the CPU limit: %w", err)
 		}
 	}
@@ -20,15 +20,18 @@ func (a *agent) update(update *agentproto.Update) error {
 	if err := a.cgroups.writeMeminfo(agentproto.MeminfoFD); err != nil {
 		return err
 	}
+	if err := a.cgroups.showOnlineCPUs(); err != nil {
+		return err
+	}
 	a.setDeadlines(update.IdleTimeout, update.Lifetime)
 	return nil
 }
 
-// showCPUMax rewrites the copy that stands in for cpu.max on cgroup v1. A reader never finds it empty.
-func showCPUMax(limit string) error {
-	line := []byte(limit + "\n")
-	if _, err := unix.Pwrite(agentproto.CPUMaxFD, line, 0); err != nil {
+// rewrite puts one line in a file that stands in for one of the kernel's. A reader never finds it empty.
+func rewrite(file int, text string) error {
+	line := []byte(text + "\n")
+	if _, err := unix.Pwrite(file, line, 0); err != nil {
 		return err
 	}
-	return unix.Ftruncate(agentproto.CPUMaxFD, int64(len(line)))
+	return unix.Ftruncate(file, int64(len(line)))
 }

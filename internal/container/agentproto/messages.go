@@ -51,8 +51,10 @@ const (
 	ControlFD = 3
 	// MeminfoFD writes the file that workloads see as /proc/meminfo.
 	MeminfoFD = 4
+	// OnlineCPUsFD writes the file that workloads see as /sys/devices/system/cpu/online.
+	OnlineCPUsFD = 5
 	// CPUMaxFD, on cgroup v1 only, writes the file that workloads see as cpu.max.
-	CPUMaxFD = 5
+	CPUMaxFD = 6
 )
 
 // Setup commits a sandbox. An agent whose control socket closes first exits.
@@ -64,6 +66,7 @@ type Setup struct {
 	Capabilities    uint32 // the bits that a command of root keeps
 	NoNewPrivileges bool   // set-id bits and file capabilities have no force
 	DenySetID       bool   // keep workloads from making set-id files, which a mount would leave on the host
+	CountCPUs       bool   // answer sched_getaffinity with no more CPUs than the limit
 	GuardDisk       bool   // keep workloads from filling the disk that holds the status file
 	IdleTimeout     time.Duration
 	Lifetime        time.Duration // what is left of it

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func (c *Container) config(dev, cgroupView, meminfo string) *configs.Config {
+func (c *Container) config(dev, cgroupView, meminfo, onlineCPUs string) *configs.Config {
 	uids := []configs.IDMap{{HostID: int64(c.UID), Size: launch.AgentID + 1}}
 	gids := []configs.IDMap{{HostID: int64(c.GID), Size: launch.AgentID + 1}}
 	pingGroups := "0 65535"
@@ -49,6 +49,7 @@ func (c *Container) config(dev, cgroupView, meminfo string) *configs.Config {
 			{Source: meminfo, Device: "bind", Destination: "/proc/meminfo", Flags: unix.MS_BIND},
 			{Source: dev, Device: "bind", Destination: "/dev", Flags: unix.MS_BIND | unix.MS_REC},
 			{Source: "sysfs", Device: "sysfs", Destination: "/sys", Flags: inert | unix.MS_RDONLY},
+			{Source: onlineCPUs, Device: "bind", Destination: "/sys/devices/system/cpu/online", Flags: unix.MS_BIND},
 			{Source: cgroupView, Device: "bind", Destination: "/sys/fs/cgroup", Flags: unix.MS_BIND | unix.MS_REC},
 		},
 		MaskPaths: []string{
@@ -70,7 +71,9 @@ func oomScoreAdj() int {
 
 func (c *Container) agentProcess() *libcontainer.Process {
 	// These count only inside the sandbox's user namespace, and each command drops them.
-	capabilities := []string{"CAP_CHOWN", "CAP_KILL", "CAP_SETGID", "CAP_SETUID", "CAP_SETPCAP", "CAP_SYS_ADMIN"}
+	capabilities := []string{
+		"CAP_CHOWN", "CAP_KILL", "CAP_SETGID", "CAP_SETUID", "CAP_SETPCAP", "CAP_SYS_ADMIN", "CAP_SYS_PTRACE",
+	}
 	for _, name := range c.Capabilities {
 		capabilities = append(capabilities, "CAP_"+name)
 	}

@@ -55,9 +55,13 @@ func Start(c *Container) (pid int, err error) {
 	if err != nil {
 		return 0, fmt.Errorf("show the sandbox its cgroup: %w", err)
 	}
-	meminfo, err := c.makeMeminfo(filepath.Join(scratch, "meminfo"))
+	meminfo, err := c.makeStandIn(filepath.Join(scratch, "meminfo"))
 	if err != nil {
 		return 0, fmt.Errorf("make the sandbox's /proc/meminfo: %w", err)
+	}
+	onlineCPUs, err := c.makeStandIn(filepath.Join(scratch, "online"))
+	if err != nil {
+		return 0, fmt.Errorf("make the sandbox's list of CPUs: %w", err)
 	}
 	if err := c.joinAgentCgroups(); err != nil {
 		return 0, fmt.Errorf("join the agent's cgroup: %w", err)
@@ -65,12 +69,13 @@ func Start(c *Container) (pid int, err error) {
 	if err := c.hideHostCgroups(cgroupView); err != nil {
 		return 0, fmt.Errorf("hide the host's cgroups: %w", err)
 	}
-	container, err := libcontainer.Create(scratch, "container", c.config(dev, cgroupView, meminfo.Name()))
+	config := c.config(dev, cgroupView, meminfo.Name(), onlineCPUs.Name())
+	container, err := libcontainer.Create(scratch, "container", config)
 	if err != nil {
 		return 0, err
 	}
 	agent := c.agentProcess()
-	agent.ExtraFiles = append(agent.ExtraFiles, meminfo) // as agentproto.MeminfoFD
+	agent.ExtraFiles = append(agent.ExtraFiles, meminfo, onlineCPUs) // as agentproto.MeminfoFD and OnlineCPUsFD
 	if cpuMax != nil {
 		agent.ExtraFiles = append(agent.ExtraFiles, cpuMax) // as agentproto.CPUMaxFD
 	}

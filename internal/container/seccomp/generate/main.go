@@ -43,6 +43,7 @@ func generate() (map[string][]byte, error) {
 			"randomised":  randomisedFilter(numbers),
 			"nosetid":     noSetIDFilter(numbers),
 			"reviewalloc": allocationFilter(numbers, unix.SECCOMP_RET_USER_NOTIF),
+			"reviewall":   append(affinityFilter(numbers), allocationFilter(numbers, unix.SECCOMP_RET_USER_NOTIF)...),
 			"noalloc":     allocationFilter(numbers, notSupported),
 		}
 		for name, program := range programs {

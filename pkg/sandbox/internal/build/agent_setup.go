@@ -36,6 +36,7 @@ func (a *agentSetup) prepare(b *Build, group cgroup.Group, root *rootfs.Plan) (e
 		IdleTimeout: want.IdleTimeout,
 		Owned:       b.Record.Temporary,
 		DenySetID:   want.WritesToHost(),
+		CountCPUs:   want.Image.Digest != rootfs.Scratch, // a worker's start has no time to spare
 		GuardDisk:   want.DiskBytes == 0,
 	}
 	a.NoNewPrivileges = want.NoNewPrivileges()
