@@ -49,6 +49,33 @@ test("an agent writes, runs and reads", async (t) => {
   assert.equal((await call("run_javascript", { code: "const n: number = 6; console.log(n * 7)" })).stdout, "42\n");
 });
 
+test("commands run in bash, and in sh once there is none", async (t) => {
+  const { call, sh } = await connect(t);
+  assert.equal((await sh("a=({1..3}); [[ -n $BASH ]] && echo ${a[2]}")).stdout, "3\n");
+  const { id } = await call("start_process", { command: "echo {a,b}" });
+  assert.equal((await call("read_process", { id, waitMs: 60_000 })).stdout, "a b\n");
+  assert.equal((await sh('chmod -x "$BASH"')).exitCode, 0);
+  assert.equal((await sh("echo $0")).stdout, "sh\n");
+});
+
+test("an image is read as one, whatever its name", async (t) => {
+  const { client, call, sh } = await connect(t);
+  const read = async (path) => (await client.callTool({ name: "read_file", arguments: { path } })).content;
+  const images = {
+    "image/png": "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==",
+    "image/jpeg": "/9j/4AAQSkZJRgABAQAAAQABAAD/wAALCAABAAEBAREA/9k=",
+    "image/gif": "R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7",
+    "image/webp": "UklGRhoAAABXRUJQVlA4TA0AAAAvAAAAEAcQERGIiP4HAA==",
+  };
+  for (const [mimeType, data] of Object.entries(images)) {
+    await call("write_file", { path: "plot", content: data, encoding: "base64" });
+    assert.deepEqual(await read("plot"), [{ type: "image", mimeType, data }]);
+  }
+  await sh("truncate -s 4M plot; echo GIF89a is a format >text.gif");
+  assert.match((await read("plot"))[0].text, /too large to show/);
+  assert.match((await read("text.gif"))[0].text, /is a format/);
+});
+
 test("a long call reports progress to a client that asks for it", async (t) => {
   const { call, sh } = await connect(t);
   const seen = [];

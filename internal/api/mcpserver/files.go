@@ -30,7 +30,11 @@ type filePart struct {
 	Content    string `json:"content"`
 	Encoding   string `json:"encoding" jsonschema:"utf8, or base64 if it is not text"`
 	NextOffset int64  `json:"nextOffset,omitempty" jsonschema:"where to read on from, if there is more"`
+
+	image []mcp.Content // if the file is one
 }
+
+func (p filePart) content() []mcp.Content { return p.image }
 
 type writeInput struct {
 	Path     string `json:"path" jsonschema:"in /workspace, or relative to it"`
@@ -67,7 +71,8 @@ func (s *session) addFileTools() {
 	addTool(s, &mcp.Tool{
 		Name:        "read_file",
 		Annotations: readOnly,
-		Description: fmt.Sprintf("Read a workspace file, up to %d bytes at a time.", s.MaxOutput),
+		Description: fmt.Sprintf("Read a workspace file, up to %d bytes at a time. "+
+			"A PNG, JPEG, GIF or WebP file is shown as an image.", s.MaxOutput),
 	}, s.readFile)
 	addTool(s, &mcp.Tool{
 		Name:        "write_file",
@@ -109,7 +114,11 @@ func (s *session) readFile(ctx context.Context, in readInput) (filePart, error) 
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.NewSectionReader(file, in.Offset, int64(s.MaxOutput)+1))
-	return partOf(data, in.Offset, s.MaxOutput), err
+	part := partOf(data, in.Offset, s.MaxOutput)
+	if err == nil && in.Offset == 0 && part.Encoding == asBase64 {
+		part.image, err = imageContent(file, data)
+	}
+	return part, err
 }
 
 // partOf encodes as much of data, which was read at offset, as fits in limit. It cuts no character in two.

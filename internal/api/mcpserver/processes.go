@@ -14,7 +14,7 @@ import (
 const maxListedCommand = 200
 
 type startInput struct {
-	Command string `json:"command" jsonschema:"a command line for sh -c, with no & at its end"`
+	Command string `json:"command" jsonschema:"a command line as for run_command, with no & at its end"`
 
 	Cwd string `json:"cwd,omitempty" jsonschema:"the folder in the sandbox to run in; by default /workspace"`
 
@@ -87,7 +87,8 @@ func (s *session) addProcessTools(online bool) {
 }
 
 func (s *session) startProcess(ctx context.Context, in startInput) (startOutput, error) {
-	process, err := s.service.StartDetached(ctx, s.agent, s.target, shellCommand(in.Command, in.Cwd, in.Env))
+	command := s.shellCommand(ctx, in.Command, in.Cwd, in.Env)
+	process, err := s.service.StartDetached(ctx, s.agent, s.target, command)
 	if err != nil {
 		return startOutput{}, forAgent(err)
 	}
@@ -128,7 +129,10 @@ func (s *session) listProcesses(ctx context.Context, _ struct{}) (listProcessesO
 	infos, err := s.service.Processes(ctx, s.agent, s.target)
 	out := listProcessesOutput{Processes: []listedProcess{}}
 	for _, info := range infos {
-		command := strings.TrimPrefix(strings.Join(info.Args, " "), "sh -c ")
+		command := strings.Join(info.Args, " ")
+		if len(info.Args) == 3 && strings.HasSuffix(info.Args[0], "sh") && info.Args[1] == "-c" {
+			command = info.Args[2]
+		}
 		out.Processes = append(out.Processes, listedProcess{
 			ID:           info.ID,
 			Command:      fmt.Sprintf("%.*s", maxListedCommand, command),

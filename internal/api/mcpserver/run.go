@@ -13,7 +13,7 @@ import (
 )
 
 type commandInput struct {
-	Command string `json:"command" jsonschema:"a command line for sh -c"`
+	Command string `json:"command" jsonschema:"a command line for bash, or for sh if there is no bash"`
 
 	Cwd string `json:"cwd,omitempty" jsonschema:"the folder in the sandbox to run in; by default /workspace"`
 
@@ -79,21 +79,13 @@ func (s *session) addRunTools(online bool) error {
 func (s *session) runCommand(ctx context.Context, in commandInput) (runOutput, error) {
 	stdout := &excerpt{limit: s.MaxOutput}
 	stderr := &excerpt{limit: s.MaxOutput}
-	command := shellCommand(in.Command, in.Cwd, in.Env)
+	command := s.shellCommand(ctx, in.Command, in.Cwd, in.Env)
 	command.Timeout = api.Milliseconds(in.TimeoutMs).Duration()
 	command.Stdin = strings.NewReader(in.Stdin)
 	command.Stdout = stdout
 	command.Stderr = stderr
 	ending, err := s.service.Exec(ctx, s.agent, s.target, command)
 	return outputOf(ending, stdout, stderr), forAgent(err)
-}
-
-func shellCommand(line, dir string, env map[string]string) sandbox.Command {
-	command := sandbox.Command{Args: []string{"sh", "-c", line}, Dir: dir}
-	for name, value := range env {
-		command.Env = append(command.Env, name+"="+value)
-	}
-	return command
 }
 
 func (s *session) runScript(ctx context.Context, in scriptInput) (runOutput, error) {

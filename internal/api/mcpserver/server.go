@@ -94,6 +94,9 @@ func instructions(limits sandbox.Limits) string {
 		units.Bytes(limits.MemoryBytes), limits.CPUs, limits.Pids, network, sandbox.Workspace)
 }
 
+// withContent is an output that a model may be shown in another form than its JSON, which nil content stands for.
+type withContent interface{ content() []mcp.Content }
+
 // addTool bounds the calls that run at once, and ends each with the session.
 func addTool[In, Out any](s *session, tool *mcp.Tool, do func(context.Context, In) (Out, error)) {
 	handle := func(ctx context.Context, request *mcp.CallToolRequest, in In) (*mcp.CallToolResult, Out, error) {
@@ -109,6 +112,9 @@ func addTool[In, Out any](s *session, tool *mcp.Tool, do func(context.Context, I
 		defer context.AfterFunc(s.ended, cancel)()
 		defer reportProgress(ctx, request)()
 		out, err := do(ctx, in)
+		if shown, ok := any(out).(withContent); ok {
+			return &mcp.CallToolResult{Content: shown.content()}, out, err
+		}
 		return nil, out, err
 	}
 	mcp.AddTool(s.server, tool, handle)
