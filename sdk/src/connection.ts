@@ -4,6 +4,7 @@ import type { Socket } from "node:net";
 import { constants } from "node:os";
 import { createInterface } from "node:readline";
 import { SandboxError } from "./errors.js";
+import { piecesOf, type Input } from "./input.js";
 import type { Frame } from "./types.js";
 import { PROTOCOL, type Failure, type Methods, type Reply, type Request } from "./wire.js";
 
@@ -12,6 +13,8 @@ const KEPT_STDERR = 4096;
 export interface CallOptions {
   signal?: AbortSignal;
   onFrame?: (frame: Frame) => void;
+  /** Is fed to the call. If it throws, the call is ended and rejects. */
+  input?: Input;
 }
 
 interface Pending {
@@ -74,7 +77,7 @@ class Child {
     });
   }
 
-  async call(method: string, params: object, { signal, onFrame }: CallOptions): Promise<unknown> {
+  async call(method: string, params: object, { signal, onFrame, input }: CallOptions): Promise<unknown> {
     this.#lastId++;
     const id = this.#lastId;
     const cancel = () => this.#send({ id, method: "cancel" });
@@ -84,6 +87,7 @@ class Child {
       return await new Promise((resolve, reject) => {
         this.#pending.set(id, { resolve, reject, onFrame });
         this.#updateHandles();
+        if (input !== undefined) this.#feed(id, input).catch((error) => this.#abandon(id, error));
       });
     } finally {
       signal?.removeEventListener("abort", cancel);
@@ -95,6 +99,22 @@ class Child {
     this.usable = false;
     this.#updateHandles();
     return this.#exited;
+  }
+
+  async #feed(id: number, input: Input): Promise<void> {
+    for await (const data of piecesOf(input)) {
+      const wantsMore = this.#pending.has(id) && (await this.call("feed", { call: id, data }, {}));
+      if (!wantsMore) return;
+    }
+    if (this.#pending.has(id)) await this.call("feed", { call: id, end: true }, {});
+  }
+
+  /** Ends a call, which then rejects with the error. */
+  #abandon(id: number, error: unknown): void {
+    const call = this.#pending.get(id);
+    if (!call) return;
+    call.thrown ??= { error };
+    this.#send({ id, method: "cancel" });
   }
 
   #send(request: Request): void {
@@ -115,8 +135,7 @@ class Child {
       try {
         if (!call.thrown) call.onFrame?.({ kind: reply.frame.kind, data: Buffer.from(reply.frame.data, "base64") });
       } catch (error) {
-        call.thrown = { error };
-        this.#send({ id: reply.id, method: "cancel" });
+        this.#abandon(reply.id, error);
       }
       return;
     }

@@ -1,5 +1,7 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 export { SandboxError, type SandboxErrorCode } from "./errors.js";
+export { Files, type FileChange, type FileInfo, type MakeOptions, type WatchOptions } from "./files.js";
+export type { Input } from "./input.js";
 export { DEFAULT_IMAGES, RUNTIME_DEFAULTS } from "./images.js";
 export { WATCHDOG } from "./lifetimes.js";
 export { WORKSPACE } from "./paths.js";

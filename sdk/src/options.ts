@@ -40,7 +40,7 @@ export const SPEC: Keys<types.SandboxSpec> = { ...CHANGES, runtime: true, image:
 
 const RUN: Keys<types.RunOptions> = { env: true, timeoutMs: true, signal: true, onFrame: true, maxOutput: true };
 
-export const EXEC: Keys<types.ExecOptions> = { ...RUN, cwd: true, user: true };
+export const EXEC: Keys<types.ExecOptions> = { ...RUN, stdin: true, terminal: true, cwd: true, user: true };
 
 export const JS: Keys<types.JsOptions> = { ...RUN, args: true, heap: true, cpuTimeMs: true, allowPrivateNet: true };
 

@@ -1,11 +1,10 @@
 import type { Connection } from "./connection.js";
+import { piecesOf } from "./input.js";
 import { checkOptions, LOGS, SPAWN, TERMINAL, WAIT } from "./options.js";
 import { endingOf, Output } from "./run.js";
 import { variables } from "./settings.js";
 import type { Ending, Logs, LogsOptions, ProcessInfo, SpawnOptions, TerminalSize, WaitOptions } from "./types.js";
 import type * as wire from "./wire.js";
-
-const INPUT_PIECE_BYTES = 1 << 20;
 
 /** A background process, which outlives this program. Get one from `Sandbox.spawn` or `Sandbox.process`. */
 export class Process {
@@ -58,8 +57,7 @@ export class Process {
   write(data: Uint8Array | string): Promise<void> {
     const bytes = Buffer.from(data);
     return this.#afterLastInput(async () => {
-      for (let start = 0; start < bytes.length; start += INPUT_PIECE_BYTES) {
-        const piece = bytes.toString("base64", start, start + INPUT_PIECE_BYTES);
+      for await (const piece of piecesOf(bytes)) {
         await this.#connection.call("writeInput", { ...this.#params, data: piece });
       }
     });

@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { StringDecoder } from "node:string_decoder";
 import type { CallOptions, Connection } from "./connection.js";
 import { SandboxError } from "./errors.js";
-import { checkOptions, EXEC, JS, SOURCE } from "./options.js";
+import { checkOptions, EXEC, JS, SOURCE, TERMINAL } from "./options.js";
 import { variables } from "./settings.js";
 import type { Ending, ExecOptions, ExecResult, Frame, JsOptions, JsSource, RunOptions, Streams } from "./types.js";
 import { MiB, toBytes } from "./units.js";
@@ -94,8 +94,11 @@ export async function runCommand(
   options: ExecOptions,
 ): Promise<ExecResult> {
   checkOptions("exec", options, EXEC);
-  const params: wire.ExecParams = { ...target, args: ["sh", "-c", command], cwd: options.cwd, user: options.user };
-  return run(options, (shared, callOptions) => connection.call("exec", { ...params, ...shared }, callOptions));
+  const { cwd, user, terminal, stdin: input } = options;
+  if (terminal !== undefined) checkOptions("terminal", terminal, TERMINAL);
+  const stdin = input !== undefined;
+  const params: wire.ExecParams = { ...target, args: ["sh", "-c", command], cwd, user, terminal, stdin };
+  return run(options, (shared, others) => connection.call("exec", { ...params, ...shared }, { ...others, input }));
 }
 
 /** With an empty `target`, the script gets a throwaway sandbox. */

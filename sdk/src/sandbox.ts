@@ -1,5 +1,6 @@
 import type { Connection } from "./connection.js";
 import { SandboxError, unlessGone } from "./errors.js";
+import { Files } from "./files.js";
 import { DEFAULT_DEADLINES, type Activity } from "./lifetimes.js";
 import type { Address } from "./names.js";
 import { CHANGES, checkOptions } from "./options.js";
@@ -41,6 +42,8 @@ export class Sandbox implements AsyncDisposable {
   readonly action: Action;
   /** As of `create`, or of this handle's last `update`. */
   readonly limits: Limits;
+  /** File calls on any path. `readFile` and `writeFile` take every path as one in the workspace. */
+  readonly files: Files;
   readonly #origin: Origin;
   readonly #connection: Connection;
   readonly #activity: Activity;
@@ -55,13 +58,14 @@ export class Sandbox implements AsyncDisposable {
     this.id = origin.created.id;
     this.action = origin.created.action;
     this.limits = origin.created.limits;
+    this.files = new Files(origin.connection, origin.address);
     this.#origin = origin;
     this.#connection = origin.connection;
     this.#activity = origin.activity;
     this.#build = { ...origin.address, id: origin.created.id };
   }
 
-  /** Runs `sh -c command`, with no input and no terminal. A stopped sandbox is started first. */
+  /** Runs `sh -c command`. A stopped sandbox is started first. */
   exec(command: string, options: ExecOptions = {}): Promise<ExecResult> {
     return this.#activity.during(() => runCommand(this.#connection, this.#build, command, options));
   }
@@ -117,10 +121,7 @@ export class Sandbox implements AsyncDisposable {
 
   /** Reads a workspace file of up to 256 MiB. No link leads it to a host file. */
   async readFile(path: string): Promise<Buffer> {
-    const chunks: Buffer[] = [];
-    const params = { ...this.#origin.address, path: inSandbox(path) };
-    await this.#connection.call("readFile", params, { onFrame: ({ data }) => chunks.push(data) });
-    return Buffer.concat(chunks);
+    return this.files.read(inSandbox(path));
   }
 
   /** Whether the workspace has this file. A link that leaves the workspace counts as missing. */

@@ -1,3 +1,4 @@
+import type { Input } from "./input.js";
 import type { Mebibytes } from "./units.js";
 import type * as wire from "./wire.js";
 
@@ -106,6 +107,10 @@ export interface RunOptions {
 }
 
 export interface ExecOptions extends RunOptions {
+  /** Its standard input. By default that is empty. */
+  stdin?: Input;
+  /** Run it on a terminal, whose output is `stdout`. `stdin` is typed on it, and then Ctrl-D. */
+  terminal?: TerminalSize;
   /** Default /workspace, which a relative one is beneath. */
   cwd?: string;
   /** USER[:GROUP], each a name in the sandbox or a number. Default the image's USER, or root. */

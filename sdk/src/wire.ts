@@ -6,28 +6,39 @@ export const MAX_FILE_BYTES = 268435456;
 
 export interface Methods {
   check: { params: Record<string, never>; result: void };
+  chmod: { params: ChmodParams; result: void };
+  chown: { params: MakeParams; result: void };
   closeStdin: { params: ProcessParams; result: void };
   create: { params: CreateParams; result: CreateResult };
   exec: { params: ExecParams; result: Ending };
+  feed: { params: FeedParams; result: boolean };
   kill: { params: KillParams; result: void };
   list: { params: Record<string, never>; result: Listed[] };
+  listFiles: { params: ListFilesParams; result: FileInfo[] };
   logs: { params: LogsParams; result: LogsRead };
+  mkdir: { params: MakeParams; result: void };
   processInfo: { params: ProcessParams; result: ProcessInfo };
   processes: { params: Target; result: ProcessInfo[] };
   pull: { params: PullParams; result: ImageInfo };
   readFile: { params: ReadFileParams; result: void };
+  readStream: { params: PathParams; result: void };
   remove: { params: Target; result: void };
+  removeFile: { params: RemoveFileParams; result: void };
+  rename: { params: RenameParams; result: void };
   resize: { params: ResizeParams; result: void };
   retire: { params: Target; result: boolean };
   runJs: { params: ScriptParams; result: Ending };
   spawn: { params: SpawnParams; result: string };
+  stat: { params: PathParams; result: FileInfo };
   stop: { params: StopParams; result: void };
   stopIfIdle: { params: StopIfIdleParams; result: boolean };
   update: { params: UpdateParams; result: Limits };
   version: { params: Record<string, never>; result: string };
   wait: { params: ProcessParams; result: Ending };
+  watch: { params: WatchParams; result: void };
   writeFile: { params: WriteFileParams; result: void };
   writeInput: { params: InputParams; result: void };
+  writeStream: { params: MakeParams; result: void };
 }
 
 export type Action =
@@ -39,6 +50,10 @@ export interface Address {
   name?: string;
   spareName?: string;
   owner?: string;
+}
+
+export interface ChmodParams extends PathParams {
+  mode: number;
 }
 
 export interface CreateParams extends Address, Settings {
@@ -78,6 +93,8 @@ export interface Ending {
 }
 
 export interface ExecParams extends RunParams {
+  stdin?: boolean;
+  terminal?: TerminalSize;
   cwd?: string;
   user?: string;
 }
@@ -94,6 +111,26 @@ export type FailureCode =
   | "gone"
   | "refused"
   | "unsupported";
+
+export interface FeedParams {
+  call: number;
+  data?: string;
+  end?: boolean;
+}
+
+export interface FileInfo {
+  name: string;
+  path: string;
+  type: string;
+  sizeBytes: number;
+  mode: number;
+  modifiedAt: string;
+  uid: number;
+  gid: number;
+  owner: string;
+  group: string;
+  target?: string;
+}
 
 export interface Frame {
   kind: FrameKind;
@@ -162,6 +199,10 @@ export interface Limits {
   diskBytes?: number;
 }
 
+export interface ListFilesParams extends PathParams {
+  depth: number;
+}
+
 export interface Listed extends Info {
   owner?: string;
 }
@@ -178,6 +219,10 @@ export interface LogsRead {
   ending?: Ending;
 }
 
+export interface MakeParams extends PathParams {
+  user?: string;
+}
+
 export interface Mount {
   source: string;
   target: string;
@@ -187,6 +232,10 @@ export interface Mount {
 export type Network =
   | "bridge"
   | "none";
+
+export interface PathParams extends Target {
+  path: string;
+}
 
 export interface ProcessInfo {
   id: string;
@@ -225,6 +274,14 @@ export type Reason =
   | "signal"
   | "stopped"
   | "timeout";
+
+export interface RemoveFileParams extends PathParams {
+  recursive?: boolean;
+}
+
+export interface RenameParams extends PathParams {
+  newPath: string;
+}
 
 export interface Reply {
   id: number;
@@ -311,6 +368,10 @@ export interface TerminalSize {
 export interface UpdateParams extends Target, Settings {
   unsetEnv?: string[];
   unsetLabels?: string[];
+}
+
+export interface WatchParams extends PathParams {
+  recursive?: boolean;
 }
 
 export interface WriteFileParams extends Target {

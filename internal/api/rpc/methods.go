@@ -34,6 +34,17 @@ func methods() map[string]method {
 		"resize":      withoutResult(call.resize),
 		"readFile":    withoutResult(call.readFile),
 		"writeFile":   withoutResult(call.writeFile),
+		"readStream":  withoutResult(call.readStream),
+		"writeStream": withoutResult(call.writeStream),
+		"stat":        withResult(call.stat),
+		"listFiles":   withResult(call.listFiles),
+		"mkdir":       withoutResult(call.mkdir),
+		"rename":      withoutResult(call.rename),
+		"removeFile":  withoutResult(call.removeFile),
+		"chown":       withoutResult(call.chown),
+		"chmod":       withoutResult(call.chmod),
+		"watch":       withoutResult(call.watch),
+		"feed":        withResult(call.feed),
 	}
 }
 

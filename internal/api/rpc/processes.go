@@ -17,12 +17,10 @@ func (c call) spawn(ctx context.Context, p spawnParams) (string, error) {
 		KeepStdin: p.Stdin,
 		Timeout:   orZero(p.TimeoutMs).Duration(),
 	}
-	if p.Terminal != nil {
-		size, err := p.Terminal.checked()
-		if err != nil {
-			return "", err
-		}
-		command.Terminal = &size
+	var err error
+	command.Terminal, err = p.Terminal.checked()
+	if err != nil {
+		return "", err
 	}
 	found, err := c.find(ctx, p.target)
 	if err != nil {
@@ -35,12 +33,16 @@ func (c call) spawn(ctx context.Context, p spawnParams) (string, error) {
 	return process.ID(), nil
 }
 
-func (s terminalSize) checked() (sandbox.TerminalSize, error) {
+// checked returns nil for no terminal.
+func (s *terminalSize) checked() (*sandbox.TerminalSize, error) {
 	const most = 1<<16 - 1
-	if min(s.Rows, s.Columns) < 1 || max(s.Rows, s.Columns) > most {
-		return sandbox.TerminalSize{}, refusef("a terminal's rows and columns must each be from 1 to %d", most)
+	if s == nil {
+		return nil, nil
 	}
-	return sandbox.TerminalSize{Rows: uint16(s.Rows), Columns: uint16(s.Columns)}, nil
+	if min(s.Rows, s.Columns) < 1 || max(s.Rows, s.Columns) > most {
+		return nil, refusef("a terminal's rows and columns must each be from 1 to %d", most)
+	}
+	return &sandbox.TerminalSize{Rows: uint16(s.Rows), Columns: uint16(s.Columns)}, nil
 }
 
 func (c call) processes(ctx context.Context, t target) ([]api.ProcessInfo, error) {
@@ -101,23 +103,12 @@ func (c call) kill(ctx context.Context, p killParams) error {
 	return process.KillOrSignal(ctx, p.Signal)
 }
 
-func (c call) openInput(ctx context.Context, p processParams) (*sandbox.Input, error) {
-	process, err := c.findProcess(ctx, p)
-	if err != nil {
-		return nil, err
-	}
-	return process.OpenInput(ctx)
-}
-
 func (c call) writeInput(ctx context.Context, p inputParams) error {
-	input, err := c.openInput(ctx, p.processParams)
+	process, err := c.findProcess(ctx, p.processParams)
 	if err != nil {
 		return err
 	}
-	defer input.Close()
-	defer context.AfterFunc(ctx, func() { input.Close() })() // the process may never read
-	_, err = input.Write(p.Data)
-	return err
+	return process.WriteInput(ctx, p.Data)
 }
 
 func (c call) closeStdin(ctx context.Context, p processParams) error {
@@ -133,10 +124,9 @@ func (c call) resize(ctx context.Context, p resizeParams) error {
 	if err != nil {
 		return err
 	}
-	input, err := c.openInput(ctx, p.processParams)
+	process, err := c.findProcess(ctx, p.processParams)
 	if err != nil {
 		return err
 	}
-	defer input.Close()
-	return input.Resize(size)
+	return process.Resize(ctx, *size)
 }

@@ -3,6 +3,7 @@
 // A request is {id, method, params}. Calls run side by side. Each gets any number of
 // {id, frame: {kind, data}}, and then one {id, result} or {id, error: {code, message}}.
 // The method "cancel" ends the call with its id. The end of the input ends them all.
+// The method "feed" gives a call its own input.
 package rpc
 
 import (
@@ -37,13 +38,15 @@ type server struct {
 
 	mu      sync.Mutex
 	cancels map[int64]context.CancelFunc
+	inputs  map[int64]*io.PipeWriter
 	running sync.WaitGroup
 }
 
 // call is what a method is given besides its parameters.
 type call struct {
 	*server
-	id int64
+	id    int64
+	input *io.PipeReader // what the client feeds it
 }
 
 // Serve answers requests, as the operator, until in or ctx ends. It returns once every call has.
@@ -54,6 +57,7 @@ func Serve(ctx context.Context, service *api.Service, in io.Reader, out io.Write
 		methods: methods(),
 		out:     json.NewEncoder(out),
 		cancels: map[int64]context.CancelFunc{},
+		inputs:  map[int64]*io.PipeWriter{},
 	}
 	defer s.running.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -132,14 +136,18 @@ func (s *server) dispatch(ctx context.Context, r request) {
 func (s *server) start(ctx context.Context, r request, m method) {
 	ctx, cancel := context.WithCancel(ctx)
 	s.cancels[r.ID] = cancel
+	input, fed := io.Pipe()
+	s.inputs[r.ID] = fed
 	if r.Cancelled {
 		cancel()
 	}
 	s.running.Go(func() {
 		defer cancel()
-		result, err := m.do(ctx, call{server: s, id: r.ID}, r.Params)
+		result, err := m.do(ctx, call{server: s, id: r.ID, input: input}, r.Params)
+		input.Close()
 		s.mu.Lock()
 		delete(s.cancels, r.ID)
+		delete(s.inputs, r.ID)
 		s.mu.Unlock()
 		s.answer(r.ID, result, err)
 	})

@@ -20,6 +20,14 @@ func (c call) exec(ctx context.Context, p execParams) (api.Ending, error) {
 		Stderr:  c.stream(stderrFrame, p.OutputBytes),
 		Timeout: orZero(p.TimeoutMs).Duration(),
 	}
+	if p.Stdin {
+		command.Stdin = c.input
+	}
+	var err error
+	command.Terminal, err = p.Terminal.checked()
+	if err != nil {
+		return api.Ending{}, err
+	}
 	return runUnlessCancelled(ctx, func() (api.Ending, error) {
 		found, err := c.find(ctx, p.target)
 		if err != nil {

@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"encoding/json"
+	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/api"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
@@ -139,8 +140,10 @@ type runParams struct {
 
 type execParams struct {
 	runParams
-	Cwd  string `json:"cwd,omitempty"`
-	User string `json:"user,omitempty"`
+	Stdin    bool          `json:"stdin,omitempty"` // it is the call's input
+	Terminal *terminalSize `json:"terminal,omitempty"`
+	Cwd      string        `json:"cwd,omitempty"`
+	User     string        `json:"user,omitempty"`
 }
 
 // scriptParams without a name ask for a throwaway sandbox.
@@ -163,6 +166,62 @@ type writeFileParams struct {
 	target
 	Path string `json:"path"`
 	Data []byte `json:"data"`
+}
+
+type pathParams struct {
+	target
+	Path string `json:"path"`
+}
+
+// makeParams are for a call that can make files, which then belong to User.
+type makeParams struct {
+	pathParams
+	User string `json:"user,omitempty"`
+}
+
+type listFilesParams struct {
+	pathParams
+	Depth int `json:"depth"`
+}
+
+type renameParams struct {
+	pathParams
+	NewPath string `json:"newPath"`
+}
+
+type removeFileParams struct {
+	pathParams
+	Recursive bool `json:"recursive,omitempty"`
+}
+
+type chmodParams struct {
+	pathParams
+	Mode int `json:"mode"`
+}
+
+type watchParams struct {
+	pathParams
+	Recursive bool `json:"recursive,omitempty"`
+}
+
+type fileInfo struct {
+	Name       string    `json:"name"`
+	Path       string    `json:"path"`
+	Type       string    `json:"type"`
+	SizeBytes  int64     `json:"sizeBytes"`
+	Mode       int       `json:"mode"`
+	ModifiedAt time.Time `json:"modifiedAt"`
+	UID        int       `json:"uid"`
+	GID        int       `json:"gid"`
+	Owner      string    `json:"owner"`
+	Group      string    `json:"group"`
+	Target     string    `json:"target,omitempty"`
+}
+
+type feedParams struct {
+	Call int64  `json:"call"`
+	Data []byte `json:"data,omitempty"`
+	End  bool   `json:"end,omitempty"`
 }
 
 type spawnParams struct {
