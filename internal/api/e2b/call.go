@@ -196,4 +196,6 @@ func writeJSON(w http.ResponseWriter, status int, body any) {
 	_ = json.NewEncoder(w).Encode(body) // it fails only if the client has gone
 }
 
-func invalid(format string, args ...any) error { return api.Errorf(sandbox.ErrInvalid, format, args...) }
+func invalid(format string, args ...any) error {
+	return api.Errorf(sandbox.ErrInvalid, format, args...)
+}

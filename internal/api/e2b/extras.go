@@ -144,4 +144,6 @@ func (s *Server) room(c *call) (reply, error) {
 	return reply{http.StatusOK, Room{Node: s.node, Held: held, Ceilings: ceilings, Host: host}}, err
 }
 
-func health(*call) (reply, error) { return reply{http.StatusOK, map[string]string{"status": "ok"}}, nil }
+func health(*call) (reply, error) {
+	return reply{http.StatusOK, map[string]string{"status": "ok"}}, nil
+}

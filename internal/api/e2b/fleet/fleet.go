@@ -61,7 +61,9 @@ type View struct {
 
 func (f *Fleet) path(id string) string { return stored.Path(filepath.Join(f.Dir, "sandboxes"), id) }
 
-func notFound(id string) error { return api.Errorf(sandbox.ErrNotFound, "sandbox %.80q was not found", id) }
+func notFound(id string) error {
+	return api.Errorf(sandbox.ErrNotFound, "sandbox %.80q was not found", id)
+}
 
 func (f *Fleet) add(record Record) *member {
 	m := &member{turn: make(chan struct{}, 1), record: record, halted: make(chan struct{})}

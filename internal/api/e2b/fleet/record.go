@@ -69,7 +69,9 @@ func (r *Record) note(message string) {
 func (r *Record) target() api.Target { return api.Named(r.ID) }
 
 // env is that of every command in the sandbox.
-func (r *Record) env() []string { return r.Recipe.WithEnv("E2B_SANDBOX=true", "E2B_SANDBOX_ID="+r.ID).Env }
+func (r *Record) env() []string {
+	return r.Recipe.WithEnv("E2B_SANDBOX=true", "E2B_SANDBOX_ID="+r.ID).Env
+}
 
 // Network is a sandbox's rules, as its client wrote them.
 type Network struct {
@@ -130,4 +132,6 @@ func checkTimeout(timeout time.Duration) error {
 	return nil
 }
 
-func invalid(format string, args ...any) error { return api.Errorf(sandbox.ErrInvalid, format, args...) }
+func invalid(format string, args ...any) error {
+	return api.Errorf(sandbox.ErrInvalid, format, args...)
+}

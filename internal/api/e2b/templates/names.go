@@ -64,4 +64,6 @@ func CheckUser(user string) error {
 	return nil
 }
 
-func notFound(name string) error { return api.Errorf(ErrNoTemplate, "template %.80q was not found", name) }
+func notFound(name string) error {
+	return api.Errorf(ErrNoTemplate, "template %.80q was not found", name)
+}

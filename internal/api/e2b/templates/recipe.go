@@ -66,7 +66,9 @@ func (r Recipe) Spec(name string) sandbox.Spec {
 }
 
 // Grant lets a tenant start from the recipe's files. No request names those, so this trusts none.
-func (r Recipe) Grant(who api.Principal) api.Principal { return who.Granted(cmp.Or(r.Snapshot, r.Image)) }
+func (r Recipe) Grant(who api.Principal) api.Principal {
+	return who.Granted(cmp.Or(r.Snapshot, r.Image))
+}
 
 // WithEnv lays variables over the recipe's.
 func (r Recipe) WithEnv(env ...string) Recipe {

@@ -1,0 +1,142 @@
+package envd
+
+import (
+	"context"
+	"io"
+	"sync"
+
+	"connectrpc.com/connect"
+)
+
+// maxMessageBytes bounds one message of a call, each way.
+const maxMessageBytes = 16 << 20
+
+// budgets bound what clients can make the server hold. Traffic to ports has
+// its own, so that strangers at a public port cannot keep the owner out.
+type budgets struct {
+	calls, traffic, streams, uploads, compressors, bytes *budget
+}
+
+func newBudgets() budgets {
+	return budgets{
+		calls:       newBudget("calls at once", 2048, 16384),
+		traffic:     newBudget("requests to ports at once", 1024, 16384),
+		streams:     newBudget("attached clients and watches", 256, 8192),
+		uploads:     newBudget("uploads at once", 16, 256), // each holds threads, and may hold a process
+		compressors: newBudget("compressed downloads", 8, 64),
+		bytes:       newBudget("bytes of messages at once", 2*maxMessageBytes, 8*maxMessageBytes),
+	}
+}
+
+// budget is an amount of something, of which one sandbox may have only a share.
+type budget struct {
+	what         string
+	share, total int
+
+	mutex     sync.Mutex
+	bySandbox map[string]int
+	taken     int
+	returned  chan struct{} // closed when some is given back; nil if nobody waits
+}
+
+func newBudget(what string, share, total int) *budget {
+	return &budget{what: what, share: share, total: total, bySandbox: map[string]int{}}
+}
+
+// take refuses at once if there is not enough.
+func (b *budget) take(id string, amount int) error {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	if b.bySandbox[id]+amount > b.share {
+		return failf(connect.CodeResourceExhausted, "the sandbox is at its limit of %d %s", b.share, b.what)
+	}
+	if b.taken+amount > b.total {
+		return failf(connect.CodeResourceExhausted, "the server is at its limit of %d %s", b.total, b.what)
+	}
+	b.bySandbox[id] += amount
+	b.taken += amount
+	return nil
+}
+
+// await takes one, and waits until there is one.
+func (b *budget) await(ctx context.Context, id string) error {
+	for {
+		returned := b.nextReturn()
+		if b.take(id, 1) == nil {
+			return nil
+		}
+		select {
+		case <-returned:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (b *budget) nextReturn() <-chan struct{} {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	if b.returned == nil {
+		b.returned = make(chan struct{})
+	}
+	return b.returned
+}
+
+func (b *budget) giveBack(id string, amount int) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	b.taken -= amount
+	b.bySandbox[id] -= amount
+	if b.bySandbox[id] == 0 {
+		delete(b.bySandbox, id)
+	}
+	if b.returned != nil {
+		close(b.returned)
+		b.returned = nil
+	}
+}
+
+// freeBytes of each call are not charged, so that small calls go on while large ones use up the budget.
+const freeBytes = 16 << 10
+
+// tab is what one call has taken from a budget of bytes.
+type tab struct {
+	budget      *budget
+	id          string
+	used, taken int
+}
+
+func (b *budget) tab(id string) *tab { return &tab{budget: b, id: id} }
+
+func (t *tab) add(bytes int) error {
+	t.used += bytes
+	owed := t.used - freeBytes - t.taken
+	if owed <= 0 {
+		return nil
+	}
+	if err := t.budget.take(t.id, owed); err != nil {
+		return err
+	}
+	t.taken += owed
+	return nil
+}
+
+// settle gives all back, and starts again from nothing.
+func (t *tab) settle() {
+	t.budget.giveBack(t.id, t.taken)
+	t.used, t.taken = 0, 0
+}
+
+// chargedBody is the body of a call, which pays for what is read of it.
+type chargedBody struct {
+	io.ReadCloser
+	charge *tab
+}
+
+func (b *chargedBody) Read(into []byte) (int, error) {
+	n, err := b.ReadCloser.Read(into)
+	if refusal := b.charge.add(n); refusal != nil {
+		return 0, refusal
+	}
+	return n, err
+}
