@@ -53,7 +53,7 @@ export function settings(): Settings {
 
 /** Runs the user's module, once, in the current task. The namespace is wrapped because it may export `then`. */
 export function importEntry(): Promise<{ namespace: Record<string, unknown> }> {
-  return (entry ??= evaluate());
+  return (entry ??= evaluateEntry());
 }
 
 function start(): ReturnType<typeof native.evaluateModule> {
@@ -64,7 +64,8 @@ function start(): ReturnType<typeof native.evaluateModule> {
   }
 }
 
-async function evaluate(): Promise<{ namespace: Record<string, unknown> }> {
+/** Runs a new instance of the user's module, with state of its own. */
+export async function evaluateEntry(): Promise<{ namespace: Record<string, unknown> }> {
   const [evaluated, namespace] = start();
   await evaluated;
   return { namespace };

@@ -1,5 +1,5 @@
 import { currentTask, type Task } from "../core/task";
-import { Timer } from "../core/timers";
+import { later } from "./clock";
 import { DOMException } from "./dom-exception";
 import { defineEventHandlers, Event, EventTarget, fire, registerOnAbort } from "./events";
 import { defineInterface, hasBrand, INTERNAL, registerBrand, requireInternal, toSequence, toUnsigned } from "./webidl";
@@ -54,9 +54,7 @@ export class AbortSignal extends EventTarget {
       MAX_DELAY,
     );
     const signal = new AbortSignal(INTERNAL);
-    new Timer(() => abortSignal(signal, new DOMException("The operation timed out", "TimeoutError")), delay).setHeld(
-      false,
-    );
+    later(delay, () => abortSignal(signal, new DOMException("The operation timed out", "TimeoutError")));
     return signal;
   }
 

@@ -1,6 +1,7 @@
 // FormData as a body.
 import { op } from "../core/ops";
 import { blobBytes, fileOf } from "./blob";
+import { uniqueText } from "./clock";
 import { decodeUtf8, encodeUtf8 } from "./encoding";
 import { FormData, formEntries } from "./form-data";
 import { parseMediaType, parseParameters } from "./mime";
@@ -14,7 +15,6 @@ interface Part {
   size: number;
 }
 
-const randomUUID = op<() => string>("crypto.randomUUID");
 /** Returns each part's content, back to back, then the parts as JSON, then that JSON's size in four bytes. */
 const splitMultipart = op<(body: Uint8Array, boundary: string) => Bytes>("form.split");
 
@@ -23,7 +23,7 @@ const escapeName = (name: string): string => name.replace(/[\r\n"]/g, encodeURIC
 const unescapeName = (name: string): string => name.replace(/%0A|%0D|%22/g, decodeURIComponent);
 
 export function encodeMultipart(form: FormData): { bytes: Bytes; type: string } {
-  const boundary = `----form-${randomUUID()}`;
+  const boundary = `----form-${uniqueText()}`;
   const chunks: Uint8Array[] = [];
   let text = "";
   for (const [name, value] of toEntries(formEntries(form))) {
