@@ -67,7 +67,8 @@ func (iso *isolate) renewBudget(at time.Duration) {
 func (t *task) handOver() bool {
 	iso := t.isolate
 	root := iso.root
-	if root.ended || t.program.Pool.SingleUse || t.overdue(now()) {
+	servesRequests := t.program.Profile == jsproto.ProfileFunction && !t.program.Pool.SingleUse
+	if !servesRequests || root.ended || t.overdue(now()) {
 		return false
 	}
 	iso.guard.Lock()

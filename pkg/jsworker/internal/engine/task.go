@@ -240,12 +240,20 @@ func finishTask(caller *task, c *op.Call) (any, error) {
 	return handedOver, nil
 }
 
+// failTask reports whether the root task has taken over the task's work, which its failure says nothing against.
+func failTask(caller *task, c *op.Call) (any, error) {
+	t := caller.isolate.tasks[uint32(c.Int(0))]
+	if t == nil {
+		return false, nil
+	}
+	handedOver := t != t.isolate.root && t.handOver()
+	t.fail(&failure{jsproto.CodeException, c.String(1)})
+	return handedOver, nil
+}
+
 func init() {
 	register("task.finish", finishTask)
-	registerForTask("task.fail", func(t *task, c *op.Call) error {
-		t.fail(&failure{jsproto.CodeException, c.String(1)})
-		return nil
-	})
+	register("task.fail", failTask)
 	registerForTask("task.watchTurns", func(t *task, _ *op.Call) error {
 		t.watchesTurns = true
 		return nil

@@ -1,6 +1,6 @@
-// A task is one script run, request or invocation. It owns its timers, ops and streams. When a request finishes, they
-// pass to the isolate's root task, as background work. When a task ends in any other way they are lost: their
-// callbacks never run and their promises never settle.
+// A task is one script run, request or invocation. It owns its timers, ops and streams. When a request finishes or
+// fails, they pass to the isolate's root task, as background work. When a task ends in any other way, as at a limit,
+// they are lost: their callbacks never run and their promises never settle.
 import { native, type OpArgument } from "./native";
 import { op } from "./ops";
 
@@ -22,7 +22,7 @@ export interface OwnedStream {
 }
 
 const finishTask = op<(id: number, message?: OpArgument, more?: OpArgument) => boolean>("task.finish");
-const failTask = op<(id: number, message: string) => void>("task.fail");
+const failTask = op<(id: number, message: string) => boolean>("task.fail");
 const watchTurns = op<(id: number) => void>("task.watchTurns");
 const pauseClock = op<(id: number, paused: boolean) => void>("task.pauseClock");
 
@@ -43,7 +43,7 @@ export class Task {
   /** Names the task in logs. */
   label = "";
   /** The request that it answers, if any. */
-  request: { waitUntil(promise: unknown): void } | undefined = undefined;
+  request: { client: string; waitUntil(promise: unknown): void } | undefined = undefined;
   ended = false;
   /** It has ended, and the root task has not taken over its work. */
   lost = false;
@@ -78,8 +78,9 @@ export class Task {
   /** Ends the task with a failure whose code is "exception". */
   fail(message: string): void {
     if (this.ended) return;
-    failTask(this.id, message);
-    this.release();
+    const handedOver = failTask(this.id, message);
+    if (handedOver) this.handOver();
+    else this.release();
   }
 
   /** Runs `cleanup` when the task ends, by a limit too. It must not call user code. */
@@ -154,7 +155,7 @@ export class Task {
     this.lost = true;
     this.end();
     if (waiters) for (const waiter of waiters.values()) waiter.lose?.();
-    if (streams) for (const stream of streams) stream.lose("the request that opened it failed or hit a limit");
+    if (streams) for (const stream of streams) stream.lose("the request that opened it hit a limit");
   }
 
   private end(): void {

@@ -2,14 +2,14 @@
 // It uses the host's HTTP client, as fetch does, but follows no redirect and decodes no body.
 import type { AbortSignal } from "../web/abort";
 import { Exchange, type Head } from "../web/fetch-exchange";
-import { isToken } from "../web/headers";
-import { toEntries } from "../web/pairs";
 import { concatBytes } from "../web/webidl";
 import { aborted, type Callback, coded } from "./errors";
 import { EventEmitter } from "./events";
+import { fillMessage, IncomingMessage } from "./http-incoming";
+import { validateHeaderName, validateHeaderValue } from "./http-outgoing";
 import { IdleTimer } from "./idle-timer";
 import { nextTick } from "./later";
-import { type Done, Readable, Writable } from "./stream";
+import { type Done, Writable } from "./stream";
 
 export interface Target {
   protocol: string;
@@ -18,21 +18,6 @@ export interface Target {
   path: string;
   method: string;
   signal?: AbortSignal;
-}
-
-export function validateHeaderName(name: unknown): void {
-  if (typeof name !== "string" || !isToken(name)) {
-    throw coded("ERR_INVALID_HTTP_TOKEN", `Header name must be a valid HTTP token ["${String(name)}"]`, TypeError);
-  }
-}
-
-export function validateHeaderValue(name: string, value: unknown): void {
-  if (value === undefined) {
-    throw coded("ERR_HTTP_INVALID_HEADER_VALUE", `Invalid value "undefined" for header "${name}"`, TypeError);
-  }
-  if (/[^\t\x20-\x7e\x80-\xff]/.test(String(value))) {
-    throw coded("ERR_INVALID_CHAR", `Invalid character in header content ["${name}"]`, TypeError);
-  }
 }
 
 /** fetch wraps what the host reported; Node's client gives it bare. */
@@ -64,53 +49,20 @@ function itself(this: unknown): unknown {
 }
 Object.assign(SocketStandIn.prototype, { setKeepAlive: itself, setNoDelay: itself, ref: itself, unref: itself });
 
-export class IncomingMessage extends Readable {
-  readonly httpVersion = "1.1";
-  readonly headers: Record<string, string | string[]> = {};
-  readonly trailers = {};
-  readonly statusCode: number;
-  readonly statusMessage: string;
-  readonly rawHeaders: string[];
-  readonly socket: SocketStandIn;
-  complete = false;
-  readonly #exchange: Exchange;
-
-  constructor(
-    readonly req: ClientRequest,
-    head: Head,
-    exchange: Exchange,
-  ) {
-    super();
-    [this.statusCode, this.statusMessage, this.rawHeaders] = [head.status, head.statusText, head.headers];
-    this.socket = req.socket;
-    this.#exchange = exchange;
-    for (const [name, value] of toEntries(head.headers)) {
-      const earlier = Object.hasOwn(this.headers, name) ? [this.headers[name]].flat() : [];
-      this.headers[name] = name === "set-cookie" ? [...earlier, value] : [...earlier, value].join(", ");
+function toMessage(request: ClientRequest, head: Head, exchange: Exchange): IncomingMessage {
+  const message = new IncomingMessage(request.socket);
+  async function read(): Promise<Uint8Array | null> {
+    try {
+      return await exchange.read();
+    } catch (error) {
+      throw unwrapped(error);
+    } finally {
+      if (!request.destroyed) request.socket.idle.restart();
     }
   }
-
-  override _read(): void {
-    this.#exchange.read().then(
-      (chunk) => {
-        this.socket.idle.restart();
-        this.complete = chunk === null;
-        this.push(chunk);
-      },
-      (error: unknown) => this.destroy(unwrapped(error)),
-    );
-  }
-
-  override _destroy(error: Error | null, done: Done): void {
-    if (!this.complete) this.emit("aborted");
-    this.req.destroy();
-    done(this.listenerCount("error") > 0 ? error : null);
-  }
-
-  setTimeout(ms: number, listener?: Callback): this {
-    this.socket.setTimeout(ms, listener);
-    return this;
-  }
+  fillMessage(message, head.headers, { read, close: () => void request.destroy() });
+  request.socket.on("timeout", () => message.emit("timeout"));
+  return Object.assign(message, { req: request, statusCode: head.status, statusMessage: head.statusText });
 }
 
 /** Sends its body in one piece, once it has ended. */
@@ -196,7 +148,7 @@ export class ClientRequest extends Writable {
     this.#exchange = exchange;
     this.headersSent = true;
     exchange.head().then(
-      (head) => nextTick(() => this.#respond(new IncomingMessage(this, head, exchange))),
+      (head) => nextTick(() => this.#respond(toMessage(this, head, exchange))),
       (error: unknown) => this.destroy(unwrapped(error)),
     );
     done();

@@ -1,14 +1,17 @@
-// node:http and node:https, for clients.
+// node:http and node:https.
 import type { AbortSignal } from "../web/abort";
 import { isToken } from "../web/headers";
 import { toEntries } from "../web/pairs";
 import { URL } from "../web/url";
 import { Buffer } from "./buffer";
-import { type Callback, coded, invalidValue, notImplemented, unsupported } from "./errors";
+import { type Callback, coded, invalidValue, notImplemented } from "./errors";
 import { EventEmitter } from "./events";
-import { ClientRequest, IncomingMessage, type Target, validateHeaderName, validateHeaderValue } from "./http-client";
+import { ClientRequest, type Target } from "./http-client";
+import { IncomingMessage } from "./http-incoming";
+import { OutgoingMessage, validateHeaderName, validateHeaderValue } from "./http-outgoing";
+import { ServerResponse } from "./http-response";
+import { Server } from "./http-server";
 import { STATUS_CODES } from "./http-status";
-import { Server } from "./net";
 
 interface Options {
   protocol?: string;
@@ -95,21 +98,29 @@ function moduleFor(protocol: string) {
     get: (...args: unknown[]): ClientRequest => request(...args).end(),
     Agent,
     globalAgent: Reflect.construct(Agent, []) as object,
-    Server,
-    createServer: (): Server => new Server(),
   };
 }
 
-export const https = moduleFor("https:");
+/** Can be made, as libraries do when they load, but cannot listen. */
+class HttpsServer extends Server {
+  override listen(): never {
+    throw notImplemented("https.Server.listen", "use node:http, and give the certificate to the gateway");
+  }
+}
+
+export const https = { ...moduleFor("https:"), Server: HttpsServer, createServer: (): Server => new HttpsServer() };
 
 export const http = {
   ...moduleFor("http:"),
   ClientRequest,
   IncomingMessage,
+  OutgoingMessage,
+  ServerResponse,
+  Server,
+  createServer: (...args: unknown[]): Server => new Server(...args),
   METHODS: METHODS.split(" "),
   STATUS_CODES,
   maxHeaderSize: 16384,
   validateHeaderName,
   validateHeaderValue,
-  ...unsupported("http", "OutgoingMessage ServerResponse", "export a fetch handler instead"),
 };

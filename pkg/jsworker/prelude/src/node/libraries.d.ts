@@ -53,6 +53,7 @@ declare module "readable-stream/lib/stream.js" {
     _flush(done: Done): void;
   }
   const Stream: {
+    new (): EventEmitter;
     Readable: typeof Readable;
     Writable: typeof Writable;
     Duplex: typeof Duplex;

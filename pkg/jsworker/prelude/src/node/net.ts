@@ -184,7 +184,7 @@ export { handOver };
 /** Can be made, as libraries do when they load, but cannot listen. */
 export class Server extends EventEmitter {
   listen(): never {
-    throw notImplemented("Server.listen", "export a fetch handler instead");
+    throw notImplemented("Server.listen", "use node:http, or export a fetch handler");
   }
 }
 

@@ -10,7 +10,7 @@ import { load } from "../core/native";
 import { aborted } from "./errors";
 import type * as streamsUnit from "../web/streams";
 
-export type { Done };
+export { type Done, Stream };
 export const { Readable, Writable, Duplex, Transform, promises } = Stream;
 
 type Pair = { readable: ReadableStream; writable: WritableStream };

@@ -26,5 +26,6 @@ export function builtIn(specifier: string): object | undefined {
   if (specifier === "thunder:http") return load("serve/thunder-http");
   if (specifier === "cloudflare:workers") return load<typeof workersUnit>("cloudflare/workers").workersModule();
   if (specifier === "cloudflare:sockets") return load("cloudflare/sockets");
+  if (specifier === "cloudflare:node") return load("cloudflare/node");
   return nodeModule(specifier);
 }

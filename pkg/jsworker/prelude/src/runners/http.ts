@@ -28,7 +28,7 @@ export async function prepare(): Promise<void> {
 async function prepareRoutes(entryPoints: Record<string, () => Promise<Namespace>>): Promise<void> {
   for (const [name, importModule] of Object.entries(entryPoints)) {
     const before = registeredHandler();
-    const exported = handlerOf((await importModule()).default);
+    const exported = handlerOf((await importModule()).default, before);
     const registered = registeredHandler();
     handlers.set(name, exported ?? (registered === before ? undefined : registered));
     if (!handlers.get(name) && needsHandler(name)) reportNoHandler(name);

@@ -41,8 +41,11 @@ function isEntrypointClass(exported: unknown): exported is EntrypointClass {
   return typeof exported === "function" && typeof exported.prototype?.fetch === "function";
 }
 
-/** Returns the handler that a default export stands for, if it is usable. */
-export function handlerOf(exported: unknown): Handler | undefined {
+/**
+ * Returns the handler that a default export stands for, if it is usable.
+ * `before` is the one that was registered before its module ran.
+ */
+export function handlerOf(exported: unknown, before?: Handler): Handler | undefined {
   if (typeof exported !== "function" && (typeof exported !== "object" || exported === null)) return undefined;
   const members = exported as Record<string, Callback>;
   const allowed = METHODS.filter((method) => typeof members[method] === "function");
@@ -54,6 +57,11 @@ export function handlerOf(exported: unknown): Handler | undefined {
   if (typeof members.fetch === "function") {
     const env = functionEnv();
     return (exchange) => members.fetch(exchange.request, env, new ExecutionContext(exchange));
+  }
+  // A server of node:http, or an app such as Express's that makes one.
+  if (typeof members.listen === "function") {
+    if (registeredHandler() === before && !members.listening) members.listen();
+    return registeredHandler();
   }
   if (isEntrypointClass(exported)) {
     return (exchange) => new exported(new ExecutionContext(exchange), functionEnv()).fetch(exchange.request);
