@@ -39,6 +39,9 @@ type layer struct {
 }
 
 func find(ctx context.Context, source pullproto.Source) (*image, error) {
+	if source.Guarded != nil {
+		return findGuarded(ctx, source.Location, *source.Guarded)
+	}
 	switch source.Transport {
 	case pullproto.Layout:
 		return findInLayout(source.Location, source.Tag)

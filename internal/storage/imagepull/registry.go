@@ -23,7 +23,8 @@ func findInRegistry(ctx context.Context, text string) (*image, error) {
 		return nil, fmt.Errorf("%w; write it in lower case as [HOST/]NAME[:TAG][@DIGEST], or as oci:PATH[:TAG] or "+
 			"docker-archive:PATH", err)
 	}
-	found, err := fetchManifest(ctx, ref)
+	base := remote.DefaultTransport.(*http.Transport).Clone()
+	found, err := fetchManifest(ctx, ref, remote.WithAuthFromKeychain(authn.DefaultKeychain), steadyTransport(base))
 	if err != nil {
 		return nil, explainRegistry(ref, err)
 	}
@@ -31,9 +32,9 @@ func findInRegistry(ctx context.Context, text string) (*image, error) {
 	return found, nil
 }
 
-func fetchManifest(ctx context.Context, ref name.Reference) (*image, error) {
-	descriptor, err := remote.Get(ref, remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain),
-		remote.WithTransport(newTransport()), remote.WithUserAgent("nativesandbox"))
+func fetchManifest(ctx context.Context, ref name.Reference, login remote.Option, via http.RoundTripper) (*image, error) {
+	descriptor, err := remote.Get(ref, remote.WithContext(ctx), login,
+		remote.WithTransport(via), remote.WithUserAgent("nativesandbox"))
 	if err != nil {
 		return nil, err
 	}
@@ -71,8 +72,8 @@ func explainRegistry(ref name.Reference, err error) error {
 	return err
 }
 
-func newTransport() http.RoundTripper {
-	base := remote.DefaultTransport.(*http.Transport).Clone()
+// steadyTransport gives up on a connection that stalls, and resumes a download that breaks.
+func steadyTransport(base *http.Transport) http.RoundTripper {
 	dial := base.DialContext
 	base.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)

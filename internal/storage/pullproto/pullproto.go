@@ -22,6 +22,8 @@ type Source struct {
 	Transport string `json:"transport"`
 	Location  string `json:"location"`      // a registry reference, or an absolute path
 	Tag       string `json:"tag,omitempty"` // one of the images at a path
+
+	Guarded *Guarded `json:"guarded,omitempty"`
 }
 
 // Find asks for an image's identity.
