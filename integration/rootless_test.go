@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 )
 
@@ -33,6 +34,19 @@ func TestRootlessFilesAreTheCallers(t *testing.T) {
 	if err != nil || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
 		t.Errorf("the file is not the caller's: %v", err)
 	}
+}
+
+func TestRootlessWithoutSubordinateIDsHasOnlyRoot(t *testing.T) {
+	onlyInVM(t, "user")
+	h := newHost(t)
+	h.env = []string{"PATH=/nonexistent"} // so that it finds no newuidmap
+	h.create("box", "--network", "none", "--image", pushAppImage(t, v1.Config{User: "app"}))
+	expect(t, "the image's user", h.sh("box", "echo $(busybox id -u) $(cat ~/conf) >made; cat made"), "0 settings")
+	h.fails(125, "install the uidmap package", "exec", "-u", "app", "box", "ls")
+	h.sh("box", "busybox chmod 0 made")
+	h.ok("cp", "box:made", t.TempDir())
+	h.fails(1, "not permitted", "run", "--network", "none", "prlimit", "--pid", "1", "--nofile=3")
+	h.ok("run", "--network", "none", "prlimit", "--nofile=30", "prlimit", "--pid", "1")
 }
 
 func TestRootlessCopesWithAMountBeneathUsr(t *testing.T) {

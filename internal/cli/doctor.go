@@ -38,6 +38,7 @@ func doctorChecks() []doctorCheck {
 		{Name: "memory", Run: checkMemory},
 		{Name: "pids", Run: checkPids},
 		{Name: "cpus", Run: checkCPUs},
+		{Name: "users", Run: checkUsers},
 		{Name: "network", Run: checkNetwork},
 		{Name: "javascript", Run: checkJavaScript},
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/nativesandbox/nativesandbox/internal/api"
+	"github.com/nativesandbox/nativesandbox/internal/host/userns"
 	"github.com/nativesandbox/nativesandbox/pkg/cgroup"
 	"github.com/nativesandbox/nativesandbox/pkg/netns"
 	"golang.org/x/sys/unix"
@@ -49,6 +50,13 @@ func checkUserNamespaces(context.Context, *api.Service) (string, error) {
 		return "allowed", checkAppArmor()
 	}
 	return "allowed", nil
+}
+
+func checkUsers(context.Context, *api.Service) (string, error) {
+	if err := userns.WhyOneID(); err != nil {
+		return "", doctorWarning{fmt.Errorf("a sandbox has no user but root, since %w", err)}
+	}
+	return fmt.Sprintf("a sandbox has %d ids", userns.Count), nil
 }
 
 func checkCgroups(ctx context.Context, _ *api.Service) (string, error) {

@@ -26,7 +26,7 @@ func (p *Plan) admitImageUser() error {
 	}
 	p.user.UID += account.UID
 	p.user.GID += account.GID
-	if p.Config.Rehearsal {
+	if p.Config.Rehearsal || p.Config.Seeded {
 		return nil
 	}
 	return p.giveWorkspaceToUser()

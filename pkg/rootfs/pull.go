@@ -46,7 +46,11 @@ func (s *Store) Resolve(ctx context.Context, ref string) (Image, error) {
 		return Image{}, err
 	}
 	if source.Transport == pullproto.Registry || !exists(source.Location) {
-		if image, err := s.lookUp(name); !errors.Is(err, os.ErrNotExist) {
+		image, err := s.lookUp(name)
+		if err == nil {
+			return s.withStartup(ctx, source, image), nil
+		}
+		if !errors.Is(err, os.ErrNotExist) {
 			return image, err
 		}
 	}

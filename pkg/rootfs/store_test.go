@@ -39,10 +39,11 @@ func TestAnImageStaysWhileABuildUsesIt(t *testing.T) {
 	}
 }
 
-func TestTheDefaultRootIsBuiltOnceAndHoldsNoAccounts(t *testing.T) {
+func TestTheDefaultRootIsBuiltOnceAndHoldsNoAccountOfTheHost(t *testing.T) {
 	store := newStore(t)
 	first, second := prepare(t, store, resolve(t, store, "")), prepare(t, store, resolve(t, store, Host))
-	if first.Layer != second.Layer || exists(filepath.Join(first.Layer, "root/etc/shadow")) ||
+	shadow := string(must(os.ReadFile(filepath.Join(first.Layer, "root/etc/shadow"))))
+	if first.Layer != second.Layer || shadow != hostShadow ||
 		exists(filepath.Join(first.Layer, "root/etc/ssl/private")) {
 		t.Errorf("layers %s and %s", first.Layer, second.Layer)
 	}

@@ -47,6 +47,10 @@ func drawRequest(t *rapid.T) request {
 	want.Mounts = oneOf(t, nil, []Mount{}, []Mount{a}, []Mount{a, b}, []Mount{b, a})
 	want.ReadOnly = oneOf(t, nil, new(true), new(false))
 	want.CapAdd = oneOf(t, nil, []string{}, []string{"CHOWN"})
+	want.CapDrop = oneOf(t, nil, []string{}, []string{"ALL"})
+	if err := normalizeCapabilities(&want.Spec); err != nil {
+		t.Fatal(err)
+	}
 	want.image = oneOf(
 		t,
 		rootfs.Image{},
@@ -69,7 +73,8 @@ func meets(s records.Settings, want request) bool {
 		(want.Network == "" || s.Network == string(want.Network)) &&
 		(want.image.Digest == "" || s.Image.Digest == want.image.Digest) &&
 		(want.Env == nil || slices.Equal(s.Env, want.Env)) &&
-		(want.CapAdd == nil || slices.Equal(s.CapAdd, want.CapAdd)) &&
+		(want.CapDrop == nil || slices.Equal(s.CapDrop, want.CapDrop)) &&
+		(want.CapAdd == nil || len(s.CapDrop) == 0 || slices.Equal(s.CapAdd, want.CapAdd)) &&
 		(want.ReadOnly == nil || s.ReadOnly == *want.ReadOnly) &&
 		(want.Mounts == nil || len(s.Mounts) == len(want.Mounts) && !slices.ContainsFunc(want.Mounts, lacks))
 }
@@ -114,7 +119,7 @@ func TestOmittedSettingsAreKept(t *testing.T) {
 		existing := fresh(drawRequest(t))
 		got := reconcile(&existing, StateDead, drawLimits(t)).settings
 		isolation := func(s records.Settings) []any {
-			return []any{s.Network, s.Image, s.Env, s.Mounts, s.ReadOnly, s.CapAdd}
+			return []any{s.Network, s.Image, s.Env, s.Mounts, s.ReadOnly, s.CapAdd, s.CapDrop}
 		}
 		if !reflect.DeepEqual(isolation(got), isolation(existing)) {
 			t.Fatalf("%+v became %+v", existing, got)

@@ -17,8 +17,8 @@ const (
 
 // harden puts the agent out of its workloads' reach, and sets what they inherit.
 func (a *agent) harden() error {
-	if err := splitGroupIDs(); err != nil {
-		return fmt.Errorf("set the agent's group: %w", err)
+	if err := guardOwnLimits(); err != nil {
+		return fmt.Errorf("guard the agent's resource limits: %w", err)
 	}
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return fmt.Errorf("make the agent untraceable: %w", err)

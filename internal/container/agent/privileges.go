@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
+	"github.com/nativesandbox/nativesandbox/internal/container/seccomp"
 	"golang.org/x/sys/unix"
 )
 
@@ -81,12 +82,16 @@ func (p *forkPlan) dropPrivileges() {
 	}
 }
 
-// splitGroupIDs keeps workloads from setting the agent's resource limits, by which they could stall or kill it.
-// The kernel allows that to whoever has all of its ids, and root can take any one, but none can have two at once.
-func splitGroupIDs() error {
+// guardOwnLimits keeps workloads from setting the agent's resource limits, by which they could stall or kill it.
+// The kernel allows that to whoever has all of its ids. Root can take any one group, but not two at once.
+func guardOwnLimits() error {
 	err := syscall.Setresgid(-1, -1, 1)
-	if errors.Is(err, syscall.EINVAL) {
-		return nil // the sandbox has only one
+	if !errors.Is(err, syscall.EINVAL) {
+		return err
 	}
-	return err
+	filter, err := seccomp.OwnLimits() // for a sandbox that has only one group
+	if err != nil {
+		return err
+	}
+	return seccomp.Install(filter)
 }

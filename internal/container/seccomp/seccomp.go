@@ -28,6 +28,9 @@ func WorkloadWithoutSetID() (*unix.SockFprog, error) { return load("nosetid") }
 // Randomised returns the filter that keeps a process from turning off its address randomisation.
 func Randomised() (*unix.SockFprog, error) { return load("randomised") }
 
+// OwnLimits returns the filter that keeps a process from setting another's resource limits.
+func OwnLimits() (*unix.SockFprog, error) { return load("ownlimits") }
+
 func load(name string) (*unix.SockFprog, error) {
 	code, err := programs.ReadFile(name + "_" + runtime.GOARCH + ".bpf")
 	if err != nil {

@@ -44,6 +44,7 @@ func generate() (map[string][]byte, error) {
 			"nosetid":     noSetIDFilter(numbers),
 			"reviewalloc": allocationFilter(numbers, unix.SECCOMP_RET_USER_NOTIF),
 			"reviewall":   append(affinityFilter(numbers), allocationFilter(numbers, unix.SECCOMP_RET_USER_NOTIF)...),
+			"ownlimits":   ownLimitsFilter(numbers),
 			"noalloc":     allocationFilter(numbers, notSupported),
 		}
 		for name, program := range programs {
