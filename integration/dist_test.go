@@ -136,7 +136,7 @@ func checkInstalled(t *testing.T, prefix string) {
 	hideBuild(t)
 	h := newHost(t)
 	const helpers = "nativesandbox-agent nativesandbox-bundler nativesandbox-full " +
-		"nativesandbox-launcher nativesandbox-runtime"
+		"nativesandbox-launcher nativesandbox-relay nativesandbox-runtime"
 	installed := strings.Fields(h.tool(prefix, "ls", "libexec/nativesandbox"))
 	expect(t, "the helpers", strings.Join(installed, " "), helpers)
 

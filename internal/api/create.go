@@ -27,6 +27,7 @@ func describeCreated(sb *sandbox.Sandbox) Created {
 		Reason:   reason,
 		ID:       info.ID,
 		Limits:   info.Limits,
+		Ports:    info.Ports,
 		Info:     info,
 		OldFiles: sb.OldFiles(),
 	}
@@ -59,7 +60,9 @@ func (s *Service) Update(ctx context.Context, who Principal, target Target, chan
 		ID:            info.ID,
 		State:         info.State,
 		Limits:        info.Limits,
+		Ports:         info.Ports,
 		IdleTimeoutMs: info.IdleTimeoutMs,
 		MaxLifetimeMs: info.MaxLifetimeMs,
+		Info:          redact(info, NoValues),
 	}, err
 }

@@ -26,6 +26,7 @@ type Created struct {
 	Reason string         `json:"reason"`
 	ID     string         `json:"id"`
 	Limits sandbox.Limits `json:"limits"`
+	Ports  []sandbox.Port `json:"ports,omitempty"`
 	// OldFiles is the snapshot of the files that the sandbox had before a rebuild onto another image or snapshot.
 	OldFiles string `json:"oldFiles,omitempty"`
 
@@ -41,6 +42,10 @@ type Updated struct {
 	Limits        sandbox.Limits `json:"limits"`
 	IdleTimeoutMs int64          `json:"idleTimeoutMs"`
 	MaxLifetimeMs int64          `json:"maxLifetimeMs"`
+	Ports         []sandbox.Port `json:"ports,omitempty"`
+
+	// Info is the whole description, without the values of variables.
+	Info sandbox.Info `json:"-"`
 }
 
 // Copied names what a copy left out.

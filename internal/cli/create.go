@@ -58,6 +58,7 @@ func runCreate(c *cli.Context) error {
 }
 
 func printCreated(c *cli.Context, created api.Created) error {
+	noteReach(c, created.Info)
 	if c.Bool("json") {
 		return printer.JSON(created)
 	}

@@ -76,6 +76,7 @@ func inspectRows(info sandbox.Info) (rows [][]string) {
 	for _, name := range info.CapDrop {
 		add("dropped capability", name)
 	}
+	rows = append(rows, reachRows(info)...)
 	for _, name := range info.CapAdd {
 		add("capability", name)
 	}

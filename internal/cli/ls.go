@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -80,6 +81,12 @@ func runLs(c *cli.Context) error {
 		})
 	}
 	header := []string{"NAME", "STATE", "MEMORY", "CPUS", "PIDS", "NETWORK", "IMAGE", "AGE"}
+	if slices.ContainsFunc(infos, func(info sandbox.Info) bool { return len(info.Ports) > 0 }) {
+		header = append(header, "PORTS")
+		for i, info := range infos {
+			rows[i] = append(rows[i], cmp.Or(describePorts(info.Ports), "-"))
+		}
+	}
 	return printer.Table(os.Stdout, header, rows)
 }
 

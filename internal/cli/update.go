@@ -16,13 +16,13 @@ import (
 // updatable are the flags of create that update takes too.
 var updatable = []string{
 	"memory", "cpus", "pids", "shm-size", "network", "allow-private-net", "idle-timeout", "max-lifetime", "env",
-	"label",
+	"label", "allow-host", "bind-secret", "publish",
 }
 
 func updateCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "update",
-		Usage:     "change a sandbox's limits, variables, lifetimes or network while its processes run on",
+		Usage:     "change a sandbox's limits, variables, lifetimes, ports or network while its processes run on",
 		ArgsUsage: "NAME",
 		Description: "A limit may go up or down, but memory not beneath what is in use. An omitted setting stays,\n" +
 			"and a lifetime of 0 lifts it. Variables are for the commands that start afterwards.",
@@ -59,6 +59,9 @@ func readChanges(c *cli.Context) (sandbox.Changes, error) {
 		ShmSize:         spec.ShmSize,
 		Network:         spec.Network,
 		AllowPrivateNet: spec.AllowPrivateNet,
+		AllowHosts:      spec.AllowHosts,
+		Secrets:         spec.Secrets,
+		Publish:         spec.Publish,
 		Env:             slices.Concat(spec.Env, spec.AddEnv),
 		UnsetEnv:        c.StringSlice("unset-env"),
 		Labels:          spec.Labels,
@@ -92,6 +95,7 @@ func runUpdate(c *cli.Context) error {
 	if err != nil {
 		return asUsage(err)
 	}
+	noteReach(c, updated.Info)
 	if changes.Pids > 0 {
 		noteIfAtPidsLimit(ctx, service, name, changes.Pids)
 	}

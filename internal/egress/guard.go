@@ -50,6 +50,8 @@ type Config struct {
 	Resolver Resolver    // default: the host's
 	Dialer   Dialer      // default: the host's; it is given addresses, not names, but for a proxy's own
 	TLS      *tls.Config // default: the host's trust
+	// NoHTTP2 saves memory, since a stream of HTTP/2 holds megabytes for a reader that is slow.
+	NoHTTP2 bool
 }
 
 // Guard makes the connections that its Config and Policy allow. It is an

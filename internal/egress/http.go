@@ -36,7 +36,7 @@ func (g *Guard) transport(proxy Proxy) *http.Transport {
 		},
 		TLSClientConfig:        g.config.TLS.Clone(),
 		TLSHandshakeTimeout:    connectTimeout,
-		ForceAttemptHTTP2:      true,
+		ForceAttemptHTTP2:      !g.config.NoHTTP2,
 		HTTP2:                  healthCheck(),
 		DisableCompression:     true,
 		MaxIdleConns:           maxIdleConnections,
@@ -46,19 +46,27 @@ func (g *Guard) transport(proxy Proxy) *http.Transport {
 	}
 }
 
-// RoundTrip sends one request, with its secrets put in. It follows no redirect and
-// decodes no body. A refusal is a *BlockedError.
+// RoundTrip sends one request, with its secrets put in, and takes them out of the response. It follows no
+// redirect, and decodes a body only if it comes from a host that a secret is bound to.
+// A refusal is a *BlockedError.
 func (g *Guard) RoundTrip(request *http.Request) (*http.Response, error) {
 	if request.URL.Scheme != "https" {
 		return g.plain.RoundTrip(request)
 	}
-	revealed, used := g.reveal(request)
+	bound := g.secretsFor(request.URL)
+	if len(bound) == 0 {
+		return g.secure.RoundTrip(request)
+	}
+	revealed, hider := reveal(request, bound)
 	response, err := g.secure.RoundTrip(revealed)
 	if err != nil {
-		return nil, err
+		return nil, hider.hideInError(err)
 	}
 	response.Request = request
-	conceal(response.Header, used)
+	if err := hider.hideInResponse(response); err != nil {
+		response.Body.Close()
+		return nil, err
+	}
 	return response, nil
 }
 

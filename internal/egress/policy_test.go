@@ -2,6 +2,8 @@ package egress
 
 import (
 	"fmt"
+	"io"
+	"net"
 	"net/netip"
 	"slices"
 	"strings"
@@ -121,8 +123,10 @@ func TestADeniedAddressIsRefusedWhateverAllowsIt(t *testing.T) {
 func TestBoundsApplyToOpenConnections(t *testing.T) {
 	var bounds Policy
 	guard := newStub().guard(Config{Bounds: func() Policy { return bounds }})
-	conn, err := guard.DialContext(t.Context(), "tcp", "example.com:443")
-	if err != nil {
+	near, far := net.Pipe()
+	go func() { _, _ = io.Copy(io.Discard, far) }()
+	conn := revocableConn{near, guard, "example.com", netip.MustParseAddrPort(public + ":443")}
+	if _, err := conn.Write([]byte("data")); err != nil {
 		t.Fatal(err)
 	}
 	bounds.Allow = listOf(t, "other.test")

@@ -6,15 +6,19 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
+	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 )
 
-// Secret is a value that a function may send to some hosts, but never holds.
+const maxSecretBytes = 16 << 10
+
+// Secret is a value that code may send to some hosts, but never holds.
 type Secret struct {
 	Name string
-	// Placeholder is what the function gets in place of the value.
+	// Placeholder is what the code gets in place of the value.
 	Placeholder string
 
 	value string
@@ -26,6 +30,10 @@ func NewSecret(name, value string, hosts ...string) (Secret, error) {
 	secret := Secret{Name: name, Placeholder: "nativesandbox-secret-" + rand.Text(), value: strings.TrimSpace(value)}
 	if secret.value == "" || strings.ContainsFunc(secret.value, unicode.IsControl) {
 		return Secret{}, fmt.Errorf("the secret %s must be one line of text, to go into a header", name)
+	}
+	if len(secret.value) > maxSecretBytes || len(hosts) > MaxTargets {
+		return Secret{}, fmt.Errorf("the secret %s is over the limit of %d bytes or %d hosts",
+			name, maxSecretBytes, MaxTargets)
 	}
 	for _, host := range hosts {
 		target, err := ParseTarget(host)
@@ -49,36 +57,50 @@ func (s Secret) Hosts() Allowlist { return s.hosts }
 // String keeps the value out of logs.
 func (s Secret) String() string { return s.Name }
 
-// reveal returns a request for TLS with the values of its host's secrets in its headers, and those secrets.
-func (g *Guard) reveal(request *http.Request) (*http.Request, []Secret) {
-	// TRACE sends the headers back, and another Host could reach another tenant of the same server.
-	otherHost := request.Host != "" && request.Host != request.URL.Host
-	if len(g.policy.Secrets) == 0 || strings.EqualFold(request.Method, http.MethodTrace) || otherHost {
-		return request, nil
-	}
-	port, err := strconv.ParseUint(cmp.Or(request.URL.Port(), "443"), 10, 16)
+// secretsFor returns those that are bound to the host of a URL.
+func (g *Guard) secretsFor(to *url.URL) (bound []Secret) {
+	port, err := strconv.ParseUint(cmp.Or(to.Port(), "443"), 10, 16)
 	if err != nil || port == anyPort {
-		return request, nil
+		return nil
 	}
-	var bound []Secret
-	var pairs []string
-	for _, secret := range g.policy.Secrets {
-		if secret.hosts.Has(request.URL.Hostname(), uint16(port)) {
+	for _, secret := range slices.Concat(g.policy.Secrets, g.config.bounds().Secrets) {
+		if secret.hosts.Has(to.Hostname(), uint16(port)) {
 			bound = append(bound, secret)
-			pairs = append(pairs, secret.Placeholder, secret.value)
 		}
 	}
-	if bound == nil {
-		return request, nil
-	}
+	return bound
+}
+
+// reveal returns a request for TLS with the values of its host's secrets in its headers, and what takes them out of
+// the response. That is needed even if this request has none, since a host may show what an earlier one sent.
+func reveal(request *http.Request, bound []Secret) (*http.Request, *hider) {
 	request = request.Clone(request.Context())
+	hider := newHider(bound)
+	askForSearchableBody(request.Header)
+	// TRACE sends the headers back, and another Host could reach another tenant of the same server.
+	otherHost := request.Host != "" && request.Host != request.URL.Host
+	if strings.EqualFold(request.Method, http.MethodTrace) || otherHost {
+		return request, hider
+	}
+	var pairs []string
+	for _, secret := range bound {
+		pairs = append(pairs, secret.Placeholder, secret.value)
+	}
 	replacer := strings.NewReplacer(pairs...)
+	revealed := false
 	for _, values := range request.Header {
 		for i, value := range values {
 			values[i] = replaceInHeader(value, replacer)
+			if values[i] != value {
+				revealed = true
+				hider.addBasic(values[i], value)
+			}
 		}
 	}
-	return request, bound
+	if revealed {
+		request.Header.Del("Range") // an echo that came in parts would not be recognised
+	}
+	return request, hider
 }
 
 func replaceInHeader(value string, replacer *strings.Replacer) string {
@@ -88,16 +110,4 @@ func replaceInHeader(value string, replacer *strings.Replacer) string {
 		}
 	}
 	return replacer.Replace(value)
-}
-
-// conceal takes secrets out of the headers that a server echoes, as CORS and request ids do.
-func conceal(header http.Header, secrets []Secret) {
-	for _, secret := range secrets {
-		replacer := strings.NewReplacer(secret.value, secret.Placeholder)
-		for _, values := range header {
-			for i, value := range values {
-				values[i] = replaceInHeader(value, replacer)
-			}
-		}
-	}
 }

@@ -50,6 +50,14 @@ type Guest struct {
 	Adopt func(pid int) error
 	// AllowPrivateNet opens ranges that the guard would refuse.
 	AllowPrivateNet []netip.Prefix
+	// Guarding, if set, is told what HostStamp was for the guard that Attach or Guard has put in force.
+	Guarding func(hostStamp string)
+}
+
+func (g Guest) tellOf(p policy) {
+	if g.Guarding != nil {
+		g.Guarding(stampOf(p.host))
+	}
 }
 
 // NewBridge names the bridge of a state root, and changes nothing. An empty
@@ -90,6 +98,7 @@ func (b *Bridge) Attach(ctx context.Context, guest Guest) (netip.Addr, error) {
 	if err != nil {
 		return netip.Addr{}, errors.Join(explain(err), b.Detach(guest.ID))
 	}
+	guest.tellOf(lease.policy)
 	return lease.address.Addr(), nil
 }
 
@@ -233,7 +242,7 @@ func explain(err error) error {
 			return fmt.Errorf("%w: %w; it needs CAP_NET_ADMIN and a writable /proc/sys, or use --network none",
 				ErrUnsupported, err)
 		case unix.EOPNOTSUPP, unix.EPROTONOSUPPORT, unix.ENOENT:
-			const modules = "bridge veth nf_tables nft_ct nft_masq nft_chain_nat nft_reject_ipv4 nft_fib_ipv4"
+			const modules = "bridge veth nf_tables nft_ct nft_masq nft_nat nft_chain_nat nft_reject_ipv4 nft_fib_ipv4"
 			return fmt.Errorf("%w: %w; run `modprobe -a %s`, or use --network none", ErrUnsupported, err, modules)
 		case unix.EXFULL:
 			return fmt.Errorf("%w: a bridge holds 1023 sandboxes; remove some, or use another --root", ErrExhausted)

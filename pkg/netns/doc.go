@@ -11,6 +11,7 @@
 // An attached guest reaches the public internet and its name servers. A guard
 // refuses the rest: firewall rules in the guest's own namespace, which hold as
 // long as its processes have neither CAP_NET_ADMIN nor CAP_NET_RAW there.
+// Restrict narrows that, and can divert connections to a relay on the host.
 //
 // The package stores nothing on disk. A lease is a link named after its
 // address, so the kernel refuses to give one out twice and takes it back when

@@ -52,7 +52,8 @@ func inNamespace(pid int, do func() error) error {
 func moveToGuest(conn *netlink.Conn, protocol, pid int) error {
 	raw, err := conn.SyscallConn()
 	if err == nil {
-		controlErr := raw.Control(func(fd uintptr) { err = replaceSocket(fd, uintptr(protocol), pid) })
+		kind := socketKind{family: unix.AF_NETLINK, kind: unix.SOCK_RAW, protocol: uintptr(protocol)}
+		controlErr := raw.Control(func(fd uintptr) { err = replaceSocket(fd, kind, pid) })
 		err = errors.Join(err, controlErr)
 	}
 	if err != nil {
@@ -61,9 +62,12 @@ func moveToGuest(conn *netlink.Conn, protocol, pid int) error {
 	return err
 }
 
-func replaceSocket(fd, protocol uintptr, pid int) error {
+// socketKind holds the arguments of socket(2).
+type socketKind struct{ family, kind, protocol uintptr }
+
+func replaceSocket(fd uintptr, kind socketKind, pid int) error {
 	if os.Geteuid() == 0 {
-		return inNamespace(pid, func() error { return asError(openSocketAs(fd, protocol)) })
+		return inNamespace(pid, func() error { return asError(openSocketAs(fd, &kind)) })
 	}
 	target, err := openNamespace(pid)
 	if err != nil {
@@ -75,12 +79,12 @@ func replaceSocket(fd, protocol uintptr, pid int) error {
 		return err
 	}
 	defer unix.Close(owner)
-	return replaceSocketInChild(fd, protocol, uintptr(owner), target.Fd())
+	return replaceSocketInChild(fd, &kind, uintptr(owner), target.Fd())
 }
 
 // replaceSocketInChild is for a user, who may enter a network namespace only from the user namespace that owns it.
 // A process with threads cannot join one of those, so a child does, which shares this process's descriptors.
-func replaceSocketInChild(fd, protocol, userNamespace, netNamespace uintptr) error {
+func replaceSocketInChild(fd uintptr, kind *socketKind, userNamespace, netNamespace uintptr) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	// The child has no Go runtime to run a signal handler with.
@@ -91,7 +95,7 @@ func replaceSocketInChild(fd, protocol, userNamespace, netNamespace uintptr) err
 	if err := unix.PthreadSigmask(unix.SIG_SETMASK, &all, &before); err != nil {
 		return err
 	}
-	child, errno := forkToOpenSocket(fd, protocol, userNamespace, netNamespace)
+	child, errno := forkToOpenSocket(fd, kind, userNamespace, netNamespace)
 	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil)
 	if errno != 0 {
 		return os.NewSyscallError("clone", errno)
@@ -115,7 +119,7 @@ func replaceSocketInChild(fd, protocol, userNamespace, netNamespace uintptr) err
 //
 //go:nosplit
 //go:norace
-func forkToOpenSocket(fd, protocol, userNamespace, netNamespace uintptr) (uintptr, syscall.Errno) {
+func forkToOpenSocket(fd uintptr, kind *socketKind, userNamespace, netNamespace uintptr) (uintptr, syscall.Errno) {
 	child, _, errno := syscall.RawSyscall6(unix.SYS_CLONE, unix.CLONE_FILES, 0, 0, 0, 0, 0)
 	if child != 0 || errno != 0 {
 		return child, errno
@@ -125,20 +129,19 @@ func forkToOpenSocket(fd, protocol, userNamespace, netNamespace uintptr) (uintpt
 		_, _, errno = syscall.RawSyscall6(unix.SYS_SETNS, netNamespace, unix.CLONE_NEWNET, 0, 0, 0, 0)
 	}
 	if errno == 0 {
-		errno = openSocketAs(fd, protocol)
+		errno = openSocketAs(fd, kind)
 	}
 	for {
 		_, _, _ = syscall.RawSyscall6(unix.SYS_EXIT_GROUP, uintptr(errno), 0, 0, 0, 0, 0)
 	}
 }
 
-// openSocketAs puts a new netlink socket at fd. It blocks, since Go's poller knows only the socket that it replaces.
+// openSocketAs puts a new socket at fd. It blocks, since Go's poller knows only the socket that it replaces.
 //
 //go:nosplit
 //go:norace
-func openSocketAs(fd, protocol uintptr) syscall.Errno {
-	const kind = unix.SOCK_RAW | unix.SOCK_CLOEXEC
-	socket, _, errno := syscall.RawSyscall6(unix.SYS_SOCKET, unix.AF_NETLINK, kind, protocol, 0, 0, 0)
+func openSocketAs(fd uintptr, of *socketKind) syscall.Errno {
+	socket, _, errno := syscall.RawSyscall6(unix.SYS_SOCKET, of.family, of.kind|unix.SOCK_CLOEXEC, of.protocol, 0, 0, 0)
 	if errno != 0 {
 		return errno
 	}

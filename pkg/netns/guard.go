@@ -60,6 +60,7 @@ func (b *Bridge) Guard(guest Guest, address netip.Addr) error {
 			return !want.allows(c.remote) && !wasRefused && !isLocal && !c.accepted
 		})
 	}
+	guest.tellOf(want)
 	if os.Geteuid() != 0 {
 		return nil
 	}
@@ -93,16 +94,22 @@ func Blocked(pid int) (uint64, error) {
 		return 0, err
 	}
 	defer closeLater(conn)
-	counter, err := readCounter(conn)
-	if counter == nil {
-		return 0, err
+	var blocked uint64
+	for _, table := range []*nftables.Table{guardTable(), restrictionTable()} {
+		counter, err := readCounter(conn, table)
+		if err != nil {
+			return 0, err
+		}
+		if counter != nil {
+			blocked += counter.Packets
+		}
 	}
-	return counter.Packets, nil
+	return blocked, nil
 }
 
-// readCounter returns nil if there is no guard.
-func readCounter(conn *nftables.Conn) (*nftables.CounterObj, error) {
-	objects, err := conn.GetObjects(guardTable())
+// readCounter returns nil if the table is not there.
+func readCounter(conn *nftables.Conn, table *nftables.Table) (*nftables.CounterObj, error) {
+	objects, err := conn.GetObjects(table)
 	if err != nil {
 		return nil, fmt.Errorf("read the sandbox's firewall: %w", err)
 	}
@@ -165,7 +172,7 @@ func openGuard(pid int) (*guard, error) {
 func (g *guard) close() { closeLater(g.conn) }
 
 func (g *guard) read() error {
-	counter, err := readCounter(g.conn)
+	counter, err := readCounter(g.conn, guardTable())
 	if err != nil {
 		return err
 	}
@@ -215,32 +222,33 @@ func (g *guard) write(p policy) error {
 
 // addGuardRules judges each packet and not only a connection's first, so a grant that is taken back ends at once.
 func addGuardRules(conn *nftables.Conn, table *nftables.Table) {
-	const loopback = "lo\x00"
 	conn.AddObj(&nftables.CounterObj{Table: table, Name: blockedCounter})
-	count := []expr.Any{&expr.Objref{Type: unix.NFT_OBJECT_COUNTER, Name: blockedCounter}}
 
 	// Tracking the loopback would slow it, and fill the kernel's table with connections that need no judging.
+	// A relay's replies must be tracked, to get back the address that the guest had asked for.
 	addChain(conn, hookedChain(table, "untracked", nftables.ChainHookOutput, nftables.ChainPriorityRaw),
-		slices.Concat(linkIs(expr.MetaKeyOIFNAME, loopback), []expr.Any{&expr.Notrack{}}))
+		slices.Concat(addressIn(sourceOffset, expr.CmpOpEq, netip.PrefixFrom(relayAddress(), 32)), accept()),
+		slices.Concat(linkIs(expr.MetaKeyOIFNAME, loopbackLink), []expr.Any{&expr.Notrack{}}))
 
 	toNameServer := addressInSet(destinationOffset, nameServersSet)
 	addChain(conn, hookedChain(table, "output", nftables.ChainHookOutput, nftables.ChainPriorityFilter),
-		slices.Concat(linkIs(expr.MetaKeyOIFNAME, loopback), accept()),
+		slices.Concat(linkIs(expr.MetaKeyOIFNAME, loopbackLink), accept()),
 		slices.Concat(addressOutsideSet(destinationOffset, refusedSet), accept()),
 		slices.Concat(directionIs(replyDirection), accept()),
+		slices.Concat(wasDiverted(), accept()),
 		slices.Concat(toNameServer, portIs(unix.IPPROTO_UDP, destinationPortOffset, dnsPort), accept()),
 		slices.Concat(toNameServer, portIs(unix.IPPROTO_TCP, destinationPortOffset, dnsPort), accept()),
 		// This tells the peer of a connection that is no longer allowed. A workload cannot put data in it.
 		slices.Concat(resetOfEstablished(), accept()),
 		// A reset for a stray packet would end the connection that it strayed from.
 		slices.Concat(invalid(), drop()),
-		count,
+		countAsBlocked(),
 		resetTCP(),
 		prohibit())
 
 	fromNameServer := addressInSet(sourceOffset, nameServersSet)
 	addChain(conn, hookedChain(table, "input", nftables.ChainHookInput, nftables.ChainPriorityFilter),
-		slices.Concat(linkIs(expr.MetaKeyIIFNAME, loopback), accept()),
+		slices.Concat(linkIs(expr.MetaKeyIIFNAME, loopbackLink), accept()),
 		slices.Concat(directionIs(originalDirection), addressInSet(sourceOffset, hostSet), accept()),
 		slices.Concat(directionIs(originalDirection), drop()),
 		slices.Concat(addressOutsideSet(sourceOffset, refusedSet), accept()),

@@ -1,6 +1,7 @@
 package netns
 
 import (
+	"fmt"
 	"net/netip"
 
 	"github.com/nativesandbox/nativesandbox/internal/egress/ipranges"
@@ -70,6 +71,21 @@ func (p policy) opensPublicHostAddress() bool {
 	}
 	public.RemoveSet(p.refused)
 	return len(buildSet(&public).Ranges()) > 0
+}
+
+// HostStamp lists those of the host's addresses that a guard would not refuse in any case.
+// While it stays the same, no guard needs to change for the host's sake.
+func HostStamp() (string, error) {
+	routes, err := listRoutes()
+	return stampOf(routes.ownAddresses()), err
+}
+
+// stampOf never returns an empty text.
+func stampOf(host *netipx.IPSet) string {
+	var public netipx.IPSetBuilder
+	public.AddSet(host)
+	public.RemoveSet(specialAddresses())
+	return fmt.Sprint(buildSet(&public).Ranges())
 }
 
 func loopbackRange() netip.Prefix { return netip.MustParsePrefix("127.0.0.0/8") }

@@ -24,15 +24,23 @@ type hostRoutes struct {
 	mtu     int      // the smallest on a default route, or with none, on any route
 }
 
-func readRoutes() (hostRoutes, error) {
-	var routes hostRoutes
+// listRoutes is readRoutes without the look at each link.
+func listRoutes() (routes hostRoutes, err error) {
 	everyTable := &netlink.Route{Table: unix.RT_TABLE_UNSPEC}
-	err := error(netlink.ErrDumpInterrupted)
+	err = error(netlink.ErrDumpInterrupted)
 	for try := 0; try < 10 && errors.Is(err, netlink.ErrDumpInterrupted); try++ {
 		routes.all, err = netlink.RouteListFiltered(netlink.FAMILY_V4, everyTable, netlink.RT_FILTER_TABLE)
 	}
 	if err != nil {
 		return routes, fmt.Errorf("read the host's routes: %w", err)
+	}
+	return routes, nil
+}
+
+func readRoutes() (hostRoutes, error) {
+	routes, err := listRoutes()
+	if err != nil {
+		return routes, err
 	}
 	links := map[int]*netlink.LinkAttrs{}
 	var defaultMTU, anyMTU int

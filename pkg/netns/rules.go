@@ -39,6 +39,8 @@ func addChain(conn *nftables.Conn, chain *nftables.Chain, rules ...[]expr.Any) {
 	}
 }
 
+const loopbackLink = "lo\x00"
+
 // Offsets in the IPv4 header.
 const (
 	sourceOffset      = 12
@@ -92,6 +94,17 @@ func addressOutsideSet(offset uint32, set string) []expr.Any {
 	return []expr.Any{loadAddress(offset), &expr.Lookup{SourceRegister: 1, SetName: set, Invert: true}}
 }
 
+// destinationInSet matches TCP whose address and port are in a set of such pairs.
+func destinationInSet(set string) []expr.Any {
+	const afterAddress = unix.NFT_REG32_01
+	return append(protocolIs(unix.IPPROTO_TCP),
+		loadAddress(destinationOffset),
+		&expr.Payload{
+			DestRegister: afterAddress, Base: expr.PayloadBaseTransportHeader, Offset: destinationPortOffset, Len: 2,
+		},
+		&expr.Lookup{SourceRegister: 1, SetName: set})
+}
+
 func toLocalAddress() []expr.Any {
 	return []expr.Any{
 		&expr.Fib{Register: 1, FlagDADDR: true, ResultADDRTYPE: true},
@@ -130,9 +143,17 @@ func invalid() []expr.Any {
 	return connectionLacks(expr.CtKeySTATE, expr.CtStateBitNEW|expr.CtStateBitESTABLISHED|expr.CtStateBitRELATED)
 }
 
-func stateIs(bit uint32) []expr.Any {
+func stateIs(bit uint32) []expr.Any { return connectionHas(expr.CtKeySTATE, bit) }
+
+// wasDiverted is needed because the rules after divertTo still see the link that the packet was first bound for.
+func wasDiverted() []expr.Any {
+	const destinationNAT = 1 << 5 // IPS_DST_NAT
+	return connectionHas(expr.CtKeySTATUS, destinationNAT)
+}
+
+func connectionHas(key expr.CtKey, bit uint32) []expr.Any {
 	return []expr.Any{
-		&expr.Ct{Key: expr.CtKeySTATE, Register: 1},
+		&expr.Ct{Key: key, Register: 1},
 		mask(binaryutil.NativeEndian.PutUint32(bit)),
 		&expr.Cmp{Op: expr.CmpOpNeq, Register: 1, Data: make([]byte, 4)},
 	}
@@ -146,6 +167,18 @@ func resetOfEstablished() []expr.Any {
 		equals(resetFlag),
 	}
 	return slices.Concat(protocolIs(unix.IPPROTO_TCP), flagIsSet, stateIs(expr.CtStateBitESTABLISHED))
+}
+
+func divertTo(address netip.Addr, port uint16) []expr.Any {
+	return []expr.Any{
+		&expr.Immediate{Register: 1, Data: address.AsSlice()},
+		&expr.Immediate{Register: 2, Data: binaryutil.BigEndian.PutUint16(port)},
+		&expr.NAT{Type: expr.NATTypeDestNAT, Family: unix.NFPROTO_IPV4, RegAddrMin: 1, RegProtoMin: 2},
+	}
+}
+
+func countAsBlocked() []expr.Any {
+	return []expr.Any{&expr.Objref{Type: unix.NFT_OBJECT_COUNTER, Name: blockedCounter}}
 }
 
 func accept() []expr.Any { return []expr.Any{&expr.Verdict{Kind: expr.VerdictAccept}} }

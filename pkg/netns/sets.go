@@ -23,11 +23,6 @@ func addressSet(table *nftables.Table, name string) *nftables.Set {
 
 // writeSet queues the making of a set of IPv4 addresses, or the replacing of what it holds.
 func writeSet(conn *nftables.Conn, table *nftables.Table, name string, addresses *netipx.IPSet) error {
-	set := addressSet(table, name)
-	if err := conn.AddSet(set, nil); err != nil {
-		return err
-	}
-	conn.FlushSet(set)
 	// The kernel keeps a range as its first address and the one after its last, which the highest range lacks.
 	var elements []nftables.SetElement
 	for _, span := range addresses.Ranges() {
@@ -36,6 +31,14 @@ func writeSet(conn *nftables.Conn, table *nftables.Table, name string, addresses
 			elements = append(elements, nftables.SetElement{Key: after.AsSlice(), IntervalEnd: true})
 		}
 	}
+	return fillSet(conn, addressSet(table, name), elements)
+}
+
+func fillSet(conn *nftables.Conn, set *nftables.Set, elements []nftables.SetElement) error {
+	if err := conn.AddSet(set, nil); err != nil {
+		return err
+	}
+	conn.FlushSet(set)
 	const perMessage = 1024 // the length of a netlink attribute has 16 bits
 	for chunk := range slices.Chunk(elements, perMessage) {
 		if err := conn.SetAddElements(set, chunk); err != nil {

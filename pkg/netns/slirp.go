@@ -58,9 +58,11 @@ func (b *Bridge) attachSlirp(ctx context.Context, guest Guest, guard *guard) (ne
 			"change or unset %s", subnet, SubnetVariable)
 	}
 	address := nth(subnet, slirpGuest)
-	if err := guard.write(newPolicy(guest, routes, slirpNeighbours(address), guard.nameServers)); err != nil {
+	policy := newPolicy(guest, routes, slirpNeighbours(address), guard.nameServers)
+	if err := guard.write(policy); err != nil {
 		return netip.Addr{}, explain(err)
 	}
+	guest.tellOf(policy)
 	cmd := exec.Command(path,
 		"--configure", "--disable-host-loopback", "--disable-dns", "--enable-sandbox", "--enable-seccomp",
 		"--mtu", strconv.Itoa(routes.mtu), "--cidr", subnet.String(), "--exit-fd", "3", "--ready-fd", "4",

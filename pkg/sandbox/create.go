@@ -106,6 +106,10 @@ func (m *Manager) resolve(ctx context.Context, spec Spec) (want request, err err
 	if err != nil {
 		return want, err
 	}
+	want.reach, err = newReach(spec.AllowHosts, spec.DenyNet, spec.Secrets, spec.Publish)
+	if err != nil {
+		return want, err
+	}
 	want.Mounts, err = m.resolveMounts(spec.Mounts)
 	if err != nil {
 		return want, err

@@ -149,7 +149,7 @@ func (s *Sandbox) execRequest(command Command, home string) (agentproto.Request,
 		request.Rows, request.Columns = size.Rows, size.Columns
 		defaults = append(defaults, "TERM=xterm")
 	}
-	request.Env = asBytes(mergeEnv(defaults, set.Image.Env, set.Env, command.Env))
+	request.Env = asBytes(mergeEnv(defaults, set.Image.Env, s.build.TrustEnv(), set.Env, command.Env, placeholders(set)))
 	return request, records.CheckEnv(command.Env)
 }
 

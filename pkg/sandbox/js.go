@@ -28,7 +28,7 @@ const (
 
 // RunJS runs a script to its end in this sandbox, whose limits hold besides the script's own.
 // The host makes the script's connections, through the address guard; while the sandbox's
-// network is none, it makes none.
+// network is none, it makes none. The sandbox's allowlist and secrets hold for it too.
 func (sb *Sandbox) RunJS(ctx context.Context, script Script) (ScriptResult, error) {
 	run, err := prepareScript(sb.m, script)
 	if err != nil {
@@ -42,12 +42,12 @@ func (sb *Sandbox) RunJS(ctx context.Context, script Script) (ScriptResult, erro
 			"raise it with `nativesandbox update --pids`"
 		return ScriptResult{}, errorOf(ErrPidsLimit, format, workerThreads, sb.Name(), stats.Pids, info.Limits.Pids)
 	}
-	run.Env = slices.Concat(info.Env, script.Env)
+	run.Env = slices.Concat(info.Env, script.Env, placeholders(sb.build.Refreshed().Record.Settings))
 	worker, err := sb.startWorker(run.runtime, run.workerOptions(), nil)
 	if err != nil {
 		return ScriptResult{}, err
 	}
-	return run.in(ctx, worker, sb.isOffline)
+	return run.in(ctx, worker, egress.Config{WentOffline: sb.isOffline, Bounds: sb.policy})
 }
 
 // RunJS runs a script in a throwaway sandbox that holds only the worker and has no
@@ -61,7 +61,7 @@ func (m *Manager) RunJS(ctx context.Context, script Script) (ScriptResult, error
 	if err != nil {
 		return ScriptResult{}, err
 	}
-	result, err := run.in(ctx, worker, nil)
+	result, err := run.in(ctx, worker, egress.Config{})
 	return result, errors.Join(err, worker.cleanUpErr)
 }
 
@@ -151,17 +151,15 @@ func (run *scriptRun) workerOptions() jshost.Sandboxed {
 }
 
 // in runs the script in a worker, which has ended by the time that it returns.
-func (run *scriptRun) in(ctx context.Context, worker *jsWorker, offline func() bool) (ScriptResult, error) {
+func (run *scriptRun) in(ctx context.Context, worker *jsWorker, network egress.Config) (ScriptResult, error) {
 	program, err := run.bundled()
 	if err != nil {
 		worker.Kill()
 		return run.sourceError(err), nil
 	}
-	guard := egress.New(egress.Config{
-		WentOffline:       offline,
-		AllowPrivate:      run.AllowPrivateNet,
-		DisableProtection: run.DisableSSRFProtection,
-	})
+	network.AllowPrivate = run.AllowPrivateNet
+	network.DisableProtection = run.DisableSSRFProtection
+	guard := egress.New(network)
 	defer guard.CloseIdleConnections()
 	env := map[string]string{}
 	for _, pair := range run.Env {

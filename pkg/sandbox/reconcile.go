@@ -15,6 +15,7 @@ import (
 // request is a normalized Spec, with its image or its snapshot resolved if it names one.
 type request struct {
 	Spec
+	reach    reach
 	image    rootfs.Image
 	snapshot *rootfs.Snapshot
 	parent   *records.Settings // of the sandbox that this is a fork of
@@ -40,7 +41,7 @@ func reconcile(existing *records.Settings, state State, want request) decision {
 	if want.Replace {
 		// An offline sandbox is never connected unasked.
 		want.Network = cmp.Or(want.Network, Network(existing.Network))
-		return decision{Rebuilt, "asked to replace it", newSettings(want)}
+		return decision{Rebuilt, "asked to replace it", keepClosed(newSettings(want), *existing, want.reach)}
 	}
 	merged := merge(*existing, want)
 	changes := differences(*existing, merged)
@@ -104,7 +105,7 @@ func merge(s records.Settings, want request) records.Settings {
 	if want.CapDrop != nil {
 		s.CapDrop = want.CapDrop
 	}
-	return s
+	return want.reach.layOver(s)
 }
 
 // mergeFiles says what a sandbox's files lie on. On another image, they no longer lie on its snapshot.
@@ -151,6 +152,7 @@ func differences(before, after records.Settings) (changes []string) {
 	if !slices.Equal(before.AllowPrivateNet, after.AllowPrivateNet) {
 		changes = append(changes, "other private ranges")
 	}
+	changes = append(changes, reachDifferences(before, after)...)
 	if !slices.Equal(before.Mounts, after.Mounts) {
 		changes = append(changes, "other mounts")
 	}

@@ -43,6 +43,14 @@ type Spec struct {
 	Network Network // default NetworkBridge
 	// AllowPrivateNet lists the private ranges that NetworkBridge may reach. By default there are none.
 	AllowPrivateNet []netip.Prefix
+	// AllowHosts is all that NetworkBridge may reach, over TCP: names, *.domain, addresses and ranges, each with an
+	// optional :port. An empty list closes all, and only AnyHost, the default, lifts it. It opens no private range.
+	AllowHosts []string
+	// DenyNet lists ranges that are refused whatever else allows them.
+	DenyNet []netip.Prefix
+	Secrets []Secret
+	Publish []Port
+
 	// From names a snapshot to start from, in place of Image. A sandbox that started from that one is reused as it is.
 	From string
 	// Image is a registry reference, "oci:PATH[:TAG]", "docker-archive:PATH",
@@ -72,6 +80,7 @@ type Spec struct {
 	Labels map[string]string
 
 	// Replace discards a sandbox of this name, workspace included. One that was offline stays so unless Network is set.
+	// It also keeps its AllowHosts and DenyNet, unless those are.
 	Replace bool
 }
 
@@ -132,6 +141,11 @@ type Info struct {
 	Layered         bool           `json:"layered,omitempty"` // Workspace holds only the changes to a snapshot
 	Address         string         `json:"address,omitempty"` // on the bridge, while it runs
 	AgentPID        int            `json:"agentPid,omitempty"`
+
+	AllowHosts []string       `json:"allowHosts,omitzero"` // nil if there is no allowlist
+	DenyNet    []netip.Prefix `json:"denyNet,omitempty"`
+	Secrets    []Secret       `json:"secrets,omitempty"` // without their values
+	Ports      []Port         `json:"ports,omitempty"`   // with the host ports that were picked
 
 	Labels map[string]string `json:"labels,omitempty"`
 }

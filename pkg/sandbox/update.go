@@ -26,6 +26,11 @@ type Changes struct {
 	Network Network
 	// AllowPrivateNet replaces the private ranges that NetworkBridge may reach. An empty list closes them all.
 	AllowPrivateNet []netip.Prefix
+	// These are as in Spec, and each replaces the whole of its list. Connections that are no longer allowed are cut.
+	AllowHosts []string
+	DenyNet    []netip.Prefix
+	Secrets    []Secret
+	Publish    []Port
 
 	// Env sets variables, as KEY=VALUE, and UnsetEnv takes some away by name.
 	// The others stay. Processes that already run keep the variables that they have.
@@ -51,6 +56,10 @@ func (s *Sandbox) Update(ctx context.Context, changes Changes) error {
 	if err != nil {
 		return err
 	}
+	asked, err := newReach(changes.AllowHosts, changes.DenyNet, changes.Secrets, changes.Publish)
+	if err != nil {
+		return err
+	}
 	held, err := s.build.Lock(ctx)
 	if err != nil {
 		return err
@@ -60,7 +69,7 @@ func (s *Sandbox) Update(ctx context.Context, changes Changes) error {
 		return err
 	}
 	before := s.build.Refreshed()
-	after := before.WithSettings(changes.layOver(before.Record.Settings))
+	after := before.WithSettings(asked.layOver(changes.layOver(before.Record.Settings)))
 	if err := build.CheckUpdate(before, after); err != nil {
 		return err
 	}

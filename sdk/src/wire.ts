@@ -77,6 +77,7 @@ export interface Created {
   reason: string;
   id: string;
   limits: Limits;
+  ports?: Port[];
   oldFiles?: string;
 }
 
@@ -174,6 +175,10 @@ export interface Info {
   layered?: boolean;
   address?: string;
   agentPid?: number;
+  allowHosts?: string[];
+  denyNet?: string[];
+  secrets?: Secret[];
+  ports?: Port[];
   labels?: Record<string, string>;
 }
 
@@ -235,6 +240,12 @@ export type Network =
 
 export interface PathParams extends Target {
   path: string;
+}
+
+export interface Port {
+  address: string;
+  hostPort: number;
+  port: number;
 }
 
 export interface ProcessInfo {
@@ -315,6 +326,11 @@ export interface ScriptParams extends RunParams {
   heapBytes?: number;
   cpuTimeMs?: number;
   allowPrivateNet?: string[];
+}
+
+export interface Secret {
+  name: string;
+  hosts: string[];
 }
 
 export interface Settings {

@@ -15,7 +15,7 @@ import (
 
 // Spec returns the flags that describe a sandbox. Numbers are text so that a bad one gets a message of ours.
 func Spec() []cli.Flag {
-	return append(fileFlags(),
+	return append(append(fileFlags(), reachFlags()...),
 		&cli.StringFlag{
 			Name:        "memory",
 			Aliases:     []string{"m"},
@@ -68,6 +68,9 @@ func ReadSpec(c *cli.Context) (spec sandbox.Spec, err error) {
 	}
 	spec.AllowPrivateNet, err = readPrivateRanges(c)
 	if err != nil {
+		return spec, err
+	}
+	if err := readReachFlags(c, &spec); err != nil {
 		return spec, err
 	}
 	spec.IdleTimeout, err = ReadDuration(c, "idle-timeout")

@@ -65,7 +65,7 @@ func Send(ctx context.Context, folder string, request agentproto.Request, files 
 		status.Close()
 		return nil, ErrUnheard
 	}
-	conn, err := dial(folder)
+	conn, err := DialAt(folder, SocketFile)
 	if err != nil {
 		status.Close()
 		return nil, unheardIfGone(err)

@@ -23,29 +23,33 @@ func ReadStatus(file *os.File) agentproto.Status {
 }
 
 // Listen makes the socket that an agent will serve.
-func Listen(folder string) (*os.File, error) {
-	fd, err := withSocket(folder, func(fd int, address unix.Sockaddr) error {
+func Listen(folder string) (*os.File, error) { return ListenAt(folder, SocketFile) }
+
+// ListenAt makes a socket of any name in the folder of a build.
+func ListenAt(folder, name string) (*os.File, error) {
+	fd, err := withSocket(folder, name, func(fd int, address unix.Sockaddr) error {
 		if err := unix.Bind(fd, address); err != nil {
 			return err
 		}
 		return unix.Listen(fd, unix.SOMAXCONN)
 	})
 	if err != nil {
-		return nil, fmt.Errorf("listen on %s: %w", filepath.Join(folder, SocketFile), err)
+		return nil, fmt.Errorf("listen on %s: %w", filepath.Join(folder, name), err)
 	}
-	return os.NewFile(uintptr(fd), SocketFile), nil
+	return os.NewFile(uintptr(fd), name), nil
 }
 
-func dial(folder string) (*agentproto.Conn, error) {
-	fd, err := withSocket(folder, unix.Connect)
+// DialAt connects to a socket in the folder of a build.
+func DialAt(folder, name string) (*agentproto.Conn, error) {
+	fd, err := withSocket(folder, name, unix.Connect)
 	if err != nil {
-		return nil, fmt.Errorf("connect to %s: %w", filepath.Join(folder, SocketFile), err)
+		return nil, fmt.Errorf("connect to %s: %w", filepath.Join(folder, name), err)
 	}
 	return agentproto.NewConn(fd), nil
 }
 
-// withSocket calls use with a new socket and the address of the agent's, which is short however long its path is.
-func withSocket(folder string, use func(fd int, address unix.Sockaddr) error) (int, error) {
+// withSocket calls use with a new socket and the address of another, which is short however long its path is.
+func withSocket(folder, name string, use func(fd int, address unix.Sockaddr) error) (int, error) {
 	dir, err := unix.Open(folder, unix.O_PATH|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return -1, err
@@ -55,7 +59,7 @@ func withSocket(folder string, use func(fd int, address unix.Sockaddr) error) (i
 	if err != nil {
 		return -1, err
 	}
-	address := &unix.SockaddrUnix{Name: fmt.Sprintf("/proc/self/fd/%d/%s", dir, SocketFile)}
+	address := &unix.SockaddrUnix{Name: fmt.Sprintf("/proc/self/fd/%d/%s", dir, name)}
 	if err := use(fd, address); err != nil {
 		unix.Close(fd)
 		return -1, err

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
+	"github.com/nativesandbox/nativesandbox/internal/container/relayproto"
 	"github.com/nativesandbox/nativesandbox/internal/storage/records"
 )
 
@@ -65,7 +66,7 @@ func CollectRuntimes(dir, root string) error {
 func (s stagedRuntimes) collect(keep string) error {
 	var others []string
 	for _, name := range records.NamesIn(s.folder()) {
-		if name != keep {
+		if name != keep && name != relayproto.TrustDir {
 			others = append(others, name)
 		}
 	}

@@ -33,7 +33,8 @@ func (s Settings) Check() error {
 	}
 	return cmp.Or(CheckLimits(s.MemoryBytes, s.CPUs, s.Pids), CheckNetwork(s.Network),
 		CheckCapabilities(s.CapAdd, s.CapDrop),
-		CheckRanges(s.AllowPrivateNet), CheckEnv(s.Env), CheckLabels(s.Labels))
+		CheckRanges(s.AllowPrivateNet), CheckEnv(s.Env), CheckLabels(s.Labels),
+		s.CheckEgress(), CheckPorts(s.Publish))
 }
 
 // CheckName refuses a name that is not safe as that of a folder.

@@ -13,7 +13,7 @@ type Origin struct {
 func (s Settings) ForFork() Settings {
 	s.Mounts = slices.DeleteFunc(slices.Clone(s.Mounts), func(mount Mount) bool { return !mount.ReadOnly })
 	s.Labels = nil
-	return s
+	return s.WithoutPortsOrSecrets()
 }
 
 // HasStackedWorkspace says whether the workspace's folder holds only the changes to that of a snapshot.

@@ -26,6 +26,12 @@ type Settings struct {
 	IdleTimeout     time.Duration  `json:"idleTimeoutNs,omitempty"`
 	MaxLifetime     time.Duration  `json:"maxLifetimeNs,omitempty"`
 
+	AllowHosts []string       `json:"allowHosts,omitzero"` // nil is every host, and an empty list none
+	DenyNet    []netip.Prefix `json:"denyNet,omitempty"`
+	Secrets    []Secret       `json:"secrets,omitempty"`
+	Trust      Trust          `json:"trust,omitzero"`
+	Publish    []Port         `json:"publish,omitempty"`
+
 	Labels map[string]string `json:"labels,omitempty"`
 }
 

@@ -4,6 +4,7 @@
 //   - start.go, launcher.go and agent_setup.go start it. The users and capabilities of its commands are set there.
 //   - resources.go lists what it took from the kernel, and gives that back. status.go says whether it runs.
 //   - network*.go connect it, and save.go, disk.go and hold_still.go copy its files.
+//   - relay*.go and trust.go give it its ports, allowlist and secrets.
 //   - call.go reaches its agent, and wake.go starts it again first.
 //   - switch.go puts it in the place of another, update.go changes it as it runs, and cleanup.go removes it.
 package build

@@ -16,6 +16,7 @@ func (b *Build) Dial(ctx context.Context, port uint16) (*net.TCPConn, error) {
 	if err != nil {
 		return nil, err
 	}
+	_ = b.refreshRelay(ctx) // this connection needs none, and the next command reports it
 	conn, err := loopback.Dial(ctx, func(ipv6 bool) (*os.File, error) { return b.newSocket(ctx, ipv6) }, port)
 	if failure, ok := errors.AsType[*net.OpError](err); ok {
 		return nil, failure.Err // its address would read as the host's

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,18 +14,21 @@ import (
 	"github.com/nativesandbox/nativesandbox/pkg/netns"
 )
 
-// connect gives the container that is starting the network of its settings, and returns its address, if any.
+// connect gives the container that is starting the network of its settings, and fills in its address, if any.
 // The lifeline is the read end of a pipe that closes when the agent ends.
-func (b *Build) connect(ctx context.Context, agentPID int, lifeline *os.File) (address string, err error) {
+func (b *Build) connect(ctx context.Context, agent *AgentInfo, lifeline *os.File) error {
 	if b.Record.Settings.Network != records.NetworkBridge {
-		return "", nil
+		return nil
 	}
-	leased, err := b.host.Bridge.Attach(ctx, b.guest(ctx, agentPID, lifeline))
+	guest := b.guest(ctx, agent.PID, lifeline)
+	guest.Guarding = func(stamp string) { agent.HostStamp = stamp }
+	leased, err := b.host.Bridge.Attach(ctx, guest)
 	if err != nil {
-		return "", err
+		return err
 	}
+	agent.Address = leased.String()
 	b.host.guardOlderSandboxes(b.Name())
-	return leased.String(), nil
+	return nil
 }
 
 func (b *Build) guest(ctx context.Context, agentPID int, lifeline *os.File) netns.Guest {
@@ -52,11 +54,10 @@ func (b *Build) changeNetwork(ctx context.Context) error {
 	}
 	agent, live := b.liveAgent()
 	if !live {
-		return b.unlessEnded(fmt.Errorf("cannot find the agent of sandbox %q; stop it, and try again", b.Name()))
+		return b.unlessEnded(b.errNoAgent())
 	}
-	address, err := netip.ParseAddr(agent.Address)
-	if err == nil && wanted {
-		return b.unlessEnded(b.host.Bridge.Guard(b.guest(ctx, agent.PID, nil), address))
+	if agent.Address != "" && wanted {
+		return b.rewriteGuard()
 	}
 	lifeline, err := b.reopenLifeline(agent.PID)
 	if err != nil {
@@ -68,6 +69,10 @@ func (b *Build) changeNetwork(ctx context.Context) error {
 		err = b.reconnect(ctx, agent, lifeline)
 	}
 	return b.unlessEnded(err)
+}
+
+func (b *Build) errNoAgent() error {
+	return fmt.Errorf("cannot find the agent of sandbox %q; stop it, and try again", b.Name())
 }
 
 // unlessEnded drops the error of a change to a sandbox that has stopped meanwhile. Its next start reads the record.
@@ -96,14 +101,13 @@ func (b *Build) disconnect(ctx context.Context, agent AgentInfo, lifeline *os.Fi
 }
 
 // reconnect writes down that it takes a network before it does, as a start does.
-func (b *Build) reconnect(ctx context.Context, agent AgentInfo, lifeline *os.File) (err error) {
+func (b *Build) reconnect(ctx context.Context, agent AgentInfo, lifeline *os.File) error {
 	taken := b.Resources()
 	taken.Bridge = true
 	if err := b.replace(resourcesFile, taken); err != nil {
 		return err
 	}
-	agent.Address, err = b.connect(ctx, agent.PID, lifeline)
-	if err != nil {
+	if err := b.connect(ctx, &agent, lifeline); err != nil {
 		return err
 	}
 	if err := b.replace(agentFile, agent); err != nil {
@@ -151,6 +155,7 @@ func (b *Build) BlockedConnections() (int64, error) {
 		return 0, nil
 	}
 	count, err := netns.Blocked(agent.PID)
+	count += uint64(max(b.relayRefusals(), 0))
 	if agent.Address == "" { // `none` works on a host that has no nftables
 		return int64(count), nil
 	}

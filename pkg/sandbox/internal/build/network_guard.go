@@ -57,12 +57,25 @@ func (h *Host) guardRecorded(e records.Entry) error {
 	} else if err != nil {
 		return err
 	}
-	b := h.Build(rec)
+	return h.Build(rec).rewriteGuard()
+}
+
+// rewriteGuard forgets the stamp first, so that one on record is always that of the guard. The name's lock is held.
+func (b *Build) rewriteGuard() error {
 	guest, address, connected := b.connectedGuest()
 	if !connected {
 		return nil
 	}
-	return b.unlessEnded(h.Bridge.Guard(guest, address))
+	agent := b.Agent()
+	agent.HostStamp = ""
+	if err := b.replace(agentFile, agent); err != nil {
+		return err
+	}
+	guest.Guarding = func(stamp string) { agent.HostStamp = stamp }
+	if err := b.host.Bridge.Guard(guest, address); err != nil {
+		return b.unlessEnded(err)
+	}
+	return b.replace(agentFile, agent)
 }
 
 func (b *Build) connectedGuest() (guest netns.Guest, address netip.Addr, connected bool) {
@@ -74,6 +87,14 @@ func (b *Build) connectedGuest() (guest netns.Guest, address netip.Addr, connect
 
 // guardIsCurrent is also true of a sandbox that needs no guard. After an error it is false: Guard reports that.
 func (b *Build) guardIsCurrent() bool {
+	agent := b.Agent()
+	if agent.Address == "" {
+		return true
+	}
+	// No workload can change its guard, so there is nothing to read back while the host's addresses are the same.
+	if stamp, err := netns.HostStamp(); err == nil && stamp == agent.HostStamp {
+		return true
+	}
 	guest, address, connected := b.connectedGuest()
 	if !connected {
 		return true
@@ -83,8 +104,12 @@ func (b *Build) guardIsCurrent() bool {
 }
 
 // RefreshGuard is for before a command. It writes the guard of a running sandbox again if the host has gained an
-// address, or if it has none. Only then does it take the name's lock, which the caller must not hold.
+// address, or if it has none, and starts its relay again if that has died.
+// Only then does it take the name's lock, which the caller must not hold.
 func (b *Build) RefreshGuard(ctx context.Context) error {
+	if err := b.refreshRelay(ctx); err != nil {
+		return err
+	}
 	if b.guardIsCurrent() {
 		return nil
 	}

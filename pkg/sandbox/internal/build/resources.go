@@ -42,6 +42,8 @@ type AgentInfo struct {
 	PID      int                  `json:"pid"`
 	Address  string               `json:"address,omitempty"`
 	Features []agentproto.Feature `json:"features,omitempty"`
+	// HostStamp is the netns.HostStamp that its guard was written for.
+	HostStamp string `json:"hostStamp,omitempty"`
 }
 
 // Agent returns nothing if none was started.
@@ -55,6 +57,9 @@ func (f folder) Halt(ctx context.Context, why agentproto.Status) error {
 	if err := f.Mark(why); err != nil {
 		return err
 	}
+	if exists(f.path(restrictedFile)) {
+		f.flushRelay(ctx)
+	}
 	taken := f.Resources()
 	detached := make(chan error, 1)
 	if taken.Bridge {
@@ -65,10 +70,16 @@ func (f folder) Halt(ctx context.Context, why agentproto.Status) error {
 	if err := errors.Join(taken.Cgroup.Destroy(ctx), <-detached); err != nil {
 		return err
 	}
-	for _, name := range []string{agentclient.SocketFile, agentFile, resourcesFile} {
-		err := unix.Unlink(f.path(name))
+	paths := []string{f.trustPath()}
+	for _, name := range []string{
+		relayReadyFile, relaySocket, restrictedFile, agentclient.SocketFile, agentFile, resourcesFile,
+	} {
+		paths = append(paths, f.path(name))
+	}
+	for _, path := range paths {
+		err := unix.Unlink(path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.ENOTDIR) {
-			return &fs.PathError{Op: "remove", Path: f.path(name), Err: err}
+			return &fs.PathError{Op: "remove", Path: path, Err: err}
 		}
 	}
 	return nil

@@ -69,8 +69,10 @@ func (b *Build) start(ctx context.Context, held records.Lock, mode startMode) er
 	}
 
 	agent := AgentInfo{PID: pid, Features: agentproto.Features()}
-	agent.Address, err = b.connect(ctx, pid, setup.lifeline)
-	if err != nil {
+	if err := b.setUpRelay(ctx, pid, mode); err != nil {
+		return err
+	}
+	if err := b.connect(ctx, &agent, setup.lifeline); err != nil {
 		return launcher.blameAgent(err)
 	}
 	if err := b.save(agentFile, agent); err != nil {

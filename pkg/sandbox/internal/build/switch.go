@@ -34,7 +34,7 @@ func (b *Build) SwitchTo(ctx context.Context, held records.Lock, previous *Build
 			b.Name(), err)
 	}
 	if !mustWait {
-		return nil
+		return b.repairRelay(ctx) // the old build may have held its ports
 	}
 	if err := b.wake(ctx, held); err != nil {
 		return fmt.Errorf("sandbox %q is rebuilt with all its files, but did not start: %w", b.Name(), err)

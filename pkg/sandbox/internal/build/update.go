@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"reflect"
-	"slices"
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/container/agentclient"
@@ -32,6 +31,9 @@ func CheckUpdate(before, after *Build) error {
 	sameDeadlines := wanted.MaxLifetime == old.MaxLifetime && wanted.IdleTimeout == old.IdleTimeout
 	if !sameDeadlines && before.agentState() == Running && !before.AgentHas(agentproto.FeatureUpdate) {
 		return before.AgentTooOld("change its lifetimes")
+	}
+	if wanted.NeedsRelay() && before.lacksSockets() {
+		return before.AgentTooOld("take ports, an allowlist or a secret")
 	}
 	return nil
 }
@@ -149,14 +151,6 @@ func (u update) setLimits(context.Context) error {
 			"end some of its processes, or run `nativesandbox stop %[1]s` first", u.to.Name(), wanted.Memory, err)
 	}
 	return err
-}
-
-func (u update) setNetwork(ctx context.Context) error {
-	old, wanted := u.from.Record.Settings, u.to.Record.Settings
-	if old.Network == wanted.Network && slices.Equal(old.AllowPrivateNet, wanted.AllowPrivateNet) {
-		return nil
-	}
-	return u.to.changeNetwork(ctx)
 }
 
 func (u update) tellAgent(ctx context.Context) error {

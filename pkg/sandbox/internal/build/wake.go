@@ -25,7 +25,10 @@ func (b *Build) Reuse(ctx context.Context, held records.Lock) error {
 	}
 	defer call.Close()
 	agentproto.CloseAll(call.Files)
-	return b.verifyLimits()
+	if err := b.verifyLimits(); err != nil {
+		return err
+	}
+	return b.repairRelay(ctx)
 }
 
 // wake starts a stopped build again. If it fails, the build stays stopped.
