@@ -43,6 +43,9 @@ func (r Root) Write(ctx context.Context, name string, content io.Reader) error {
 	return <-written
 }
 
+// draftPrefix starts the name of a draft.
+const draftPrefix = ".write-"
+
 // draft is a file that is being written, and takes its final name once it is whole.
 type draft struct {
 	file            *os.File
@@ -103,7 +106,7 @@ func (r Root) newDraft(name string, mode int, owner *Owner) (*draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	next := &draft{dir: dir, name: ".write-" + rand.Text(), finalName: base}
+	next := &draft{dir: dir, name: draftPrefix + rand.Text(), finalName: base}
 	const flags = unix.O_WRONLY | unix.O_CREAT | unix.O_EXCL | unix.O_CLOEXEC
 	fd, err := rights.Call(unix.SYS_OPENAT, int(dir.Fd()), next.name, flags, mode)
 	if err != nil {

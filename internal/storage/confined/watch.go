@@ -10,6 +10,7 @@ import (
 	"math"
 	"os"
 	"path"
+	"strings"
 
 	"github.com/nativesandbox/nativesandbox/internal/storage/rights"
 	"golang.org/x/sys/unix"
@@ -55,6 +56,7 @@ type Watcher struct {
 	found      map[string]bool
 	foundBytes int
 	changes    []Change
+	draftMove  uint32 // the cookie of the latest rename of a draft
 }
 
 // Arm starts to watch.
@@ -77,7 +79,7 @@ func (w *Watcher) addTree(ctx context.Context, folder *os.File, name string, rep
 		return err
 	}
 	visit := func(child *os.File, name string) error {
-		if report {
+		if report && !isDraft(name) {
 			w.changes = append(w.changes, Change{Name: name, Mask: unix.IN_CREATE})
 			w.found[name] = true
 			w.foundBytes += len(name) + nameOverhead
@@ -161,6 +163,9 @@ func (w *Watcher) take(ctx context.Context, event unix.InotifyEvent, child strin
 		return nil
 	}
 	name := path.Join(folder, child)
+	if w.takeOwnWrite(event, name) {
+		return nil
+	}
 	isRepeat := reported[name] && event.Mask&unix.IN_CREATE != 0
 	delete(reported, name)
 	if !isRepeat {
@@ -174,6 +179,27 @@ func (w *Watcher) take(ctx context.Context, event unix.InotifyEvent, child strin
 		return w.addNew(ctx, name, event.Mask&unix.IN_CREATE != 0)
 	}
 	return nil
+}
+
+// takeOwnWrite shows a Write as what it stands for, and not as a draft that is renamed.
+func (w *Watcher) takeOwnWrite(event unix.InotifyEvent, name string) (taken bool) {
+	if isDraft(name) && event.Mask&unix.IN_ISDIR == 0 {
+		if event.Mask&unix.IN_MOVED_FROM != 0 {
+			w.draftMove = event.Cookie
+		}
+		return true
+	}
+	if event.Mask&unix.IN_MOVED_TO == 0 || event.Cookie != w.draftMove {
+		return false
+	}
+	w.changes = append(w.changes, Change{Name: name, Mask: unix.IN_CREATE}, Change{Name: name, Mask: unix.IN_MODIFY})
+	return true
+}
+
+func isDraft(name string) bool {
+	const randomLength = 26 // of rand.Text
+	random, hasPrefix := strings.CutPrefix(path.Base(name), draftPrefix)
+	return hasPrefix && len(random) >= randomLength
 }
 
 func (w *Watcher) removeTree(top string) {
