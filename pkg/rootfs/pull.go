@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/host/libexec"
+	"github.com/nativesandbox/nativesandbox/internal/host/userns"
 	"github.com/nativesandbox/nativesandbox/internal/storage/pullproto"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
 	"golang.org/x/sys/unix"
@@ -103,9 +104,8 @@ func (s *Store) pull(ctx context.Context, source pullproto.Source, name string) 
 			MaxBytes:   limit,
 			MaxEntries: maxImageEntries,
 		}
-		if os.Geteuid() == 0 {
-			request.UID, request.GID = s.owner.UID, s.owner.GID
-			request.IDs = idCount
+		if userns.HasManyIDs() {
+			request.Owners = new(userns.MapOf(s.owner.UID, s.owner.GID))
 		}
 		if err := s.owner.ensureDir(request.Dir); err != nil {
 			return err
@@ -115,12 +115,13 @@ func (s *Store) pull(ctx context.Context, source pullproto.Source, name string) 
 			return err
 		}
 		record := imageRecord{
-			Version:  formatVersion,
-			Digest:   found.Digest,
-			Env:      found.Env,
-			Bytes:    unpacked.Bytes,
-			PulledAt: time.Now().UTC(),
-			Startup:  &found.Startup,
+			Version:     formatVersion,
+			Digest:      found.Digest,
+			Env:         found.Env,
+			Bytes:       unpacked.Bytes,
+			PulledAt:    time.Now().UTC(),
+			Startup:     &found.Startup,
+			KeepsOwners: request.Owners != nil,
 		}
 		if err := writeJSON(filepath.Join(dir, imageFile), record); err != nil {
 			return err
@@ -186,7 +187,7 @@ func (s *Store) startHelper(ctx context.Context) (*helper, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &helper{cmd, stdin, json.NewDecoder(stdout)}, cmd.Start()
+	return &helper{cmd, stdin, json.NewDecoder(stdout)}, userns.StartAsCaller(cmd)
 }
 
 func (h *helper) ask(request any) (reply pullproto.Reply, err error) {

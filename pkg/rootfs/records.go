@@ -12,6 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/nativesandbox/nativesandbox/internal/host/atomicfile"
+	"github.com/nativesandbox/nativesandbox/internal/host/userns"
 	"github.com/nativesandbox/nativesandbox/internal/storage/pullproto"
 )
 
@@ -32,6 +33,8 @@ type imageRecord struct {
 	PulledAt time.Time `json:"pulledAt"`
 	// Startup is nil if the release that pulled the image did not store it. The next pull adds it.
 	Startup *pullproto.Startup `json:"startup,omitempty"`
+	// KeepsOwners counts only without root, where an image that was pulled with one id has all its files as root's.
+	KeepsOwners bool `json:"keepsOwners,omitempty"`
 }
 
 func (r imageRecord) image(ref string) Image {
@@ -41,6 +44,9 @@ func (r imageRecord) image(ref string) Image {
 		image.WorkingDir = r.Startup.WorkingDir
 		image.Entrypoint = r.Startup.Entrypoint
 		image.Cmd = r.Startup.Cmd
+	}
+	if !r.KeepsOwners && os.Geteuid() != 0 && userns.HasManyIDs() {
+		image.User = "" // it could not use its own files
 	}
 	return image
 }

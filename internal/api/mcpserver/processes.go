@@ -18,6 +18,8 @@ type startInput struct {
 
 	Cwd string `json:"cwd,omitempty" jsonschema:"the folder in the sandbox to run in; by default /workspace"`
 
+	User string `json:"user,omitempty" jsonschema:"USER[:GROUP] to run as; by default the image's user, or root"`
+
 	Env map[string]string `json:"env,omitempty" jsonschema:"variables for this process only"`
 }
 
@@ -88,6 +90,7 @@ func (s *session) addProcessTools(online bool) {
 
 func (s *session) startProcess(ctx context.Context, in startInput) (startOutput, error) {
 	command := s.shellCommand(ctx, in.Command, in.Cwd, in.Env)
+	command.User = in.User
 	process, err := s.service.StartDetached(ctx, s.agent, s.target, command)
 	if err != nil {
 		return startOutput{}, forAgent(err)

@@ -17,6 +17,8 @@ type commandInput struct {
 
 	Cwd string `json:"cwd,omitempty" jsonschema:"the folder in the sandbox to run in; by default /workspace"`
 
+	User string `json:"user,omitempty" jsonschema:"USER[:GROUP] to run as; by default the image's user, or root"`
+
 	Env   map[string]string `json:"env,omitempty" jsonschema:"variables for this command only"`
 	Stdin string            `json:"stdin,omitempty" jsonschema:"text for its standard input"`
 
@@ -80,6 +82,7 @@ func (s *session) runCommand(ctx context.Context, in commandInput) (runOutput, e
 	stdout := &excerpt{limit: s.MaxOutput}
 	stderr := &excerpt{limit: s.MaxOutput}
 	command := s.shellCommand(ctx, in.Command, in.Cwd, in.Env)
+	command.User = in.User
 	command.Timeout = api.Milliseconds(in.TimeoutMs).Duration()
 	command.Stdin = strings.NewReader(in.Stdin)
 	command.Stdout = stdout

@@ -49,11 +49,13 @@ func (r Range) Inside(host int) (id int, ok bool) {
 }
 
 // Apply gives the ids to the new user namespace of a child.
-func (m Map) Apply(pid int) error {
+func (m Map) Apply(pid int) error { return m.apply(pid, Range.asInSandbox) }
+
+func (m Map) apply(pid int, lines func(Range) string) error {
 	if m.Users.Rest != 0 && os.Geteuid() != 0 {
 		groups := make(chan error)
-		go func() { groups <- m.Groups.applyWith("newgidmap", pid) }()
-		return errors.Join(m.Users.applyWith("newuidmap", pid), <-groups)
+		go func() { groups <- applyWith("newgidmap", pid, lines(m.Groups)) }()
+		return errors.Join(applyWith("newuidmap", pid, lines(m.Users)), <-groups)
 	}
 	process := fmt.Sprintf("/proc/%d/", pid)
 	if os.Geteuid() != 0 { // the kernel's condition for a user's own gid_map
@@ -62,20 +64,24 @@ func (m Map) Apply(pid int) error {
 		}
 	}
 	return errors.Join(
-		os.WriteFile(process+"uid_map", []byte(m.Users.lines()), 0),
-		os.WriteFile(process+"gid_map", []byte(m.Groups.lines()), 0),
+		os.WriteFile(process+"uid_map", []byte(lines(m.Users)), 0),
+		os.WriteFile(process+"gid_map", []byte(lines(m.Groups)), 0),
 	)
 }
 
-func (r Range) lines() string {
+func (r Range) asInSandbox() string {
 	if r.Rest == 0 {
 		return fmt.Sprintln(0, r.Root, 1)
 	}
 	return fmt.Sprintln(0, r.Root, 1) + fmt.Sprintln(1, r.Rest, Count-1)
 }
 
-func (r Range) applyWith(program string, pid int) error {
-	args := append([]string{strconv.Itoa(pid)}, strings.Fields(r.lines())...)
+func (r Range) asOnHost() string {
+	return fmt.Sprintln(r.Root, r.Root, 1) + fmt.Sprintln(r.Rest, r.Rest, Count-1)
+}
+
+func applyWith(program string, pid int, lines string) error {
+	args := append([]string{strconv.Itoa(pid)}, strings.Fields(lines)...)
 	if said, err := exec.Command(program, args...).CombinedOutput(); err != nil {
 		return fmt.Errorf("%s failed (%w) saying %q; check your lines in /etc/subuid and /etc/subgid",
 			program, err, strings.TrimSpace(string(said)))
@@ -85,7 +91,18 @@ func (r Range) applyWith(program string, pid int) error {
 
 // Start starts a helper with the rights to every file of the caller's sandboxes. Without root, that takes a
 // user namespace of its own, whose ids come after the start. So the helper must wait to be told what to do.
-func Start(cmd *exec.Cmd) error {
+func Start(cmd *exec.Cmd) error { return start(cmd, Range.asInSandbox) }
+
+// StartAsCaller is Start for a helper that keeps the host's numbers, so that it and what it runs
+// still know whose they are. If the sandboxes have one id, that takes no namespace.
+func StartAsCaller(cmd *exec.Cmd) error {
+	if !HasManyIDs() {
+		return cmd.Start()
+	}
+	return start(cmd, Range.asOnHost)
+}
+
+func start(cmd *exec.Cmd, lines func(Range) string) error {
 	if os.Geteuid() == 0 {
 		return cmd.Start()
 	}
@@ -93,14 +110,14 @@ func Start(cmd *exec.Cmd) error {
 		cmd.SysProcAttr = &syscall.SysProcAttr{}
 	}
 	cmd.SysProcAttr.Cloneflags |= syscall.CLONE_NEWUSER
-	// It is not root yet as it executes, and would lose its capabilities there.
+	// It is not root as it executes, and would lose its capabilities there.
 	for capability := range uintptr(unix.CAP_CHECKPOINT_RESTORE + 1) {
 		cmd.SysProcAttr.AmbientCaps = append(cmd.SysProcAttr.AmbientCaps, capability)
 	}
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	err := MapOf(os.Geteuid(), os.Getegid()).Apply(cmd.Process.Pid)
+	err := MapOf(os.Geteuid(), os.Getegid()).apply(cmd.Process.Pid, lines)
 	if err != nil {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()

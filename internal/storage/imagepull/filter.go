@@ -11,14 +11,12 @@ import (
 	"strings"
 
 	"github.com/moby/go-archive"
+	"github.com/nativesandbox/nativesandbox/internal/host/userns"
 	"github.com/nativesandbox/nativesandbox/internal/storage/pullproto"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
 )
 
-const (
-	maxPathBytes = 4096
-	nobody       = 65534
-)
+const maxPathBytes = 4096
 
 // filter stands between an image's layers and the code that writes them. It
 // keeps the limits, and drops what only the host's root could use: devices,
@@ -99,14 +97,18 @@ func (f *filter) clean(in *tar.Header) *tar.Header {
 	delete(f.devices, maphash.String(f.seed, name))
 	out := &tar.Header{
 		Typeflag: in.Typeflag, Name: name, Linkname: in.Linkname,
-		Mode: in.Mode & 0o7777, Uid: f.id(in.Uid), Gid: f.id(in.Gid), ModTime: in.ModTime, Format: tar.FormatPAX,
+		Mode: in.Mode & 0o7777, ModTime: in.ModTime, Format: tar.FormatPAX,
+	}
+	if owners := f.request.Owners; owners != nil {
+		out.Uid = shifted(in.Uid, owners.Users)
+		out.Gid = shifted(in.Gid, owners.Groups)
 	}
 	switch in.Typeflag {
 	case tar.TypeReg, tar.TypeGNUSparse, tar.TypeCont:
 		out.Typeflag = tar.TypeReg
 		out.Size = in.Size
 	case tar.TypeDir:
-		out.Mode |= 0o700 // a sandbox's root has no capability to override its own folders' modes
+		out.Mode |= 0o700 // a sandbox's root may have no capability to override its own folders' modes
 	case tar.TypeSymlink, tar.TypeLink, tar.TypeFifo:
 	default:
 		return nil
@@ -127,11 +129,15 @@ func (f *filter) isDevice(header *tar.Header) bool {
 	return header.Typeflag == tar.TypeChar || header.Typeflag == tar.TypeBlock
 }
 
-func (f *filter) id(id int) int {
-	if id < 0 || id >= f.request.IDs {
-		return nobody
+// shifted returns the host's id for one of an image. It leaves 0 for extract to map.
+func shifted(id int, ids userns.Range) int {
+	if id < 0 || id >= userns.Count {
+		id = userns.Overflow
 	}
-	return id
+	if id == 0 {
+		return 0
+	}
+	return ids.Rest + id - 1
 }
 
 func (f *filter) count(header *tar.Header) error {

@@ -10,6 +10,7 @@ import (
 	"github.com/moby/go-archive"
 	"github.com/moby/go-archive/compression"
 	"github.com/moby/sys/user"
+	"github.com/nativesandbox/nativesandbox/internal/host/userns"
 	"github.com/nativesandbox/nativesandbox/internal/storage/pullproto"
 )
 
@@ -136,15 +137,19 @@ func verifyFile(file *os.File, layer layer) error {
 	return blob.check("archive")
 }
 
+// rootOnly has the library map root, which also owns the folders that a layer only implies. The filter maps the rest,
+// because the library would take an image's id that equals the host's id of root, such as 1000, for root.
+func rootOnly(ids userns.Range) []user.IDMap {
+	rest := int64(ids.Rest)
+	return []user.IDMap{{ParentID: int64(ids.Root), Count: 1}, {ID: rest, ParentID: rest, Count: userns.Count - 1}}
+}
+
 // extract reads all of layer, and applies what the filter lets through.
 func extract(layer io.Reader, filter *filter) error {
 	request := filter.request
-	options := &archive.TarOptions{NoLchown: request.IDs == 0}
-	if request.IDs > 0 {
-		options.IDMap = user.IdentityMapping{
-			UIDMaps: []user.IDMap{{ParentID: int64(request.UID), Count: int64(request.IDs)}},
-			GIDMaps: []user.IDMap{{ParentID: int64(request.GID), Count: int64(request.IDs)}},
-		}
+	options := &archive.TarOptions{NoLchown: request.Owners == nil}
+	if owners := request.Owners; owners != nil {
+		options.IDMap = user.IdentityMapping{UIDMaps: rootOnly(owners.Users), GIDMaps: rootOnly(owners.Groups)}
 	}
 	reader, writer := io.Pipe()
 	filtered := make(chan error, 1)

@@ -4,6 +4,8 @@
 // The helper exits when its stdin closes, and draws progress on its stderr.
 package pullproto
 
+import "github.com/nativesandbox/nativesandbox/internal/host/userns"
+
 // Command is the hidden command that makes nativesandbox-full the helper.
 const Command = "pull-helper"
 
@@ -36,12 +38,10 @@ type Find struct {
 type Unpack struct {
 	Dir     string `json:"dir"`     // an empty folder to fill
 	Scratch string `json:"scratch"` // an empty folder for downloads
-	// UID and GID are added to the image's ids. With IDs 0, the caller owns every file.
-	UID        int   `json:"uid"`
-	GID        int   `json:"gid"`
-	IDs        int   `json:"ids"`
-	MaxBytes   int64 `json:"maxBytes"`
-	MaxEntries int64 `json:"maxEntries"`
+	// Owners are the host's ids for the image's. With none, the caller owns every file.
+	Owners     *userns.Map `json:"owners"`
+	MaxBytes   int64       `json:"maxBytes"`
+	MaxEntries int64       `json:"maxEntries"`
 }
 
 // SizeVariable sets Unpack.MaxBytes.
