@@ -122,7 +122,9 @@ func TestAClosedSandboxStaysClosedUnlessItIsOpened(t *testing.T) {
 		h.expectSilence("job", n.port, "other.test", outsideAddress)
 	}
 	const script = `await fetch("http://other.test/").catch((error) => console.log(error.message))`
-	if said := h.ok("js", "--sandbox", "job", "-e", script); !strings.Contains(said, "--allow-host") {
+	file := filepath.Join(t.TempDir(), "script.js")
+	succeed(t, os.WriteFile(file, []byte(script), 0o644))
+	if said := h.ok("js", "--sandbox", "job", file); !strings.Contains(said, "--allow-host") {
 		t.Errorf("a script in the sandbox got %q", said)
 	}
 	expect(t, "opening it", h.create("job", "--allow-host", "*").Action, "rebuilt")

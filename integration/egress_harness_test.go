@@ -106,13 +106,14 @@ func (n *internet) serveWeb(handler http.Handler) string {
 		return &issued, err
 	}}
 	server := &http.Server{Handler: handler, TLSConfig: config, ErrorLog: log.New(io.Discard, "", 0)}
-	n.t.Cleanup(func() { server.Close() })
+	plainServer := &http.Server{Handler: handler}
+	n.t.Cleanup(func() { _, _ = server.Close(), plainServer.Close() })
 	n.fromOutside(func() {
 		plain, err := net.Listen("tcp4", ":80")
 		succeed(n.t, err)
 		secure, err := net.Listen("tcp4", ":443")
 		succeed(n.t, err)
-		go func() { _ = server.Serve(plain) }()
+		go func() { _ = plainServer.Serve(plain) }()
 		go func() { _ = server.ServeTLS(secure, "", "") }()
 	})
 	return roots

@@ -60,7 +60,7 @@ func (r *relay) setEgress(wanted relayproto.Egress, sockets []*os.File) error {
 		return err
 	}
 	if before := r.rules.Swap(now); before != nil {
-		before.guard.CloseIdleConnections()
+		go before.guard.CloseIdleConnections() // closing one takes the mutex
 	}
 	for _, name := range now.exactNames() {
 		r.standIns.of(name, now.policy) // commands may still hold those of a relay that has died
