@@ -151,8 +151,35 @@ func TestTLSVerifiesItsPeer(t *testing.T) {
 		const unverified = tls.connect({ ...at, rejectUnauthorized: false });
 		await once(unverified, "secureConnect");
 		console.log(unverified.authorized, unverified.destroy().destroyed);
-		try { tls.connect({ ...at, checkServerIdentity() {} }) } catch (error) { console.log(error.code) }`,
+		try { tls.connect({ ...at, pskCallback() {} }) } catch (error) { console.log(error.code) }`,
 		"sent early true echo TLSv1.3\nERR_TLS_CERTIFICATE ERR_TLS_CERTIFICATE\nfalse true\nERR_NOT_IMPLEMENTED")
+}
+
+func TestAProgramMayCheckItsPeersNameItself(t *testing.T) {
+	identity, trust := testIdentity()
+	var leaked atomic.Bool
+	expectOfNode(t, loopbackOnly(), trust+serveTCP(t, func(conn net.Conn) {
+		secured := tls.Server(conn, identity)
+		got, _ := io.ReadAll(secured)
+		leaked.CompareAndSwap(false, string(got) == "secret")
+		_, _ = secured.Write(got)
+		secured.Close()
+	})+`
+		const other = { ...at, servername: "other.test", secureContext: tls.createSecureContext({ ca }) };
+		console.log(await failureOf(tls.connect({ ...other, checkServerIdentity: (...given) =>
+			tls.checkServerIdentity(...given) }).end("secret")));
+		console.log(await failureOf(tls.connect({ ...at, checkServerIdentity() {} })));
+		const socket = tls.connect({ ...other, checkServerIdentity(name, peer) {
+			const passes = (host) => tls.checkServerIdentity(host, peer) === undefined;
+			console.log(name, ["127.0.0.1", "EXAMPLE.com.", "127.0.0.2", "a.b.example.com"].map(passes).join());
+		} }).end("sent early");
+		console.log(await text(socket), socket.authorized);
+		const { subject, raw, fingerprint256 } = socket.getPeerCertificate();
+		console.log(subject.O, raw[0], fingerprint256.length);`,
+		"ERR_TLS_CERT_ALTNAME_INVALID\nERR_TLS_CERTIFICATE\nother.test true,true,false,false\nsent early true\nAcme Co 48 95")
+	if leaked.Load() {
+		t.Error("data went to a peer that the program refused")
+	}
 }
 
 func TestASocketCanBeSecuredPartWay(t *testing.T) {

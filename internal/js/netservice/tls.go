@@ -24,6 +24,7 @@ const (
 type tlsRequest struct {
 	ServerName string   `json:"serverName"`
 	Verify     bool     `json:"verify"`
+	AnyName    bool     `json:"anyName"` // the worker checks the peer's name itself
 	Protocols  []string `json:"protocols"`
 	CA         string   `json:"ca"`
 	Cert       string   `json:"cert"`
@@ -31,10 +32,11 @@ type tlsRequest struct {
 }
 
 type tlsSession struct {
-	Version     string `json:"version"`
-	Cipher      string `json:"cipher"`
-	Protocol    string `json:"protocol"`
-	VerifyError string `json:"verifyError"` // why the peer would have been refused, if it was not to be verified
+	Version     string          `json:"version"`
+	Cipher      string          `json:"cipher"`
+	Protocol    string          `json:"protocol"`
+	VerifyError string          `json:"verifyError"` // why the peer would have been refused, if it was not to be verified
+	Peer        peerCertificate `json:"peer"`
 }
 
 func hasOversizedBlock(text string) bool {
@@ -49,7 +51,7 @@ func hasOversizedBlock(text string) bool {
 // config takes only the roots from the operator's: its client certificates are not the function's to present.
 func (r tlsRequest) config(operator *tls.Config) (*tls.Config, error) {
 	config := &tls.Config{
-		ServerName: r.ServerName, NextProtos: r.Protocols, InsecureSkipVerify: !r.Verify,
+		ServerName: r.ServerName, NextProtos: r.Protocols, InsecureSkipVerify: !r.Verify || r.AnyName,
 		RootCAs: cmp.Or(operator, &tls.Config{}).RootCAs,
 	}
 	if slices.ContainsFunc([]string{r.CA, r.Cert, r.Key}, hasOversizedBlock) {
@@ -68,7 +70,25 @@ func (r tlsRequest) config(operator *tls.Config) (*tls.Config, error) {
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
+	if r.Verify && r.AnyName {
+		config.VerifyConnection = func(state tls.ConnectionState) error { return r.verify(state, config.RootCAs) }
+	}
 	return config, nil
+}
+
+// verify checks the peer as crypto/tls would have.
+func (r tlsRequest) verify(state tls.ConnectionState, roots *x509.CertPool) error {
+	options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool()}
+	if !r.AnyName {
+		options.DNSName = r.ServerName
+	}
+	for _, certificate := range state.PeerCertificates[1:] {
+		options.Intermediates.AddCert(certificate)
+	}
+	if _, err := state.PeerCertificates[0].Verify(options); err != nil {
+		return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: err}
+	}
+	return nil
 }
 
 func (r tlsRequest) handshake(
@@ -91,13 +111,10 @@ func (r tlsRequest) handshake(
 		Version:  strings.Replace(tls.VersionName(state.Version), " ", "v", 1),
 		Cipher:   tls.CipherSuiteName(state.CipherSuite),
 		Protocol: state.NegotiatedProtocol,
+		Peer:     describePeer(state.PeerCertificates[0]),
 	}
 	if !r.Verify {
-		options := x509.VerifyOptions{DNSName: r.ServerName, Roots: config.RootCAs, Intermediates: x509.NewCertPool()}
-		for _, certificate := range state.PeerCertificates[1:] {
-			options.Intermediates.AddCert(certificate)
-		}
-		if _, err := state.PeerCertificates[0].Verify(options); err != nil {
+		if err := r.verify(state, config.RootCAs); err != nil {
 			session.VerifyError = err.Error()
 		}
 	}

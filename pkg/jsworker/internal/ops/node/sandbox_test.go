@@ -180,18 +180,19 @@ func TestEachModuleLoadsAndIsFrozen(t *testing.T) {
 func TestWhatIsUnsupportedSaysSo(t *testing.T) {
 	expect(t, jshost.Config{}, `
 		import { execSync } from "node:child_process";
-		import { createSign } from "node:crypto";
+		import { checkPrime } from "node:crypto";
 		import { createServer } from "node:http";
 		import { Script } from "node:vm";
 		import { Worker } from "node:worker_threads";
-		for (const run of [() => execSync("true"), () => createSign("sha256"), () => createServer().listen(80),
+		for (const run of [() => execSync("true"), () => checkPrime(7n), () => createServer().listen(80),
 			() => new Script("1"), () => new Worker("x")]) {
 			try { run(); } catch (error) { console.log(error.code, error.message); }
 		}`, `
 ERR_NOT_IMPLEMENTED child_process.execSync is not implemented in this runtime profile; `+
 		`a function cannot start processes or threads
-ERR_NOT_IMPLEMENTED crypto.createSign is not implemented in this runtime profile; use crypto.subtle
-ERR_NOT_IMPLEMENTED Server.listen is not implemented in this runtime profile; export a fetch handler instead
+ERR_NOT_IMPLEMENTED crypto.checkPrime is not implemented in this runtime profile
+ERR_NOT_IMPLEMENTED Server.listen in a script is not implemented in this runtime profile; `+
+		"run this module with `nativesandbox serve`"+`
 ERR_NOT_IMPLEMENTED vm.Script is not implemented in this runtime profile; no code can be made from text
 ERR_NOT_IMPLEMENTED worker_threads.Worker is not implemented in this runtime profile; `+
 		`a function cannot start processes or threads`)

@@ -14,6 +14,8 @@ const PIECE = 64 << 10;
 export interface TlsRequest {
   serverName: string;
   verify: boolean;
+  /** The host leaves the check of the peer's name to us. */
+  anyName: boolean;
   protocols: string[];
   ca: string;
   cert: string;
@@ -24,7 +26,7 @@ export interface TlsRequest {
 export interface Established {
   address: string;
   port: number;
-  tls?: { version: string; cipher: string; protocol: string; verifyError: string };
+  tls?: { version: string; cipher: string; protocol: string; verifyError: string; peer: Record<string, unknown> };
 }
 
 export interface Owner {

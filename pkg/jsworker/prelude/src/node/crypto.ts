@@ -1,11 +1,16 @@
-// node:crypto: randomness, hashes and key derivation. Ciphers and signatures are WebCrypto's.
+// node:crypto: randomness and key derivation, and the list of all that it has.
 import { load } from "../core/native";
 import { op } from "../core/ops";
 import { viewBytes } from "../web/webidl";
 import { adopt, Buffer, bytesOf } from "./buffer";
-import { checkInteger, coded, notImplemented, unsupported } from "./errors";
-import { getHashes, Hash, hash, hashName, Hmac, keyBytes, KeyObject } from "./hash";
+import { diffieHellman, ECDH } from "./crypto/agree";
+import { CURVES, keyBytes, KeyObject, keyObjectOf } from "./crypto/key-object";
+import { createPrivateKey, createPublicKey, generateKeyPair, generateKeyPairSync } from "./crypto/keys";
+import { constants, privateDecrypt, publicEncrypt, Sign, sign, Verify, verify } from "./crypto/sign";
+import { checkInteger, coded, invalidValue, notImplemented, unsupported } from "./errors";
+import { getHashes, Hash, hash, hashName, Hmac } from "./hash";
 import { withCallback } from "./later";
+import type * as cipherUnit from "./crypto/cipher";
 import type * as cryptoUnit from "../web/crypto";
 
 type Bytes = Uint8Array<ArrayBuffer>;
@@ -30,6 +35,9 @@ const scrypt =
 const equal = op<(a: Uint8Array, b: Uint8Array) => boolean>("hash.equal");
 
 const webCrypto = () => load<typeof cryptoUnit>("web/crypto").crypto;
+
+// A cipher is a stream, and node:stream is slow to load.
+const ciphers = () => load<typeof cipherUnit>("node/crypto/cipher");
 
 function randomFillSync<T>(target: T, offset: unknown = 0, size?: unknown): T {
   const unit = (target as { BYTES_PER_ELEMENT?: number } | undefined)?.BYTES_PER_ELEMENT ?? 1;
@@ -105,17 +113,35 @@ function timingSafeEqual(a: unknown, b: unknown): boolean {
   return equal(left, right);
 }
 
-const IN_WEBCRYPTO = `Certificate Cipheriv Decipheriv DiffieHellman ECDH Sign Verify X509Certificate
-  checkPrime checkPrimeSync createCipheriv createDecipheriv createDiffieHellman createECDH createPrivateKey
-  createPublicKey createSign createVerify diffieHellman generateKey generateKeyPair generateKeyPairSync
-  generateKeySync generatePrime generatePrimeSync getCipherInfo getDiffieHellman privateDecrypt privateEncrypt
-  publicDecrypt publicEncrypt sign verify`;
+function generateKeySync(type: unknown, options?: { length?: unknown }): KeyObject {
+  if (type !== "hmac" && type !== "aes") throw invalidValue("type", "must be 'hmac' or 'aes'", type);
+  const bits = checkInteger(options?.length, "options.length", 8, MAX_SIZE);
+  if (type === "aes" && ![128, 192, 256].includes(bits)) {
+    throw invalidValue("options.length", "must be one of 128, 192, 256", bits);
+  }
+  return keyObjectOf(randomBytes(bits >> 3));
+}
+
+/** Gives a function that has no optional arguments its form with a callback too. */
+function alsoWithCallback(run: (...args: unknown[]) => unknown): (...args: unknown[]) => unknown {
+  const later = withCallback(run);
+  return (...args) => (typeof args.at(-1) === "function" ? later(...args) : run(...args));
+}
+
+const cipherMaker =
+  (encrypt: boolean) =>
+  (name: unknown, key: unknown, iv: unknown, options?: object): object =>
+    new (ciphers().Cipher)(encrypt, name, key, iv, options);
+
+const MISSING = `Certificate Cipheriv Decipheriv DiffieHellman X509Certificate checkPrime checkPrimeSync
+  createDiffieHellman generatePrime generatePrimeSync getCipherInfo getDiffieHellman privateEncrypt publicDecrypt`;
 
 export default {
   randomBytes: eitherWay(randomBytes),
   randomInt: eitherWay(randomInt),
   randomFill: withCallback(randomFillSync),
   randomFillSync,
+  pseudoRandomBytes: eitherWay(randomBytes),
   randomUUID: (): string => randomUUID(),
   getRandomValues: (array: unknown): unknown => webCrypto().getRandomValues(array as never),
   Hash,
@@ -125,7 +151,26 @@ export default {
   createHash: (algorithm: unknown): Hash => new Hash(algorithm),
   createHmac: (algorithm: unknown, key: unknown, options?: { encoding?: string }): Hmac =>
     new Hmac(algorithm, key, options),
-  createSecretKey: (key: unknown, encoding?: unknown): KeyObject => new KeyObject(bytesOf(key, encoding, "key")),
+  createSecretKey: (key: unknown, encoding?: unknown): KeyObject => keyObjectOf(bytesOf(key, encoding, "key")),
+  createPrivateKey,
+  createPublicKey,
+  generateKey: withCallback(generateKeySync),
+  generateKeySync,
+  generateKeyPair,
+  generateKeyPairSync,
+  Sign,
+  Verify,
+  createSign: (algorithm: unknown): Sign => new Sign(algorithm),
+  createVerify: (algorithm: unknown): Verify => new Verify(algorithm),
+  sign: alsoWithCallback(sign),
+  verify: alsoWithCallback(verify),
+  publicEncrypt,
+  privateDecrypt,
+  ECDH,
+  createECDH: (curve: unknown): ECDH => new ECDH(curve),
+  diffieHellman: alsoWithCallback((keys) => diffieHellman(keys as Record<string, unknown>)),
+  createCipheriv: cipherMaker(true),
+  createDecipheriv: cipherMaker(false),
   timingSafeEqual,
   pbkdf2: withCallback(pbkdf2Sync),
   pbkdf2Sync,
@@ -134,15 +179,15 @@ export default {
   scrypt: withCallback(scryptSync),
   scryptSync,
   getHashes: (): string[] => getHashes(),
-  getCiphers: (): string[] => [],
-  getCurves: (): string[] => [],
+  getCiphers: (): string[] => ciphers().getCiphers(),
+  getCurves: (): string[] => [...CURVES.values()],
   getFips: (): number => 0,
-  constants: {},
+  constants,
   get webcrypto() {
     return webCrypto();
   },
   get subtle() {
     return webCrypto().subtle;
   },
-  ...unsupported("crypto", IN_WEBCRYPTO, "use crypto.subtle"),
+  ...unsupported("crypto", MISSING),
 };

@@ -1,7 +1,8 @@
-// The hashes, MACs and secret keys of node:crypto.
+// The hashes and MACs of node:crypto.
 import { op } from "../core/ops";
 import { concatBytes } from "../web/webidl";
-import { Buffer, bytesOf, encoded } from "./buffer";
+import { type Buffer, bytesOf, encoded } from "./buffer";
+import { keyBytes } from "./crypto/key-object";
 import { coded, invalidType } from "./errors";
 import { EventEmitter } from "./events";
 import { nextTick } from "./later";
@@ -28,31 +29,6 @@ export function hashName(algorithm: unknown): string {
   if (known.includes(name)) return name;
   throw coded("ERR_CRYPTO_INVALID_DIGEST", `Digest method not supported: ${algorithm}. Use one of ${known.join(", ")}`);
 }
-
-export class KeyObject {
-  readonly type = "secret";
-  readonly #bytes: Uint8Array;
-
-  constructor(bytes: Uint8Array) {
-    this.#bytes = new Uint8Array(bytes);
-  }
-
-  get [Symbol.toStringTag](): string {
-    return "KeyObject";
-  }
-
-  get symmetricKeySize(): number {
-    return this.#bytes.length;
-  }
-
-  export(options?: { format?: string }): object {
-    const copy = Buffer.from(this.#bytes);
-    return options?.format === "jwk" ? { kty: "oct", k: copy.toString("base64url") } : copy;
-  }
-}
-
-export const keyBytes = (key: unknown, encoding?: unknown): Uint8Array =>
-  bytesOf(key instanceof KeyObject ? key.export() : key, encoding, "key");
 
 /** Can also be written or piped to, and then gives its digest, without the cost of loading node:stream. */
 abstract class Digester extends EventEmitter {

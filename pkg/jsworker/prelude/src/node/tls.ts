@@ -2,10 +2,16 @@
 import { decodeUtf8 } from "../web/encoding";
 import { bytesOf } from "./buffer";
 import type { Established, TlsRequest } from "./connection";
+import { checkServerIdentity, type PeerCertificate, toPeerCertificate } from "./tls-identity";
+import type { Done } from "./stream";
 import { invalidType, notImplemented, unsupported } from "./errors";
 import { connectArguments, type ConnectOptions, handOver, Server, Socket } from "./net";
 
+type IdentityCheck = (name: string, peer: PeerCertificate) => unknown;
+
 interface TlsOptions extends ConnectOptions {
+  checkServerIdentity?: IdentityCheck;
+  secureContext?: unknown;
   socket?: unknown;
   servername?: string;
   rejectUnauthorized?: boolean;
@@ -16,7 +22,22 @@ interface TlsOptions extends ConnectOptions {
 }
 
 /** Options that would weaken or change the check of a peer if they were passed over. */
-const REFUSED = ["checkServerIdentity", "crl", "passphrase", "pfx", "pskCallback", "secureContext"];
+const REFUSED = ["crl", "passphrase", "pfx", "pskCallback"];
+
+function checkSupported(options: TlsOptions): TlsOptions {
+  const refused = REFUSED.find((name) => (options as Record<string, unknown>)[name]);
+  if (refused) throw notImplemented(`the ${refused} option of tls.connect`);
+  return options;
+}
+
+class SecureContext {
+  readonly context: Pick<TlsOptions, "ca" | "cert" | "key">;
+
+  constructor(options: TlsOptions = {}) {
+    const { ca, cert, key } = checkSupported(options);
+    this.context = { ca, cert, key };
+  }
+}
 
 const pem = (given: unknown): string =>
   [given ?? []]
@@ -31,10 +52,14 @@ class TLSSocket extends Socket {
   alpnProtocol: string | false = false;
   servername: string | undefined;
   #session: Established["tls"];
+  readonly #options: TlsOptions;
+  /** A write or an end that waits until the program has checked the peer. */
+  #waiting: (() => void) | undefined;
 
-  constructor(options?: object) {
+  constructor(options?: TlsOptions) {
     if (options instanceof Socket) throw notImplemented("new tls.TLSSocket(socket)", "use tls.connect({ socket })");
-    super(options);
+    super(options as object);
+    this.#options = { ...options };
   }
 
   override connect(): never {
@@ -44,13 +69,35 @@ class TLSSocket extends Socket {
   override _established(details: Established): void {
     if (!details.tls) return super._established(details);
     const { protocol, verifyError } = (this.#session = details.tls);
-    Object.assign(this, {
-      authorized: !verifyError,
-      authorizationError: verifyError || null,
-      alpnProtocol: protocol || false,
-    });
+    const refusal = verifyError ? undefined : this.#checkIdentity();
+    if (refusal && this.#options.rejectUnauthorized !== false) return void this.destroy(refusal);
+    const authorizationError = verifyError || (refusal ? String(refusal.code ?? refusal.message) : null);
+    Object.assign(this, { authorized: !authorizationError, authorizationError, alpnProtocol: protocol || false });
+    this.#waiting?.();
+    this.#waiting = undefined;
     this.emit("secureConnect");
     this.emit("secure");
+  }
+
+  override _write(chunk: Uint8Array, encoding: string, done: Done): void {
+    this.#whenChecked(() => super._write(chunk, encoding, done));
+  }
+
+  override _final(done: Done): void {
+    this.#whenChecked(() => super._final(done));
+  }
+
+  #whenChecked(action: () => void): void {
+    if (this.#session || !this.#options.checkServerIdentity) action();
+    else this.#waiting = action;
+  }
+
+  #checkIdentity(): (Error & { code?: string }) | undefined {
+    try {
+      return this.#options.checkServerIdentity?.(this.servername as string, this.getPeerCertificate()) as Error;
+    } catch (error) {
+      return error instanceof Error ? error : new Error("checkServerIdentity threw", { cause: error });
+    }
   }
 
   getProtocol(): string | null {
@@ -67,16 +114,21 @@ class TLSSocket extends Socket {
     );
   }
 
-  getPeerCertificate(): never {
-    throw notImplemented("TLSSocket.getPeerCertificate");
+  getPeerCertificate(): PeerCertificate {
+    return this.#session ? toPeerCertificate(this.#session.peer) : {};
   }
 }
 
 function toRequest(options: TlsOptions, serverName: string): TlsRequest {
-  const { rejectUnauthorized, ALPNProtocols = [], ca, cert, key } = options;
+  const { rejectUnauthorized, ALPNProtocols = [], secureContext = new SecureContext(options) } = options;
+  if (!(secureContext instanceof SecureContext)) {
+    throw invalidType("options.secureContext", "what tls.createSecureContext returns", secureContext);
+  }
+  const { ca, cert, key } = secureContext.context;
   return {
     serverName,
     verify: rejectUnauthorized !== false,
+    anyName: Boolean(options.checkServerIdentity),
     protocols: [...ALPNProtocols].map(String),
     ca: pem(ca),
     cert: pem(cert),
@@ -86,9 +138,7 @@ function toRequest(options: TlsOptions, serverName: string): TlsRequest {
 
 function connect(...args: unknown[]): TLSSocket {
   const [given, listener] = connectArguments(args);
-  const options: TlsOptions = given;
-  const refused = REFUSED.find((name) => (options as Record<string, unknown>)[name]);
-  if (refused) throw notImplemented(`the ${refused} option of tls.connect`);
+  const options = checkSupported(given);
   const plain = options.socket ?? new Socket();
   if (!(plain instanceof Socket)) throw invalidType("options.socket", "an instance of net.Socket", plain);
 
@@ -105,14 +155,13 @@ function connect(...args: unknown[]): TLSSocket {
 export default {
   TLSSocket,
   Server,
+  SecureContext,
   connect,
+  checkServerIdentity,
+  createSecureContext: (options?: TlsOptions): SecureContext => new SecureContext(options),
   createServer: (): Server => new Server(),
   rootCertificates: [],
   DEFAULT_MIN_VERSION: "TLSv1.2",
   DEFAULT_MAX_VERSION: "TLSv1.3",
-  ...unsupported(
-    "tls",
-    "SecureContext checkServerIdentity createSecureContext getCiphers",
-    "give ca, cert and key to tls.connect",
-  ),
+  ...unsupported("tls", "getCiphers"),
 };
