@@ -86,6 +86,13 @@ func (s *Service) refreshLedger(ctx context.Context) error {
 			held[sandboxKey(info.Name)] = holdingOf(info)
 		}
 	}
+	stored, err := s.storedByTenants(ctx)
+	if err != nil {
+		return err
+	}
+	for tenant, bytes := range stored {
+		held["store "+tenant] = holding{tenant: tenant, disk: bytes}
+	}
 	if l.reserved == nil {
 		l.reserved = map[string]holding{}
 	}
@@ -98,6 +105,13 @@ func (l *ledger) forget(key string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	delete(l.held, key)
+}
+
+// doubt has the ledger worked out again at its next use.
+func (l *ledger) doubt() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.readAt = time.Time{}
 }
 
 // sums needs the ledger's lock.

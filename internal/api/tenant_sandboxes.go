@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nativesandbox/nativesandbox/internal/storage/disk"
 	"github.com/nativesandbox/nativesandbox/pkg/rootfs"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
@@ -16,8 +17,9 @@ import (
 const (
 	// TenantMemory is the limit of a sandbox that asks for none.
 	TenantMemory = 512 << 20
-	// tenantDisk caps a sandbox that asks for no cap, if its tenant has a ceiling on disk.
-	tenantDisk = 1 << 30
+	// Under a ceiling on disk, a sandbox that asks for no cap gets a share of it, up to tenantDisk.
+	tenantDisk       = 1 << 30
+	tenantDiskShares = 4
 	// maxTenantPids keeps one sandbox from using up the host's process ids.
 	maxTenantPids = 4096
 	// tenantScriptTime is the longest that a tenant's script may run.
@@ -68,7 +70,7 @@ func (s *Service) limitSpec(
 ) (sandbox.Spec, error) {
 	spec := sandbox.Spec{
 		Name: asked.Name, Memory: asked.Memory, CPUs: asked.CPUs, Pids: asked.Pids, Disk: asked.Disk,
-		Env: asked.Env, Labels: asked.Labels, Image: asked.Image,
+		Env: asked.Env, Labels: asked.Labels, Image: asked.Image, From: asked.From,
 	}
 	if !reflect.DeepEqual(spec, asked) {
 		return spec, Errorf(sandbox.ErrInvalid, "only the operator may set mounts, ports, capabilities or lifetimes")
@@ -79,10 +81,14 @@ func (s *Service) limitSpec(
 	spec.Labels = who.tenant.marked(spec.Labels)
 	spec.Memory = cmp.Or(spec.Memory, units.Bytes(TenantMemory))
 	if ceiling := who.tenant.ceilings.Own.Disk; !ceiling.IsZero() {
-		spec.Disk = cmp.Or(spec.Disk, units.Bytes(min(tenantDisk, ceiling.Bytes())))
+		share := min(tenantDisk, max(disk.MinBytes, ceiling.Bytes()/tenantDiskShares))
+		spec.Disk = cmp.Or(spec.Disk, units.Bytes(share))
 	}
-	reach, err := who.tenant.ceilings.Network.narrow(rules)
-	reach.setInSpec(&spec)
+	network, err := who.tenant.ceilings.Network.narrow(rules)
+	spec.Network = network.Network
+	spec.AllowHosts = network.AllowHosts
+	spec.AllowPrivateNet = network.AllowPrivateNet
+	spec.DenyNet = network.DenyNet
 	return spec, err
 }
 
@@ -95,9 +101,12 @@ func CheckTenantPids(pids int) error {
 }
 
 // checkSource keeps a tenant from the host's paths, and from stored images that it could not have pulled.
-func (s *Service) checkSource(_ context.Context, who Principal, spec sandbox.Spec) error {
+func (s *Service) checkSource(ctx context.Context, who Principal, spec sandbox.Spec) error {
 	if spec.Image != "" && spec.Image != rootfs.Host && !slices.Contains(who.tenant.granted, spec.Image) {
 		return Errorf(sandbox.ErrInvalid, "only the operator may name the image %.80q; build a template", spec.Image)
+	}
+	if spec.From != "" && !slices.Contains(who.tenant.granted, spec.From) {
+		return s.checkOwnSnapshot(ctx, who, spec.From)
 	}
 	return nil
 }

@@ -64,14 +64,19 @@ func (s *Server) serve(route route) http.HandlerFunc {
 		status := cmp.Or(answer.status, http.StatusOK)
 		s.metrics.observe(route.pattern, status, time.Since(started))
 		if route.action != "" && c.key.Tenant != "" {
-			s.options.Log.Info("audit", "action", route.action, "tenant", c.key.Tenant, "key", c.key.ID,
-				"target", c.target[:min(len(c.target), 256)], "status", status, "client", r.RemoteAddr)
+			s.audit(c, route.action, c.target, status)
 		}
 		if answer.status != 0 {
 			_ = control.SetWriteDeadline(time.Now().Add(clientPatience))
 			writeJSON(w, answer.status, answer.body)
 		}
 	}
+}
+
+func (s *Server) audit(c *call, action, target string, status int) {
+	const longest = 256
+	s.options.Log.Info("audit", "action", action, "tenant", c.key.Tenant, "key", c.key.ID,
+		"target", target[:min(len(target), longest)], "status", status, "client", c.RemoteAddr)
 }
 
 func (s *Server) admitAndHandle(c *call, route route) (reply, error) {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/nativesandbox/nativesandbox/internal/api"
+	"github.com/nativesandbox/nativesandbox/internal/api/e2b/builder"
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b/fleet"
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b/lookup"
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b/templates"
@@ -34,6 +35,7 @@ var statuses = []struct {
 	status int
 }{
 	{errUnauthorized, http.StatusUnauthorized},
+	{builder.ErrBadLink, http.StatusUnauthorized},
 	{errForbidden, http.StatusForbidden},
 	{errNoRoute, http.StatusNotFound},
 	{errTooLarge, http.StatusRequestEntityTooLarge},
@@ -43,6 +45,7 @@ var statuses = []struct {
 	{sandbox.ErrInvalid, http.StatusBadRequest},
 	{sandbox.ErrNotFound, http.StatusNotFound},
 	{sandbox.ErrNoProcess, http.StatusNotFound},
+	{sandbox.ErrNoSnapshot, http.StatusNotFound},
 	{lookup.ErrNotFound, http.StatusNotFound},
 	{templates.ErrNoTemplate, http.StatusNotFound},
 	{fleet.ErrConflict, http.StatusConflict},

@@ -24,7 +24,7 @@ type route struct {
 
 func (s *Server) newControlPlane() http.Handler {
 	mux := http.NewServeMux()
-	for _, route := range slices.Concat(s.sandboxRoutes(), s.ownRoutes(), refusedRoutes()) {
+	for _, route := range slices.Concat(s.sandboxRoutes(), s.templateRoutes(), s.ownRoutes(), refusedRoutes()) {
 		mux.Handle(route.pattern, s.serve(route))
 	}
 	return mux
@@ -49,6 +49,25 @@ func (s *Server) sandboxRoutes() []route {
 		{pattern: "GET /sandboxes/{id}/metrics", handle: s.samples},
 		{pattern: "GET /v2/sandboxes/{id}/logs", handle: s.logEntries},
 		{pattern: "GET /sandboxes/{id}/logs", handle: s.logLines},
+		{pattern: "POST /sandboxes/{id}/fork", handle: s.fork, action: "sandbox.fork"},
+		{pattern: "POST /sandboxes/{id}/snapshots", handle: s.snapshot, action: "sandbox.snapshot"},
+		{pattern: "GET /snapshots", handle: s.listSnapshots},
+	}
+}
+
+func (s *Server) templateRoutes() []route {
+	return []route{
+		{pattern: "POST /v3/templates", handle: s.requestBuild, action: "template.request"},
+		{pattern: "GET /templates/{id}/files/{hash}", handle: s.uploadLink},
+		{pattern: "PUT /templates/{id}/files/{hash}", handle: s.upload, action: "template.upload", access: anyone},
+		{pattern: "POST /v2/templates/{id}/builds/{build}", handle: s.startBuild, action: "template.build"},
+		{pattern: "GET /templates/{id}/builds/{build}/status", handle: s.buildStatus},
+		{pattern: "GET /v2/templates", handle: s.listTemplatePage},
+		{pattern: "GET /templates", handle: s.listTemplates},
+		{pattern: "GET /templates/{id}/{part}", handle: s.aliasOrTags},
+		{pattern: "DELETE /templates/{id}", handle: s.deleteTemplate, action: "template.delete"},
+		{pattern: "POST /templates/tags", handle: s.addTags, action: "template.tag"},
+		{pattern: "DELETE /templates/tags", handle: s.removeTags, action: "template.untag"},
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/nativesandbox/nativesandbox/internal/api"
+	"github.com/nativesandbox/nativesandbox/internal/api/e2b/builder"
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b/fleet"
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b/ids"
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b/stored"
@@ -51,7 +52,9 @@ type Options struct {
 	MaxSandboxes int
 	MaxMemory    units.Size
 	Network      api.NetworkCeiling
-	Log          *slog.Logger
+	// Address is the listener's, which no sandbox may reach.
+	Address net.Addr
+	Log     *slog.Logger
 }
 
 // Server serves one state folder, and is the only one that does.
@@ -66,6 +69,7 @@ type Server struct {
 	tenants *tenants.Live
 	catalog *templates.Catalog
 	fleet   *fleet.Fleet
+	builder *builder.Builder
 	metrics *metrics
 	calls   callCount
 
@@ -96,13 +100,22 @@ func Open(ctx context.Context, service *api.Service, options Options) (*Server, 
 	return s, nil
 }
 
-func (s *Server) load(ctx context.Context, dir string) error {
+func (s *Server) completeOptions(ctx context.Context) error {
 	room, err := s.service.HostRoom(ctx, api.Operator())
 	if err != nil {
 		return err
 	}
 	s.options.MaxSandboxes = cmp.Or(s.options.MaxSandboxes, DefaultMaxSandboxes)
 	s.options.MaxMemory = cmp.Or(s.options.MaxMemory, units.Bytes(defaultOvercommit*room.MemoryBytes))
+	own, err := addressesOf(s.options.Address)
+	s.options.Network = s.options.Network.Closing(own)
+	return err
+}
+
+func (s *Server) load(ctx context.Context, dir string) (err error) {
+	if err := s.completeOptions(ctx); err != nil {
+		return err
+	}
 	s.node, err = ids.OpenNode(dir)
 	if err != nil {
 		return err
@@ -111,19 +124,30 @@ func (s *Server) load(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	s.catalog, err = templates.OpenCatalog(dir, s.node, func(string, string) {})
-	if err != nil {
-		return err
-	}
 	s.fleet, err = fleet.Open(ctx, fleet.Options{
 		Service:   s.service,
 		Dir:       dir,
 		Node:      s.node,
 		Principal: s.principal,
-		Policy:    fmt.Sprint(s.options.Network),
+		Policy:    fmt.Sprint(s.options.Network, s.options.Network.AllowHosts == nil),
 		Log:       s.options.Log,
 	})
-	return err
+	if err != nil {
+		return err
+	}
+	s.catalog, err = templates.OpenCatalog(dir, s.node, s.fleet.Discard)
+	if err != nil {
+		return err
+	}
+	s.builder = builder.New(builder.Options{
+		Service:   s.service,
+		Catalog:   s.catalog,
+		Uploads:   builder.NewUploads(s.service),
+		Node:      s.node,
+		Principal: s.principal,
+		Log:       s.options.Log,
+	})
+	return s.builder.RemoveLeftovers(ctx)
 }
 
 // Node is the id of the state folder, with which every id that the server makes begins.
@@ -141,6 +165,7 @@ func (s *Server) principal(tenant string) api.Principal {
 func (s *Server) Serve(ctx context.Context, listener net.Listener, tlsConfig *tls.Config) error {
 	defer s.lock.Close()
 	go s.fleet.Watch(ctx)
+	go s.builder.Tidy(ctx)
 	server := &http.Server{
 		Handler:           s,
 		TLSConfig:         tlsConfig,
@@ -149,6 +174,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, tlsConfig *tl
 		ReadHeaderTimeout: headerPatience,
 		IdleTimeout:       idlePatience,
 	}
+	listener = closedToSandboxes{Listener: listener, opened: s.options.Network.AllowPrivateNet}
 	listener = netutil.LimitListener(listener, maxConnections)
 	ended := make(chan error, 1)
 	go func() {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b"
 	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
 	"github.com/nativesandbox/nativesandbox/internal/cli/flagset"
+	"github.com/nativesandbox/nativesandbox/internal/egress"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"github.com/urfave/cli/v2"
 )
@@ -35,7 +37,7 @@ func apiCommand() *cli.Command {
 }
 
 func apiFlags() []cli.Flag {
-	const network = "What tenants' sandboxes may reach:"
+	const network = "What tenants' sandboxes and pulls may reach:"
 	return []cli.Flag{
 		&cli.StringFlag{Name: "listen", Value: "127.0.0.1:3000", Usage: "listen on `HOST:PORT`; port 0 picks a free one"},
 		&cli.StringFlag{Name: "tls-cert", TakesFile: true, Usage: "serve HTTPS with the certificate in `FILE`"},
@@ -58,6 +60,7 @@ func apiFlags() []cli.Flag {
 		},
 		&cli.StringFlag{Name: "log-format", Value: "pretty", Usage: "write logs to stderr in `FORMAT`: pretty or json"},
 		&cli.StringFlag{Name: "network", Category: network, Value: "bridge", Usage: "`MODE` is bridge, or none"},
+		&cli.StringSliceFlag{Name: "allow-host", Category: network, Usage: "only `HOST[:PORT],…`, where *. starts a pattern"},
 		&cli.StringSliceFlag{Name: "allow-private-net", Category: network, Usage: "also the private ranges `CIDR,…`"},
 	}
 }
@@ -86,6 +89,7 @@ func serveAPI(c *cli.Context) error {
 		return err
 	}
 	defer listener.Close()
+	options.Address = listener.Addr()
 	ctx, stop := exit.SignalContext(c)
 	defer stop()
 	server, err := e2b.Open(ctx, service, options)
@@ -150,9 +154,16 @@ func apiOptions(c *cli.Context) (options e2b.Options, err error) {
 }
 
 func readNetworkCeiling(c *cli.Context) (ceiling api.NetworkCeiling, err error) {
+	ceiling.AllowHosts, err = flagset.ReadAllowHosts(c)
+	if err != nil {
+		return ceiling, err
+	}
+	if slices.Contains(ceiling.AllowHosts, egress.AnyHost) {
+		ceiling.AllowHosts = nil
+	}
 	switch sandbox.Network(strings.ToLower(strings.TrimSpace(c.String("network")))) {
 	case sandbox.NetworkNone:
-		ceiling.Offline = true
+		ceiling.AllowHosts = []string{}
 	case sandbox.NetworkBridge:
 	default:
 		return ceiling, exit.Usagef("--network takes bridge or none")

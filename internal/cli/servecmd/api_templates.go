@@ -56,7 +56,7 @@ func readRecipe(c *cli.Context) (templates.Recipe, error) {
 		return templates.Recipe{}, err
 	}
 	recipe := templates.Recipe{
-		Image: spec.Image, Env: spec.Env,
+		Image: spec.Image, Snapshot: spec.From, Env: spec.Env,
 		Memory: spec.Memory, CPUs: spec.CPUs, Pids: spec.Pids, Disk: spec.Disk,
 		User: c.String("user"), Dir: c.String("workdir"),
 		StartCommand: c.String("start-cmd"), ReadyCommand: c.String("ready-cmd"),

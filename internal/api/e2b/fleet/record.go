@@ -1,21 +1,20 @@
 package fleet
 
 import (
+	"cmp"
 	"maps"
-	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/api"
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b/templates"
-	"github.com/nativesandbox/nativesandbox/internal/egress"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 )
 
 const (
 	maxEvents        = 50
 	maxMetadataBytes = 16 << 10
-	maxEnvBytes      = 128 << 10
 	maxRules         = 128
 	maxTimeout       = 30 * 24 * time.Hour
 )
@@ -82,47 +81,25 @@ type Network struct {
 }
 
 func (n Network) rules() (api.NetworkRules, error) {
-	everywhere := netip.MustParsePrefix("0.0.0.0/0")
-	rules := api.NetworkRules{Allow: n.AllowOut}
 	if len(n.AllowOut) > maxRules || len(n.DenyOut) > maxRules {
-		return rules, invalid("allowOut and denyOut hold at most %d entries each", maxRules)
+		return api.NetworkRules{}, invalid("allowOut and denyOut hold at most %d entries each", maxRules)
 	}
+	rules := api.NetworkRules{Allow: n.AllowOut, Deny: n.DenyOut}
 	if n.AllowInternet != nil && !*n.AllowInternet {
-		rules.Deny = append(rules.Deny, everywhere)
-	}
-	for _, text := range n.DenyOut {
-		prefix, err := egress.ParsePrefix(text)
-		if err != nil {
-			return rules, invalid("denyOut takes addresses and CIDR ranges, not %.80q", text)
-		}
-		rules.Deny = append(rules.Deny, prefix)
-	}
-	for _, text := range n.AllowOut {
-		_, notAnAddress := egress.ParsePrefix(text)
-		if notAnAddress != nil && !slices.Contains(rules.Deny, everywhere) {
-			return rules, invalid("allowOut has the name %.80q, so denyOut must hold 0.0.0.0/0 (ALL_TRAFFIC)", text)
-		}
+		rules.Deny = append([]string{"0.0.0.0/0"}, n.DenyOut...)
 	}
 	return rules, nil
 }
 
 func (s Settings) check() error {
-	size := func(texts []string) (bytes int) {
-		for _, text := range texts {
-			bytes += len(text) + 1
-		}
-		return bytes
-	}
 	metadata := slices.AppendSeq(slices.Collect(maps.Keys(s.Metadata)), maps.Values(s.Metadata))
 	switch {
-	case size(metadata) > maxMetadataBytes:
+	case len(strings.Join(metadata, " ")) > maxMetadataBytes:
 		return invalid("metadata is over its limit of %d bytes", maxMetadataBytes)
-	case size(s.Recipe.Env) > maxEnvBytes:
-		return invalid("envVars are over their limit of %d bytes", maxEnvBytes)
 	case s.AutoResume && (!s.AutoPause || s.PauseDropsMemory):
 		return invalid("autoResume needs autoPause, with memory kept")
 	}
-	return checkTimeout(s.Timeout)
+	return cmp.Or(s.Recipe.CheckEnv(), checkTimeout(s.Timeout))
 }
 
 func checkTimeout(timeout time.Duration) error {

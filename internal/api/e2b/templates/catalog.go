@@ -31,7 +31,6 @@ type Catalog struct {
 // Resolved is what a name stands for at one moment.
 type Resolved struct {
 	ID, Name string
-	IsOffer  bool
 	Recipe   Recipe
 }
 
@@ -108,12 +107,14 @@ func (c *Catalog) Resolve(tenant, text string) (Resolved, error) {
 		return Resolved{}, notFound(text)
 	}
 	offer, err := c.Offers.Get(name)
-	return Resolved{ID: offer.Name, Name: offer.Name, IsOffer: true, Recipe: offer.Recipe}, err
+	return Resolved{ID: offer.Name, Name: offer.Name, Recipe: offer.Recipe}, err
 }
 
 // AddBuild gives a new build to the template of that name, which it makes if need be.
 // With no name it always makes one. The build is Waiting when adjust gets it.
-func (c *Catalog) AddBuild(tenant, name string, tags []string, adjust func(*Template, *Build)) (Template, error) {
+func (c *Catalog) AddBuild(
+	tenant, name string, tags []string, adjust func(*Template, *Build) error,
+) (Template, error) {
 	var template Template
 	err := c.tidyAfter(tenant, func() error {
 		found, err := c.find(tenant, name)
@@ -126,7 +127,9 @@ func (c *Catalog) AddBuild(tenant, name string, tags []string, adjust func(*Temp
 		template = found.clone()
 		build := Build{ID: c.node.NewID(), CreatedAt: Now(), Status: Waiting, WantedTags: tags}
 		template.Builds = append(template.Builds, build)
-		adjust(&template, template.Build(build.ID))
+		if err := adjust(&template, template.Build(build.ID)); err != nil {
+			return err
+		}
 		return c.save(&template)
 	})
 	return template, err
@@ -202,9 +205,6 @@ func (c *Catalog) Delete(tenant, nameOrID string) error {
 
 // save needs the lock.
 func (c *Catalog) save(template *Template) error {
-	if len(template.Tags) > maxTags {
-		return errTooManyTags
-	}
 	template.dropOldBuilds()
 	if err := stored.Write(c.path(template.ID), *template); err != nil {
 		return err

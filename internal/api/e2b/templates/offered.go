@@ -21,6 +21,13 @@ type Offer struct {
 	Recipe    Recipe    `json:"recipe"`
 }
 
+// AsTemplate returns it as a template of no tenant, with one build.
+func (o Offer) AsTemplate() Template {
+	build := Build{ID: o.Name, CreatedAt: o.CreatedAt, Status: Ready, Recipe: o.Recipe}
+	tags := map[string]string{DefaultTag: build.ID}
+	return Template{ID: o.Name, Name: o.Name, CreatedAt: o.CreatedAt, Tags: tags, Builds: []Build{build}}
+}
+
 // Offers are read from their files at each use, so commands can change them while a server runs.
 type Offers struct{ dir string }
 

@@ -22,6 +22,7 @@ const (
 	// readyPatience is beneath the minute after which an SDK gives up on a call.
 	readyPatience = 50 * time.Second
 	readyInterval = 50 * time.Millisecond
+	maxEnvBytes   = 120 << 10
 )
 
 //go:embed prepare.sh
@@ -60,9 +61,26 @@ func (r Recipe) WithDefaultLimits() Recipe {
 // Spec asks for a sandbox with the recipe's files and limits.
 func (r Recipe) Spec(name string) sandbox.Spec {
 	return sandbox.Spec{
-		Name: name, Image: r.Image, Env: r.Env,
+		Name: name, Image: r.Image, From: r.Snapshot, Env: r.Env,
 		Memory: r.Memory, CPUs: r.CPUs, Pids: r.Pids, Disk: r.Disk,
 	}
+}
+
+// OnSnapshot returns the recipe with other files, which already have its account.
+func (r Recipe) OnSnapshot(name string) Recipe {
+	r.Image = ""
+	r.Snapshot = name
+	r.Prepared = true
+	return r
+}
+
+// WithLimits returns the recipe with those of a sandbox.
+func (r Recipe) WithLimits(limits sandbox.Limits) Recipe {
+	r.Memory = units.Bytes(limits.MemoryBytes)
+	r.CPUs = limits.CPUs
+	r.Pids = limits.Pids
+	r.Disk = units.Bytes(limits.DiskBytes)
+	return r
 }
 
 // Grant lets a tenant start from the recipe's files. No request names those, so this trusts none.
@@ -87,10 +105,19 @@ func (r Recipe) WithEnv(env ...string) Recipe {
 	return r
 }
 
+// CheckEnv refuses variables that are too many to keep with each sandbox.
+func (r Recipe) CheckEnv() error {
+	if len(strings.Join(r.Env, " ")) > maxEnvBytes {
+		return api.Errorf(sandbox.ErrInvalid, "the variables are over their limit of %d bytes", maxEnvBytes)
+	}
+	return nil
+}
+
 // Shell is a command line as an SDK runs it: in a login shell, as the recipe's user, in its folder.
 func (r Recipe) Shell(line string) sandbox.Command {
 	const enter = `cd "${1:-$HOME}" && exec /bin/bash -l -c "$2"`
-	return sandbox.Command{Args: []string{"/bin/sh", "-c", enter, "sh", r.Dir, line}, Dir: "/", User: r.UserName()}
+	args := []string{"/bin/sh", "-c", enter, "sh", r.Dir, line}
+	return sandbox.Command{Args: args, Dir: "/", User: r.UserName(), Env: r.Env}
 }
 
 // AsRoot is a script for /bin/sh, with arguments.

@@ -9,7 +9,8 @@ import (
 const (
 	maxTags = 100
 	// spareBuilds is how many builds a template keeps that no tag names, for their logs and their cached steps.
-	spareBuilds = 3
+	spareBuilds      = 3
+	maxWaitingBuilds = 20
 )
 
 // Status is how far a build has got.
@@ -25,14 +26,12 @@ const (
 
 // Template is a tenant's own. A snapshot of a sandbox is one too.
 type Template struct {
-	ID        string    `json:"id"`
-	Tenant    string    `json:"tenant"`
-	Name      string    `json:"name,omitempty"`
-	CreatedAt time.Time `json:"createdAt"`
-	// Sandbox is the one that its latest snapshot was taken of, if any.
-	Sandbox string            `json:"sandbox,omitempty"`
-	Tags    map[string]string `json:"tags"`   // to the ids of builds that are Ready
-	Builds  []Build           `json:"builds"` // oldest first
+	ID        string            `json:"id"`
+	Tenant    string            `json:"tenant"`
+	Name      string            `json:"name,omitempty"`
+	CreatedAt time.Time         `json:"createdAt"`
+	Tags      map[string]string `json:"tags"`   // to the ids of builds that are Ready
+	Builds    []Build           `json:"builds"` // oldest first
 }
 
 // Build is one version of a template.
@@ -41,6 +40,8 @@ type Build struct {
 	CreatedAt time.Time `json:"createdAt"`
 	Status    Status    `json:"status"`
 	Failure   *Failure  `json:"failure,omitempty"`
+	// Sandbox is the one that it was taken of, if it is a snapshot.
+	Sandbox string `json:"sandbox,omitempty"`
 	// WantedTags go to the build once it is Ready.
 	WantedTags []string `json:"wantedTags"`
 	// Recipe has only limits until then.
@@ -82,12 +83,26 @@ func (t *Template) Tagged(tag string) *Build {
 }
 
 // Finish makes a build Ready, and gives it its tags.
-func (t *Template) Finish(build *Build, recipe Recipe) {
+func (t *Template) Finish(build *Build, recipe Recipe) error {
+	if err := t.Tag(build, build.WantedTags); err != nil {
+		return err
+	}
 	build.Status = Ready
 	build.Recipe = recipe
-	for _, tag := range build.WantedTags {
-		t.Tags[tag] = build.ID
+	return nil
+}
+
+// Tag moves tags to a build.
+func (t *Template) Tag(build *Build, tags []string) error {
+	tagged := maps.Clone(t.Tags)
+	for _, tag := range tags {
+		tagged[tag] = build.ID
 	}
+	if len(tagged) > maxTags {
+		return errTooManyTags
+	}
+	t.Tags = tagged
+	return nil
 }
 
 // clone copies all that a change may write to.
@@ -101,16 +116,22 @@ func (t Template) clone() Template {
 }
 
 // dropOldBuilds keeps those that have a tag or are being built, and the latest few of the others.
+// A snapshot is no use to a cache, so it goes with its last tag.
 func (t *Template) dropOldBuilds() {
 	tagged := slices.Collect(maps.Values(t.Tags))
-	spare := 0
+	spare := map[bool]int{} // those that wait are counted apart, so that many which start together all stay
 	var kept []Build
 	for _, build := range slices.Backward(t.Builds) {
 		isNeeded := build.Status == Building || slices.Contains(tagged, build.ID)
-		if !isNeeded {
-			spare++
+		isWaiting := build.Status == Waiting
+		most := spareBuilds
+		if isWaiting {
+			most = maxWaitingBuilds
 		}
-		if isNeeded || spare <= spareBuilds {
+		if !isNeeded {
+			spare[isWaiting]++
+		}
+		if isNeeded || build.Sandbox == "" && spare[isWaiting] <= most {
 			kept = append(kept, build)
 		}
 	}

@@ -1,0 +1,101 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { AuthenticationError, RateLimitError, Sandbox, SandboxNotFoundError, Template } from "e2b";
+import { call, cli, create, listed, run } from "./operator.mjs";
+
+const addKey = (...args) => cli("api", "keys", "add", ...args);
+
+/** Makes that many calls at once, and returns the sandboxes that they made. The others must be told of a ceiling. */
+async function createAtOnce(t, count, options) {
+  const outcomes = await Promise.allSettled(Array.from({ length: count }, () => create(t, { ...options, retries: 0 })));
+  for (const { reason } of outcomes.filter(({ status }) => status === "rejected")) {
+    assert.ok(reason instanceof RateLimitError, reason);
+  }
+  return outcomes.flatMap(({ value }) => value ?? []);
+}
+
+test("a key works from when it is added until it is revoked", async () => {
+  const { id, key } = JSON.parse(await addKey("passing", "--json"));
+  assert.deepEqual(await listed({ apiKey: key }), []);
+  assert.match(await cli("api", "keys", "ls"), new RegExp(`${id} +passing`));
+  await cli("api", "keys", "revoke", id);
+  await assert.rejects(listed({ apiKey: key }), AuthenticationError);
+});
+
+test("a key sees only its tenant's sandboxes, snapshots and templates", async (t) => {
+  const owner = { apiKey: await addKey("owner") };
+  const other = { apiKey: await addKey("other") };
+  const sandbox = await create(t, { ...owner, idempotencyKey: "same" });
+  const id = sandbox.sandboxId;
+  const { snapshotId } = await sandbox.createSnapshot({ name: "mine" });
+  await cli("create", "operators", "--network", "none");
+  t.after(() => cli("rm", "operators"));
+
+  assert.deepEqual(await listed({ apiKey: await addKey("owner") }), [id]);
+  assert.deepEqual([await listed(other), await listed()], [[], []]);
+  await assert.rejects(Sandbox.connect(id, other), SandboxNotFoundError);
+  const routes = [
+    ["GET", ""], ["DELETE", ""], ["POST", "/pause"], ["POST", "/timeout", { timeout: 0 }], ["POST", "/fork"],
+    ["POST", "/snapshots"], ["PUT", "/network"], ["GET", "/metrics"], ["GET", "/logs"], ["GET", "/limits"],
+    ["PATCH", "/limits", { pids: 1 }], ["POST", "/js", { code: "1" }], ["GET", "/processes"],
+  ];
+  for (const name of [id, "operators"]) {
+    for (const [method, path, body] of routes) {
+      assert.equal((await call(method, `/sandboxes/${name}${path}`, body, other.apiKey)).status, 404, method + path);
+    }
+  }
+  assert.deepEqual(await Sandbox.listSnapshots(other).nextItems(), []);
+  assert.equal(await Template.exists("mine", other), false);
+  await assert.rejects(Sandbox.create(snapshotId, other), /404/);
+  await assert.rejects(Template.build(Template().fromTemplate(snapshotId), "copy", other), /was not found/);
+  assert.equal(await Sandbox.deleteSnapshot(snapshotId, other), false);
+  assert.notEqual((await create(t, { ...other, idempotencyKey: "same" })).sandboxId, id);
+  assert.equal((await call("GET", "/metrics", undefined, other.apiKey)).status, 403);
+  assert.equal(await Sandbox.deleteSnapshot(snapshotId, owner), true);
+});
+
+test("the ceiling on sandboxes holds under calls that come at once, forks included", async (t) => {
+  const apiKey = await addKey("counted", "--max-sandboxes", "3");
+  const made = await createAtOnce(t, 10, { apiKey });
+  assert.equal(made.length, 3);
+  await made[0].kill();
+  const forks = await made[1].fork({ count: 3 });
+  assert.equal(forks.filter((fork) => fork instanceof RateLimitError).length, 2);
+  t.after(() => forks.find((fork) => fork instanceof Sandbox).kill());
+  await cli("api", "tenants", "set", "counted", "--max-sandboxes", "4");
+  assert.equal((await createAtOnce(t, 2, { apiKey })).length, 1);
+});
+
+test("the ceiling on memory holds for new sandboxes and for new limits", async (t) => {
+  const apiKey = await addKey("weighed", "--max-memory", "1200MiB");
+  const made = await createAtOnce(t, 5, { apiKey });
+  assert.equal(made.length, 2);
+  const resize = (sandbox, MiB) => call("PATCH", `/sandboxes/${sandbox.sandboxId}/limits`, { memoryBytes: MiB << 20 }, apiKey);
+  const replies = await Promise.all(made.map((sandbox) => resize(sandbox, 650)));
+  assert.deepEqual(replies.map(({ status }) => status).sort(), [200, 429]);
+  await assert.rejects(Template.build(Template(), "big", { apiKey, memoryMB: 2048 }), /ceiling of/);
+});
+
+test("the ceiling on disk caps each sandbox, and counts snapshots for as long as their files stay", async (t) => {
+  const apiKey = await addKey("stored", "--max-disk", "256MiB");
+  const held = async () => (await call("GET", "/quota", undefined, apiKey)).body.held.diskBytes >> 20;
+  const sandbox = await create(t, { apiKey });
+  await assert.rejects(run(sandbox, "head -c 100000000 /dev/zero >big"), ({ stderr }) => /No space/.test(stderr));
+  await run(sandbox, "rm big; head -c 40000000 /dev/urandom >kept");
+  const first = await sandbox.createSnapshot();
+  const second = await sandbox.createSnapshot();
+  await Sandbox.deleteSnapshot(first.snapshotId, { apiKey });
+  assert.equal(await held(), 64 + 38);
+  assert.equal((await createAtOnce(t, 4, { apiKey })).length, 2);
+  await assert.rejects(sandbox.createSnapshot({ retries: 0 }), RateLimitError);
+  await Sandbox.deleteSnapshot(second.snapshotId, { apiKey });
+  assert.equal(await held(), 3 * 64);
+});
+
+test("a key over its rate is told when to come back", async () => {
+  const apiKey = await addKey("hasty", "--max-rate", "0.001");
+  assert.equal((await call("GET", "/v2/sandboxes", undefined, apiKey)).status, 200);
+  const refused = await call("GET", "/v2/sandboxes", undefined, apiKey);
+  assert.deepEqual([refused.body.code, refused.headers.get("Retry-After")], [429, "1"]);
+  assert.equal((await call("GET", "/v2/sandboxes")).status, 200);
+});
