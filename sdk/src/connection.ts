@@ -1,5 +1,5 @@
 // The client's side of internal/api/rpc: one JSON object a line, on the child's standard input and output.
-import { spawn, type ChildProcessWithoutNullStreams } from "node:child_process";
+import { spawn, spawnSync, type ChildProcessWithoutNullStreams } from "node:child_process";
 import type { Socket } from "node:net";
 import { constants } from "node:os";
 import { createInterface } from "node:readline";
@@ -9,6 +9,8 @@ import type { Frame } from "./types.js";
 import { PROTOCOL, type Failure, type Methods, type Reply, type Request } from "./wire.js";
 
 const KEPT_STDERR = 4096;
+
+const argumentsFor = (root: string): string[] => ["--root", root, "rpc", String(PROTOCOL)];
 
 export interface CallOptions {
   signal?: AbortSignal;
@@ -42,6 +44,19 @@ export class Connection {
     return this.#child.call(method, params, options) as Promise<Methods[Name]["result"]>;
   }
 
+  /** Blocks, on a child of its own. It is for a call that has no frames. */
+  callSync<Name extends keyof Methods>(method: Name, params: Methods[Name]["params"]): Methods[Name]["result"] {
+    const request: Request = { id: 1, method, params, last: true };
+    const input = JSON.stringify(request) + "\n";
+    const ended = spawnSync(this.binary, argumentsFor(this.root), { input, encoding: "utf8" });
+    if (ended.status !== 0) {
+      throw new SandboxError("unavailable", `${this.binary} failed: ${ended.error?.message ?? ended.stderr}`);
+    }
+    const reply: Reply = JSON.parse(ended.stdout);
+    if (reply.error) throw errorFrom(reply.error);
+    return reply.result as Methods[Name]["result"];
+  }
+
   /** Resolves once the calls in flight have ended and the child has exited. */
   async close(): Promise<void> {
     await this.#child?.close();
@@ -57,7 +72,7 @@ class Child {
 
   constructor(binary: string, root: string) {
     // Detached, so that a Ctrl-C which this program handles does not end the child. It exits with its input.
-    this.#process = spawn(binary, ["--root", root, "rpc", String(PROTOCOL)], { detached: true });
+    this.#process = spawn(binary, argumentsFor(root), { detached: true });
     let stderr = "";
     let cause: Error | undefined;
     this.#process.on("error", (error) => (cause = error));

@@ -2,7 +2,7 @@ import type { FailureCode } from "./wire.js";
 
 /**
  * - `unavailable`: the nativesandbox program cannot be started, or it died.
- * - `gone`: the sandbox was removed, rebuilt or retired, or it knows no such process.
+ * - `gone`: the sandbox was removed, rebuilt or retired, or it knows no such process, or no snapshot has the name.
  * - `refused`: the request is malformed or over a limit. Nothing was changed.
  * - `unsupported`: this host cannot enforce what was asked.
  * - `engine`: any other failure.

@@ -36,7 +36,11 @@ export const CHANGES: Keys<types.SandboxChanges> = {
   ...LIFETIMES,
 };
 
-export const SPEC: Keys<types.SandboxSpec> = { ...CHANGES, runtime: true, image: true, disk: true, replace: true };
+export const FORK: Keys<types.ForkSpec> = { ...CHANGES, disk: true, replace: true };
+
+export const SPEC: Keys<types.SandboxSpec> = { ...FORK, runtime: true, image: true, from: true };
+
+export const SNAPSHOT: Keys<types.SnapshotOptions> = { labels: true, replace: true };
 
 const RUN: Keys<types.RunOptions> = { env: true, timeoutMs: true, signal: true, onFrame: true, maxOutput: true };
 

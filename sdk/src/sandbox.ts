@@ -3,20 +3,24 @@ import { SandboxError, unlessGone } from "./errors.js";
 import { Files } from "./files.js";
 import { DEFAULT_DEADLINES, type Activity } from "./lifetimes.js";
 import type { Address } from "./names.js";
-import { CHANGES, checkOptions } from "./options.js";
+import { CHANGES, checkOptions, SNAPSHOT } from "./options.js";
 import { inSandbox, lstat, onHost, outside } from "./paths.js";
 import { infoOf, Process, spawnProcess } from "./process.js";
 import { runCommand, runScript } from "./run.js";
 import { keysSetToNull, settingsOf } from "./settings.js";
+import { snapshotOf } from "./snapshots.js";
 import type {
   ExecOptions,
   ExecResult,
+  ForkSpec,
   JsOptions,
   JsSource,
   Lifetimes,
   Limits,
   ProcessInfo,
   SandboxChanges,
+  SnapshotInfo,
+  SnapshotOptions,
   SpawnOptions,
 } from "./types.js";
 import { MAX_FILE_BYTES, type Action, type CreateResult, type Target } from "./wire.js";
@@ -32,14 +36,17 @@ export interface Origin {
   selfStop: boolean;
   /** Tells the instance's housekeeping of new deadlines. */
   keepDeadlines(changed: Lifetimes): void;
+  fork(parent: Target, name: string, spec: ForkSpec): Promise<Sandbox>;
 }
 
 /** One build of a sandbox. Get one from `Sandboxes.create`. */
 export class Sandbox implements AsyncDisposable {
-  /** New on each build. */
+  /** New on each build, and so after `restore`. */
   readonly id: string;
   /** What `create` did. */
   readonly action: Action;
+  /** The snapshot in which `create` kept the old files, if it rebuilt onto another image or snapshot. */
+  readonly oldFiles?: string;
   /** As of `create`, or of this handle's last `update`. */
   readonly limits: Limits;
   /** File calls on any path. `readFile` and `writeFile` take every path as one in the workspace. */
@@ -47,7 +54,7 @@ export class Sandbox implements AsyncDisposable {
   readonly #origin: Origin;
   readonly #connection: Connection;
   readonly #activity: Activity;
-  readonly #build: Target;
+  #build: Target;
 
   constructor(
     readonly name: string,
@@ -57,6 +64,7 @@ export class Sandbox implements AsyncDisposable {
   ) {
     this.id = origin.created.id;
     this.action = origin.created.action;
+    this.oldFiles = origin.created.oldFiles;
     this.limits = origin.created.limits;
     this.files = new Files(origin.connection, origin.address);
     this.#origin = origin;
@@ -108,6 +116,26 @@ export class Sandbox implements AsyncDisposable {
     return limits;
   }
 
+  /** Saves all its files as they are at one instant, for `from` and `restore`. Its processes run on. */
+  async snapshot(name: string, options: SnapshotOptions = {}): Promise<SnapshotInfo> {
+    checkOptions("snapshot", options, SNAPSHOT);
+    const params = { ...this.#build, ...options, snapshot: name };
+    return snapshotOf(await this.#activity.during(() => this.#connection.call("snapshot", params)));
+  }
+
+  /** Makes another sandbox with this one's files, limits, variables and egress policy, and none of its processes. */
+  fork(name: string, spec: ForkSpec = {}): Promise<Sandbox> {
+    return this.#activity.during(() => this.#origin.fork(this.#build, name, spec));
+  }
+
+  /** Puts all its files back to a snapshot. Its processes end, its settings stay, and this handle goes on working. */
+  async restore(snapshot: string): Promise<void> {
+    const created = await this.#activity.during(() => this.#connection.call("restore", { ...this.#build, snapshot }));
+    this.#origin.created = created;
+    this.#build = { ...this.#build, id: created.id };
+    Object.assign(this, { id: created.id });
+  }
+
   /** Writes a workspace file of up to 256 MiB, and makes the folders above it. */
   async writeFile(path: string, data: Uint8Array | string): Promise<void> {
     if (Buffer.byteLength(data) > MAX_FILE_BYTES) {
@@ -126,6 +154,9 @@ export class Sandbox implements AsyncDisposable {
 
   /** Whether the workspace has this file. A link that leaves the workspace counts as missing. */
   exists(path: string): boolean {
+    if (this.#origin.created.layered) {
+      return this.#connection.callSync("exists", { ...this.#origin.address, path: inSandbox(path) });
+    }
     const found = this.#onHost(this.#origin.created.workspace, path);
     return found !== undefined && lstat(found) !== undefined;
   }
@@ -153,8 +184,9 @@ export class Sandbox implements AsyncDisposable {
   }
 
   #onHost(dir: string, path: string): string | undefined {
-    if (this.limits.diskBytes) {
-      const message = "A workspace with a disk cap is not a folder on the host; use readFile and writeFile";
+    if (this.limits.diskBytes || this.#origin.created.layered) {
+      const kind = this.limits.diskBytes ? "with a disk cap" : "from a snapshot";
+      const message = `A workspace ${kind} is not a folder on the host; use readFile and writeFile`;
       throw new SandboxError("unsupported", message);
     }
     return onHost(dir, path);

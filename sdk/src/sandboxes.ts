@@ -4,19 +4,22 @@ import { SandboxError, unlessGone } from "./errors.js";
 import { DEFAULT_IMAGES, imageFor, RUNTIME_DEFAULTS } from "./images.js";
 import { Activity, DEFAULT_DEADLINES, deadlinesOf, sweepPeriod, type Deadlines } from "./lifetimes.js";
 import { addressOf, checkName, locateWorkspace, workspaceOf, type Address } from "./names.js";
-import { checkOptions, HARDENING, INSTANCE, SPEC } from "./options.js";
+import { checkOptions, FORK, HARDENING, INSTANCE, SPEC } from "./options.js";
 import { defaultRoot } from "./paths.js";
 import { runScript } from "./run.js";
 import { Sandbox } from "./sandbox.js";
 import { settingsOf } from "./settings.js";
+import { snapshotOf } from "./snapshots.js";
 import type {
   ExecResult,
+  ForkSpec,
   JsOptions,
   JsSource,
   Lifetimes,
   SandboxesOptions,
   SandboxInfo,
   SandboxSpec,
+  SnapshotInfo,
 } from "./types.js";
 import { toBytes } from "./units.js";
 import type * as wire from "./wire.js";
@@ -61,22 +64,42 @@ export class Sandboxes implements AsyncDisposable {
       ...this.#hardening(),
       ...this.#ownLifetimes(spec),
       image: imageFor(spec, this.#images),
+      from: spec.from,
       diskBytes: toBytes(spec.disk),
       replace: spec.replace,
     };
+    return this.#make(name, spec, () => this.#connection.call("create", params));
+  }
+
+  /** A fork has its parent's hardening and deadlines, so none of the instance's are sent. */
+  async #fork(parent: wire.Target, name: string, spec: ForkSpec): Promise<Sandbox> {
+    checkOptions("fork", spec, FORK);
+    const params: wire.ForkParams = {
+      ...this.#address(name),
+      ...settingsOf(spec),
+      ...(this.#selfStop && { idleTimeoutMs: spec.idleTimeoutMs, maxLifetimeMs: spec.maxLifetimeMs }),
+      parent,
+      diskBytes: toBytes(spec.disk),
+      replace: spec.replace,
+    };
+    return this.#make(name, spec, () => this.#connection.call("fork", params));
+  }
+
+  async #make(name: string, spec: SandboxSpec, call: () => Promise<wire.CreateResult>): Promise<Sandbox> {
     const activity = this.#activityOf(name);
-    const created = await activity.during(() => this.#connection.call("create", params));
+    const created = await activity.during(call);
     const isNew = created.action === "created" || spec.replace === true;
     if (isNew) activity.deadlines = undefined;
     this.#keepDeadlines(activity, spec);
     return new Sandbox(name, workspaceOf(this.root, created.name), {
       created,
-      address,
+      address: this.#address(name),
       isNew,
       activity,
       connection: this.#connection,
       selfStop: this.#selfStop,
       keepDeadlines: (changed) => this.#keepDeadlines(activity, changed),
+      fork: (parent, forkName, forkSpec) => this.#fork(parent, forkName, forkSpec),
     });
   }
 
@@ -119,6 +142,16 @@ export class Sandboxes implements AsyncDisposable {
   /** Removes every sandbox of this prefix, and says how many there were. */
   async removeAll(): Promise<number> {
     return (await this.#each(({ name }) => this.remove(name))).length;
+  }
+
+  /** The snapshots, newest first. Like images, they belong to the state folder and to no prefix. */
+  async snapshots(): Promise<SnapshotInfo[]> {
+    return (await this.#connection.call("snapshots", {})).map(snapshotOf);
+  }
+
+  /** Removes a snapshot, and says whether there was one. What was made from it keeps its files. */
+  removeSnapshot(snapshot: string): Promise<boolean> {
+    return unlessGone(this.#connection.call("removeSnapshot", { snapshot }));
   }
 
   /** Stops the sandboxes that have had no process, and no call from anyone, for their idle timeout as of `now`. */

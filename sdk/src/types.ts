@@ -60,6 +60,8 @@ export interface SandboxSpec extends SandboxChanges {
   runtime?: string;
   /** A registry reference, `oci:PATH[:TAG]` or `docker-archive:PATH`. It beats `runtime`. */
   image?: string;
+  /** A snapshot to start from, in place of an image. A sandbox that started from it is reused as it is. */
+  from?: string;
   /** Variables for every command. The sandbox keeps its others. */
   env?: Record<string, string>;
   /** For finding it in `list`. The sandbox keeps its others, and is not rebuilt for one. */
@@ -68,6 +70,21 @@ export interface SandboxSpec extends SandboxChanges {
   disk?: Mebibytes;
   /** Discard the sandbox of this name first, workspace included. */
   replace?: boolean;
+}
+
+/** What a fork has in place of its parent's settings. `env` is laid over its parent's variables. */
+export type ForkSpec = Omit<SandboxSpec, "runtime" | "image" | "from">;
+
+export interface SnapshotOptions {
+  /** For finding it in `snapshots`. */
+  labels?: Record<string, string>;
+  /** Take the name of another snapshot, and remove that one. */
+  replace?: boolean;
+}
+
+export interface SnapshotInfo extends Omit<wire.SnapshotInfo, "createdAt"> {
+  createdAt: Date;
+  labels: Record<string, string>;
 }
 
 /** The limits in force, which may exceed those asked for. */

@@ -11,7 +11,9 @@ export interface Methods {
   closeStdin: { params: ProcessParams; result: void };
   create: { params: CreateParams; result: CreateResult };
   exec: { params: ExecParams; result: Ending };
+  exists: { params: ReadFileParams; result: boolean };
   feed: { params: FeedParams; result: boolean };
+  fork: { params: ForkParams; result: CreateResult };
   kill: { params: KillParams; result: void };
   list: { params: Record<string, never>; result: Listed[] };
   listFiles: { params: ListFilesParams; result: FileInfo[] };
@@ -24,10 +26,14 @@ export interface Methods {
   readStream: { params: PathParams; result: void };
   remove: { params: Target; result: void };
   removeFile: { params: RemoveFileParams; result: void };
+  removeSnapshot: { params: RemoveSnapshotParams; result: void };
   rename: { params: RenameParams; result: void };
   resize: { params: ResizeParams; result: void };
+  restore: { params: RestoreParams; result: CreateResult };
   retire: { params: Target; result: boolean };
   runJs: { params: ScriptParams; result: Ending };
+  snapshot: { params: SnapshotParams; result: SnapshotInfo };
+  snapshots: { params: Record<string, never>; result: SnapshotInfo[] };
   spawn: { params: SpawnParams; result: string };
   stat: { params: PathParams; result: FileInfo };
   stop: { params: StopParams; result: void };
@@ -58,6 +64,7 @@ export interface ChmodParams extends PathParams {
 
 export interface CreateParams extends Address, Settings {
   image?: string;
+  from?: string;
   diskBytes?: number;
   env?: string[];
   capAdd?: string[];
@@ -69,6 +76,7 @@ export interface CreateParams extends Address, Settings {
 
 export interface CreateResult extends Created {
   workspace: string;
+  layered?: boolean;
 }
 
 export interface Created {
@@ -131,6 +139,10 @@ export interface FileInfo {
   owner: string;
   group: string;
   target?: string;
+}
+
+export interface ForkParams extends CreateParams {
+  parent: Target;
 }
 
 export interface Frame {
@@ -290,6 +302,10 @@ export interface RemoveFileParams extends PathParams {
   recursive?: boolean;
 }
 
+export interface RemoveSnapshotParams {
+  snapshot: string;
+}
+
 export interface RenameParams extends PathParams {
   newPath: string;
 }
@@ -306,10 +322,15 @@ export interface Request {
   method: string;
   params?: unknown;
   cancelled?: boolean;
+  last?: boolean;
 }
 
 export interface ResizeParams extends ProcessParams {
   size: TerminalSize;
+}
+
+export interface RestoreParams extends Target {
+  snapshot: string;
 }
 
 export interface RunParams extends Target {
@@ -344,6 +365,25 @@ export interface Settings {
   addEnv?: string[];
   idleTimeoutMs?: number;
   maxLifetimeMs?: number;
+}
+
+export interface SnapshotInfo {
+  name: string;
+  id: string;
+  sandbox: string;
+  image: string;
+  imageDigest: string;
+  sizeBytes: number;
+  addedBytes: number;
+  createdAt: string;
+  problem?: string;
+  labels?: Record<string, string>;
+}
+
+export interface SnapshotParams extends Target {
+  snapshot: string;
+  labels?: Record<string, string>;
+  replace?: boolean;
 }
 
 export interface SpawnParams extends Target {

@@ -17,12 +17,12 @@ func refusef(format string, args ...any) error {
 func failureOf(err error) *failure {
 	f := &failure{Code: codeEngine, Message: err.Error()}
 	switch {
-	case errors.Is(err, sandbox.ErrInvalid), errors.Is(err, sandbox.ErrNoInput):
+	case errors.Is(err, sandbox.ErrInvalid), errors.Is(err, sandbox.ErrNoInput), errors.Is(err, sandbox.ErrExists):
 		f.Code = codeRefused
 	case errors.Is(err, sandbox.ErrUnsupported):
 		f.Code = codeUnsupported
 	case errors.Is(err, sandbox.ErrNotFound), errors.Is(err, sandbox.ErrRebuilt), errors.Is(err, sandbox.ErrNotRunning),
-		errors.Is(err, sandbox.ErrNoProcess):
+		errors.Is(err, sandbox.ErrNoProcess), errors.Is(err, sandbox.ErrNoSnapshot):
 		f.Code = codeGone
 	default:
 		file, isFile := errors.AsType[api.FileError](err)

@@ -27,10 +27,16 @@ func (c call) create(ctx context.Context, p createParams) (createResult, error) 
 	if err != nil {
 		return createResult{}, err
 	}
-	if err := c.claim(name, p.Owner); err != nil {
+	return c.adopt(created, p.Owner)
+}
+
+// adopt makes a sandbox the SDK's. Its name is locked.
+func (c call) adopt(created api.Created, owner string) (createResult, error) {
+	if err := c.claim(created.Name, owner); err != nil {
 		return createResult{}, err
 	}
-	return createResult{Created: created, Workspace: created.Info.Workspace}, c.linkWorkspace(created.Info)
+	result := createResult{Created: created, Workspace: created.Info.Workspace, Layered: created.Info.Layered}
+	return result, c.linkWorkspace(created.Info)
 }
 
 // linkWorkspace gives the workspace the path that the SDK's workspaceDir predicts. The link goes with its sandbox.

@@ -69,6 +69,10 @@ func Serve(ctx context.Context, service *api.Service, in io.Reader, out io.Write
 		select {
 		case r := <-requests:
 			s.dispatch(ctx, r)
+			if r.Last {
+				s.running.Wait()
+				return nil
+			}
 		case err := <-ended:
 			return err
 		case <-ctx.Done():

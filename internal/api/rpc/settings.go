@@ -55,6 +55,7 @@ func (p createParams) spec(name string, isNew bool) (sandbox.Spec, error) {
 	return sandbox.Spec{
 		Name:            name,
 		Image:           p.Image,
+		From:            p.From,
 		Replace:         p.Replace,
 		Memory:          asked.Memory,
 		CPUs:            asked.CPUs,

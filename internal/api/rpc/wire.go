@@ -16,6 +16,7 @@ type request struct {
 	Method    string          `json:"method"`
 	Params    json.RawMessage `json:"params,omitempty"`
 	Cancelled bool            `json:"cancelled,omitempty"` // before it began
+	Last      bool            `json:"last,omitempty"`      // it is answered though the input ends
 }
 
 type reply struct {
@@ -84,6 +85,7 @@ type createParams struct {
 	address
 	settings
 	Image     string   `json:"image,omitempty"`
+	From      string   `json:"from,omitempty"`
 	DiskBytes *int64   `json:"diskBytes,omitempty"`
 	Env       []string `json:"env,omitempty"`
 	CapAdd    []string `json:"capAdd,omitempty"`
@@ -102,6 +104,28 @@ type lifetimes struct {
 type createResult struct {
 	api.Created
 	Workspace string `json:"workspace"`
+	Layered   bool   `json:"layered,omitempty"`
+}
+
+type forkParams struct {
+	createParams
+	Parent target `json:"parent"`
+}
+
+type snapshotParams struct {
+	target
+	Snapshot string            `json:"snapshot"`
+	Labels   map[string]string `json:"labels,omitempty"`
+	Replace  bool              `json:"replace,omitempty"`
+}
+
+type restoreParams struct {
+	target
+	Snapshot string `json:"snapshot"`
+}
+
+type removeSnapshotParams struct {
+	Snapshot string `json:"snapshot"`
 }
 
 type updateParams struct {
