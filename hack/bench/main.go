@@ -51,6 +51,7 @@ func benchmark(only string) (err error) {
 		measure func() []row
 	}{
 		{"containers", containers},
+		{"snapshots", snapshots},
 		{"functions", functions},
 		{"scripts", scripts},
 		{"growth", growth},
