@@ -24,6 +24,7 @@ var stepNames = []struct {
 	{regexp.MustCompile(`/\S*/state/`), ""},
 	{regexp.MustCompile(`(\.json)\d+`), "$1"}, // the draft of an atomic write
 	{regexp.MustCompile(`nsb[0-9a-f]+|[0-9a-f]{16}|\[\d+\]`), "ID"},
+	{regexp.MustCompile(`[A-Z2-7]{26}`), "LAYER"},
 	{regexp.MustCompile(`(images/tmp|/overlay|CGROUP/work/(memory|cpu|exec))\b.+`), "$1…"},
 }
 
