@@ -23,12 +23,9 @@ func main() {
 }
 
 func run() error {
-	// The first timer also opens the runtime's poller, while files can still be opened.
-	time.AfterFunc(bundle.MaxDuration, func() { os.Exit(bundle.ExitTimeout) })
 	debug.SetMaxStack(bundle.MaxStackBytes)
 	debug.SetGCPercent(400)
-	debug.SetMemoryLimit(bundle.MaxMemoryBytes / 2)
-	if err := lower(syscall.RLIMIT_DATA, bundle.MaxMemoryBytes); err != nil {
+	if err := limitMemoryAndTime(); err != nil {
 		return err
 	}
 	var job bundle.Job
@@ -41,6 +38,32 @@ func run() error {
 		}
 	}
 	return gob.NewEncoder(os.Stdout).Encode(compiler.Do(job))
+}
+
+// limitMemoryAndTime sets limits that rise with the size of the sources.
+func limitMemoryAndTime() error {
+	started := time.Now()
+	// The first timer also opens the runtime's poller, while files can still be opened.
+	timer := time.AfterFunc(bundle.MaxDuration, func() { os.Exit(bundle.ExitTimeout) })
+	var given syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_DATA, &given); err != nil {
+		return err
+	}
+	allowFor := func(mebibytes int) error {
+		timer.Reset(bundle.MaxDuration + time.Duration(mebibytes)*bundle.DurationPerMiB - time.Since(started))
+		memory := bundle.MaxMemoryBytes + int64(mebibytes)*bundle.MemoryBytesPerMiB
+		debug.SetMemoryLimit(memory / 2)
+		limit := syscall.Rlimit{Cur: min(uint64(memory), given.Cur), Max: given.Max}
+		return syscall.Setrlimit(syscall.RLIMIT_DATA, &limit)
+	}
+	allowedFor := 0
+	compiler.OnSource = func(total int) {
+		if total>>20 > allowedFor {
+			allowedFor = total >> 20
+			_ = allowFor(allowedFor) // if it fails, the lower limit stays
+		}
+	}
+	return allowFor(0)
 }
 
 func lower(resource int, most uint64) error {

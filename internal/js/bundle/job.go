@@ -15,14 +15,17 @@ import (
 // Helper is the program that does a Job: it reads one on stdin and writes an Outcome to stdout, both as gobs.
 const Helper = "nativesandbox-bundler"
 
-// The helper's limits.
+// The helper's limits. Each MiB of source that it reads adds to those of memory and time, so that
+// a program of MaxTotalBytes fits, and a few hostile lines get no more than a small program needs.
 const (
-	MaxMemoryBytes = 2 << 30
-	MaxStackBytes  = 128 << 20
-	MaxDuration    = time.Minute
+	MaxMemoryBytes    = 2 << 30
+	MemoryBytesPerMiB = 48 << 20
+	MaxStackBytes     = 128 << 20
+	MaxDuration       = time.Minute
+	DurationPerMiB    = 2 * time.Second
 )
 
-// ExitTimeout is the helper's status after MaxDuration.
+// ExitTimeout is the helper's status when its time is up.
 const ExitTimeout = 124
 
 // JobVersion changes whenever Job or Outcome does.
@@ -106,14 +109,16 @@ func whyHelperEnded(exit *exec.ExitError) string {
 	said := string(exit.Stderr)
 	switch {
 	case exit.ExitCode() == ExitTimeout:
-		return fmt.Sprintf("bundling it took longer than the limit of %.0f s", MaxDuration.Seconds())
+		return fmt.Sprintf("bundling it took longer than the limit of %.0f s, and %.0f s for each MiB of source",
+			MaxDuration.Seconds(), DurationPerMiB.Seconds())
 	case strings.Contains(said, "stack overflow"):
 		return "it, or a module that it imports, nests too deeply to be bundled"
 	// Go's collector does not check the allocation of its own work queue, and crashes there instead.
 	case strings.Contains(said, "out of memory"),
 		strings.Contains(said, "cannot allocate"),
 		strings.Contains(said, "runtime.(*spanQueue)"):
-		return fmt.Sprintf("bundling it took more than the limit of %d GiB of memory", MaxMemoryBytes>>30)
+		return fmt.Sprintf("bundling it took more than the limit of %d GiB of memory, and %d MiB for each of source",
+			MaxMemoryBytes>>30, MemoryBytesPerMiB>>20)
 	}
 	return fmt.Sprintf("%s failed with %v: %.200s", Helper, exit, strings.TrimSpace(said))
 }

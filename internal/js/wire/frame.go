@@ -18,7 +18,7 @@ const Version = 1
 const (
 	// MaxHeader bounds the header that opens a stream.
 	MaxHeader = 1 << 20
-	// MaxMessage bounds one message, unless Stream.LimitMessages lowers it.
+	// MaxMessage bounds one message, unless Stream.LimitMessages changes it.
 	MaxMessage = 128 << 20
 
 	magic       = "NSBX"

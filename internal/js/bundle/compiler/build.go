@@ -255,7 +255,11 @@ func (b *builder) keep(name string, source []byte) error {
 	defer b.mutex.Unlock()
 	b.files[name] = source
 	b.size += len(source)
-	return bundle.CheckTotal(b.size, len(b.files))
+	if err := bundle.CheckTotal(b.size, len(b.files)); err != nil {
+		return err
+	}
+	OnSource(b.size)
+	return nil
 }
 
 // keepAsUTF8 is for a file that the worker compiles itself.

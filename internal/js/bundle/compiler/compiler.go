@@ -11,6 +11,9 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/js/bundle"
 )
 
+// OnSource is told how many bytes of source a job has read so far, one call at a time, before they are parsed.
+var OnSource = func(int) {}
+
 // Do does a job. Hostile sources can make it use any amount of memory, stack and time.
 func Do(job bundle.Job) (outcome bundle.Outcome) {
 	var err error

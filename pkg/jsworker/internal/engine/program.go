@@ -76,6 +76,9 @@ func (w *worker) serveProgram(stream *wire.Stream) {
 }
 
 func (p *program) receive() error {
+	// Linked code is laid out anew, so it can be longer than all its sources.
+	const maxCodeBytes = 512 << 20
+	p.stream.LimitMessages(maxCodeBytes)
 	var messages [3][]byte
 	var err error
 	for i := range messages {
