@@ -69,7 +69,10 @@ build/released/nativesandbox:
 	$(MAKE) -C build/released-source commands
 	mv build/released-source/bin build/released && rm -rf build/released-source
 
-test-needs: all build/released/nativesandbox $(NODE_PACKAGES)
+build/debian/root.tar: hack/debian-fixture
+	hack/debian-fixture $(@D)
+
+test-needs: all build/released/nativesandbox build/debian/root.tar $(NODE_PACKAGES)
 	hack/need iproute2:ip nftables:nft postgresql pgbouncer python3:python3 curl:curl ca-certificates \
 		busybox-static e2fsprogs openssl strace procps default-jre-headless:java chromium:chromium
 	hack/need sudo libcap2-bin iputils-ping uidmap
