@@ -5,14 +5,14 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"strings"
 )
 
 // RoundTrip answers the function's own call of env.ASSETS.fetch. Only the URL's path picks the file.
 func (s *Site) RoundTrip(asked *http.Request) (*http.Response, error) {
-	request := Request{Method: asked.Method, Host: asked.URL.Host, Path: asked.URL.EscapedPath()}
-	if asked.URL.RawQuery != "" {
-		request.Query = "?" + asked.URL.RawQuery
-	}
+	target := asked.URL.RequestURI()
+	path, _, _ := strings.Cut(target, "?")
+	request := Request{Method: asked.Method, Host: asked.URL.Host, Path: path, Query: target[len(path):]}
 	// The function reads the file as it is, whatever its client accepts.
 	asked.Header.Del("Accept-Encoding")
 	request.Header = asked.Header.Get

@@ -1,8 +1,12 @@
 // The module cloudflare:sockets: a connection of node:net, as a pair of Web streams.
-import net from "../node/net";
-import tls from "../node/tls";
+import { load } from "../core/native";
+import type * as netUnit from "../node/net";
+import type * as tlsUnit from "../node/tls";
 import { ReadableStream, WritableStream } from "../web/streams";
 import { URL } from "../web/url";
+
+const net = load<typeof netUnit>("node/net").default;
+const tls = load<typeof tlsUnit>("node/tls").default;
 
 interface Address {
   hostname: string;
