@@ -19,6 +19,15 @@ func TestE2BCommandsAndTerminals(t *testing.T) { newE2BServer(t).runSuite("comma
 func TestE2BFilesAndWatches(t *testing.T)      { newE2BServer(t).runSuite("files") }
 func TestE2BPorts(t *testing.T)                { newE2BServer(t).runSuite("ports") }
 
+// Over TLS the SDK speaks HTTP/2, whose streams and deadlines are another code's.
+func TestE2BStreamsOverHTTP2(t *testing.T) {
+	dir := t.TempDir()
+	hostShell(t, `cd "$1" && openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 \
+		-subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key -out cert 2>/dev/null`, dir)
+	s := newE2BServer(t, "--tls-cert", dir+"/cert", "--tls-key", dir+"/key")
+	s.runSuite("commands", "NODE_EXTRA_CA_CERTS="+dir+"/cert", "NODE_OPTIONS=--test-skip-pattern=flood")
+}
+
 const offlineE2BSandbox = `{"templateID": "base", "allow_internet_access": false}`
 
 // post makes a request of a sandbox, with headers as pairs. Its answer is left unread until the test ends.

@@ -83,7 +83,10 @@ func (r Root) Walk(ctx context.Context, top string, depth, limit int, visit func
 			if err != nil {
 				return err
 			}
-			return visit(name, details)
+			// This thread has the sandbox's rights, and the caller's code needs the caller's.
+			visited := make(chan error)
+			go func() { visited <- visit(name, details) }()
+			return <-visited
 		}
 		return descent{ctx: ctx, visit: each}.into(handle, ".", depth, limit)
 	})

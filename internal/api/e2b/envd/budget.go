@@ -14,7 +14,9 @@ const maxMessageBytes = 16 << 20
 // budgets bound what clients can make the server hold. Traffic to ports has
 // its own, so that strangers at a public port cannot keep the owner out.
 type budgets struct {
-	calls, traffic, streams, uploads, compressors, bytes *budget
+	calls, traffic, streams, compressors, bytes *budget
+	// Calls wait their turn for these. Each holds threads or a process, and reads what a sandbox can make large.
+	uploads, fileCalls, lookups *budget
 }
 
 func newBudgets() budgets {
@@ -22,7 +24,9 @@ func newBudgets() budgets {
 		calls:       newBudget("calls at once", 2048, 16384),
 		traffic:     newBudget("requests to ports at once", 1024, 16384),
 		streams:     newBudget("attached clients and watches", 256, 8192),
-		uploads:     newBudget("uploads at once", 16, 256), // each holds threads, and may hold a process
+		uploads:     newBudget("uploads at once", 16, 256),
+		fileCalls:   newBudget("file calls at once", 8, 64),
+		lookups:     newBudget("lookups at once", 4, 32),
 		compressors: newBudget("compressed downloads", 8, 64),
 		bytes:       newBudget("bytes of messages at once", 2*maxMessageBytes, 8*maxMessageBytes),
 	}
@@ -69,6 +73,25 @@ func (b *budget) await(ctx context.Context, id string) error {
 		case <-returned:
 		case <-ctx.Done():
 			return ctx.Err()
+		}
+	}
+}
+
+// inTurn runs a step of a request with one from a budget.
+func inTurn[Result any](ctx context.Context, b *budget, do func() (Result, error)) (result Result, err error) {
+	id := visitOf(ctx).ID
+	if err := b.await(ctx, id); err != nil {
+		return result, err
+	}
+	defer b.giveBack(id, 1)
+	return do()
+}
+
+// queue has each call that is no stream wait its turn.
+func (b *budget) queue() connect.UnaryInterceptorFunc {
+	return func(next connect.UnaryFunc) connect.UnaryFunc {
+		return func(ctx context.Context, request connect.AnyRequest) (connect.AnyResponse, error) {
+			return inTurn(ctx, b, func() (connect.AnyResponse, error) { return next(ctx, request) })
 		}
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"connectrpc.com/connect"
 	"github.com/nativesandbox/nativesandbox/internal/api"
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b/envd/wire"
+	"github.com/nativesandbox/nativesandbox/internal/api/e2b/ids"
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b/lookup"
 )
 
@@ -57,7 +58,8 @@ func New(service *api.Service, directory lookup.Directory, log *slog.Logger) *Ha
 		connect.WithInterceptors(explainer{h}),
 	)
 	h.calls.Handle(wire.NewProcessHandler(processes{h}, options))
-	h.calls.Handle(wire.NewFilesystemHandler(&filesystem{Handler: h, watchers: map[string]*polledWatcher{}}, options))
+	files := &filesystem{Handler: h, watchers: map[string]*polledWatcher{}}
+	h.calls.Handle(wire.NewFilesystemHandler(files, options, connect.WithInterceptors(h.budgets.fileCalls.queue())))
 	h.ports = h.newProxy()
 	return h
 }
@@ -75,8 +77,8 @@ func addressOf(r *http.Request) (address, error) {
 	if id == "" {
 		label, _, _ := strings.Cut(strings.ToLower(r.Host), ".")
 		hostPort, hostID, hasBoth := strings.Cut(label, "-")
-		if !hasBoth || strings.Trim(hostPort, "0123456789") != "" || strings.Contains(hostID, "-") {
-			return address{port: envdPort}, nil
+		if !hasBoth || strings.Trim(hostPort, "0123456789") != "" || ids.NodeOf(hostID) == "" {
+			return address{port: envdPort}, nil // it is the server's own name
 		}
 		id, port = hostID, hostPort
 	}

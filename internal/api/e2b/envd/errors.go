@@ -51,7 +51,7 @@ var codes = []struct {
 	{connect.CodeCanceled, []error{context.Canceled}},
 	{connect.CodeNotFound, []error{sandbox.ErrNoProcess}},
 	{connect.CodeInvalidArgument, []error{sandbox.ErrInvalid}},
-	{connect.CodeFailedPrecondition, []error{sandbox.ErrNoInput, sandbox.ErrVersion}},
+	{connect.CodeFailedPrecondition, []error{sandbox.ErrNoInput, sandbox.ErrVersion, sandbox.ErrUnsupported}},
 	{connect.CodeResourceExhausted, []error{sandbox.ErrPidsLimit, sandbox.ErrWatchLimit, api.ErrBusy}},
 	{connect.CodeDataLoss, []error{sandbox.ErrOutputLost}},
 }

@@ -31,7 +31,9 @@ func (p processes) Start(ctx context.Context, request *wire.StartRequest, stream
 		return err
 	}
 	defer p.budgets.streams.giveBack(sb.ID, 1)
-	attached, err := p.service.StartAttached(ctx, sb.Who, sb.Target, command)
+	attached, err := inTurn(ctx, p.budgets.lookups, func() (*sandbox.Attachment, error) { // it reads /etc/passwd
+		return p.service.StartAttached(ctx, sb.Who, sb.Target, command)
+	})
 	if err != nil {
 		return err
 	}

@@ -64,10 +64,17 @@ func isRecent(info api.ProcessInfo) bool {
 	return isLive(info) || time.Since(info.StartedAt) < time.Duration(info.Ending.DurationMs)*time.Millisecond+endingKept
 }
 
+func (p processes) table(ctx context.Context) ([]api.ProcessInfo, error) {
+	sb := visitOf(ctx)
+	return inTurn(ctx, p.budgets.lookups, func() ([]api.ProcessInfo, error) {
+		return p.service.Processes(ctx, sb.Who, sb.Target)
+	})
+}
+
 // List describes the processes that have not ended.
 func (p processes) List(ctx context.Context, _ *wire.Nothing) (*wire.ListResponse, error) {
 	sb := visitOf(ctx)
-	infos, err := p.service.Processes(ctx, sb.Who, sb.Target)
+	infos, err := p.table(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +101,7 @@ func (p processes) find(
 		return selected{}, invalidf("name the process by its pid or its tag")
 	}
 	sb := visitOf(ctx)
-	infos, err := p.service.Processes(ctx, sb.Who, sb.Target)
+	infos, err := p.table(ctx)
 	if err != nil {
 		return selected{}, err
 	}

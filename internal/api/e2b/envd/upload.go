@@ -11,6 +11,8 @@ import (
 	"path"
 	"strings"
 	"time"
+
+	"github.com/nativesandbox/nativesandbox/internal/api"
 )
 
 const (
@@ -32,7 +34,8 @@ type uploaded struct {
 // uploader writes the files of one request.
 type uploader struct {
 	as       user
-	path     string // of the query; if it is empty, each part names its own
+	asRoot   api.Files // for what makes no file, which is quicker so
+	path     string    // of the query; if it is empty, each part names its own
 	metadata map[string]string
 	written  []uploaded
 }
@@ -44,17 +47,23 @@ func (h *Handler) upload(w http.ResponseWriter, r *http.Request, as user) error 
 	if err != nil {
 		return err
 	}
-	id := visitOf(ctx).ID
-	if err := h.budgets.uploads.await(ctx, id); err != nil {
+	sb := visitOf(ctx)
+	if err := h.budgets.uploads.await(ctx, sb.ID); err != nil {
 		return err
 	}
-	defer h.budgets.uploads.giveBack(id, 1)
+	defer h.budgets.uploads.giveBack(sb.ID, 1)
 	defer interruptReadsAtEnd(ctx, w)()
 	body, err := decodedBody(r)
 	if err != nil {
 		return err
 	}
-	u := &uploader{as: as, path: r.URL.Query().Get("path"), metadata: metadata, written: []uploaded{}}
+	u := &uploader{
+		as:       as,
+		asRoot:   h.service.Files(sb.Who, sb.Target, "0:0"),
+		path:     r.URL.Query().Get("path"),
+		metadata: metadata,
+		written:  []uploaded{},
+	}
 	mediaType, parameters, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
 	switch mediaType {
 	case "application/octet-stream":
@@ -155,7 +164,7 @@ func (u *uploader) write(ctx context.Context, name string, content io.Reader) er
 	if err := u.as.files.Write(ctx, name, clientReader{content}); err != nil {
 		return err
 	}
-	if err := u.as.files.SetXattrs(ctx, name, metadataPrefix, u.metadata); err != nil {
+	if err := u.asRoot.SetXattrs(ctx, name, metadataPrefix, u.metadata); err != nil {
 		return err
 	}
 	u.written = append(u.written, uploaded{Name: path.Base(name), Path: name, Type: "file", Metadata: u.metadata})

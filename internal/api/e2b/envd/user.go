@@ -30,7 +30,9 @@ func (h *Handler) caller(ctx context.Context) (user, error) {
 func (h *Handler) lookUpUser(ctx context.Context, asked string) (user, error) {
 	sb := visitOf(ctx)
 	name := cmp.Or(asked, sb.User)
-	account, err := h.service.LookUpUser(ctx, sb.Who, sb.Target, name)
+	account, err := inTurn(ctx, h.budgets.lookups, func() (sandbox.Account, error) {
+		return h.service.LookUpUser(ctx, sb.Who, sb.Target, name)
+	})
 	isNameless := err == nil && asked != "" && account.Name == "" // a number that /etc/passwd lacks
 	if isNameless || errors.Is(err, sandbox.ErrInvalid) {
 		return user{}, failf(connect.CodeUnauthenticated, "invalid username: the sandbox has no user %.80q", name)
