@@ -130,7 +130,8 @@ func TestModuleShapes(t *testing.T) {
 		"defineWorkflow": {`import { defineWorkflow, S } from "tide";
 			export default defineWorkflow({ input: S.object({n: S.default(S.nat(), 2)}), async run(input, ctx) {
 				return [await ctx.step("s", () => input.n), Object.keys(ctx).sort().join(" ")]; } });`,
-			`[2, "ai hitl listFiles llm log readFile readFileBytes removeFile sleep step writeFile writeFileBytes"]`},
+			`[2, "CancelledError NonRetryableError ai child env hitl listFiles llm log now readFile readFileBytes ` +
+				`removeFile sandbox sleep sleepUntil step waitFor writeFile writeFileBytes"]`},
 		"argon": {`import { defineWorkflow } from "tide";
 			export default defineWorkflow({ argon: {}, run(input, ctx) {
 				try { ctx.argon.Port.create(); } catch (e) { return [input, e.message.split(":")[0]]; } } });`,
@@ -219,7 +220,14 @@ func TestEachGlobalIsKnownToReplay(t *testing.T) {
 			Int32Array Uint32Array Float16Array Float32Array Float64Array BigInt64Array BigUint64Array Infinity NaN
 			parseFloat parseInt isFinite isNaN eval escape unescape decodeURI decodeURIComponent encodeURI
 			encodeURIComponent console performance step sleep hitl log readFile readFileBytes writeFile
-			writeFileBytes removeFile listFiles S ai state`+"`"+`.split(/\s+/);
+			writeFileBytes removeFile listFiles S ai state now sleepUntil waitFor child sandbox CancelledError
+			NonRetryableError AbortController AbortSignal atob btoa Blob File CompressionStream DecompressionStream
+			DOMException TextDecoder TextEncoder TextDecoderStream TextEncoderStream CloseEvent CustomEvent ErrorEvent
+			MessageEvent ProgressEvent Event EventTarget FormData Headers Request Response ByteLengthQueuingStrategy
+			CountQueuingStrategy TransformStream TransformStreamDefaultController ReadableByteStreamController
+			ReadableStream ReadableStreamBYOBReader ReadableStreamBYOBRequest ReadableStreamDefaultController
+			ReadableStreamDefaultReader WritableStream WritableStreamDefaultController WritableStreamDefaultWriter
+			structuredClone URL URLPattern URLSearchParams queueMicrotask`+"`"+`.split(/\s+/);
 		const present = Object.getOwnPropertyNames(globalThis).filter((name) => globalThis[name] !== undefined);
 		return present.filter((name) => !known.includes(name));
 	`)).wantResult(t, `[]`)

@@ -22,8 +22,13 @@ import (
 type testCase struct {
 	Input   json.RawMessage  `json:"input"`
 	Answers []journal.Answer `json:"answers"`
-	Result  json.RawMessage  `json:"result"`
-	Error   *string          `json:"error"`
+	Signals []struct {
+		Name    string          `json:"name"`
+		Payload json.RawMessage `json:"payload"`
+	} `json:"signals"`
+	Children map[string]json.RawMessage `json:"children"`
+	Result   json.RawMessage            `json:"result"`
+	Error    *string                    `json:"error"`
 }
 
 // TestResult is the verdict on one case, or on a file that could not be loaded.
@@ -76,7 +81,7 @@ func isTestFile(name string) bool {
 
 // Test runs the cases of a test file, and leaves nothing in the store.
 func (r *Runner) Test(ctx context.Context, store journal.Store, file string, report func(TestResult)) error {
-	source, cases, err := r.loadCases(ctx, file)
+	code, cases, err := r.loadCases(ctx, file)
 	if isVerdict(err) {
 		report(TestResult{File: file, Problem: err.Error(), Output: []Line{}})
 		return nil
@@ -86,7 +91,7 @@ func (r *Runner) Test(ctx context.Context, store journal.Store, file string, rep
 	}
 	for _, name := range slices.Sorted(maps.Keys(cases)) {
 		result := TestResult{File: file, Name: name}
-		result.Problem, err = r.runCase(ctx, store, source, cases[name], &result)
+		result.Problem, err = r.runCase(ctx, store, code, cases[name], &result)
 		if err != nil {
 			return err
 		}
@@ -101,20 +106,20 @@ func isVerdict(err error) bool {
 	return errors.As(err, new(*journal.Failure)) || errors.As(err, new(*jshost.Failure))
 }
 
-func (r *Runner) loadCases(ctx context.Context, file string) (jshost.Source, map[string]testCase, error) {
-	source, err := r.Bundle(file)
+func (r *Runner) loadCases(ctx context.Context, file string) (Code, map[string]testCase, error) {
+	code, err := r.Bundle(file)
 	if err != nil {
-		return source, nil, err
+		return code, nil, err
 	}
-	description, err := r.Describe(ctx, source)
+	description, err := r.Describe(ctx, code)
 	if err != nil {
-		return source, nil, err
+		return code, nil, err
 	}
 	if description.Tests == nil {
-		return source, map[string]testCase{"": {}}, nil
+		return code, map[string]testCase{"": {}}, nil
 	}
 	if err := checkNumbers(description.Tests, mayBeRounded); err != nil {
-		return source, nil, &journal.Failure{Message: fmt.Sprintf("`tests` %v", err)}
+		return code, nil, &journal.Failure{Message: fmt.Sprintf("`tests` %v", err)}
 	}
 	decoder := json.NewDecoder(bytes.NewReader(description.Tests))
 	decoder.DisallowUnknownFields() // a misspelt expectation would pass
@@ -124,19 +129,20 @@ func (r *Runner) loadCases(ctx context.Context, file string) (jshost.Source, map
 		err = errors.New("it is empty")
 	}
 	if err != nil {
-		message := fmt.Sprintf("`tests` must map names to { input, answers, result, error }: %v", err)
-		return source, nil, &journal.Failure{Message: message}
+		const shape = "{ input, answers, signals, children, result, error }"
+		message := fmt.Sprintf("`tests` must map names to %s: %v", shape, err)
+		return code, nil, &journal.Failure{Message: message}
 	}
-	return source, cases, nil
+	return code, cases, nil
 }
 
 // runCase returns what is wrong with a case, and adds what it printed and left unfinished to result.
 func (r *Runner) runCase(
-	ctx context.Context, store journal.Store, source jshost.Source, c testCase, result *TestResult,
+	ctx context.Context, store journal.Store, code Code, c testCase, result *TestResult,
 ) (problem string, err error) {
 	var output Transcript
 	defer func() { result.Output = output.Lines() }()
-	record := NewInvocation("", source.Entry, c.Input)
+	record := NewInvocation("", code.Entry, c.Input)
 	if err := store.Create(ctx, record); err != nil {
 		return "", err
 	}
@@ -145,20 +151,26 @@ func (r *Runner) runCase(
 		return "", err
 	}
 	defer claim.Release()
-	defer func() { err = cmp.Or(err, claim.lease.Delete(context.WithoutCancel(ctx))) }()
+	defer func() { err = cmp.Or(err, r.remove(context.WithoutCancel(ctx), claim)) }()
+	for _, signal := range c.Signals {
+		if err := Signal(ctx, store, record.ID, signal.Name, signal.Payload); err != nil {
+			return "", err
+		}
+	}
 
 	options := Options{OnOutput: output.Add, skipSleeps: true, answers: map[int]journal.Answer{}}
+	options.childResults = c.Children
 	for ordinal, answer := range c.Answers {
 		answer.ResolvedAt = record.StartedAt
 		options.answers[ordinal] = answer
 	}
-	live, err := r.Run(ctx, claim, source, options)
+	live, err := r.Run(ctx, claim, code, options)
 	result.UnfinishedSteps = live.UnfinishedSteps
 	problem = c.judge(live)
 	if err != nil || problem != "" || live.Error != nil {
 		return problem, err
 	}
-	replay, err := r.Run(ctx, claim, source, options)
+	replay, err := r.Run(ctx, claim, code, options)
 	const hint = "does it depend on a variable that a step changes?"
 	switch {
 	case replay.Error != nil:
@@ -176,6 +188,8 @@ func (c testCase) judge(outcome Outcome) string {
 	switch {
 	case outcome.Status == journal.StatusWaitingHuman:
 		return fmt.Sprintf("it is waiting for a human (wait #%d); add to `answers`", outcome.Waits[0].Ordinal)
+	case outcome.Status == journal.StatusWaiting:
+		return fmt.Sprintf("it is waiting for the signals %.200q; add to `signals`", outcome.Signals)
 	case outcome.Error != nil && (c.Error == nil || !strings.Contains(outcome.Error.Message, *c.Error)):
 		return "it failed: " + cmp.Or(outcome.Error.Stack, outcome.Error.Message)
 	case outcome.Error == nil && c.Error != nil:

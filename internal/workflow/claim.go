@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/binary"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -25,14 +27,22 @@ func NewInvocation(id, file string, input json.RawMessage) journal.Invocation {
 	return invocation
 }
 
+// digestOf is the same for each run of an invocation, and for no other, not even a later one of the same id.
+// The ids of its tasks, its children and its sandbox, and its idempotency keys, are made from it.
+func digestOf(record journal.Invocation) string {
+	digest := sha256.Sum256(fmt.Append(nil, record.ID, record.StartedAt.UnixMilli()))
+	return hex.EncodeToString(digest[:16])
+}
+
 // Claim is an invocation that no other process can change until Release.
 type Claim struct {
 	// Record is saved, with any changes made to it, when a run gets past the end of the journal.
-	Record  journal.Invocation
-	lease   journal.Lease
-	store   journal.Store
-	entries []journal.Entry
-	loaded  bool
+	Record   journal.Invocation
+	lease    journal.Lease
+	store    journal.Store
+	entries  []journal.Entry
+	messages []journal.Message
+	loaded   bool
 }
 
 // ClaimInvocation waits up to patience for an invocation's lease.
@@ -65,16 +75,32 @@ func Lease(ctx context.Context, store journal.Store, id string, patience time.Du
 // Release ends the claim.
 func (c *Claim) Release() { c.lease.Release() }
 
-// Fail ends the invocation with a failure that the host found without running it.
-func (c *Claim) Fail(ctx context.Context, failure *journal.Failure) (Outcome, error) {
-	return newRecorder(c, nil).conclude(ctx, &end{Status: journal.StatusFailed, Error: failure}, true)
+// IsDue reports whether a server has reason to run the invocation.
+func (c *Claim) IsDue(ctx context.Context) (bool, error) {
+	if due := c.Record.DueAt; !due.IsZero() && !due.After(time.Now()) {
+		return true, nil
+	}
+	unseen, err := c.store.Messages(ctx, c.Record.ID, c.Record.Seen)
+	if errors.Is(err, journal.ErrDamaged) {
+		return true, nil // so that the run fails it
+	}
+	if err != nil || len(unseen) == 0 {
+		return false, err
+	}
+	if !c.Record.Status.Ended() {
+		return true, nil
+	}
+	c.Record.Seen += len(unseen) // they came too late
+	return false, c.lease.Save(ctx, c.Record)
 }
 
-// Requeue saves the record, with any answer given to it, as one that a server should run at once.
-func (c *Claim) Requeue(ctx context.Context) error {
-	c.Record.Status = journal.StatusPending
-	c.Record.WakeAt = time.Time{}
-	return c.save(ctx)
+// CanGoOn reports whether a run would get further than the last one, for an invocation that no server runs.
+func (c *Claim) CanGoOn(ctx context.Context) (bool, error) {
+	isAwake := !c.Record.WakeAt.IsZero() && !c.Record.WakeAt.After(time.Now())
+	if !c.Record.Status.Waits() || isAwake {
+		return true, nil
+	}
+	return c.IsDue(ctx)
 }
 
 // cancelIfLost waits for ctx to end, and ends it if the lease is lost first.
@@ -87,7 +113,7 @@ func (c *Claim) cancelIfLost(ctx context.Context, cancel context.CancelCauseFunc
 	}
 }
 
-// load reads the journal, unless it has been read since the last run.
+// load reads the journal and the messages, unless they have been read since the last run.
 func (c *Claim) load(ctx context.Context) error {
 	if c.loaded {
 		return nil
@@ -96,8 +122,13 @@ func (c *Claim) load(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	c.messages, err = c.store.Messages(ctx, c.Record.ID, 0)
+	if err != nil {
+		return err
+	}
 	c.entries = entries
 	c.loaded = true
+	applyAnswers(&c.Record.State, c.messages)
 	c.forgetResolved(c.entries) // a crash may have come between the journal and the record
 	return nil
 }
@@ -105,6 +136,7 @@ func (c *Claim) load(ctx context.Context) error {
 // unload drops the journal, which a run is about to outdate.
 func (c *Claim) unload() {
 	c.entries = nil
+	c.messages = nil
 	c.loaded = false
 }
 
@@ -121,9 +153,9 @@ func (c *Claim) save(ctx context.Context) error {
 	record := &c.Record
 	record.UpdatedAt = now()
 	switch {
-	case record.Workflow == "", record.Status == journal.StatusCompleted, record.Status == journal.StatusFailed:
+	case record.Workflow == "", record.Status.Ended():
 		record.DueAt = time.Time{}
-	case record.Status == journal.StatusWaitingHuman, !record.WakeAt.IsZero():
+	case record.Status.Waits(), !record.WakeAt.IsZero():
 		record.DueAt = record.WakeAt
 	case record.DueAt.IsZero(), record.DueAt.After(record.UpdatedAt):
 		record.DueAt = record.UpdatedAt // so that another takes over if we die

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 
-	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
 	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 )
 
@@ -16,18 +15,19 @@ type Description struct {
 }
 
 // Describe loads a workflow without calling it. What its top level does is stored nowhere.
-func (r *Runner) Describe(ctx context.Context, source jshost.Source) (description Description, err error) {
+func (r *Runner) Describe(ctx context.Context, code Code) (description Description, err error) {
 	claim := &Claim{Record: NewInvocation("", "", nil), lease: discard{}}
 	settings := startOf(claim.Record, Options{skipSleeps: true})
 	settings.Describe = true
-	ending, err := r.execute(ctx, source, settings, nil, newRecorder(claim, nil))
+	run := &run{runner: r, claim: claim, recorder: newRecorder(claim, nil), grant: r.grantOf("").withoutReach()}
+	ending, err := run.execute(ctx, code, settings, nil)
 	switch {
 	case err != nil:
 		return description, err
 	case ending.Error != nil:
 		return description, ending.Error
 	case ending.Status != journal.StatusCompleted:
-		return description, errors.New("the module waits for a human at its top level; move the wait into main")
+		return description, errors.New("the module waits at its top level; move the wait into main")
 	}
 	err = json.Unmarshal(ending.Result, &description)
 	return description, err

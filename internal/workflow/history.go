@@ -2,6 +2,7 @@ package workflow
 
 import (
 	"encoding/json"
+	"sync"
 
 	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
 	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
@@ -19,10 +20,22 @@ func history(entries []journal.Entry) []placedEntry {
 		if entry.Op == opConsole || entry.Op == opStepBegin {
 			entry.Result = nil
 		}
+		if entry.Op == opChild {
+			entry.Args = nil
+		}
 		entry.At = 0
 		needed = append(needed, placedEntry{entry, i + 1})
 	}
 	return needed
+}
+
+// placed numbers entries that follow so many others.
+func placed(entries []journal.Entry, before int) []placedEntry {
+	numbered := make([]placedEntry, len(entries))
+	for i, entry := range entries {
+		numbered[i] = placedEntry{entry, before + i + 1}
+	}
+	return numbered
 }
 
 // reopening returns the entry that gives a step another go, if its failure is what ended
@@ -38,25 +51,35 @@ func reopening(state journal.State, entries []journal.Entry) []journal.Entry {
 	return []journal.Entry{{Op: opStepReopen, Name: last.Name, Ref: last.Ref}}
 }
 
-// sendHistory stops at an error, of which the task's reader will hear too.
-func sendHistory(task *jshost.Task, settings start, entries []placedEntry) {
-	send := func(value any) bool {
-		encoded, err := json.Marshal(value)
-		if err != nil {
-			task.Close()
-		}
-		return task.Send(encoded) == nil
+// link sends to a task for several goroutines.
+type link struct {
+	mu   sync.Mutex
+	task *jshost.Task
+}
+
+// send reports whether it could. The task's reader will hear why not.
+func (l *link) send(value any) bool {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		l.task.Close()
 	}
-	if !send(settings) {
-		return
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.task.Send(encoded) == nil
+}
+
+func (l *link) sendHistory(settings start, entries []placedEntry) bool {
+	if !l.send(settings) {
+		return false
 	}
 	for len(entries) > 0 {
 		page := firstPage(entries)
-		if !send(page) {
-			return
+		if !l.send(page) {
+			return false
 		}
 		entries = entries[len(page):]
 	}
+	return true
 }
 
 // firstPage returns as many entries as it takes to fill pageBytes.

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -34,6 +33,14 @@ type recorder struct {
 	dirty     bool
 	live      bool // the record says that the invocation is running
 	outcome   Outcome
+
+	// secrets, if set, keeps their values out of all that is recorded.
+	secrets *strings.Replacer
+	// onCommit, onReplayed and onRest are told what a run's worker has done, if they are set.
+	onCommit   func(context.Context, []placedEntry) error
+	onReplayed func(context.Context) error
+	onRest     func(context.Context) error
+	heard      bool // the worker has said something
 }
 
 func newRecorder(claim *Claim, output func(Line)) *recorder {
@@ -46,7 +53,8 @@ func newRecorder(claim *Claim, output func(Line)) *recorder {
 var errProtocol = &jshost.Failure{Code: jsproto.CodeCrashed, Message: "the worker broke the workflow protocol"}
 
 // serve handles a task's messages up to its end.
-func (r *recorder) serve(ctx context.Context, task *jshost.Task) (*end, error) {
+func (r *recorder) serve(ctx context.Context, link *link) (*end, error) {
+	task := link.task
 	batched := 0
 	for {
 		text, err := task.Receive()
@@ -55,6 +63,7 @@ func (r *recorder) serve(ctx context.Context, task *jshost.Task) (*end, error) {
 		}
 		var ending *end
 		if err == nil {
+			r.heard = true
 			ending, err = r.handle(ctx, text)
 		}
 		batched += len(text)
@@ -71,12 +80,15 @@ func (r *recorder) serve(ctx context.Context, task *jshost.Task) (*end, error) {
 			return ending, err
 		}
 		if appended {
-			_ = task.Send(strconv.AppendInt(nil, int64(r.length), 10)) // Receive will say what is wrong
+			link.send(news{Durable: r.length})
 		}
 	}
 }
 
 func (r *recorder) handle(ctx context.Context, text []byte) (*end, error) {
+	if r.secrets != nil {
+		text = []byte(r.secrets.Replace(string(text)))
+	}
 	var m message
 	if !utf8.Valid(text) || json.Unmarshal(text, &m) != nil {
 		return nil, errProtocol
@@ -87,6 +99,10 @@ func (r *recorder) handle(ctx context.Context, text []byte) (*end, error) {
 	case m.Show != nil:
 		r.lines = append(r.lines, *m.Show)
 		return nil, nil
+	case m.Replayed && r.onReplayed != nil:
+		return nil, r.onReplayed(ctx)
+	case m.Rest && r.onRest != nil:
+		return nil, r.onRest(ctx)
 	case m.Input != nil && r.claim.Record.Input == nil:
 		if len(m.Input) > maxEndBytes {
 			const tooLarge = "the input with its defaults is over the limit of %d MiB"
@@ -162,9 +178,13 @@ func (r *recorder) write(ctx context.Context) error {
 	}
 	r.claim.forgetResolved(r.unwritten)
 	r.outcome.appended += len(r.unwritten)
+	written := placed(r.unwritten, r.length-len(r.unwritten))
 	r.unwritten = nil
 	r.dirty = false
-	return nil
+	if r.onCommit == nil {
+		return nil
+	}
+	return r.onCommit(ctx, written)
 }
 
 func (r *recorder) markRunning(ctx context.Context) error {
@@ -174,33 +194,38 @@ func (r *recorder) markRunning(ctx context.Context) error {
 	state.Error = nil
 	state.WakeAt = time.Time{}
 	state.UnfinishedSteps = nil
+	state.Signals = nil
+	state.Children = nil
 	r.live = true
 	return r.claim.save(ctx)
 }
 
-// conclude records how the run ended.
-func (r *recorder) conclude(ctx context.Context, ending *end, served bool) (Outcome, error) {
+// conclusion returns the state in which a run ends, and whether that is to be saved.
+func (r *recorder) conclusion(ending *end, served bool) (state journal.State, isSaved bool) {
 	before := r.claim.Record.State
-	state := before
+	state = before
 	state.Status = ending.Status
 	state.Result = ending.Result
 	state.Error = ending.Error
 	state.Waits = ending.Waits
+	state.Signals = ending.Signals
+	state.Children = ending.Children
 	state.UnfinishedSteps = ending.UnfinishedSteps
 	state.WakeAt = time.Time{}
 	if ending.WakeAt > 0 {
 		state.WakeAt = time.UnixMilli(ending.WakeAt).UTC()
 	}
-	if ending.Status != journal.StatusCompleted {
+	if !isFinal(ending.Status) {
 		state.Waits = keepAnswers(ending.Waits, before.Waits)
 	}
-	r.outcome.State = state
 	// Replaying with the wrong code, or under tighter limits, takes nothing from an invocation.
 	settled := before.Status != journal.StatusPending && before.Status != journal.StatusRunning
 	begun := before.Input != nil || r.length > 0 // a module's top level runs before its input is checked
-	if ending.Error != nil && !r.live && !served && begun && (settled || ending.Error.Code == codeMismatch) {
-		return r.outcome, nil
-	}
-	r.claim.Record.State = state
-	return r.outcome, r.claim.save(ctx)
+	isHarmless := ending.Error != nil && !r.live && !served && begun && (settled || ending.Error.Code == codeMismatch)
+	return state, !isHarmless
+}
+
+// isFinal reports whether an invocation can never be carried on.
+func isFinal(status journal.Status) bool {
+	return status == journal.StatusCompleted || status == journal.StatusCancelled
 }

@@ -17,6 +17,8 @@ type Report struct {
 	// PendingHumanWait is the first of PendingHumanWaits.
 	PendingHumanWait  *journal.Wait  `json:"pendingHumanWait"`
 	PendingHumanWaits []journal.Wait `json:"pendingHumanWaits"`
+	PendingSignals    []string       `json:"pendingSignals,omitempty"`
+	PendingChildren   []string       `json:"pendingChildren,omitempty"`
 	WakeAt            time.Time      `json:"wakeAt,omitzero"`
 	UnfinishedSteps   []string       `json:"unfinishedSteps,omitempty"`
 }
@@ -29,6 +31,8 @@ func NewReport(id string, state journal.State) Report {
 		Result:            state.Result,
 		Error:             state.Error,
 		PendingHumanWaits: append([]journal.Wait{}, OpenWaits(state)...),
+		PendingSignals:    state.Signals,
+		PendingChildren:   state.Children,
 		WakeAt:            state.WakeAt,
 		UnfinishedSteps:   state.UnfinishedSteps,
 	}
@@ -48,11 +52,21 @@ type Summary struct {
 	Report
 	Workflow  string    `json:"workflow,omitempty"`
 	File      string    `json:"file,omitempty"`
+	Code      string    `json:"code,omitempty"`
+	Parent    string    `json:"parent,omitempty"`
 	StartedAt time.Time `json:"startedAt"`
 	UpdatedAt time.Time `json:"updatedAt"`
 }
 
 // Summarize summarizes a record.
 func Summarize(record journal.Invocation) Summary {
-	return Summary{NewReport(record.ID, record.State), record.Workflow, record.File, record.StartedAt, record.UpdatedAt}
+	return Summary{
+		Report:    NewReport(record.ID, record.State),
+		Workflow:  record.Workflow,
+		File:      record.File,
+		Code:      record.Code,
+		Parent:    record.Parent,
+		StartedAt: record.StartedAt,
+		UpdatedAt: record.UpdatedAt,
+	}
 }

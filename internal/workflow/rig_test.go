@@ -57,11 +57,11 @@ func newRig(t testing.TB) *rig {
 // mainOf makes a workflow of the body of its main.
 func mainOf(body string) string { return "export default { async main(input) {\n" + body + "\n} };" }
 
-func sourceOf(t testing.TB, code string) jshost.Source {
+func sourceOf(t testing.TB, code string) Code {
 	t.Helper()
 	program, err := bundle.FromText("main.ts", code, bundle.Options{Workflow: true})
 	must(t, err)
-	return jshost.Source(*program)
+	return Code{Source: jshost.Source(*program)}
 }
 
 type ran struct {

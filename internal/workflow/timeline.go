@@ -25,7 +25,7 @@ func Narrate(entries []journal.Entry, i int) (event, detail string) {
 		Value, Bytes            json.RawMessage
 		Error                   struct{ Message string }
 		Message, TaskID, Action string
-		ResolvedBy              string
+		ResolvedBy, ID          string
 	}
 	var args struct {
 		Ms    int64
@@ -69,6 +69,23 @@ func Narrate(entries []journal.Entry, i int) (event, detail string) {
 		if result.ResolvedBy != "" {
 			detail += " by " + result.ResolvedBy
 		}
+	case "op_now":
+		event, detail = "read the time", string(entry.Result)
+	case "op_wait_for":
+		event, detail = "wait for a signal", entry.Name
+	case "op_signal":
+		event, detail = fmt.Sprintf("signal %q came%s", entry.Name, took), string(entry.Result)
+	case "op_signal_timeout":
+		event, detail = "no signal came"+took, entry.Name
+	case opChild:
+		event, detail = fmt.Sprintf("child %q began", entry.Name), result.ID
+	case opChildComplete:
+		event, detail = fmt.Sprintf("child %q completed%s", entry.Name, took), string(entry.Result)
+		if entry.IsError {
+			event, detail = fmt.Sprintf("child %q failed%s", entry.Name, took), result.Message
+		}
+	case opCancel:
+		event = "cancelled"
 	default:
 		event, detail = cmp.Or(fileVerbs[entry.Op], entry.Op), cmp.Or(entry.Name, "/")
 		if entry.IsError {

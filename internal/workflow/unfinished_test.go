@@ -11,7 +11,7 @@ import (
 func TestAnUnknownStepOptionIsAnError(t *testing.T) {
 	for name, c := range map[string]struct{ call, want string }{
 		"misspelt":       {`step("pay", body, { retires: 3 })`, `step "pay" has the unknown option "retires"`},
-		"beside retries": {`step("pay", body, { retries: Infinity, timeout: 5 })`, `unknown option "timeout"`},
+		"beside retries": {`step("pay", body, { retries: Infinity, delay: 5 })`, `unknown option "delay"`},
 		"not an object":  {`step("pay", body, 3)`, `the options of step "pay" must be an object`},
 		"nested":         {`step("outer", () => step("pay", body, { retires: 3 }))`, `unknown option "retires"`},
 	} {

@@ -2,6 +2,7 @@ package workflow
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,7 +18,7 @@ var (
 	ErrWhichWait = errors.New("is waiting for several human tasks")
 )
 
-// Answer answers a human wait, for the next run to journal, and returns its task's id.
+// Answer answers a human wait that is open, for the next run to journal, and returns its task's id.
 // With only one wait open, taskID may be empty.
 func (c *Claim) Answer(ctx context.Context, taskID string, answer journal.Answer) (string, error) {
 	if err := c.load(ctx); err != nil {
@@ -37,17 +38,11 @@ func OpenWaits(state journal.State) []journal.Wait {
 	return slices.DeleteFunc(slices.Clone(state.Waits), isAnswered)
 }
 
-// CheckWait returns the error that Claim.Answer would give for a record, with no need of its lease.
-func CheckWait(record journal.Invocation, taskID string) error {
-	_, err := findWait(record, taskID)
-	return err
-}
-
 func findWait(record journal.Invocation, taskID string) (*journal.Wait, error) {
 	var found *journal.Wait
 	var ids []string
 	for i, wait := range record.Waits {
-		if wait.Answer == nil && (taskID == "" || taskID == wait.TaskID) {
+		if wait.Answer == nil && (taskID == "" || slices.Contains(namesOf(wait), taskID)) {
 			found = &record.Waits[i]
 			ids = append(ids, wait.TaskID)
 		}
@@ -61,6 +56,29 @@ func findWait(record journal.Invocation, taskID string) (*journal.Wait, error) {
 		return nil, fmt.Errorf("invocation %s %w on task %.200q", record.ID, ErrNotWaiting, taskID)
 	default:
 		return nil, fmt.Errorf("invocation %s %w; its status is %s", record.ID, ErrNotWaiting, record.Status)
+	}
+}
+
+// namesOf returns what an answer may call a wait: its task's id, and the name and the title in its request.
+func namesOf(wait journal.Wait) []string {
+	var request map[string]any
+	_ = json.Unmarshal(wait.Request, &request) // a malformed one has no names
+	names := []string{wait.TaskID}
+	for _, key := range []string{"name", "title"} {
+		if name, ok := request[key].(string); ok {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// applyAnswers notes the answers among messages that are for the open waits.
+func applyAnswers(state *journal.State, messages []journal.Message) {
+	for _, message := range messages {
+		isForIt := func(wait journal.Wait) bool { return wait.Answer == nil && wait.TaskID == message.Name }
+		if i := slices.IndexFunc(state.Waits, isForIt); i >= 0 && message.Kind == journal.KindAnswer {
+			_ = json.Unmarshal(message.Value, &state.Waits[i].Answer) // PostAnswer wrote it
+		}
 	}
 }
 

@@ -22,8 +22,12 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
-// leasePatience is how long to wait for an invocation whose last runner may have just died.
-const leasePatience = 3 * time.Second
+const (
+	// leasePatience is how long to wait for an invocation whose last runner may have just died.
+	leasePatience = 3 * time.Second
+	// handOverPatience is how long to wait for a runner that may be about to suspend, and so to miss a message.
+	handOverPatience = 500 * time.Millisecond
+)
 
 func workflowCommand() *cli.Command {
 	return &cli.Command{
@@ -32,6 +36,9 @@ func workflowCommand() *cli.Command {
 		Subcommands: []*cli.Command{
 			workflowRunCommand(),
 			workflowResumeCommand(),
+			workflowSignalCommand(),
+			workflowCancelCommand(),
+			workflowScheduleCommand(),
 			workflowSchemaCommand(),
 			workflowListCommand(),
 			workflowShowCommand(),
@@ -100,7 +107,7 @@ func withStoreHint(c *cli.Context, err error) error {
 
 // runnerFlags returns a command's own flags, and those that newWorkflowRunner reads.
 func runnerFlags(own ...cli.Flag) []cli.Flag {
-	return slices.Concat(own, flagset.Limits(), []cli.Flag{
+	return slices.Concat(own, flagset.Limits(), grantFlags(), []cli.Flag{
 		&cli.StringFlag{
 			Name:        "source-root",
 			TakesFile:   true,
@@ -122,26 +129,35 @@ func (workerNotes) Write(text []byte) (int, error) {
 	return len(text), nil
 }
 
-func newWorkflowRunner(c *cli.Context) (*workflow.Runner, error) {
+func newWorkflowRunner(c *cli.Context) (*workflow.Runner, *workflowGrants, error) {
 	for _, name := range []string{"argon", "world-dir", "fresh"} {
 		if c.IsSet(name) {
-			return nil, exit.Usagef("--%s is for Argon, which is out of scope for nativesandbox; leave it out", name)
+			return nil, nil, exit.Usagef("--%s is for Argon, which is out of scope for nativesandbox; leave it out", name)
 		}
 	}
 	limits, err := flagset.ReadLimits(c)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
+	}
+	grants, err := readWorkflowGrants(c)
+	if err != nil {
+		return nil, nil, err
 	}
 	// A build that cannot run JavaScript says so before anything is stored.
 	if _, err := jshost.InstalledRuntime(""); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	manager, err := flagset.OpenManager(c)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	start := workerpool.InSandboxes(manager, jsproto.ProfileWorkflow).ForOneRun(limits, workerNotes{})
-	return &workflow.Runner{StartWorker: start, Limits: limits, SourceRoot: c.String("source-root")}, nil
+	return &workflow.Runner{
+		StartWorker: workerpool.InSandboxes(manager, jsproto.ProfileWorkflow).ForOneRun(limits, workerNotes{}),
+		Limits:      limits,
+		SourceRoot:  c.String("source-root"),
+		GrantOf:     grants.of,
+		Sandboxes:   manager,
+	}, grants, nil
 }
 
 func workflowSchemaCommand() *cli.Command {
@@ -156,15 +172,15 @@ func workflowSchemaCommand() *cli.Command {
 			}
 			ctx, stop := exit.SignalContext(c)
 			defer stop()
-			runner, err := newWorkflowRunner(c)
+			runner, _, err := newWorkflowRunner(c)
 			if err != nil {
 				return err
 			}
-			source, err := runner.Bundle(c.Args().First())
+			code, err := runner.Bundle(c.Args().First())
 			if err != nil {
 				return err
 			}
-			description, err := runner.Describe(ctx, source)
+			description, err := runner.Describe(ctx, code)
 			if err != nil {
 				return err
 			}

@@ -42,7 +42,7 @@ func testWorkflows(c *cli.Context) error {
 	}
 	ctx, stop := exit.SignalContext(c)
 	defer stop()
-	runner, err := newWorkflowRunner(c)
+	runner, _, err := newWorkflowRunner(c)
 	if err != nil {
 		return err
 	}

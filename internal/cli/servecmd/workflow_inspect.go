@@ -3,7 +3,6 @@ package servecmd
 import (
 	"bufio"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -12,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
 	"github.com/nativesandbox/nativesandbox/internal/cli/flagset"
 	"github.com/nativesandbox/nativesandbox/internal/cli/printer"
 	"github.com/nativesandbox/nativesandbox/internal/workflow"
@@ -19,16 +19,11 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
-// storeAction is the action of a command that needs only the store, and least to most invocation ids.
-func storeAction(least, most int, action func(*cli.Context, journal.Store) error) cli.ActionFunc {
+// withStore is the action of a command that needs only the store, and least to most arguments.
+func withStore(least, most int, action func(*cli.Context, journal.Store) error) cli.ActionFunc {
 	return func(c *cli.Context) error {
 		if err := workflowArgs(c, least, most); err != nil {
 			return err
-		}
-		for _, id := range c.Args().Slice() {
-			if _, err := invocationID(id); err != nil {
-				return err
-			}
 		}
 		store, err := openStore(c.Context, c)
 		if err != nil {
@@ -39,19 +34,49 @@ func storeAction(least, most int, action func(*cli.Context, journal.Store) error
 	}
 }
 
+// storeAction is withStore for arguments that are invocation ids.
+func storeAction(least, most int, action func(*cli.Context, journal.Store) error) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		for _, id := range c.Args().Slice() {
+			if _, err := invocationID(id); err != nil {
+				return err
+			}
+		}
+		return withStore(least, most, action)(c)
+	}
+}
+
 func workflowListCommand() *cli.Command {
 	return &cli.Command{
-		Name:   "ls",
-		Usage:  "list invocations, oldest first",
-		Flags:  []cli.Flag{storeFlag(), flagset.JSON()},
-		Action: storeAction(0, 0, listInvocations),
+		Name:  "ls",
+		Usage: "list invocations, oldest first",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "status", Usage: "list only those with `STATUS`, such as failed"},
+			&cli.StringFlag{Name: "workflow", Usage: "list only those that servers run as `NAME`"},
+			&cli.UintFlag{Name: "limit", Base: 10, Usage: "list a page of `N`", DefaultText: "all"},
+			&cli.StringFlag{Name: "cursor", Usage: "start after `CURSOR`, which a page gives, or after that invocation"},
+			storeFlag(), flagset.JSON(),
+		},
+		Action: withStore(0, 0, listInvocations),
 	}
 }
 
 func listInvocations(c *cli.Context, store journal.Store) error {
-	records, err := store.List(c.Context, journal.Query{})
+	cursor := c.String("cursor")
+	if last, err := store.Get(c.Context, cursor); err == nil {
+		cursor = journal.CursorOf(last).String()
+	}
+	limit := int(min(c.Uint("limit"), math.MaxInt32))
+	query, err := workflow.ParseQuery(c.String("status"), c.String("workflow"), cursor, limit)
+	if err != nil {
+		return exit.AsUsage(err)
+	}
+	records, next, err := workflow.Page(c.Context, store, query)
 	if err != nil {
 		return err
+	}
+	if next != "" {
+		defer printer.Notef("there are more; add --cursor %s", next)
 	}
 	summaries := []workflow.Summary{}
 	var rows [][]string
@@ -84,7 +109,7 @@ func workflowShowCommand() *cli.Command {
 }
 
 func showInvocation(c *cli.Context, store journal.Store) error {
-	record, err := store.Get(c.Context, c.Args().First())
+	record, err := workflow.Inspect(c.Context, store, c.Args().First())
 	if err != nil {
 		return err
 	}
@@ -112,6 +137,8 @@ func showInvocation(c *cli.Context, store journal.Store) error {
 	}
 	add("Invocation", record.ID)
 	add("Workflow", cmp.Or(record.Workflow, record.File))
+	add("Code", fmt.Sprintf("%.12s", record.Code))
+	add("Parent", record.Parent)
 	add("Status", string(record.Status))
 	add("Started", localTime(record.StartedAt))
 	add("Input", string(input))
@@ -123,6 +150,8 @@ func showInvocation(c *cli.Context, store journal.Store) error {
 	for _, wait := range workflow.OpenWaits(record.State) {
 		add("Waiting for", wait.TaskID+" "+string(wait.Request))
 	}
+	add("Waiting for signals", strings.Join(record.Signals, ", "))
+	add("Waiting for children", strings.Join(record.Children, ", "))
 	add("Wakes", localTime(record.WakeAt))
 	if err := printer.Table(os.Stdout, nil, facts); err != nil {
 		return err
@@ -149,23 +178,21 @@ func printTimeline(startedAt time.Time, entries []journal.Entry) error {
 func workflowRemoveCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "rm",
-		Usage:     "delete invocations with their journals",
+		Usage:     "delete invocations with their journals and sandboxes",
 		ArgsUsage: "ID...",
 		Flags:     []cli.Flag{storeFlag()},
-		Action: storeAction(1, math.MaxInt, func(c *cli.Context, store journal.Store) (err error) {
-			for _, id := range c.Args().Slice() {
-				err = errors.Join(err, removeInvocation(c.Context, store, id))
-			}
-			return err
-		}),
+		Action:    storeAction(1, math.MaxInt, removeInvocations),
 	}
 }
 
-func removeInvocation(ctx context.Context, store journal.Store, id string) error {
-	lease, err := workflow.Lease(ctx, store, id, leasePatience)
+func removeInvocations(c *cli.Context, store journal.Store) error {
+	manager, err := flagset.OpenManager(c)
 	if err != nil {
 		return err
 	}
-	defer lease.Release()
-	return lease.Delete(ctx)
+	runner := &workflow.Runner{Sandboxes: manager}
+	for _, id := range c.Args().Slice() {
+		err = errors.Join(err, runner.Remove(c.Context, store, id, leasePatience))
+	}
+	return errors.Join(err, workflow.CollectCode(c.Context, store))
 }

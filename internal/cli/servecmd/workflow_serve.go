@@ -6,13 +6,18 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
+	"github.com/nativesandbox/nativesandbox/internal/cli/flagset"
 	"github.com/nativesandbox/nativesandbox/internal/cli/printer"
+	"github.com/nativesandbox/nativesandbox/internal/workflow"
 	workflowserver "github.com/nativesandbox/nativesandbox/internal/workflow/server"
 	"github.com/urfave/cli/v2"
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -43,10 +48,47 @@ func workflowServeCommand() *cli.Command {
 				EnvVars: []string{workflowKeyVariable},
 				Usage:   "require `KEY`, as Authorization: Bearer KEY or X-API-Key",
 			},
-			&cli.IntFlag{Name: "workers", Value: 1, Base: 10, Usage: "run `N` invocations at once"},
+			&cli.IntFlag{
+				Name:        "workers",
+				Base:        10,
+				Usage:       "run `N` invocations at once",
+				DefaultText: "32 for each core, and at most one for each 256MiB of memory",
+			},
+			&cli.StringFlag{
+				Name:        "retention",
+				Usage:       "remove an invocation `DURATION` after it has ended, such as 720h",
+				DefaultText: "never",
+			},
+			&cli.StringSliceFlag{
+				Name:     "allow-child",
+				Category: grantCategory,
+				Usage:    "with `PARENT=CHILD,…`, let a workflow start those that have grants of their own",
+			},
 			storeFlag(),
 		),
 		Action: serveWorkflows,
+	}
+}
+
+// usualWorkflowWorkers is far above the number of cores, because a step mostly waits for a service.
+func usualWorkflowWorkers() int {
+	const perCore, bytesEach = 32, 256 << 20
+	var host unix.Sysinfo_t
+	_ = unix.Sysinfo(&host) // it cannot fail with a valid address
+	fitting := int(host.Totalram * uint64(host.Unit) / bytesEach)
+	return min(perCore*runtime.GOMAXPROCS(0), max(fitting, 2), maxWorkflowWorkers)
+}
+
+// childRule keeps a workflow from using another's own grants by starting it, unless the operator allows that.
+func childRule(c *cli.Context, grants *workflowGrants) func(parent, child string) bool {
+	allowed := map[string][]string{}
+	for _, text := range c.StringSlice("allow-child") {
+		parent, children := scopedList(text)
+		allowed[parent] = append(allowed[parent], children...)
+	}
+	return func(parent, child string) bool {
+		isListed := slices.Contains(allowed[parent], child) || slices.Contains(allowed[""], child)
+		return isListed || parent == child || !grants.hasOwn(child)
 	}
 }
 
@@ -59,6 +101,13 @@ func serveWorkflows(c *cli.Context) (err error) {
 		Key:     strings.TrimSpace(c.String("api-key")),
 		Log:     slog.New(slog.NewTextHandler(os.Stderr, nil)),
 	}
+	if !c.IsSet("workers") {
+		server.Workers = usualWorkflowWorkers()
+	}
+	server.Retention, err = flagset.ReadDuration(c, "retention")
+	if err != nil {
+		return err
+	}
 	if server.Workers < 1 || server.Workers > maxWorkflowWorkers {
 		return exit.Usagef("--workers is %d; use 1 to %d", server.Workers, maxWorkflowWorkers)
 	}
@@ -70,21 +119,26 @@ func serveWorkflows(c *cli.Context) (err error) {
 	if err := server.CheckAddress(address); err != nil {
 		return exit.Usagef("%v; pass --api-key or set %s", err, workflowKeyVariable)
 	}
-	server.Dir, err = filepath.Abs(c.String("workflows"))
+	dir, err := filepath.Abs(c.String("workflows"))
 	if err != nil {
 		return err
 	}
-	names, err := server.Workflows()
+	server.Dir = workflow.Folder(dir)
+	names, err := server.Dir.Names()
 	if err != nil {
 		return fmt.Errorf("%w; name the folder that holds NAME/main.ts with --workflows", err)
 	}
 
 	ctx, stop := exit.SignalContext(c)
 	defer stop()
-	server.Runner, err = newWorkflowRunner(c)
+	runner, grants, err := newWorkflowRunner(c)
 	if err != nil {
 		return err
 	}
+	defer runner.Close()
+	runner.KeepWarm = server.Workers
+	server.Runner = runner
+	server.MayStart = childRule(c, grants)
 	// A host that cannot make a sandbox should accept no invocation.
 	worker, err := server.Runner.StartWorker(ctx)
 	if err != nil {
@@ -100,7 +154,8 @@ func serveWorkflows(c *cli.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("%w; choose another with --port", err)
 	}
+	grants.guard.Refuse(listener.Addr()) // or a step could start any workflow
 	const note = "listening on http://%s, with %d workflows in %s\n"
-	fmt.Fprintf(os.Stderr, note, listener.Addr(), len(names), printer.Escape(server.Dir))
+	fmt.Fprintf(os.Stderr, note, listener.Addr(), len(names), printer.Escape(dir))
 	return server.Serve(ctx, listener)
 }

@@ -25,8 +25,12 @@ type Entry struct {
 	// Ref is the position of the operation that this entry is an outcome of.
 	Ref int `json:"ref,omitempty"`
 	// Within is the position of the step in whose body this happened.
-	Within int   `json:"within,omitempty"`
-	At     int64 `json:"at,omitempty"` // Unix ms
+	Within int `json:"within,omitempty"`
+	// Snapshot names the files of the invocation's sandbox, as a step that used it left them.
+	Snapshot string `json:"snapshot,omitempty"`
+	// Message is the number of the signal that a wait took.
+	Message int   `json:"message,omitempty"`
+	At      int64 `json:"at,omitempty"` // Unix ms
 }
 
 // Invocation is the record of one run of a workflow. Its State changes, and so may its File and Code.
@@ -100,9 +104,8 @@ type State struct {
 	Children []string `json:"children,omitempty"`
 	// Seen is how many of its messages a run has acted on or kept. While there are more, it is due.
 	Seen int `json:"seen,omitempty"`
-	// Granted says that it has run with a grant, and HasSandbox that it has made a sandbox.
-	Granted    bool `json:"granted,omitempty"`
-	HasSandbox bool `json:"hasSandbox,omitempty"`
+	// Granted says that it has run with a grant.
+	Granted bool `json:"granted,omitempty"`
 	// WakeAt is when the first sleep of a suspended invocation ends.
 	WakeAt time.Time `json:"wakeAt,omitzero"`
 	// DueAt is when a server should next run it. Zero means never.

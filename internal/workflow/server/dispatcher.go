@@ -3,25 +3,21 @@ package server
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
-	"github.com/nativesandbox/nativesandbox/internal/workflow"
 	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 )
 
 const (
 	pollInterval = 250 * time.Millisecond
-	// An invocation that sleeps for longer gives up its worker, and is replayed when it is due.
-	longSleep  = 2 * time.Second
-	maxCrashes = 3
-	maxBackoff = time.Minute
+	maxBackoff   = time.Minute
 )
 
-// dispatcher looks in the store for invocations that are due, and runs them.
+// dispatcher gives the server's workers to the invocations that are due, in the order that it hears of them.
+// The store is the truth, which it polls. An offer only saves the wait for the next poll.
 type dispatcher struct {
 	server *Server
 	wakeUp chan struct{}
@@ -29,8 +25,19 @@ type dispatcher struct {
 	pollFailed atomic.Bool
 
 	mu       sync.Mutex
-	running  map[string]bool
+	turns    map[string]*turn // queued or running
+	queue    []*turn
+	running  int
 	backoffs map[string]backoff
+}
+
+// turn is one invocation's place in the queue, and then its run.
+type turn struct {
+	id    string
+	nudge chan struct{}
+	done  chan struct{}
+	// isRunning and isOfferedAgain are guarded by dispatcher.mu.
+	isRunning, isOfferedAgain bool
 }
 
 // backoff counts the times in a row that the host could not run an invocation.
@@ -43,159 +50,151 @@ func newDispatcher(server *Server) *dispatcher {
 	return &dispatcher{
 		server:   server,
 		wakeUp:   make(chan struct{}, 1),
-		running:  map[string]bool{},
+		turns:    map[string]*turn{},
 		backoffs: map[string]backoff{},
 	}
 }
 
-// pollNow has the store looked at now rather than at the next poll.
-func (d *dispatcher) pollNow() {
+func notify(channel chan struct{}) {
 	select {
-	case d.wakeUp <- struct{}{}:
+	case channel <- struct{}{}:
 	default:
+	}
+}
+
+// offer says that an invocation has become due, or has a new message.
+func (d *dispatcher) offer(id string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if t := d.turns[id]; t != nil && t.isRunning {
+		t.isOfferedAgain = true // its run may end before it looks
+		notify(t.nudge)
+	}
+	d.enqueueLocked(id)
+}
+
+func (d *dispatcher) enqueueLocked(id string) {
+	if d.turns[id] != nil || len(d.queue) >= journal.MaxDue || time.Now().Before(d.backoffs[id].retryAt) {
+		return
+	}
+	t := &turn{id: id, nudge: make(chan struct{}, 1), done: make(chan struct{})}
+	d.turns[id] = t
+	d.queue = append(d.queue, t)
+	notify(d.wakeUp)
+}
+
+func (d *dispatcher) isCrowded() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return len(d.queue) > 0 && d.running >= d.server.Workers
+}
+
+// awaitRun waits for an invocation's run to end, and for no longer than a poll.
+// If this server has no run of it, it waits only with evenIfElsewhere.
+func (d *dispatcher) awaitRun(ctx context.Context, id string, evenIfElsewhere bool) {
+	var done chan struct{}
+	d.mu.Lock()
+	if t := d.turns[id]; t != nil {
+		done = t.done
+	}
+	d.mu.Unlock()
+	if done == nil && !evenIfElsewhere {
+		return
+	}
+	select {
+	case <-done:
+	case <-ctx.Done():
+	case <-time.After(pollInterval):
 	}
 }
 
 // dispatch runs what is due until ctx ends, and returns once each run has stopped.
 func (d *dispatcher) dispatch(ctx context.Context) {
-	var runs sync.WaitGroup
-	defer runs.Wait()
-	slots := make(chan struct{}, d.server.Workers)
+	var work sync.WaitGroup
+	defer work.Wait()
+	work.Go(func() { d.poll(ctx) })
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-d.wakeUp:
+		}
+		for ctx.Err() == nil {
+			t, crashes := d.next()
+			if t == nil {
+				break
+			}
+			work.Go(func() { d.finish(ctx, t, d.server.runIfDue(ctx, t, crashes)) })
+		}
+	}
+}
+
+// next takes the turn that is to run now, if there is one and a worker for it.
+func (d *dispatcher) next() (t *turn, crashes int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if len(d.queue) == 0 || d.running >= d.server.Workers {
+		return nil, 0
+	}
+	t = d.queue[0]
+	d.queue = d.queue[1:]
+	t.isRunning = true
+	d.running++
+	return t, d.backoffs[t.id].crashes
+}
+
+func (d *dispatcher) poll(ctx context.Context) {
 	for ctx.Err() == nil {
 		began := time.Now()
-		ids, err := d.due(ctx)
+		var ids []string
+		names, err := d.server.served.current(ctx)
+		if err == nil {
+			ids, err = d.server.Store.Due(ctx, names, time.Now())
+		}
 		pause := min(max(pollInterval, 10*time.Since(began)), 5*time.Second) // a slow store is asked less often
 		d.pollFailed.Store(err != nil)
 		if err != nil && ctx.Err() == nil {
 			d.server.Log.Error("cannot look for invocations to run", "error", err)
 			pause = 2 * time.Second
 		}
+		d.mu.Lock()
 		for _, id := range ids {
-			if !d.mayRun(id) {
-				continue
-			}
-			select {
-			case slots <- struct{}{}:
-			case <-ctx.Done():
-				return
-			}
-			claim := d.claim(ctx, id)
-			if claim == nil {
-				<-slots
-				continue
-			}
-			runs.Go(func() {
-				err := d.run(ctx, claim)
-				claim.Release()
-				d.finish(ctx, id, err)
-				<-slots
-			})
+			d.enqueueLocked(id)
 		}
-		select {
-		case <-d.wakeUp:
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
+		d.mu.Unlock()
+		sleep(ctx, pause)
 	}
 }
 
-func (d *dispatcher) due(ctx context.Context) ([]string, error) {
-	names, err := d.server.Workflows()
-	if err != nil {
-		return nil, err
+func sleep(ctx context.Context, duration time.Duration) {
+	select {
+	case <-time.After(duration):
+	case <-ctx.Done():
 	}
-	return d.server.Store.Due(ctx, names, time.Now())
 }
 
-func (d *dispatcher) mayRun(id string) bool {
+// finish notes the end of a turn. An invocation that the host could not run stays due, and is put off for a while.
+func (d *dispatcher) finish(ctx context.Context, t *turn, err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return !d.running[id] && time.Now().After(d.backoffs[id].retryAt)
-}
-
-// claim returns nil if another server has the invocation, or has dealt with it since it was listed.
-func (d *dispatcher) claim(ctx context.Context, id string) *workflow.Claim {
-	claim, err := workflow.ClaimInvocation(ctx, d.server.Store, id, 0)
-	if err != nil {
-		if !errors.Is(err, journal.ErrBusy) && !errors.Is(err, journal.ErrNotFound) {
-			d.finish(ctx, id, err)
-		}
-		return nil
-	}
-	due := claim.Record.DueAt
-	if due.IsZero() || due.After(time.Now()) {
-		claim.Release()
-		return nil
-	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.running[id] = true
-	return claim
-}
-
-func (d *dispatcher) run(ctx context.Context, claim *workflow.Claim) error {
-	log := d.server.Log.With("invocation", claim.Record.ID, "workflow", claim.Record.Workflow)
-	file := d.server.fileOf(claim.Record.Workflow)
-	if file == "" {
-		return errors.New("its workflow is no longer in " + d.server.Dir)
-	}
-	d.mu.Lock()
-	crashes := d.backoffs[claim.Record.ID].crashes
-	d.mu.Unlock()
-
-	var outcome workflow.Outcome
-	source, err := d.server.Runner.Bundle(file)
-	if err == nil {
-		outcome, err = d.server.Runner.Run(ctx, claim, source, workflow.Options{
-			OnOutput:     func(line workflow.Line) { log.Info("console", "method", line.Level, "text", line.Message) },
-			WaitGrace:    pollInterval,
-			SuspendAfter: longSleep,
-			RetryCrash:   crashes+1 < maxCrashes,
-			Served:       true,
-		})
-	}
-	if errors.Is(err, journal.ErrDamaged) {
-		err = &journal.Failure{Code: workflow.CodeDamaged, Message: err.Error()}
-	}
-	if failure, ok := errors.AsType[*journal.Failure](err); ok {
-		outcome, err = claim.Fail(ctx, failure)
-	}
-	if err != nil {
-		return err
-	}
-	logOutcome(log, outcome)
-	return nil
-}
-
-func logOutcome(log *slog.Logger, outcome workflow.Outcome) {
-	switch {
-	case outcome.Error != nil:
-		log.Warn("failed", "code", outcome.Error.Code, "error", outcome.Error.Message)
-	case len(outcome.UnfinishedSteps) > 0:
-		log.Warn(string(outcome.Status), "unfinishedSteps", outcome.UnfinishedSteps)
-	case outcome.Status == journal.StatusRunning:
-		log.Info("asleep", "until", outcome.WakeAt)
-	default:
-		log.Info(string(outcome.Status))
-	}
-}
-
-// finish notes the end of a run. An invocation that the host could not run stays due, and is put off for a while.
-func (d *dispatcher) finish(ctx context.Context, id string, err error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	delete(d.running, id)
+	d.running--
+	delete(d.turns, t.id)
+	close(t.done)
+	notify(d.wakeUp)
 	if err == nil || ctx.Err() != nil {
-		delete(d.backoffs, id)
+		delete(d.backoffs, t.id)
+		if t.isOfferedAgain {
+			d.enqueueLocked(t.id)
+		}
 		return
 	}
-	failed := d.backoffs[id]
+	failed := d.backoffs[t.id]
 	if errors.As(err, new(*jshost.Failure)) {
 		failed.crashes++
 	}
 	delay := min(pollInterval<<min(failed.count, 10), maxBackoff)
 	failed.count++
 	failed.retryAt = time.Now().Add(delay)
-	d.backoffs[id] = failed
-	d.server.Log.Error("cannot run an invocation; will try again", "invocation", id, "in", delay, "error", err)
+	d.backoffs[t.id] = failed
+	d.server.Log.Error("cannot run an invocation; will try again", "invocation", t.id, "in", delay, "error", err)
 }

@@ -5,60 +5,81 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"net/http"
+	"slices"
+	"strings"
 
 	"github.com/google/uuid"
 	"github.com/nativesandbox/nativesandbox/internal/workflow"
 )
 
-const maxRequestsAtOnce = 128
+const (
+	maxRequestsAtOnce = 128
+	// Requests that only wait for an invocation are counted apart.
+	maxWaitsAtOnce = 4096
+)
 
 // route answers a request with a status and a value, or with an error.
 type route func(*http.Request) (int, any, error)
 
+// methods are the routes of one path.
+type methods map[string]route
+
 func (s *Server) handler() http.Handler {
 	mux := http.NewServeMux()
-	slots := make(chan struct{}, maxRequestsAtOnce)
-	handle := func(method, pattern string, serve route) {
+	requests := make(chan struct{}, maxRequestsAtOnce)
+	waits := make(chan struct{}, maxWaitsAtOnce)
+	for pattern, routes := range map[string]methods{
+		"/health":                              {http.MethodGet: s.health},
+		"/v1/workflows/{workflow}/invocations": {http.MethodPost: s.invoke},
+		"/v1/invocations":                      {http.MethodGet: s.list},
+		"/v1/invocations/{id}":                 {http.MethodGet: s.inspect},
+		"/v1/invocations/{id}/resume":          {http.MethodPost: s.resume},
+		"/v1/invocations/{id}/cancel":          {http.MethodPost: s.cancel},
+		"/v1/invocations/{id}/signal":          {http.MethodPost: s.signal},
+		"/v1/schedules":                        {http.MethodGet: s.listSchedules},
+		"/v1/schedules/{name}":                 {http.MethodPut: s.setSchedule, http.MethodDelete: s.removeSchedule},
+		"/":                                    nil,
+	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			if err := s.admit(r, pattern != "/health"); err != nil {
-				s.respond(w, 0, nil, err)
-				return
+			slots := requests
+			if r.Method == http.MethodGet && pattern == "/v1/invocations/{id}" && r.URL.Query().Has("waitMs") {
+				slots = waits
 			}
-			if !allows(method, r.Method) {
-				w.Header().Set("Allow", method)
-				s.respond(w, 0, nil, refuse(http.StatusMethodNotAllowed, "method_not_allowed", "use %s", method))
-				return
-			}
-			select {
-			case slots <- struct{}{}:
-				defer func() { <-slots }()
-				r.Body = http.MaxBytesReader(w, r.Body, workflow.MaxInputBytes)
-				status, value, err := serve(r)
-				s.respond(w, status, value, err)
-			default:
-				const message = "more than %d requests are in progress; try again"
-				s.respond(w, 0, nil, refuse(http.StatusServiceUnavailable, "overloaded", message, maxRequestsAtOnce))
-			}
+			status, value, err := s.answer(w, r, routes, slots)
+			s.respond(w, status, value, err)
 		})
 	}
-	handle(http.MethodGet, "/health", s.health)
-	handle(http.MethodPost, "/v1/workflows/{workflow}/invocations", s.invoke)
-	handle(http.MethodGet, "/v1/invocations/{id}", s.inspect)
-	handle(http.MethodPost, "/v1/invocations/{id}/resume", s.resume)
-	handle("", "/", func(*http.Request) (int, any, error) {
-		const message = "no such route; start with POST /v1/workflows/{workflow}/invocations"
-		return 0, nil, refuse(http.StatusNotFound, "not_found", message)
-	})
 	return mux
 }
 
-// allows reports whether the route of a method, or of any if that is empty, takes the method of a request.
-func allows(method, requested string) bool {
-	if method == http.MethodGet && requested == http.MethodHead {
-		return true
+func (s *Server) answer(w http.ResponseWriter, r *http.Request, routes methods, slots chan struct{}) (int, any, error) {
+	if err := s.admit(r, r.Pattern != "/health"); err != nil {
+		return 0, nil, err
 	}
-	return method == "" || method == requested
+	if routes == nil {
+		const message = "no such route; start with POST /v1/workflows/{workflow}/invocations"
+		return 0, nil, refuse(http.StatusNotFound, "not_found", message)
+	}
+	serve := routes[r.Method]
+	if r.Method == http.MethodHead {
+		serve = routes[http.MethodGet]
+	}
+	if serve == nil {
+		allowed := strings.Join(slices.Sorted(maps.Keys(routes)), ", ")
+		w.Header().Set("Allow", allowed)
+		return 0, nil, refuse(http.StatusMethodNotAllowed, "method_not_allowed", "use %s", allowed)
+	}
+	select {
+	case slots <- struct{}{}:
+		defer func() { <-slots }()
+		r.Body = http.MaxBytesReader(w, r.Body, workflow.MaxInputBytes)
+		return serve(r)
+	default:
+		const message = "more than %d requests are in progress; try again"
+		return 0, nil, refuse(http.StatusServiceUnavailable, "overloaded", message, cap(slots))
+	}
 }
 
 func (s *Server) respond(w http.ResponseWriter, status int, value any, err error) {

@@ -71,7 +71,7 @@ func newServer(t *testing.T, kind string) *Server {
 	return &Server{
 		Runner:  newRunner(t),
 		Store:   journaltest.Open(t, journaltest.Options(t, kind)),
-		Dir:     dir,
+		Dir:     workflow.Folder(dir),
 		Workers: 1,
 		Log:     slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}

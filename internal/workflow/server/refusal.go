@@ -34,6 +34,11 @@ func explain(err error) error {
 		{journal.ErrBusy, http.StatusServiceUnavailable, "invocation_busy"},
 		{journal.ErrDamaged, http.StatusInternalServerError, "invocation_unreadable"},
 		{journal.ErrNewer, http.StatusInternalServerError, "invocation_unreadable"},
+		{journal.ErrInboxFull, http.StatusConflict, "inbox_full"},
+		{journal.ErrUndefined, http.StatusNotFound, "schedule_not_found"},
+		{workflow.ErrEnded, http.StatusConflict, "invocation_ended"},
+		{workflow.ErrBadName, http.StatusBadRequest, "bad_request"},
+		{workflow.ErrBadSchedule, http.StatusBadRequest, "bad_request"},
 		{workflow.ErrNotWaiting, http.StatusConflict, "not_waiting"},
 		{workflow.ErrWhichWait, http.StatusBadRequest, "task_required"},
 	} {

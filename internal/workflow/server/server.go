@@ -1,5 +1,5 @@
 // Package server is `nativesandbox workflow serve`: an HTTP API that stores invocations and their
-// answers, and a dispatcher that runs those that are due. routes.go has the API's calls.
+// messages, and a dispatcher that runs those that are due. handler.go lists the API's calls.
 package server
 
 import (
@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/workflow"
@@ -21,14 +22,19 @@ import (
 type Server struct {
 	Runner *workflow.Runner
 	Store  journal.Store
-	// Dir holds workflow x as x/main.ts.
-	Dir string
+	Dir    workflow.Folder
 	// Workers is how many invocations run at once.
 	Workers int
 	// Key, if set, is what each request but the health check must bear.
 	Key string
-	Log *slog.Logger
+	// Retention, if set, is how long an invocation is kept after it has ended.
+	Retention time.Duration
+	// MayStart, if set, says whether a workflow may start another as its child.
+	MayStart func(parent, child string) bool
+	Log      *slog.Logger
 
+	library    *workflow.Library
+	served     *servedNames
 	dispatcher *dispatcher
 }
 
@@ -50,6 +56,8 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		listener.Close()
 		return err
 	}
+	s.library = &workflow.Library{Runner: s.Runner, Store: s.Store}
+	s.served = &servedNames{dir: s.Dir, store: s.Store}
 	s.dispatcher = newDispatcher(s)
 	server := &http.Server{
 		Handler:           s.handler(),
@@ -67,7 +75,11 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		served <- server.Serve(listener)
 		stop(nil)
 	}()
+	var chores sync.WaitGroup
+	chores.Go(func() { s.fireSchedules(ctx) })
+	chores.Go(func() { s.keepHouse(ctx) })
 	s.dispatcher.dispatch(ctx)
+	chores.Wait()
 	grace, cancel := context.WithTimeout(context.Background(), shutdownGrace)
 	defer cancel()
 	if server.Shutdown(grace) != nil {

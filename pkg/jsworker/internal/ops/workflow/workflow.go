@@ -3,7 +3,9 @@
 package workflow
 
 import (
+	"crypto/sha256"
 	"encoding/base64"
+	"encoding/hex"
 	"errors"
 	"path"
 	"strings"
@@ -48,6 +50,15 @@ func init() {
 	register("write", writeFile)
 	register("remove", func(c *op.Call, t *tree) (any, error) { return nil, t.writable().Unlink(c.String(1)) })
 	register("list", listFiles)
+	op.Register("flow.reset", func(c *op.Call) (any, error) {
+		*treeTables.Get(c) = *treeTables.New(c.Realm.Program)
+		return nil, nil
+	})
+	op.Register("flow.clean", func(c *op.Call) (any, error) { return vfs.Clean(c.String(0)), nil })
+	op.Register("flow.nestedKey", func(c *op.Call) (any, error) {
+		digest := sha256.Sum256([]byte(c.String(0) + " " + c.String(1)))
+		return hex.EncodeToString(digest[:16]), nil
+	})
 	op.Register(
 		"flow.toBase64",
 		func(c *op.Call) (any, error) { return base64.StdEncoding.EncodeToString(c.Bytes(0)), nil },

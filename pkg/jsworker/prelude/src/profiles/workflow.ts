@@ -1,12 +1,13 @@
 // The globals and built-in modules of durable workflows.
 import { defineGlobals } from "../core/globals";
 import "../runners/workflow";
-import { globals, random, tide } from "../workflow/api";
+import { globals, laterCapabilities, random, tide } from "../workflow/api";
 import { freezeClock } from "../workflow/clock";
+import { defineReplaceables, installPureWebApis } from "../workflow/realm";
 
+// `process` and `setTimeout` go too, unless there is a grant. See workflow/realm.ts.
 const REMOVED = [
   "Deno",
-  "process",
   "WebAssembly",
   "SharedArrayBuffer",
   "Atomics",
@@ -17,7 +18,6 @@ const REMOVED = [
   "location",
   "window",
   "self",
-  "setTimeout",
   "importScripts",
 ];
 
@@ -50,6 +50,8 @@ export function install(): void {
   freezeClock();
   Math.random = random;
   defineGlobals({ ...globals, WeakRef, FinalizationRegistry });
+  defineReplaceables(laterCapabilities);
+  installPureWebApis();
 }
 
 export function restore(): void {

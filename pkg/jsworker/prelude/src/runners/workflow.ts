@@ -1,11 +1,15 @@
 // Runs one invocation of a workflow: from the top, through its journal, and on until it ends or suspends.
-import { importEntry } from "../core/program";
+import { evaluateEntry } from "../core/program";
 import { taskStream } from "../core/stream";
-import type { Task } from "../core/task";
+import { blamedTask, type Task } from "../core/task";
+import { interceptUncaught, watchLateHandlers } from "../core/uncaught";
+import { resetConsole } from "../workflow/api";
 import { setClock } from "../workflow/clock";
 import { Host, type Start } from "../workflow/host";
+import { cleanRealm, finishGlobals, isGranted } from "../workflow/realm";
+import { noteHandler } from "../workflow/rejections";
 import { validate } from "../workflow/schema";
-import { setWorkflowScope } from "../workflow/scope";
+import { currentScope, setWorkflowScope } from "../workflow/scope";
 import { asJson, messageOf } from "../workflow/values";
 import { Workflow } from "../workflow/workflow";
 
@@ -14,23 +18,36 @@ interface Definition {
   main?: (input: unknown) => unknown;
 }
 
-let workflow: Workflow | undefined;
+export async function prepare(): Promise<void> {
+  finishGlobals();
+  watchLateHandlers(noteHandler);
+  interceptUncaught((error, promise) => {
+    if (!blamedTask().ended) currentScope()?.uncaught(error, promise);
+    return true;
+  });
+}
 
+/** An isolate takes one run at a time, and each evaluates the module afresh. */
 export function start(task: Task): void {
-  task.pauseWallClock(true); // all that a workflow can wait for is a sleep, a human or its store
+  if (!cleanRealm()) return task.fail("an earlier run changed the global object for good");
+  resetConsole();
+  task.defer(() => setWorkflowScope(undefined));
+  task.pauseWallClock(true); // only a step's own timeout bounds what a workflow waits for
   begin(task).catch((error: unknown) => task.fail(messageOf(error)));
 }
 
-export function uncaught(error: unknown): void {
-  workflow?.fail(error);
+/** Gets only what the interceptor itself threw. */
+export function uncaught(error: unknown, task: Task): void {
+  task.fail(messageOf(error));
 }
 
 async function begin(task: Task): Promise<void> {
   const settings = JSON.parse((await taskStream(task).readText()) as string) as Start;
   const host = new Host(task, settings);
+  const workflow = new Workflow(host, settings, isGranted());
   setClock(settings.now);
-  setWorkflowScope((workflow = new Workflow(host, settings)));
-  await invoke(workflow, host, settings).catch(uncaught);
+  setWorkflowScope(workflow);
+  await invoke(workflow, host, settings).catch((error: unknown) => workflow.fail(error));
 }
 
 const SHAPES = "export default { schema, main }, or what defineWorkflow returns";
@@ -49,7 +66,7 @@ function definitionIn(namespace: Record<string, unknown>): Definition {
 }
 
 async function invoke(run: Workflow, host: Host, settings: Start): Promise<void> {
-  const { namespace } = await importEntry();
+  const { namespace } = await evaluateEntry();
   const definition = definitionIn(namespace);
   const { schema } = definition;
   if (settings.describe) return run.complete(asJson({ schema, tests: namespace.tests }, "the schema or the tests"));

@@ -12,12 +12,20 @@ export class Alarms {
   #skipped = 0;
   #turnTime: number | undefined;
 
+  /** `onadd` is told of each new alarm, which a step's code may set between turns. */
+  constructor(private readonly onadd: () => void) {}
+
   /**
    * The real time, and any that was skipped. It stands still within a turn, so that sleeps begun together are
    * ordered by length.
    */
   now(): number {
     return (this.#turnTime ??= realNow() + this.#skipped);
+  }
+
+  /** The time at this very moment. */
+  exactly(): number {
+    return realNow() + this.#skipped;
   }
 
   /** Has the next `now` read the clock again. */
@@ -32,6 +40,7 @@ export class Alarms {
   add(at: number, ring: () => void): Alarm {
     const alarm = { at, ring };
     this.#pending.splice(this.#firstNoLaterThan(at), 0, alarm);
+    this.onadd();
     return alarm;
   }
 

@@ -1,34 +1,17 @@
 // What a workflow can call: the globals, `ctx` and the `tide` module.
 // Users' types for it are internal/workflow/tide.d.ts.
 import { createConsole } from "../core/console";
+import { checkDelay, checkJson, checkName, checkOptions, MAX_DELAY, rejecting } from "./arguments";
+import { performance } from "./clock";
+import { CancelledError, NonRetryableError } from "./errors";
 import type { FileRequest } from "./files";
+import { env } from "./realm";
+import { sandbox } from "./sandbox";
 import { S } from "./schema";
-import { currentScope } from "./scope";
-import { asJson } from "./values";
+import { currentScope, type Step } from "./scope";
+import { readStepOptions } from "./step-options";
 
-const MAX_NAME = 4096;
 const MAX_LINE = 2 ** 20;
-const MAX_REQUEST = 2 ** 20;
-const MAX_SLEEP = 100 * 365.25 * 24 * 3600 * 1000;
-
-/** Makes an operation reject where it would throw. */
-function rejecting<Args extends unknown[]>(
-  operation: (...args: Args) => Promise<unknown>,
-): (...args: Args) => Promise<unknown> {
-  return (...args) => {
-    try {
-      return operation(...args);
-    } catch (error) {
-      return Promise.reject(error);
-    }
-  };
-}
-
-function checkName(name: unknown, what: string): string {
-  if (typeof name !== "string") throw new TypeError(`${what} must be a string`);
-  if (name.length > MAX_NAME) throw new RangeError(`${what} is over the limit of ${MAX_NAME} characters`);
-  return (name as string & { toWellFormed(): string }).toWellFormed(); // as the journal will give it back
-}
 
 function file(op: FileRequest["op"], path: unknown, data?: FileRequest["data"]): Promise<unknown> {
   return currentScope().file({ op, name: checkName(path, "a path"), data });
@@ -50,13 +33,15 @@ const files = {
   }),
 };
 
-function faultInOptions(name: string, options: unknown): TypeError | undefined {
-  if (options === undefined || options === null) return undefined;
-  const step = `step ${JSON.stringify(name)}`;
-  if (typeof options !== "object") return new TypeError(`the options of ${step} must be an object, as { retries: 2 }`);
-  const unknown = Object.keys(options).find((key) => key !== "retries");
-  if (unknown === undefined) return undefined;
-  return new TypeError(`${step} has the unknown option ${JSON.stringify(unknown)}; the only option is retries`);
+function stepOf(name: string, body: Step["body"], retries: number, options: unknown): Step {
+  // It takes a folder, which the step's own argument is not.
+  const run = body === files.listFiles ? () => files.listFiles() : body;
+  try {
+    return { name, body: run, ...readStepOptions(name, retries, options) };
+  } catch (fault) {
+    // The fault takes the place of the body, so that a step whose outcome is in the journal still replays.
+    return { name, body: () => Promise.reject(fault), retries: 0 };
+  }
 }
 
 const step = rejecting((name: unknown, body: unknown, options?: { retries?: unknown }) => {
@@ -65,40 +50,66 @@ const step = rejecting((name: unknown, body: unknown, options?: { retries?: unkn
   if (typeof retries !== "number" || !(Number.isInteger(retries) || retries === Infinity) || retries < 0) {
     throw new TypeError("the retries of a step must be an integer of 0 or more");
   }
-  const stepName = checkName(name, "the name of a step");
-  const fault = faultInOptions(stepName, options);
-  // The fault takes the place of the body, so that a step whose outcome is in the journal still replays.
-  if (fault) return currentScope().step({ name: stepName, body: () => Promise.reject(fault), retries: 0 });
-  return currentScope().step({ name: stepName, body: body as () => unknown, retries });
+  return currentScope().step(stepOf(checkName(name, "the name of a step"), body as Step["body"], retries, options));
 });
 
 const sleep = rejecting((ms: unknown) => {
-  if (typeof ms !== "number" || !(ms <= MAX_SLEEP)) {
+  if (typeof ms !== "number" || !(ms <= MAX_DELAY)) {
     throw new TypeError("sleep takes a number of milliseconds, up to 100 years");
   }
-  return currentScope().sleep(Math.max(Math.ceil(ms), 0));
+  return currentScope().sleep((now) => now + Math.max(Math.ceil(ms), 0));
 });
+
+const sleepUntil = rejecting((date: unknown) => {
+  const isTime = date instanceof Date || typeof date === "number" || typeof date === "string";
+  const at = isTime ? new Date(date).getTime() : NaN;
+  if (!(at <= Date.now() + MAX_DELAY)) {
+    throw new TypeError("sleepUntil takes a Date, its text or its Unix milliseconds, up to 100 years ahead");
+  }
+  return currentScope().sleep((now) => Math.max(at, now));
+});
+
+const now = rejecting(() => currentScope().now());
 
 const hitl = {
   wait: rejecting((request?: { title?: unknown }) => {
     if (typeof request?.title !== "string" || request.title === "") {
       throw new TypeError("hitl.wait takes a request with a title");
     }
-    const stored = asJson(request, "the request of hitl.wait");
-    if (JSON.stringify(stored).length > MAX_REQUEST) {
-      throw new RangeError("the request of hitl.wait is over the limit of 1 MiB");
-    }
-    return currentScope().wait(stored);
+    return currentScope().wait(checkJson(request, "the request of hitl.wait", 1));
   }),
 };
 
-const console = createConsole(
-  (level, text) =>
-    currentScope().log(
-      level,
-      text.length > MAX_LINE ? `${text.slice(0, MAX_LINE)}… (${text.length - MAX_LINE} more characters)` : text,
-    ),
-  () => 0,
+const waitFor = rejecting((name: unknown, options?: unknown) => {
+  const { timeout = Infinity } = checkOptions(options, ["timeout"], "waitFor");
+  const limit = timeout === Infinity ? undefined : checkDelay(timeout, "the timeout of waitFor");
+  return currentScope().waitFor(checkName(name, "the name of a signal"), limit);
+});
+
+const child = rejecting((workflow: unknown, input?: unknown) =>
+  currentScope().child(checkName(workflow, "the name of a workflow"), checkJson(input, "the input of a child", 4)),
+);
+
+type Console = Record<string, (...args: never[]) => void>;
+
+function newConsole(): Console {
+  const cut = (text: string): string =>
+    text.length > MAX_LINE ? `${text.slice(0, MAX_LINE)}… (${text.length - MAX_LINE} more characters)` : text;
+  return createConsole(
+    (level, text) => currentScope().log(level, cut(text)),
+    () => performance.now(),
+  );
+}
+
+let consoleOfRun: Console | undefined;
+
+/** Forgets the counts, timers and groups of an earlier run. */
+export function resetConsole(): void {
+  consoleOfRun = undefined;
+}
+
+const console = Object.fromEntries(
+  Object.keys(newConsole()).map((name) => [name, (...args: never[]) => (consoleOfRun ??= newConsole())[name](...args)]),
 );
 
 /** Stands in for a part of Tide that is out of scope: anything beneath it can be named, and calling it says so. */
@@ -118,6 +129,9 @@ const capabilities = { step, sleep, hitl, log: console.log, ...files, ai: unsupp
 
 export const globals = { ...capabilities, console, S, state: unsupported("state") };
 
+/** These are globals too, but programs may have their own of the same names. */
+export const laterCapabilities = { now, sleepUntil, waitFor, child, sandbox, CancelledError, NonRetryableError };
+
 export const random = (): number => currentScope().random();
 
 interface Definition {
@@ -130,10 +144,12 @@ function defineWorkflow(definition?: Definition): object {
   if (typeof definition?.run !== "function") throw new TypeError("defineWorkflow takes an object with a run function");
   const context = {
     ...capabilities,
+    ...laterCapabilities,
+    env: env(),
     llm: unsupported("llm"),
     ...(definition.argon === undefined ? {} : { argon: unsupported("argon") }),
   };
   return { schema: definition.input ?? S.object({}), main: (input: unknown) => definition.run?.(input, context) };
 }
 
-export const tide = { defineWorkflow, S };
+export const tide = { defineWorkflow, S, CancelledError, NonRetryableError };

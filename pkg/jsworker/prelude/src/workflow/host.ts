@@ -1,7 +1,7 @@
 // A run's line to the host, which keeps the journal. The other side is internal/workflow/protocol.go.
 import type { Level } from "../core/output";
 import { type HostStream, taskStream } from "../core/stream";
-import type { Task } from "../core/task";
+import { setHeld, type Task } from "../core/task";
 import { Queue } from "./queue";
 import type { Seed } from "./random";
 
@@ -14,6 +14,8 @@ export interface Entry {
   args?: unknown;
   ref?: number;
   within?: number;
+  snapshot?: string;
+  message?: number;
   at?: number;
 }
 
@@ -25,12 +27,29 @@ export interface Answer {
   resolvedAt: string;
 }
 
+/** Something that was sent to the invocation. */
+export interface Message {
+  number: number;
+  kind: "signal" | "answer" | "child" | "cancel";
+  name: string;
+  value: unknown;
+  at: number;
+}
+
+/** What the host says after the history. */
+interface News {
+  durable?: number;
+  messages?: Message[];
+  crowded?: boolean;
+}
+
 export interface Start {
   /** Load the module and report its schema and tests, but do not call it. */
   describe: boolean;
   now: number;
   seed: Seed;
-  taskPrefix: string;
+  /** Is the same in each run of this invocation, and in no other's. */
+  digest: string;
   input?: unknown;
   inputIsValid: boolean;
   /** By the ordinal of their wait. */
@@ -38,9 +57,13 @@ export interface Start {
   /** The journal's length, and how many of its entries will follow. */
   length: number;
   replayed: number;
-  /** The journal is that of a run that completed. */
+  /** How many messages will follow those. */
+  unread: number;
+  /** The journal is that of a run that completed, or was cancelled. */
   completed: boolean;
-  /** How long to stay for sleeps while a human is awaited. */
+  /** The code is not that of the journal's last run, so the host wants to know once it has replayed. */
+  moving: boolean;
+  /** How long to stay for sleeps while a human or a signal is awaited. */
   waitGraceMs: number;
   /** A longer sleep than this suspends the run. Zero means that none does. */
   suspendAfterMs: number;
@@ -55,19 +78,23 @@ export interface Failure {
 }
 
 export interface End {
-  status: "completed" | "failed" | "waitingHuman" | "running";
+  status: "completed" | "failed" | "cancelled" | "waitingHuman" | "waiting" | "running";
   result?: unknown;
   error?: Failure;
   waits?: { taskId: string; ordinal: number; request: unknown }[];
+  signals?: string[];
+  children?: string[];
   wakeAt?: number;
   unfinishedSteps?: string[];
+  /** It leaves nothing running in the isolate. */
+  tidy?: boolean;
 }
 
 const MAX_COMMIT = 32 * 2 ** 20;
 
 /** Encodes entries for `commit`, or throws if there is too much of them. */
 export function encodeCommit(entries: Entry[]): string {
-  const text = JSON.stringify({ commit: entries });
+  const text = JSON.stringify(entries).slice(1, -1);
   if (text.length > MAX_COMMIT) {
     throw new RangeError(
       `one operation or step may journal ${MAX_COMMIT / 2 ** 20} MiB of values, files and logs; split this one up`,
@@ -80,8 +107,11 @@ export class Host {
   /** The position of the last entry, and of the last that is known to be durable. */
   length: number;
   durable: number;
-  /** Called when there is more history, or more is durable. */
+  /** Other invocations are waiting for a worker. */
+  crowded = false;
+  /** Called when there is more history, or any news. */
   onprogress = (): void => {};
+  onmessage = (_message: Message): void => {};
 
   readonly #task: Task;
   readonly #stream: HostStream;
@@ -91,19 +121,35 @@ export class Host {
   #ending = false;
   #page: PlacedEntry[] = [];
   #unreplayed: number;
+  #unread: number;
+  #heard = 0;
+  #moving: boolean;
   #reading = false;
+  readonly #postponed: string[] = [];
 
   constructor(task: Task, start: Start) {
     this.#task = task;
     this.#stream = taskStream(task);
     this.length = this.durable = start.length;
     this.#unreplayed = start.replayed;
+    this.#unread = start.unread;
+    this.#moving = start.moving;
     this.#completedLength = start.completed ? start.length : undefined;
     this.#read();
   }
 
   get replaying(): boolean {
     return this.#unreplayed > 0;
+  }
+
+  /** Messages that were sent before this run began have yet to arrive. */
+  get behind(): boolean {
+    return this.#unread > 0;
+  }
+
+  /** Something other than this line is in progress, such as a fetch. */
+  get busy(): boolean {
+    return this.#task.holds > 0;
   }
 
   /** An earlier run completed with the journal as it stands. */
@@ -119,15 +165,34 @@ export class Host {
     return entry;
   }
 
+  /** Says, if the host asked, that the code has matched the whole journal. */
+  goLive(): void {
+    if (this.#moving) this.#send(`{"replayed":true}`);
+    this.#moving = false;
+  }
+
   /** Journals entries as one unit, and returns the position of the last. */
   commit(entries: Entry[], encoded = encodeCommit(entries)): number {
-    this.#send(encoded);
+    this.goLive();
+    this.#postponed.push(encoded);
+    // Nothing waits for the beginning of a step, so that of a quick one shares the write of its outcome.
+    if (entries[0].op !== "op_step_begin" || entries.length > 1) this.sendPostponed();
     return (this.length += entries.length);
+  }
+
+  sendPostponed(): void {
+    if (this.#postponed.length > 0) this.#send(`{"commit":[${this.#postponed.splice(0).join()}]}`);
   }
 
   /** Shows a step's console line now, whether or not the step will commit. */
   show(level: Level, message: string): void {
+    this.sendPostponed();
     this.#send(JSON.stringify({ show: { level, message } }));
+  }
+
+  /** Lets the sandbox stop, since a long wait begins. */
+  rest(): void {
+    this.#send(`{"rest":true}`);
   }
 
   acceptInput(value: unknown): void {
@@ -135,27 +200,37 @@ export class Host {
   }
 
   end(end: End): void {
-    this.#send(JSON.stringify({ end }));
+    this.sendPostponed();
+    this.#send(JSON.stringify({ end: { ...end, heard: this.#heard } }));
     this.#ending = true;
     this.#flush();
   }
 
-  /** History comes a page at a time, so that a journal need not fit in the heap. Acknowledgements follow it. */
+  /** History comes a page at a time, so that a journal need not fit in the heap. News follows it. */
   #read(): void {
     if (this.#reading) return;
     this.#reading = true;
-    this.#stream.readText().then((text) => {
-      if (text === null) return this.#task.finish();
+    const arrival = this.#stream.readText();
+    setHeld(arrival, false);
+    arrival.then((text) => {
+      if (text === null || this.#task.ended) return this.#task.finish();
       this.#reading = false;
-      const message = JSON.parse(text) as PlacedEntry[] | number;
-      if (typeof message === "number") {
-        this.durable = message;
-        this.#read();
-      } else {
-        this.#page = message.toReversed();
-      }
+      const message = JSON.parse(text) as PlacedEntry[] | News;
+      if (Array.isArray(message)) this.#page = message.toReversed();
+      else this.#hear(message);
       this.onprogress();
     }, this.#abandon);
+  }
+
+  #hear({ durable = this.durable, messages = [], crowded = this.crowded }: News): void {
+    this.durable = durable;
+    this.crowded = crowded;
+    for (const message of messages) {
+      this.#unread--;
+      this.#heard = message.number;
+      this.onmessage(message);
+    }
+    this.#read();
   }
 
   #send(message: string): void {
@@ -176,6 +251,7 @@ export class Host {
   readonly #unblock = (): void => {
     this.#blocked = false;
     this.#flush();
+    this.onprogress();
   };
 
   readonly #abandon = (): void => this.#task.finish();

@@ -2,11 +2,12 @@
 // them the outcomes that it was given. It is given one result a turn, and only when it has nothing else to do,
 // so what it asks for next depends on the journal alone: a replay takes the same turns in the same order.
 import { setContextValue } from "../core/task";
-import { Timer } from "../core/timers";
+import { IMMEDIATELY, Timer } from "../core/timers";
 import { Alarms } from "./alarms";
 import type { End, Entry, Failure, Host, PlacedEntry } from "./host";
 import { LEFTOVER_GRACE_MS, MAX_LATE_OPERATIONS } from "./leftovers";
 import { Queue } from "./queue";
+import { CancelledError } from "./errors";
 import { messageOf } from "./values";
 
 /** Something that the workflow asked for. */
@@ -25,14 +26,20 @@ export interface Pending {
   goLive(): void;
   /** Takes an entry that refers to it, and returns true if that is its last. */
   accept(entry: PlacedEntry, replayed: boolean): boolean;
+  /** Gives up on the outcome, because the invocation is cancelled. */
+  abandon(reason: Error): void;
+  reject(reason: unknown): void;
 }
 
 /** What the scheduler asks of the workflow that it drives. */
 export interface Progress {
-  /** Is asked when only time or a human can move the run on, and may end it. */
+  /** Is asked when only time or a message can move the run on, and may end it. */
   suspension(): End | undefined;
   hasOpenSteps(): boolean;
-  unfinishedSteps(): string[] | undefined;
+  /** Says why nothing can move the run on. */
+  deadlock(): End;
+  /** Returns how a run ends whose workflow has returned, given what it left behind. */
+  conclusion(end: End): End;
 }
 
 /** Ends the run from within the scheduler. */
@@ -55,11 +62,30 @@ function mismatch(entry: PlacedEntry, code: string): Halt {
   return new Halt("determinism-violation", `determinism violation: ${found}. ${remedy}`);
 }
 
+/** Changes the files as a replayed entry says. */
+export function redo(entry: PlacedEntry, change: () => unknown): void {
+  try {
+    change();
+  } catch (error) {
+    const remedy = "run it with the VFS limits and the code that it began with";
+    throw new Halt(
+      "determinism-violation",
+      `the files cannot be rebuilt at position ${entry.position}: ${messageOf(error)}; ${remedy}`,
+    );
+  }
+}
+
 // The longest that a timer of the worker's runs. Waking now and then also notices a change to the system's clock.
 const MAX_TIMER = 60_000;
 
+// How often a run looks at steps that are calling the outside, which may get stuck without telling it.
+const WHILE_BUSY = 250;
+
 export class Scheduler {
-  readonly alarms = new Alarms();
+  readonly alarms = new Alarms(() => this.wake());
+  /** What operations were rejected with, once the invocation has been cancelled. */
+  cancellation: Error | undefined;
+  hasDeliveredFailure = false;
   readonly #host: Host;
   readonly #progress: Progress;
   readonly #asked = new Queue<Operation>();
@@ -72,6 +98,7 @@ export class Scheduler {
   #matching = false;
   #end: End | undefined;
   #over = false;
+  #cancelWanted = false;
   #lateOperations = 0;
   #leftoversEndAt: number | undefined;
 
@@ -92,6 +119,18 @@ export class Scheduler {
   /** Hands the workflow a result, in a turn of its own, once the entry at `position` is durable. */
   deliver(position: number, deliver: () => void): void {
     this.#results.push({ position, deliver });
+  }
+
+  /** Likewise hands it a failure. */
+  deliverFailure(position: number, reject: () => void): void {
+    this.deliver(position, () => {
+      this.hasDeliveredFailure = true;
+      reject();
+    });
+  }
+
+  cancel(): void {
+    this.#cancelWanted = true;
   }
 
   expect(position: number, pending: Pending): void {
@@ -119,7 +158,7 @@ export class Scheduler {
   wake(): void {
     if (this.#awake || this.#over) return;
     this.#awake = true;
-    this.#setTimer(0);
+    this.#setTimer(IMMEDIATELY);
   }
 
   /** A timer runs only when no microtask is left, which is when the workflow is quiet. */
@@ -133,6 +172,7 @@ export class Scheduler {
       this.#guard(() => this.#turn());
       this.alarms.refresh();
     }, delayMs);
+    this.#timer.setHeld(false); // so that it does not make the host look busy
   }
 
   #guard(action: () => void): void {
@@ -146,8 +186,11 @@ export class Scheduler {
 
   #finish(end: End): void {
     this.#over = true;
-    const unfinishedSteps = end.status === "completed" ? this.#progress.unfinishedSteps() : undefined;
-    this.#host.end({ ...end, unfinishedSteps });
+    this.#timer?.stop();
+    const returned = end === this.#end && !end.error;
+    const last = returned ? this.#progress.conclusion(end) : end;
+    if (last.error?.code !== "determinism-violation" && !this.#host.replaying) this.#host.goLive();
+    this.#host.end({ ...last, tidy: !last.error && !last.unfinishedSteps && !this.#host.busy });
   }
 
   #turn(): void {
@@ -161,7 +204,7 @@ export class Scheduler {
     }
     const result = this.#results.peek();
     if (!result) return this.#liveTurn();
-    if (result.position > this.#host.durable) return;
+    if (result.position > this.#host.durable) return this.#host.sendPostponed();
     this.#results.take();
     result.deliver();
     this.wake();
@@ -193,12 +236,25 @@ export class Scheduler {
   }
 
   #accept(entry: PlacedEntry, replayed: boolean): void {
+    if (entry.op === "op_cancel") return this.#acceptCancel(entry.position);
     const { ref = 0 } = entry;
     const pending = this.#pending.get(ref);
     if (!pending) throw mismatch(entry, this.#end ? "returned" : "asked for nothing and is waiting");
     if (!pending.accept(entry, replayed)) return;
     this.#pending.delete(ref);
     this.#unstarted.delete(pending);
+  }
+
+  /** Rejects each operation in progress. Those that are asked for later, as in a `finally` block, run as usual. */
+  #acceptCancel(position: number): void {
+    const reason = new CancelledError("the invocation was cancelled");
+    this.cancellation = reason;
+    for (const pending of this.#pending.values()) {
+      pending.abandon(reason);
+      this.deliver(position, () => pending.reject(reason));
+    }
+    this.#pending.clear();
+    this.#unstarted.clear();
   }
 
   #failIfReplayed(end: End, failure: Failure): void {
@@ -218,33 +274,45 @@ export class Scheduler {
     if (!this.#progress.hasOpenSteps()) return false;
     this.#leftoversEndAt ??= this.alarms.now() + LEFTOVER_GRACE_MS;
     if (this.#unstarted.size > 0 || this.#outcomes.peek()) return true;
+    if (this.#host.busy && this.alarms.now() < this.#leftoversEndAt) return true;
     const alarm = this.alarms.next();
     return alarm !== undefined && alarm.at <= this.#leftoversEndAt;
   }
 
   #liveTurn(): void {
+    if (this.#host.behind) return;
+    this.#host.goLive();
     if (this.#end && !this.#leftoversCanGoOn()) return this.#finish(this.#end);
-    if (this.#unstarted.size > 0) {
-      const starting = [...this.#unstarted];
-      this.#unstarted.clear();
-      for (const pending of starting) pending.goLive();
-      return this.wake();
+    const next = this.#nextEvent();
+    if (!next) return this.#idle();
+    next();
+    this.wake();
+  }
+
+  #nextEvent(): (() => void) | undefined {
+    if (this.#cancelWanted && !this.cancellation && !this.#end) {
+      // Steps that have just finished keep their work.
+      return this.#outcomes.take() ?? (() => this.conclude({ op: "op_cancel", result: null }));
     }
-    const next = this.#outcomes.take() ?? this.alarms.takeDue()?.ring;
-    if (next) {
-      next();
-      return this.wake();
-    }
-    const end = this.#progress.suspension();
+    if (this.#unstarted.size > 0) return () => this.#startPending();
+    return this.#outcomes.take() ?? this.alarms.takeDue()?.ring;
+  }
+
+  #startPending(): void {
+    const starting = [...this.#unstarted];
+    this.#unstarted.clear();
+    for (const pending of starting) pending.goLive();
+  }
+
+  #idle(): void {
+    this.#host.sendPostponed();
+    const { busy } = this.#host;
+    const end = busy ? undefined : this.#progress.suspension();
     if (end) return this.#finish(end);
     const alarm = this.alarms.next();
-    if (!alarm) {
-      throw new Halt(
-        "deadlock",
-        "the workflow awaits a promise that nothing can settle: no step, sleep or human wait is left to end",
-      );
-    }
+    if (!alarm && !busy) return this.#finish(this.#progress.deadlock());
     this.alarms.refresh();
-    this.#setTimer(Math.min(Math.max(Math.ceil(alarm.at - this.alarms.now()), 0), MAX_TIMER));
+    const delay = Math.ceil((alarm?.at ?? Infinity) - this.alarms.now());
+    this.#setTimer(Math.min(Math.max(delay, 0), busy ? WHILE_BUSY : MAX_TIMER));
   }
 }

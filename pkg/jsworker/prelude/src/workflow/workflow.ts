@@ -1,70 +1,99 @@
 // The operations of the workflow's own code, each of which is journaled as it happens.
 import type { Level } from "../core/output";
-import { Attempt, beginEntry, consoleEntry, failureEntry, type Outcome, retryDelay, successEntry } from "./attempt";
-import { type Changes, changesFiles, type FileRequest, fileResult, Tree } from "./files";
-import { encodeCommit, type End, type Entry, type Host, type PlacedEntry, type Start } from "./host";
-import { reportable } from "./leftovers";
-import { randomFrom, seedOfAttempt } from "./random";
-import { Halt, Scheduler } from "./scheduler";
+import { consoleEntry } from "./entries";
+import { causesOf, restoreError, type StoredError, storeError } from "./errors";
+import { changesFiles, emptyTree, type FileRequest, fileResult } from "./files";
+import type { End, Entry, Host, PlacedEntry, Start } from "./host";
+import { randomFrom } from "./random";
+import { Rejections } from "./rejections";
+import { redo, Scheduler } from "./scheduler";
 import type { Scope, Step } from "./scope";
-import { messageOf, restoreError, restoreValue, type StoredError, type StoredValue, storeError } from "./values";
+import { Steps } from "./steps";
+import { Waits } from "./waits";
 
-/** A step that has begun. */
-interface OpenStep extends Step {
-  position: number;
-  failures: number;
-}
+/** A sandbox is stopped for a wait that is longer than this. */
+const LONG_WAIT_MS = 2000;
 
-function redo(entry: PlacedEntry, change: () => unknown): void {
-  try {
-    change();
-  } catch (error) {
-    const remedy = "run it with the VFS limits and the code that it began with";
-    throw new Halt(
-      "determinism-violation",
-      `the files cannot be rebuilt at position ${entry.position}: ${messageOf(error)}; ${remedy}`,
-    );
-  }
-}
+const quoted = (names: Iterable<string>): string =>
+  [...new Set(names)]
+    .slice(0, 10)
+    .map((name) => JSON.stringify(name))
+    .join(", ");
 
 export class Workflow implements Scope {
+  readonly hasRealClock = false;
   readonly random: () => number;
   readonly #host: Host;
   readonly #start: Start;
   readonly #scheduler: Scheduler;
-  readonly #tree = new Tree();
-  readonly #waits = new Set<NonNullable<End["waits"]>[number]>();
-  #waitsBegun = 0;
+  readonly #steps: Steps;
+  readonly #waits: Waits;
+  readonly #tree = emptyTree();
+  readonly #rejections = new Rejections();
   #graceEnds: number | undefined;
-  readonly #openSteps = new Set<OpenStep>();
-  /** The nested steps that committed steps left unfinished. */
-  readonly #leftInSteps = new Set<string>();
-  #failedStep: { step: OpenStep; error: unknown; position: number } | undefined;
 
-  constructor(host: Host, start: Start) {
+  constructor(host: Host, start: Start, granted: boolean) {
     this.#host = host;
     this.#start = start;
     this.#scheduler = new Scheduler(host, {
       suspension: () => this.#suspension(),
-      hasOpenSteps: () => this.#openSteps.size > 0,
-      unfinishedSteps: () => reportable([...Array.from(this.#openSteps, (step) => step.name), ...this.#leftInSteps]),
+      hasOpenSteps: () => this.#steps.open.size > 0,
+      deadlock: () => this.#unhandled() ?? this.#deadlock(),
+      conclusion: (end) => this.#unhandled() ?? { ...end, unfinishedSteps: this.#steps.unfinished() },
     });
+    this.#steps = new Steps(host, this.#scheduler, start, this.#tree, granted);
+    this.#waits = new Waits(this.#scheduler, start);
+    this.#waits.onsettled = () => (this.#graceEnds = undefined);
+    host.onmessage = (message) => (message.kind === "cancel" ? this.#scheduler.cancel() : this.#waits.receive(message));
     this.random = randomFrom(start.seed);
     this.#scheduler.wake();
   }
 
   complete(result: unknown): void {
-    this.#scheduler.end({ status: "completed", result });
+    this.#scheduler.end({ status: this.#scheduler.cancellation ? "cancelled" : "completed", result });
   }
 
   fail(thrown: unknown, code = "exception"): void {
-    const failed = this.#failedStep;
-    const step =
-      failed && failed.error === thrown && failed.position === this.#host.length ? failed.step.name : undefined;
+    this.#scheduler.end(this.#isCancellation(thrown) ? { status: "cancelled" } : this.#failure(thrown, code));
+  }
+
+  #isCancellation(thrown: unknown): boolean {
+    const { cancellation } = this.#scheduler;
+    if (!cancellation) return false;
+    const errors: unknown[] = thrown instanceof AggregateError ? thrown.errors : [];
+    return causesOf(thrown).includes(cancellation) || errors.includes(cancellation);
+  }
+
+  #failure(thrown: unknown, code: string): End {
+    const { failed } = this.#steps;
+    const step = failed && failed.error === thrown && failed.position === this.#host.length ? failed.name : undefined;
     const { message, stack } = storeError(thrown);
     // The stack is shown in place of the message.
     const telling = code === "exception" && stack?.includes(message);
-    this.#scheduler.end({ status: "failed", error: { code, message, stack: telling ? stack : undefined, step } });
+    return { status: "failed", error: { code, message, stack: telling ? stack : undefined, step } };
+  }
+
+  uncaught(error: unknown, promise: Promise<unknown> | undefined): void {
+    if (this.#isCancellation(error)) return;
+    // The code may yet await an operation that has failed, or what follows from one.
+    if (promise && this.#scheduler.hasDeliveredFailure) this.#rejections.add(promise, error);
+    else this.fail(error);
+  }
+
+  #unhandled(): End | undefined {
+    const first = this.#rejections.first();
+    return first && this.#failure(first.reason, "exception");
+  }
+
+  #deadlock(): End {
+    const { open, cutShort } = this.#steps;
+    let message = "the workflow awaits a promise that nothing can settle: no step, sleep or wait is left to end";
+    if (open.size > 0) message += `. These steps are stuck: ${quoted(Array.from(open, (step) => step.name))}`;
+    if (cutShort.size > 0) {
+      message += `. These had ended, and with them the work that they began: ${quoted(cutShort)}`;
+      message += "; share no queue or promise between steps";
+    }
+    return { status: "failed", error: { code: "deadlock", message } };
   }
 
   log(level: Level, message: string): void {
@@ -82,130 +111,46 @@ export class Workflow implements Scope {
     };
     return new Promise((resolve, reject) => {
       const begin = (entry: PlacedEntry, replayed: boolean): void => {
+        const { position, result } = entry;
         if (entry.is_error) {
-          return this.#scheduler.deliver(entry.position, () => reject(restoreError(entry.result as StoredError)));
+          return this.#scheduler.deliverFailure(position, () => reject(restoreError(result as StoredError)));
         }
         if (replayed && changesFiles(request)) redo(entry, () => this.#tree.perform(request));
-        this.#scheduler.deliver(entry.position, () => resolve(fileResult(request, entry.result)));
+        this.#scheduler.deliver(position, () => resolve(fileResult(request, result)));
       };
       this.#scheduler.ask({ op, name, perform, begin });
     });
   }
 
-  sleep(ms: number): Promise<unknown> {
-    const op = "op_set_timeout";
-    const perform = (): Entry => ({ op, result: null, args: { ms, until: this.#scheduler.alarms.now() + ms } });
+  now(): Promise<number> {
+    const scheduler = this.#scheduler;
     return new Promise((resolve) => {
-      const begin = ({ position, args }: PlacedEntry): void => {
-        const { until } = args as { until: number };
-        this.#expectAt(position, until, { op: "op_timer_fired", result: null }, () => resolve(undefined));
-      };
-      this.#scheduler.ask({ op, perform, begin });
+      scheduler.ask({
+        op: "op_now",
+        perform: () => ({ op: "op_now", result: scheduler.alarms.now() }),
+        begin: ({ position, result }) => scheduler.deliver(position, () => resolve(result as number)),
+      });
     });
+  }
+
+  sleep(end: (now: number) => number): Promise<unknown> {
+    return this.#waits.sleep(end);
   }
 
   wait(request: unknown): Promise<unknown> {
-    const op = "op_hitl_wait";
-    const ordinal = this.#waitsBegun++;
-    const taskId = `${this.#start.taskPrefix}${ordinal}`;
-    return new Promise((resolve) => {
-      const begin = ({ position, args }: PlacedEntry): void => {
-        const wait = { taskId, ordinal, request: args };
-        const answer = this.#start.answers[ordinal];
-        this.#waits.add(wait);
-        // An answer races with sleeps by when it was given, not by when the run heard of it.
-        const at = answer && Date.parse(answer.resolvedAt);
-        this.#expectAt(position, at, { op: "op_hitl_resolve", name: taskId, result: answer }, (outcome) => {
-          this.#waits.delete(wait);
-          this.#graceEnds = undefined;
-          resolve(outcome);
-        });
-      };
-      this.#scheduler.ask({ op, perform: () => ({ op, args: request, result: { taskId, ordinal } }), begin });
-    });
+    return this.#waits.human(request);
   }
 
-  /** Expects one outcome. If the journal lacks it, it is `outcome`, and comes at the time `at`. */
-  #expectAt(ref: number, at: number | undefined, outcome: Entry, settle: (result: unknown) => void): void {
-    const scheduler = this.#scheduler;
-    scheduler.expect(ref, {
-      goLive() {
-        if (at !== undefined) scheduler.alarms.add(at, () => scheduler.conclude({ ...outcome, ref }));
-      },
-      accept({ position, result }) {
-        scheduler.deliver(position, () => settle(result));
-        return true;
-      },
-    });
+  waitFor(name: string, timeout: number | undefined): Promise<unknown> {
+    return this.#waits.signal(name, timeout);
   }
 
-  step(asked: Step): Promise<unknown> {
-    return new Promise((resolve, reject) => {
-      const begin = ({ position }: PlacedEntry): void => {
-        const step = { ...asked, position, failures: 0 };
-        this.#openSteps.add(step);
-        this.#scheduler.expect(position, {
-          goLive: () => this.#attempt(step),
-          accept: (entry, replayed) => {
-            if (entry.op !== "op_step_complete") {
-              step.failures = entry.op === "op_step_retry" ? step.failures + 1 : 0;
-              return false;
-            }
-            this.#openSteps.delete(step);
-            const { unfinished = [] } = entry.result as { unfinished?: string[] };
-            for (const name of unfinished) this.#leftInSteps.add(name);
-            if (replayed) redo(entry, () => this.#tree.apply(entry.args as Changes | undefined, true));
-            this.#scheduler.deliver(entry.position, () => this.#settleStep(step, entry, resolve, reject));
-            return true;
-          },
-        });
-      };
-      this.#scheduler.ask({ op: "op_step_begin", name: asked.name, perform: () => beginEntry(asked), begin });
-    });
+  child(workflow: string, input: unknown): Promise<unknown> {
+    return this.#waits.child(workflow, input);
   }
 
-  #settleStep(
-    step: OpenStep,
-    entry: PlacedEntry,
-    resolve: (value: unknown) => void,
-    reject: (error: unknown) => void,
-  ): void {
-    if (!entry.is_error) return resolve(restoreValue(entry.result as StoredValue));
-    const error = restoreError((entry.result as { error: StoredError }).error);
-    this.#failedStep = { step, error, position: entry.position };
-    reject(error);
-  }
-
-  #attempt(step: OpenStep): void {
-    const random = randomFrom(seedOfAttempt(this.#start.seed, step.position, step.failures));
-    void new Attempt({ host: this.#host, alarms: this.#scheduler.alarms, random }, this.#tree)
-      .run(step)
-      .then((outcome) => this.#scheduler.whenQuiet(() => this.#commitStep(step, outcome)));
-  }
-
-  #commitStep(step: OpenStep, outcome: Outcome): void {
-    if (!outcome.ok) return this.#failAttempt(step, outcome.error);
-    const held = outcome.held.map((entry) => ({ ...entry, within: step.position }));
-    const success = successEntry(step, outcome.value, outcome.unfinished);
-    const entry = { ...success, ref: step.position, args: outcome.changes };
-    let encoded: string;
-    try {
-      encoded = encodeCommit([...held, entry]);
-      this.#tree.apply(outcome.changes); // concurrent steps may each fit the quota, and not fit it together
-    } catch (error) {
-      return this.#failAttempt(step, storeError(error));
-    }
-    this.#scheduler.conclude(entry, held, encoded);
-  }
-
-  #failAttempt(step: OpenStep, error: StoredError): void {
-    const { alarms } = this.#scheduler;
-    const last = step.failures >= step.retries;
-    this.#scheduler.conclude({
-      ...failureEntry(step, last ? "op_step_complete" : "op_step_retry", error),
-      ref: step.position,
-    });
-    if (!last) alarms.add(alarms.now() + retryDelay(step.failures), () => this.#attempt(step));
+  step(step: Step): Promise<unknown> {
+    return this.#steps.run(step);
   }
 
   /** Decides whether an idle run stays for its next alarm. */
@@ -213,17 +158,29 @@ export class Workflow implements Scope {
     const { alarms } = this.#scheduler;
     const { skipSleeps, waitGraceMs, suspendAfterMs } = this.#start;
     const wakeAt = alarms.next()?.at;
-    const waits = [...this.#waits];
-    if (wakeAt === undefined) return waits.length > 0 ? { status: "waitingHuman", waits } : undefined;
+    const waiting = this.#waiting();
+    if (wakeAt === undefined) return waiting;
     const delay = wakeAt - alarms.now();
     if (skipSleeps) alarms.skip(delay);
-    if (skipSleeps || this.#openSteps.size > 0) return undefined; // a step would lose its work
-    if (waits.length > 0) {
+    if (skipSleeps || this.#steps.running > 0) return undefined; // an attempt would lose its work
+
+    const isServed = suspendAfterMs > 0;
+    const givesWay = isServed && (delay > suspendAfterMs || this.#host.crowded);
+    if (givesWay) return { status: "running", ...waiting, wakeAt };
+    if (waiting && (isServed || this.#steps.open.size === 0)) {
       this.#graceEnds ??= alarms.now() + waitGraceMs;
-      if (wakeAt > this.#graceEnds) return { status: "waitingHuman", waits, wakeAt };
+      if (wakeAt > this.#graceEnds) return { ...waiting, wakeAt };
     }
-    return waits.length === 0 && suspendAfterMs > 0 && delay > suspendAfterMs
-      ? { status: "running", wakeAt }
-      : undefined;
+    if (delay > LONG_WAIT_MS && this.#steps.sandbox.state) this.#host.rest();
+    return undefined;
+  }
+
+  /** How the run would end if it left now, if it waits for more than time. */
+  #waiting(): End | undefined {
+    const waits = [...this.#waits.humans];
+    const signals = [...new Set(Array.from(this.#waits.signals, ({ name }) => name))];
+    const children = [...this.#waits.children];
+    if (waits.length + signals.length + children.length === 0) return undefined;
+    return { status: waits.length > 0 ? "waitingHuman" : "waiting", waits, signals, children };
   }
 }

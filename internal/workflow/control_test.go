@@ -1,0 +1,143 @@
+package workflow
+
+import (
+	"encoding/json"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
+)
+
+func (r *rig) signal(name, payload string) {
+	r.t.Helper()
+	must(r.t, Signal(r.t.Context(), r.store, r.id, name, json.RawMessage(payload)))
+}
+
+// when does something as soon as a run logs a line.
+func (r *rig) when(at string, do func()) {
+	r.options.OnOutput = func(line Line) {
+		if line.Message == at {
+			do()
+		}
+	}
+}
+
+func wantError(t *testing.T, got, want error) {
+	t.Helper()
+	if !errors.Is(got, want) {
+		t.Errorf("got the error %v, want %v", got, want)
+	}
+}
+
+func TestSignalsAreKeptInOrderAndTakenOnce(t *testing.T) {
+	t.Parallel()
+	code := mainOf(`return [await waitFor("a"), await waitFor("b"), await waitFor("a", { timeout: 0 }),
+		await waitFor("a", { timeout: 10 })];`)
+	r := newRig(t)
+	r.options.WaitGrace = time.Minute
+	r.signal("a", "1")
+	r.signal("a", "2")
+	waiting := r.run(code)
+	wantEqual(t, waiting.Status, journal.StatusWaiting)
+	wantEqual(t, waiting.Signals, []string{"b"})
+	r.signal("b", `{"n":3}`)
+	r.complete(code).wantResult(t, `[1, {"n":3}, 2, null]`)
+	wantError(t, Signal(t.Context(), r.store, r.id, "a", nil), ErrEnded)
+}
+
+func TestASignalReachesARunInProgress(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.options.WaitGrace = time.Hour
+	r.when("ready", func() { r.signal("go", "7") })
+	r.complete(mainOf(`log("ready"); return waitFor("go", { timeout: 600_000 });`)).wantResult(t, `7`)
+}
+
+func TestASignalAfterTheTimeoutIsLeftForTheNextWait(t *testing.T) {
+	t.Parallel()
+	code := mainOf(`return [await waitFor("a", { timeout: 300 }), await waitFor("a")];`)
+	r := newRig(t)
+	time.Sleep(time.Until(r.run(code).WakeAt) + 2*time.Millisecond)
+	r.signal("a", "1")
+	r.complete(code).wantResult(t, `[null, 1]`)
+}
+
+func TestAnEarlyAnswerIsKeptForTheWaitThatItNames(t *testing.T) {
+	t.Parallel()
+	code := mainOf(`
+		const actions = [];
+		for (const request of [{ title: "One" }, { title: "Two" }, { title: "t", name: "ship" }, { title: "t", name: "ship" }])
+			actions.push((await hitl.wait(request)).action);
+		return actions;`)
+	r := newRig(t)
+	answer := func(name, action string) error {
+		return PostAnswer(t.Context(), r.store, r.id, name, journal.Answer{Action: action})
+	}
+	wantError(t, answer("", "unnamed"), ErrNotWaiting)
+	wantError(t, answer("task-of-another", "stray"), ErrNotWaiting)
+	must(t, answer("ship", "3"))
+	wantError(t, answer("ship", "twice"), ErrNotWaiting)
+	first := r.run(code).Waits[0].TaskID
+	must(t, answer(first[:len(first)-1]+"1", "2"))
+	must(t, answer("One", "1"))
+	wantEqual(t, r.run(code).Waits[0].Ordinal, 3)
+	wantError(t, answer("One", "late"), ErrNotWaiting)
+	must(t, answer("", "4"))
+	r.complete(code).wantResult(t, `["1", "2", "3", "4"]`)
+}
+
+func TestCancelLetsFinallyBlocksRunTheirSteps(t *testing.T) {
+	for name, blocked := range map[string]string{
+		"a step":   `step("work", async () => { await writeFile("half", "x"); await sleep(1e9); })`,
+		"a pause":  `step("work", () => { throw Error("no"); }, { retries: 1, backoff: 1e9 })`,
+		"a sleep":  `sleep(1e9)`,
+		"a human":  `hitl.wait({ title: "t" })`,
+		"a signal": `waitFor("never")`,
+		"a loop":   `Promise.all([1, 2].map(async () => { for (;;) await step("again", () => {}); }))`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			code := mainOf(`
+				sleep(1e9);
+				try { log("ready"); await ` + blocked + `; } catch (error) { log(error.name); throw error; }
+				finally { await sleep(1); await step("undo", async () => log("undone", await listFiles())); }`)
+			r := newRig(t)
+			r.options.WaitGrace = 2e6 * time.Second
+			r.when("ready", func() { must(t, Cancel(t.Context(), r.store, r.id, false)) })
+			got := r.run(code)
+			wantEqual(t, got.Status, journal.StatusCancelled)
+			wantEqual(t, got.output, "ready|CancelledError|undone []")
+			wantError(t, Cancel(t.Context(), r.store, r.id, false), ErrEnded)
+		})
+	}
+}
+
+func TestACancelOutlivesACrashInItsFinallyBlock(t *testing.T) {
+	t.Parallel()
+	code := func(pause string) string {
+		return mainOf(`try { await waitFor("never"); } finally {
+			await step("one", () => log("one"));
+			await step("two", async () => { log("two"); await sleep(` + pause + `); });
+		}`)
+	}
+	r := newRig(t)
+	r.run(code("0"))
+	must(t, Cancel(t.Context(), r.store, r.id, false))
+	r.interrupt(code("1e9"), "two")
+	got := r.run(code("0"))
+	wantEqual(t, got.Status, journal.StatusCancelled)
+	wantEqual(t, got.output, "two")
+}
+
+func TestCancelByForceRunsNoMoreCode(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.when("ready", func() { must(t, Cancel(t.Context(), r.store, r.id, true)) })
+	code := mainOf(`try { log("ready"); await sleep(1e9); } finally { log("finally"); }`)
+	for _, output := range []string{"ready", ""} {
+		got := r.run(code)
+		wantEqual(t, got.Status, journal.StatusCancelled)
+		wantEqual(t, got.output, output)
+	}
+}

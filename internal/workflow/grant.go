@@ -1,0 +1,70 @@
+package workflow
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"strings"
+
+	"github.com/nativesandbox/nativesandbox/internal/egress"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/box"
+)
+
+// Grant is what the operator lets a workflow's steps reach. Its zero value is nothing.
+type Grant struct {
+	// Guard makes the connections of fetch. With one, a step's body also has timers, crypto and the real clock.
+	Guard *egress.Guard
+	// Env has the variables, with its placeholder for a bound secret.
+	Env map[string]string
+	// Secrets are the values of the bound secrets, which a server might echo.
+	Secrets []string
+	// Sandbox, if set, lets an invocation have one.
+	Sandbox *box.Grant
+}
+
+func (r *Runner) grantOf(workflow string) Grant {
+	if r.GrantOf == nil {
+		return Grant{}
+	}
+	return r.GrantOf(workflow)
+}
+
+// withoutReach keeps the globals and the variables that a module needs to load, and lets it do nothing.
+func (g Grant) withoutReach() Grant {
+	if g.Guard != nil {
+		g.Guard = g.Guard.For(egress.Policy{Allow: egress.Allowlist{}})
+	}
+	g.Sandbox = nil
+	return g
+}
+
+// shortestSecret is where a value becomes too likely to be a part of other text.
+const shortestSecret = 8
+
+// redactor strikes the secrets from JSON, where they may also be in the base64 of a file. It is nil if there are none.
+func (g Grant) redactor() *strings.Replacer {
+	var pairs []string
+	for _, secret := range g.Secrets {
+		if len(secret) < shortestSecret {
+			continue
+		}
+		pairs = append(pairs, insideJSON(secret), "[secret]", insideJSON(insideJSON(secret)), "[secret]")
+		for skipped := range 3 { // how its bytes fall into base64's groups of three
+			groups := []byte(secret[skipped : len(secret)-(len(secret)-skipped)%3])
+			stars := []byte(strings.Repeat("*", len(groups)))
+			pairs = append(pairs, base64.StdEncoding.EncodeToString(groups), base64.StdEncoding.EncodeToString(stars))
+		}
+	}
+	if pairs == nil {
+		return nil
+	}
+	return strings.NewReplacer(pairs...)
+}
+
+// insideJSON returns text as JavaScript writes it between quotes.
+func insideJSON(text string) string {
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(text) // a string always encodes
+	return strings.TrimSuffix(out.String()[1:], "\"\n")
+}
