@@ -20,7 +20,7 @@ const AnyHost = egress.AnyHost
 // variable of that name. The value takes its place in the headers of HTTPS requests to those hosts.
 type Secret struct {
 	Name  string `json:"name"`
-	Value string `json:"-"` // empty in an Info
+	Value string `json:"value,omitempty"` // empty in an Info
 	// Hosts are names, *.domain or addresses, each with an optional :port. Binding one does not allow it.
 	Hosts []string `json:"hosts"`
 }

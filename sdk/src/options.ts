@@ -31,6 +31,9 @@ export const CHANGES: Keys<types.SandboxChanges> = {
   shmSize: true,
   network: true,
   allowPrivateNet: true,
+  allowHosts: true,
+  secrets: true,
+  publish: true,
   env: true,
   labels: true,
   ...LIFETIMES,
@@ -56,6 +59,8 @@ export const SPAWN: Keys<types.SpawnOptions> = {
   stdin: true,
   terminal: true,
 };
+
+export const SECRET: Keys<types.BoundSecret> = { value: true, hosts: true };
 
 export const TERMINAL: Keys<types.TerminalSize> = { rows: true, columns: true };
 

@@ -1,4 +1,6 @@
+import type { Socket } from "node:net";
 import type { Connection } from "./connection.js";
+import { dial } from "./dial.js";
 import { SandboxError, unlessGone } from "./errors.js";
 import { Files } from "./files.js";
 import { DEFAULT_DEADLINES, type Activity } from "./lifetimes.js";
@@ -18,6 +20,7 @@ import type {
   Lifetimes,
   Limits,
   ProcessInfo,
+  PublishedPort,
   SandboxChanges,
   SnapshotInfo,
   SnapshotOptions,
@@ -96,6 +99,16 @@ export class Sandbox implements AsyncDisposable {
   /** Runs a module in a V8 isolate, under this sandbox's limits too. It sees none of the sandbox's files. */
   runJs(source: JsSource, options: JsOptions = {}): Promise<ExecResult> {
     return this.#activity.during(() => runScript(this.#connection, this.#build, source, options));
+  }
+
+  /** Connects to a port on the sandbox's own loopback, published or not, whatever its network. */
+  dial(port: number): Promise<Socket> {
+    return this.#activity.during(() => dial(this.#connection, this.#build, port));
+  }
+
+  /** Lists the published ports, with the host ports that were picked. */
+  ports(): Promise<PublishedPort[]> {
+    return this.#connection.call("ports", this.#build);
   }
 
   /** Raises or lowers limits, and changes variables, lifetimes or the network, while its processes run on. */

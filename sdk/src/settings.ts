@@ -1,5 +1,6 @@
 import { SandboxError } from "./errors.js";
-import type { SandboxChanges } from "./types.js";
+import { checkOptions, SECRET } from "./options.js";
+import type { BoundSecret, SandboxChanges } from "./types.js";
 import { toBytes } from "./units.js";
 import type * as wire from "./wire.js";
 
@@ -11,6 +12,9 @@ export function settingsOf({
   shmSize,
   network,
   allowPrivateNet,
+  allowHosts,
+  secrets,
+  publish,
   env,
   labels,
 }: SandboxChanges): wire.Settings {
@@ -21,9 +25,17 @@ export function settingsOf({
     pids,
     network,
     allowPrivateNet,
+    allowHosts,
+    secrets: secrets && Object.entries(secrets).map(secretOf),
+    publish: publish?.map(String),
     addEnv: variables(env ?? {}),
     labels: Object.fromEntries(Object.entries(labels ?? {}).filter(hasValue)),
   };
+}
+
+function secretOf([name, secret]: [string, BoundSecret]): wire.Secret {
+  checkOptions(`The secret ${name}`, secret, SECRET);
+  return { name, ...secret };
 }
 
 function hasValue(entry: [string, string | null | undefined]): entry is [string, string] {

@@ -48,6 +48,15 @@ export interface SandboxChanges extends Lifetimes {
   network?: wire.Network;
   /** The private ranges that `"bridge"` may reach, in CIDR form. Default: none. An empty list closes them all. */
   allowPrivateNet?: string[];
+  /**
+   * All that `"bridge"` may reach: names, `*.domain`, addresses and ranges, each with an optional `:port`.
+   * An empty list closes all. Default: `["*"]`, which is every public host.
+   */
+  allowHosts?: string[];
+  /** By the variable in which commands find a placeholder. They replace all that the sandbox has. */
+  secrets?: Record<string, BoundSecret>;
+  /** Each is `"[ADDRESS:]HOSTPORT:PORT"`, on 127.0.0.1 by default. For a bare port, `ports()` tells the host's. */
+  publish?: (string | number)[];
   /** Variables for every later command. The sandbox keeps its others, and null takes one away. */
   env?: Record<string, string | null>;
   /** For finding it in `list`. The sandbox keeps its others, and null takes one away. */
@@ -104,6 +113,15 @@ export interface SandboxInfo {
   limits: Limits;
   labels: Record<string, string>;
 }
+
+/** A value that goes into the headers of HTTPS requests to some hosts, and that the sandbox never holds. */
+export interface BoundSecret {
+  value: string;
+  hosts: string[];
+}
+
+/** A port of the sandbox, and where the host has it. */
+export type PublishedPort = wire.Port;
 
 export interface Frame {
   kind: wire.FrameKind;

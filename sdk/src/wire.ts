@@ -10,6 +10,7 @@ export interface Methods {
   chown: { params: MakeParams; result: void };
   closeStdin: { params: ProcessParams; result: void };
   create: { params: CreateParams; result: CreateResult };
+  dial: { params: DialParams; result: void };
   exec: { params: ExecParams; result: Ending };
   exists: { params: ReadFileParams; result: boolean };
   feed: { params: FeedParams; result: boolean };
@@ -19,6 +20,7 @@ export interface Methods {
   listFiles: { params: ListFilesParams; result: FileInfo[] };
   logs: { params: LogsParams; result: LogsRead };
   mkdir: { params: MakeParams; result: void };
+  ports: { params: Target; result: Port[] };
   processInfo: { params: ProcessParams; result: ProcessInfo };
   processes: { params: Target; result: ProcessInfo[] };
   pull: { params: PullParams; result: ImageInfo };
@@ -87,6 +89,10 @@ export interface Created {
   limits: Limits;
   ports?: Port[];
   oldFiles?: string;
+}
+
+export interface DialParams extends Target {
+  port: number;
 }
 
 export interface Ending {
@@ -351,6 +357,7 @@ export interface ScriptParams extends RunParams {
 
 export interface Secret {
   name: string;
+  value?: string;
   hosts: string[];
 }
 
@@ -361,6 +368,9 @@ export interface Settings {
   pids?: number;
   network?: Network;
   allowPrivateNet?: string[];
+  allowHosts?: string[];
+  secrets?: Secret[];
+  publish?: string[];
   labels?: Record<string, string>;
   addEnv?: string[];
   idleTimeoutMs?: number;

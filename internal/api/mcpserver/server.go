@@ -68,7 +68,7 @@ func serveSandbox(ctx context.Context, service *api.Service, config Config, name
 		service: service,
 		agent:   api.Guest(name, api.Ceilings{CommandTime: config.Timeout, Script: config.Script}),
 		target:  api.Named(name),
-		server:  mcp.NewServer(implementation, &mcp.ServerOptions{Instructions: instructions(info.Limits)}),
+		server:  mcp.NewServer(implementation, &mcp.ServerOptions{Instructions: instructions(info)}),
 		ended:   ctx,
 		calls:   make(chan struct{}, maxCalls),
 	}
@@ -84,14 +84,11 @@ func serveSandbox(ctx context.Context, service *api.Service, config Config, name
 	return err
 }
 
-func instructions(limits sandbox.Limits) string {
-	network := "It can reach the network."
-	if limits.Network == sandbox.NetworkNone {
-		network = "It has no network, so nothing can be downloaded."
-	}
+func instructions(info sandbox.Info) string {
+	limits := info.Limits
 	return fmt.Sprintf("These tools work in one Linux sandbox with %v of memory, %g CPUs and up to %d processes. %s "+
 		"Files in %s last from call to call. Only the operator can change the limits.",
-		units.Bytes(limits.MemoryBytes), limits.CPUs, limits.Pids, network, sandbox.Workspace)
+		units.Bytes(limits.MemoryBytes), limits.CPUs, limits.Pids, describeNetwork(info), sandbox.Workspace)
 }
 
 // withContent is an output that a model may be shown in another form than its JSON, which nil content stands for.

@@ -24,6 +24,8 @@ func failureOf(err error) *failure {
 	case errors.Is(err, sandbox.ErrNotFound), errors.Is(err, sandbox.ErrRebuilt), errors.Is(err, sandbox.ErrNotRunning),
 		errors.Is(err, sandbox.ErrNoProcess), errors.Is(err, sandbox.ErrNoSnapshot):
 		f.Code = codeGone
+	case errors.Is(err, syscall.ECONNREFUSED):
+		f.Errno = unix.ErrnoName(syscall.ECONNREFUSED)
 	default:
 		file, isFile := errors.AsType[api.FileError](err)
 		errno, hasErrno := errors.AsType[syscall.Errno](err)

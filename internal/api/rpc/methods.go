@@ -29,6 +29,8 @@ func methods() map[string]method {
 		"retire":         withResult(call.retire),
 		"exec":           withResult(call.exec),
 		"runJs":          withResult(call.runJS),
+		"dial":           withoutResult(call.dial),
+		"ports":          withResult(call.ports),
 		"spawn":          withResult(call.spawn),
 		"processes":      withResult(call.processes),
 		"processInfo":    withResult(call.processInfo),

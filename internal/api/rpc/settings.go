@@ -23,7 +23,7 @@ func (s settings) changes() (sandbox.Changes, error) {
 	if err != nil {
 		return sandbox.Changes{}, err
 	}
-	return sandbox.Changes{
+	changes := sandbox.Changes{
 		Memory:          units.Bytes(orZero(s.MemoryBytes)),
 		ShmSize:         units.Bytes(orZero(s.ShmBytes)),
 		CPUs:            orZero(s.CPUs),
@@ -34,7 +34,9 @@ func (s settings) changes() (sandbox.Changes, error) {
 		Labels:          s.Labels,
 		IdleTimeout:     optionalDuration(s.IdleTimeoutMs),
 		MaxLifetime:     optionalDuration(s.MaxLifetimeMs),
-	}, nil
+	}
+	err = s.addReach(&changes)
+	return changes, err
 }
 
 func (p createParams) spec(name string, isNew bool) (sandbox.Spec, error) {
@@ -64,6 +66,9 @@ func (p createParams) spec(name string, isNew bool) (sandbox.Spec, error) {
 		Disk:            units.Bytes(orZero(p.DiskBytes)),
 		Network:         asked.Network,
 		AllowPrivateNet: asked.AllowPrivateNet,
+		AllowHosts:      asked.AllowHosts,
+		Secrets:         asked.Secrets,
+		Publish:         asked.Publish,
 		Env:             p.Env,
 		AddEnv:          asked.Env,
 		Labels:          asked.Labels,

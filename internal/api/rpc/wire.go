@@ -75,6 +75,9 @@ type settings struct {
 	Pids            *int              `json:"pids,omitempty"`
 	Network         sandbox.Network   `json:"network,omitempty"`
 	AllowPrivateNet []string          `json:"allowPrivateNet,omitempty"`
+	AllowHosts      []string          `json:"allowHosts,omitempty"`
+	Secrets         []sandbox.Secret  `json:"secrets,omitempty"`
+	Publish         []string          `json:"publish,omitempty"`
 	Labels          map[string]string `json:"labels,omitempty"`
 	AddEnv          []string          `json:"addEnv,omitempty"`
 	IdleTimeoutMs   *api.Milliseconds `json:"idleTimeoutMs,omitempty"`
@@ -147,6 +150,11 @@ type pullParams struct {
 type stopParams struct {
 	target
 	GraceMs api.Milliseconds `json:"graceMs"`
+}
+
+type dialParams struct {
+	target
+	Port int `json:"port"`
 }
 
 type stopIfIdleParams struct {

@@ -37,7 +37,8 @@ func mcpCommand() *cli.Command {
 		Usage: "give an agent a sandbox, as a Model Context Protocol server on standard input and output",
 		Description: "Add this command line to your agent's MCP servers. " +
 			"Its flags are ceilings that no tool call can raise.\n" +
-			"Each session gets a throwaway sandbox, with no network unless you pass --network bridge.\n" +
+			"Each session gets a throwaway sandbox, " +
+			"with no network unless you pass --allow-host or --network bridge.\n" +
 			"To keep the files, make a sandbox with `nativesandbox create` and name it with --sandbox.",
 		Flags: slices.Concat([]cli.Flag{
 			&cli.StringFlag{
@@ -66,6 +67,9 @@ func readMCPConfig(c *cli.Context) (config mcpserver.Config, err error) {
 	config.Spec, err = flagset.ReadSpec(c)
 	if err != nil {
 		return config, err
+	}
+	if len(config.Spec.AllowHosts) > 0 {
+		config.Spec.Network = cmp.Or(config.Spec.Network, sandbox.NetworkBridge)
 	}
 	config.Spec.Network = cmp.Or(config.Spec.Network, sandbox.NetworkNone)
 	config.Script, err = flagset.ReadScriptLimits(c)
