@@ -58,7 +58,8 @@ var confined = []struct {
 		"registry clients would slow the start of every command"},
 	{"github.com/urfave/cli", []string{"internal/cli"},
 		"what the CLI can do, the other interfaces must be able to do without it"},
-	{"github.com/jackc/pgx", []string{"internal/workflow/journal"}, "a store is known only through the journal"},
+	{"github.com/jackc/pgx", []string{"internal/workflow/journal", "internal/edge/store"},
+		"a database is known only through the store that uses it"},
 	{"modernc.org/sqlite", []string{"internal/workflow/journal"}, "a store is known only through the journal"},
 }
 

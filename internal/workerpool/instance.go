@@ -20,26 +20,28 @@ const (
 type instance struct {
 	stop  context.CancelFunc
 	ready chan struct{}
+	ended chan struct{} // closed when its worker is gone
 	// One of these is set before ready closes.
 	loaded *jshost.Program
 	err    error
 
 	stats   atomic.Pointer[jsproto.Stats]
-	allowed int // isolates; only limitGrowth uses it
+	allowed int // isolates; only allowGrowth uses it
 }
 
 // launchLocked gives a program a new instance, which starts in the background.
 func (p *Program) launchLocked(evenIfFull bool) *instance {
 	ctx, stop := context.WithCancel(p.pool.ctx)
-	in := &instance{stop: stop, ready: make(chan struct{}), allowed: p.config.Settings.Pool.Max}
+	in := &instance{stop: stop, ready: make(chan struct{}), ended: make(chan struct{})}
+	in.allowed = p.config.Settings.Pool.Max
 	in.stats.Store(&jsproto.Stats{Isolates: 1})
 	p.instance = in
-	p.idleSince = time.Time{}
 	go p.run(ctx, in, evenIfFull, time.Until(p.notBefore))
 	return in
 }
 
 func (p *Program) run(ctx context.Context, in *instance, evenIfFull bool, delay time.Duration) {
+	defer close(in.ended)
 	defer in.stop()
 	worker, err := p.load(ctx, in, evenIfFull, delay)
 	in.err = err
@@ -58,6 +60,7 @@ func (p *Program) run(ctx context.Context, in *instance, evenIfFull bool, delay 
 	}
 	if worker != nil {
 		worker.Close()
+		p.pool.alive.Add(-1)
 	}
 	p.guard.CloseIdleConnections()
 }
@@ -68,14 +71,11 @@ func (p *Program) load(
 	if !sleep(ctx.Done(), delay) {
 		return nil, ErrClosed
 	}
-	hasRoom := p.pool.makeRoom(p)
-	if !hasRoom && !evenIfFull {
-		return nil, errTooManyIsolates
-	}
-	worker, err := p.pool.workers.take(p.shape, p.observer)
+	worker, err := p.takeWorker(ctx, evenIfFull)
 	if err != nil {
 		return nil, err
 	}
+	defer p.pool.starting.Add(-1)
 	defer p.pool.workers.restockSoon(p.shape)
 	config := p.config
 	config.OnReport = func(report jsproto.Report) {
@@ -89,7 +89,27 @@ func (p *Program) load(
 		}
 	}
 	in.loaded, err = worker.Load(ctx, config)
+	if err == nil && p.pool.short.Load() {
+		p.allowGrowth(in, 0)
+	}
 	return worker, err
+}
+
+// takeWorker returns a worker that counts as alive, and as starting.
+func (p *Program) takeWorker(ctx context.Context, evenIfFull bool) (*jshost.Worker, error) {
+	pool := p.pool
+	pool.launches <- struct{}{}
+	defer func() { <-pool.launches }()
+	if err := pool.admit(ctx, p, evenIfFull); err != nil {
+		return nil, err
+	}
+	worker, err := pool.workers.take(p.shape, p.observer)
+	if err != nil {
+		pool.starting.Add(-1)
+		return nil, err
+	}
+	pool.alive.Add(1)
+	return worker, nil
 }
 
 // sleep reports whether it slept for the whole time.

@@ -18,8 +18,10 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
@@ -42,7 +44,7 @@ var ErrClosed = errors.New("the gateway is shutting down")
 type Options struct {
 	Min, Max           int // isolates of a program that sets none of its own
 	GlobalMax          int // over all programs; 0 means no limit
-	MinFreeMiB         int // no program gets more isolates while the host has less memory available
+	MinFreeMiB         int // with less memory free, idle workers are stopped and no program gets more isolates
 	RequestsPerIsolate int
 	// Up to MaxWaiters requests wait, each for up to WaitTimeout, for room in a program that is full.
 	MaxWaiters  int
@@ -53,6 +55,9 @@ type Options struct {
 	// WorkerMemory and WorkerCPUs are the ceiling of each worker's cgroup, whatever its program asks for.
 	WorkerMemory units.Size
 	WorkerCPUs   float64
+
+	// Measure, if set, takes the place of asking the kernel.
+	Measure func() Supplies
 }
 
 // shapeFor sizes a cgroup for a number of isolates. Under the ceiling, they may have to be fewer.
@@ -74,6 +79,12 @@ func (o *Options) shapeFor(limits jsproto.Limits, wanted int) (shape Shape, isol
 	return shape, isolates
 }
 
+// IsolatesFor returns how many of the isolates that a program wants fit its worker.
+func (o *Options) IsolatesFor(limits jsproto.Limits, wanted int) int {
+	_, isolates := o.shapeFor(limits, wanted)
+	return isolates
+}
+
 // Pool is a set of programs, and the workers that they share out.
 type Pool struct {
 	options Options
@@ -81,13 +92,23 @@ type Pool struct {
 	kill    context.CancelFunc // ends every worker
 	workers *workers
 
+	sharing                  sync.Mutex   // held from measuring the room to acting on it
+	alive, starting, leaving atomic.Int64 // workers
+	short                    atomic.Bool  // there was no room to spare when it was last measured
+	launches                 chan struct{}
+
 	mu        sync.Mutex
 	published map[string]*Program // by name
 }
 
 // New returns a pool with no programs. Its spare worker fits a program with the usual limits. End it with Close.
 func New(options Options, start StartWorker, usual jsproto.Limits, spareOutput func([]byte)) *Pool {
+	if options.Measure == nil {
+		options.Measure = measureSupplies
+	}
 	pool := &Pool{options: options, published: map[string]*Program{}}
+	// More at once would only slow each, and take memory before any of them could be seen to have it.
+	pool.launches = make(chan struct{}, 4*runtime.GOMAXPROCS(0))
 	pool.ctx, pool.kill = context.WithCancel(context.Background())
 	usualShape, _ := options.shapeFor(usual, options.Max)
 	pool.workers = &workers{
@@ -112,14 +133,11 @@ func (pool *Pool) Close() {
 	pool.kill()
 }
 
-// programs returns the published programs, by name.
-func (pool *Pool) programs() (programs []*Program) {
+// programs returns the published programs.
+func (pool *Pool) programs() []*Program {
 	pool.mu.Lock()
 	defer pool.mu.Unlock()
-	for _, name := range slices.Sorted(maps.Keys(pool.published)) {
-		programs = append(programs, pool.published[name])
-	}
-	return programs
+	return slices.Collect(maps.Values(pool.published))
 }
 
 // Publish has the pool count and scale the program, in place of any other of its name.

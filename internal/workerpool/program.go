@@ -28,6 +28,10 @@ var (
 		Code:    jsproto.CodeCapacity,
 		Message: "every isolate is taken; raise --pool-global-max-isolates",
 	}
+	errNoRoom = &jshost.Failure{
+		Code:    jsproto.CodeCapacity,
+		Message: "the gateway has no memory, threads or descriptors left for a worker, and no function is idle",
+	}
 )
 
 // Observer is told what a program's workers do. What they say is hostile text.
@@ -74,7 +78,7 @@ type Program struct {
 	instance  *instance
 	active    int
 	retired   bool
-	idleSince time.Time
+	lastUsed  time.Time
 	losses    int
 	lastLoss  time.Time
 	notBefore time.Time
@@ -107,6 +111,7 @@ func (pool *Pool) NewProgram(config Config) *Program {
 		shape:    shape,
 		guard:    config.Guard,
 		observer: config.Observer,
+		lastUsed: time.Now(),
 		slots:    make(chan struct{}, isolates*pool.options.RequestsPerIsolate),
 	}
 }
@@ -124,7 +129,6 @@ func (p *Program) Enter() bool {
 		return false
 	}
 	p.active++
-	p.idleSince = time.Time{}
 	return true
 }
 
@@ -140,6 +144,9 @@ func (p *Program) Leave() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.active--
+	if p.active == 0 {
+		p.lastUsed = time.Now()
+	}
 	if p.active == 0 && p.retired {
 		p.stopLocked()
 	}
@@ -194,7 +201,7 @@ func (p *Program) forget(in *instance, cause error) {
 	if now.Sub(p.lastLoss) > lossMemory {
 		p.losses = 0
 	}
-	if !errors.Is(cause, errTooManyIsolates) {
+	if !errors.Is(cause, errTooManyIsolates) && !errors.Is(cause, errNoRoom) {
 		p.losses++
 		p.lastLoss = now
 		p.lastError = cause
@@ -228,7 +235,7 @@ type State struct {
 
 	instance  *instance
 	evictable bool // its worker could go at no loss but a cold start
-	idleSince time.Time
+	lastUsed  time.Time
 }
 
 // State returns the program's state.
@@ -241,7 +248,7 @@ func (p *Program) State() State {
 		MaxIsolates: size.Max,
 		LastError:   p.lastError,
 		instance:    p.instance,
-		idleSince:   p.idleSince,
+		lastUsed:    p.lastUsed,
 	}
 	if p.instance == nil {
 		s.Failing = p.failing

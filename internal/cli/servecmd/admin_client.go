@@ -2,6 +2,7 @@ package servecmd
 
 import (
 	"errors"
+	"fmt"
 	"path/filepath"
 	"strings"
 
@@ -9,6 +10,8 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/cli/flagset"
 	"github.com/nativesandbox/nativesandbox/internal/cli/printer"
 	"github.com/nativesandbox/nativesandbox/internal/edge/adminclient"
+	"github.com/nativesandbox/nativesandbox/internal/edge/deploy"
+	"github.com/nativesandbox/nativesandbox/internal/edge/manifest"
 	"github.com/nativesandbox/nativesandbox/internal/host/stateroot"
 	"github.com/urfave/cli/v2"
 )
@@ -52,4 +55,42 @@ func findGateway(c *cli.Context) (client *adminclient.Client, err error) {
 		printer.Notef("the key travels to %s in the clear; give the admin API TLS, and use https://", client.URL.Host)
 	}
 	return client, err
+}
+
+// onFunction makes the action of a command whose first argument names a function, and which takes up to some more.
+func onFunction(more int, act func(c *cli.Context, client *adminclient.Client, name string) error) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		name := c.Args().First()
+		// The arguments are not repeated, because one may be a secret's value.
+		if !manifest.ValidName(name) || c.NArg()-1 > more {
+			const problem = "write it as `%s %s`; a function's name has only a-z, 0-9 and -"
+			return exit.Usagef(problem, c.Command.HelpName, c.Command.ArgsUsage)
+		}
+		client, err := findGateway(c)
+		if err != nil {
+			return err
+		}
+		return explainMissing(act(c, client, name), name)
+	}
+}
+
+func isMissing(err error) bool {
+	refusal, ok := errors.AsType[*adminclient.Error](err)
+	return ok && refusal.Text == deploy.ErrNotFound.Error()
+}
+
+func explainMissing(err error, name string) error {
+	if isMissing(err) {
+		return fmt.Errorf("there is no function '%s'; see `nativesandbox functions ls`", name)
+	}
+	return err
+}
+
+// report prints a result as JSON if that is asked for, and otherwise a line of text.
+func report(c *cli.Context, result any, format string, args ...any) error {
+	if c.Bool("json") {
+		return printer.JSON(result)
+	}
+	_, err := fmt.Printf(format+"\n", args...)
+	return err
 }

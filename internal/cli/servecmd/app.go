@@ -10,7 +10,7 @@ import (
 func NewApp() *basecli.App {
 	app := basecli.NewApp()
 	app.Add(serveCommand(), apiCommand(), bundleCommand(), workflowCommand(), mcpCommand())
-	app.Add(deployCommand())
+	app.Add(deployCommand(), functionsCommand(), secretsCommand())
 	app.Add(completeCommand(app), mcpSessionCommand(), pullHelperCommand()) // hidden, since only programs call them
 	return app
 }

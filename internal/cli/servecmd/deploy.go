@@ -7,7 +7,6 @@ import (
 	"os"
 
 	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
-	"github.com/nativesandbox/nativesandbox/internal/cli/printer"
 	"github.com/nativesandbox/nativesandbox/internal/edge/deploy"
 	"github.com/nativesandbox/nativesandbox/internal/edge/function"
 	"github.com/nativesandbox/nativesandbox/internal/edge/manifest"
@@ -61,11 +60,8 @@ func runDeploy(c *cli.Context) error {
 	if err != nil {
 		return fmt.Errorf("cannot deploy %s: %w", name, err)
 	}
-	if c.Bool("json") {
-		return printer.JSON(info)
-	}
-	_, err = fmt.Printf("deployed %s (%s)\n", name, units.Bytes(int64(len(upload.Bundle))).Rounded())
-	return err
+	size := units.Bytes(int64(len(upload.Bundle))).Rounded()
+	return report(c, info, "deployed %s, version %s (%s)", name, versionOf(info), size)
 }
 
 func packUpload(c *cli.Context) (name string, upload deploy.Upload, err error) {

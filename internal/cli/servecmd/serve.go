@@ -46,6 +46,10 @@ func serve(c *cli.Context) error {
 		return err
 	}
 	options.Dir = gatewayDir(manager.Root())
+	options.Store, err = openSharedStore(c)
+	if err != nil {
+		return err
+	}
 	options.StartWorker = workerpool.InSandboxes(manager, jsproto.ProfileFunction)
 	runtime, err := jshost.InstalledRuntime("")
 	if err != nil {

@@ -58,7 +58,7 @@ func invalidJSON(details string) error {
 	return &apiError{status: 400, Text: "invalid json body", Details: details}
 }
 
-// action returns what to answer with, as JSON.
+// action returns what to answer with, as JSON, or else an http.Handler that answers.
 type action func(*http.Request) (any, error)
 
 // created is a result that is answered with 201.
@@ -75,11 +75,16 @@ func (api *API) routes() map[string]map[string]action {
 			"PUT":    named(api.putFunction),
 			"DELETE": named(api.deleteFunction),
 		},
-		"/functions/{name}/reload":   {"POST": named(api.reloadFunction)},
-		"/functions/{name}/manifest": {"GET": api.showing(getManifest)},
-		"/functions/{name}/pool":     {"GET": api.showing(getPool), "PUT": named(api.putPool)},
-		"/routing":                   {"GET": api.getRouting, "PUT": api.putRouting},
-		"/routing/validate":          {"POST": validateRouting},
+		"/functions/{name}/reload":             {"POST": named(api.reloadFunction)},
+		"/functions/{name}/manifest":           {"GET": api.showing(getManifest)},
+		"/functions/{name}/pool":               {"GET": api.showing(getPool), "PUT": named(api.putPool)},
+		"/functions/{name}/logs":               {"GET": api.showing(api.getLogs)},
+		"/functions/{name}/versions":           {"GET": named(api.listVersions)},
+		"/functions/{name}/rollback":           {"POST": named(api.rollBack)},
+		"/functions/{name}/secrets":            {"GET": named(api.listSecrets), "PATCH": named(api.patchSecrets)},
+		"/functions/{name}/secrets/{variable}": {"DELETE": named(api.deleteSecret)},
+		"/routing":                             {"GET": api.getRouting, "PUT": api.putRouting},
+		"/routing/validate":                    {"POST": validateRouting},
 	}
 }
 
@@ -141,6 +146,11 @@ func (api *API) authorize(r *http.Request) error {
 }
 
 func (api *API) answer(w http.ResponseWriter, r *http.Request, result any, err error) {
+	w.Header().Set("Cache-Control", "no-store")
+	if handler, ok := result.(http.Handler); ok {
+		handler.ServeHTTP(w, r)
+		return
+	}
 	status := http.StatusOK
 	if err != nil {
 		status, result = api.explain(r, err)
@@ -148,7 +158,6 @@ func (api *API) answer(w http.ResponseWriter, r *http.Request, result any, err e
 		status = http.StatusCreated
 	}
 	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("Cache-Control", "no-store")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(result)
 }
@@ -165,8 +174,8 @@ func (api *API) explain(r *http.Request, err error) (status int, body any) {
 		}
 		return status, &apiError{Text: rejection.Reason, Details: rejection.Details}
 	}
-	if errors.Is(err, deploy.ErrNotFound) {
-		return 404, &apiError{Text: "not found"}
+	if errors.Is(err, deploy.ErrNotFound) || errors.Is(err, deploy.ErrNoSecret) {
+		return 404, &apiError{Text: err.Error()}
 	}
 	if over, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return 413, json.RawMessage(refusal.RequestTooLarge(over.Limit).Body)
@@ -176,6 +185,12 @@ func (api *API) explain(r *http.Request, err error) (status int, body any) {
 		"method", r.Method, "path", r.URL.Path, "request_id", id, "error", telemetry.Clip(err.Error()))
 	// The caller holds the key, so unlike a function's client it is told the cause.
 	return 500, &apiError{Text: "internal_error", ID: id, Details: err.Error()}
+}
+
+// isOn says whether a request's query has a switch, as in ?follow or ?follow=1.
+func isOn(r *http.Request, name string) bool {
+	query := r.URL.Query()
+	return query.Has(name) && query.Get(name) != "0" && query.Get(name) != "false"
 }
 
 func readJSON(r *http.Request, into any) error {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nativesandbox/nativesandbox/internal/edge/deploy"
 	"github.com/nativesandbox/nativesandbox/internal/edge/manifest"
+	"github.com/nativesandbox/nativesandbox/internal/edge/store"
 	"github.com/nativesandbox/nativesandbox/internal/workerpool"
 )
 
@@ -125,7 +126,7 @@ func (api *API) reloadFunction(_ *http.Request, name string) (any, error) {
 func getPool(v *deploy.Version) (any, error) { return v.PoolSize, nil }
 
 func (api *API) putPool(r *http.Request, name string) (any, error) {
-	read := func(size *deploy.PoolSize) error {
+	read := func(size *store.PoolSize) error {
 		size.Min, size.Max = -1, -1 // so that one which is left out is refused
 		if err := readJSON(r, size); err != nil {
 			return err

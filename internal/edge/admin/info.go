@@ -34,6 +34,7 @@ type FunctionInfo struct {
 	CreatedAt time.Time `json:"created_at"`
 	UpdatedAt time.Time `json:"updated_at"`
 	LastError *string   `json:"last_error"`
+	Version   *int      `json:"version"` // nil for a PATH
 }
 
 type functionMetrics struct {
@@ -66,7 +67,12 @@ func (api *API) info(v *deploy.Version) FunctionInfo {
 	info.Pool.Min = state.MinIsolates
 	info.Pool.Max = state.MaxIsolates
 	info.Pool.Current = state.Stats.Isolates
-	if f := v.Function; f != nil {
+	if stored := v.Stored; stored != nil {
+		info.Version = &stored.Number
+		info.BundleFormat = stored.BundleFormat
+		info.StoredBytes = stored.ESZIPBytes
+		info.PackageV8Version = cmp.Or(stored.V8Version, api.V8Version)
+	} else if f := v.Function; f != nil {
 		info.BundleFormat = f.Format
 		info.StoredBytes = f.ESZIPBytes
 		info.PackageV8Version = cmp.Or(f.V8Version, api.V8Version)
@@ -110,10 +116,10 @@ func metricsOf(m *telemetry.Metrics, state workerpool.State) functionMetrics {
 }
 
 func getManifest(v *deploy.Version) (any, error) {
-	if v.Function == nil || v.Function.Manifest == nil {
+	if v.Manifest == nil {
 		return nil, fail(404, "manifest not configured for function")
 	}
-	m := v.Function.Manifest
+	m := v.Manifest
 	var profile any
 	if m.SelectedProfile != "" {
 		profile = m.SelectedProfile

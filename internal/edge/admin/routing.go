@@ -33,7 +33,7 @@ func (api *API) putRouting(r *http.Request) (any, error) {
 		return nil, err
 	}
 	table.Source = "admin-api"
-	if err := api.Router.Save(table); err != nil {
+	if err := api.Router.Save(r.Context(), table); err != nil {
 		return nil, err
 	}
 	return map[string]any{"enabled": true, "source": table.Source, "routeCount": len(table.Routes)}, nil

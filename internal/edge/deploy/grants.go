@@ -1,6 +1,8 @@
 package deploy
 
 import (
+	"context"
+	"maps"
 	"slices"
 
 	"github.com/nativesandbox/nativesandbox/internal/edge/manifest"
@@ -31,9 +33,17 @@ func (reg *Registry) grantsFor(d *deployment, log *telemetry.Log) granted {
 	if d.source == nil {
 		offered = reg.grantsForUpload(d.Name, log)
 	}
-	result := chooseGrants(d.Name, d.Function.Manifest, offered)
+	// A secret is set for this function alone, so its manifest need not ask for it, and it beats any grant.
+	isSecret := func(variable string) bool {
+		_, ok := d.secrets[variable]
+		return ok
+	}
+	offered = slices.DeleteFunc(slices.Clone(offered), func(grant Grant) bool { return isSecret(grant.Name) })
+	result := chooseGrants(d.Name, d.Manifest, offered)
+	maps.Copy(result.env, d.secrets)
+	result.missing = slices.DeleteFunc(result.missing, isSecret)
 	if len(result.missing) > 0 {
-		log.Warn("the manifest asks for variables that were not granted; grant them with --env",
+		log.Warn("the manifest asks for variables that were not granted; give them with --env or `secrets set`",
 			"names", result.missing)
 	}
 	return result
@@ -41,7 +51,12 @@ func (reg *Registry) grantsFor(d *deployment, log *telemetry.Log) granted {
 
 // grantsForUpload leaves out the grants that are for PATHs, and those of a deleted function of the same name.
 func (reg *Registry) grantsForUpload(name string, log *telemetry.Log) (offered []Grant) {
-	revoked, err := reg.store.revoked(name)
+	var revoked []string
+	var place string
+	var err error
+	if len(reg.grantedByName(name)) > 0 {
+		revoked, place, err = reg.store.Revoked(context.Background(), name)
+	}
 	if err != nil {
 		log.Error("its own grants are withheld, because the list of revoked ones cannot be read", "error", err)
 	}
@@ -57,8 +72,8 @@ func (reg *Registry) grantsForUpload(name string, log *telemetry.Log) (offered [
 	}
 	if len(withheld) > 0 && err == nil {
 		const message = "the grants of a deleted function are withheld; " +
-			"to give them to this one, remove the file and reload it"
-		log.Warn(message, "names", withheld, "file", reg.store.revokedPath(name))
+			"to give them to this one, remove the list of them and reload it"
+		log.Warn(message, "names", withheld, "list", place)
 	}
 	return offered
 }
@@ -66,16 +81,21 @@ func (reg *Registry) grantsForUpload(name string, log *telemetry.Log) (offered [
 // revokeGrants keeps the grants that name a function from the next one of that name.
 // That is stored, because a gateway is mostly restarted with the flags that it had.
 func (reg *Registry) revokeGrants(name string) error {
-	var variables []string
+	variables := reg.grantedByName(name)
+	if len(variables) == 0 {
+		return nil
+	}
+	return reg.store.Revoke(context.Background(), name, variables)
+}
+
+// grantedByName returns the variables of the grants that name a function.
+func (reg *Registry) grantedByName(name string) (variables []string) {
 	for _, grant := range reg.options.Grants {
 		if grant.Function == name {
 			variables = append(variables, grant.Name)
 		}
 	}
-	if len(variables) == 0 {
-		return nil
-	}
-	return reg.store.revoke(name, variables)
+	return variables
 }
 
 // chooseGrants picks a function's grants from those on offer. With a manifest, it gets only what that asks for.

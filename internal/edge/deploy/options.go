@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/edge/jwtauth"
+	"github.com/nativesandbox/nativesandbox/internal/edge/store"
 	"github.com/nativesandbox/nativesandbox/internal/egress"
 	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
 	"github.com/nativesandbox/nativesandbox/internal/workerpool"
@@ -15,8 +16,8 @@ import (
 
 // Options say how functions are kept and run. Start from DefaultOptions.
 type Options struct {
-	// Dir keeps what is uploaded.
-	Dir         string
+	// Store keeps what is uploaded.
+	Store       store.Store
 	StartWorker workerpool.StartWorker
 	Log         *slog.Logger
 	ShowConsole bool
@@ -46,7 +47,6 @@ func DefaultOptions() Options {
 		Limits:      jsproto.DefaultLimits(),
 		Pool: workerpool.Options{
 			Max:                10,
-			GlobalMax:          64,
 			MinFreeMiB:         256,
 			RequestsPerIsolate: 256,
 			MaxWaiters:         20000,

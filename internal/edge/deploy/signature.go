@@ -19,8 +19,8 @@ const signatureFailed = "bundle signature verification failed"
 func (reg *Registry) RequiresSignature() bool { return reg.options.BundleKey != nil }
 
 // verify checks the signature of a bundle's bytes, if the gateway requires one.
-func (reg *Registry) verify(r *record) error {
-	if reg.RequiresSignature() && !ed25519.Verify(reg.options.BundleKey, r.Bundle, r.Signature) {
+func (reg *Registry) verify(content, signature []byte) error {
+	if reg.RequiresSignature() && !ed25519.Verify(reg.options.BundleKey, content, signature) {
 		return &Rejection{Reason: signatureFailed, BadSignature: true}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/nativesandbox/nativesandbox/internal/edge/function"
@@ -27,7 +28,7 @@ func (s *Source) read(earlierName string, onInput func(string)) (*deployment, er
 		const format = "the function '%s' is now named '%s'; restart the gateway to rename it"
 		return nil, fmt.Errorf(format, earlierName, loaded.Name)
 	}
-	return &deployment{Name: loaded.Name, Function: loaded, source: s}, nil
+	return &deployment{Name: loaded.Name, Function: loaded, Manifest: loaded.Manifest, source: s}, nil
 }
 
 // Add deploys a function from the host's files, until the gateway ends.
@@ -43,12 +44,17 @@ func (reg *Registry) add(source Source, earlierName string, onInput func(string)
 		return "", err
 	}
 	defer reg.lock(d.Name)()
+	entries, err := reg.store.Read(context.Background(), d.Name)
+	if err != nil {
+		return "", err
+	}
+	d.takeSecrets(entries[d.Name].Record)
 	other := reg.Version(d.Name)
 	if earlierName == "" && other != nil && other.source != nil {
 		const format = "%s and %s are both named '%s'; rename one, or give it a manifest"
 		return "", fmt.Errorf(format, other.source.Path, source.Path, d.Name)
 	}
-	if _, err := reg.deploy(d); err != nil {
+	if _, err := reg.deploy(d, change{}); err != nil {
 		return "", fmt.Errorf("%s: %w", source.Path, err)
 	}
 	return d.Name, nil

@@ -1,6 +1,12 @@
 package deploy
 
-import "github.com/nativesandbox/nativesandbox/internal/edge/function"
+import (
+	"slices"
+	"time"
+
+	"github.com/nativesandbox/nativesandbox/internal/edge/function"
+	"github.com/nativesandbox/nativesandbox/internal/edge/store"
+)
 
 // Upload is a function that is sent to the gateway. It is stored, and so outlives a restart.
 type Upload struct {
@@ -21,16 +27,19 @@ func (reg *Registry) Put(name string, upload Upload) (*Version, error) {
 }
 
 func (reg *Registry) deployUpload(name string, upload Upload, mayReplace bool) (*Version, error) {
-	r := &record{Bundle: upload.Bundle, Manifest: upload.Manifest, Profile: upload.Profile, Signature: upload.Signature}
-	if err := reg.verify(r); err != nil {
+	if err := reg.verify(upload.Bundle, upload.Signature); err != nil {
 		return nil, err
 	}
-	defer reg.lock(name)()
+	stored, unlock, err := reg.begin(name)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
 	before := reg.Version(name)
 	if before != nil && !mayReplace {
 		return nil, ErrExists
 	}
-	d, err := readRecord(name, r, before)
+	d, err := readUpload(name, upload, before)
 	if err != nil {
 		return nil, explainRead(err)
 	}
@@ -38,38 +47,55 @@ func (reg *Registry) deployUpload(name string, upload Upload, mayReplace bool) (
 		if reg.RequiresSignature() {
 			return nil, &Rejection{Reason: signatureFailed, Details: err.Error(), BadSignature: true}
 		}
-		r.Signature = nil // or it would count once the gateway is started with a key
+		d.Stored.Signature = nil // or it would count once the gateway is started with a key
 	}
-	v, err := reg.deploy(d)
+	d.takeSecrets(stored.Record)
+	add := func(r *store.Record) error {
+		if isDeployed(r) && !mayReplace {
+			return ErrExists
+		}
+		r.Add(*d.Stored)
+		return nil
+	}
+	v, err := reg.deploy(d, change{bundle: upload.Bundle, edit: add})
 	return v, explainLoad(err)
 }
 
-// readRecord opens an upload. One with no manifest keeps that of the version before, if any.
-func readRecord(name string, r *record, before *Version) (*deployment, error) {
-	options := function.Options{Profile: r.Profile}
-	if len(r.Manifest) > 0 {
-		options.Manifest = r.Manifest
-	} else if before != nil && before.Function != nil && before.Function.Manifest != nil {
-		options.FallbackManifest = before.Function.ManifestJSON
-		options.FallbackProfile = before.Function.Manifest.SelectedProfile
+// readUpload opens an upload. One with no manifest keeps that of the version before, if any.
+func readUpload(name string, upload Upload, before *Version) (*deployment, error) {
+	options := function.Options{Profile: upload.Profile}
+	if len(upload.Manifest) > 0 {
+		options.Manifest = upload.Manifest
+	} else if before != nil && before.Manifest != nil {
+		options.FallbackManifest = before.manifestJSON()
+		options.FallbackProfile = before.Manifest.SelectedProfile
 	}
-	loaded, err := function.Read(r.Bundle, options)
+	loaded, err := function.Read(upload.Bundle, options)
 	if err != nil {
 		return nil, err
+	}
+	version := &store.Version{
+		DeployedAt:   time.Now().UTC(),
+		Signature:    upload.Signature,
+		SHA256:       store.Digest(upload.Bundle),
+		Bytes:        len(upload.Bundle),
+		ESZIPBytes:   loaded.ESZIPBytes,
+		BundleFormat: loaded.Format,
+		V8Version:    loaded.V8Version,
 	}
 	if m := loaded.Manifest; m != nil {
 		if m.Name != name {
 			return nil, ErrOtherName
 		}
-		r.Manifest = loaded.ManifestJSON
-		r.Profile = m.SelectedProfile
+		version.Manifest = slices.Clone(loaded.ManifestJSON) // a slice of the bundle would keep all of that in memory
+		version.Profile = m.SelectedProfile
 	}
-	return &deployment{
-		Name:     name,
-		Function: loaded,
-		Created:  r.CreatedAt,
-		Updated:  r.UpdatedAt,
-		record:   r,
-		pool:     r.Pool,
-	}, nil
+	return &deployment{Name: name, Function: loaded, Manifest: loaded.Manifest, Stored: version}, nil
+}
+
+func (d *deployment) manifestJSON() []byte {
+	if d.Stored != nil {
+		return d.Stored.Manifest
+	}
+	return d.Function.ManifestJSON
 }

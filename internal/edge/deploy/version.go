@@ -1,84 +1,122 @@
 package deploy
 
 import (
+	"maps"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/edge/function"
+	"github.com/nativesandbox/nativesandbox/internal/edge/manifest"
+	"github.com/nativesandbox/nativesandbox/internal/edge/store"
 	"github.com/nativesandbox/nativesandbox/internal/edge/telemetry"
 	"github.com/nativesandbox/nativesandbox/internal/egress"
 	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
 	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
 	"github.com/nativesandbox/nativesandbox/internal/workerpool"
+	"golang.org/x/sync/singleflight"
 )
 
-// deployment is a function as it was read: from a source, or else from a record.
+// deployment is a function as it was read: from a source, or else from the store.
 type deployment struct {
 	Name             string
-	Function         *function.Function // nil if it could not be read
+	Function         *function.Function // nil while it is asleep, or if it could not be read
+	Manifest         *manifest.Manifest // nil if there is none
+	Stored           *store.Version     // nil for a PATH
 	Created, Updated time.Time
 	Broken           error // why a stored function cannot be served
 
-	source *Source
-	record *record
-	pool   *PoolSize // nil for the gateway's
+	source   *Source
+	pool     *store.PoolSize // nil for the gateway's
+	secrets  map[string]string
+	revision string // of the record that the secrets, and all else of a stored function, are from
+	sameCode bool   // as that of the version before
 }
 
 // Version is a function as one deploy left it.
 type Version struct {
 	*deployment
-	Recorder *telemetry.Recorder
-	PoolSize PoolSize
+	settings
 
-	// These are zero if the version is Broken.
+	// These are nil if the version is Broken or asleep. Registry.Enter returns no such version.
 	Program *workerpool.Program
-	Limits  jsproto.Limits
 	Guard   *egress.Guard
+
+	waking    singleflight.Group
+	lastError atomic.Pointer[error] // while it has no Program
 }
 
-// PoolSize is how many isolates a function asks for. An isolate has one
-// context, so the context figures are kept only to be shown again.
-type PoolSize struct {
-	Min        int `json:"min"`
-	Max        int `json:"max"`
-	ContextMin int `json:"context_min"`
-	ContextMax int `json:"context_max"`
+// settings are what the gateway has settled for a deployment.
+type settings struct {
+	Recorder *telemetry.Recorder
+	PoolSize store.PoolSize
+	Limits   jsproto.Limits
+
+	isolates      int // the most that fit its worker
+	outboundCalls int
+	grants        granted
 }
 
-func (reg *Registry) newRecorder(name string) *telemetry.Recorder {
-	return telemetry.NewRecorder(reg.options.Log.With("function", name), reg.options.ShowConsole)
+// recorderFor returns the recorder that a function has, or a new one. Hold the name's lock.
+func (reg *Registry) recorderFor(name string) *telemetry.Recorder {
+	if v := reg.Version(name); v != nil {
+		return v.Recorder
+	}
+	return telemetry.NewRecorder(reg.options.Log, reg.options.ShowConsole, "function", name)
 }
 
 // newVersion settles a deployment's limits, variables and network. It starts nothing.
 // With requireHandler, a module that has no handler fails to load.
 func (reg *Registry) newVersion(d *deployment, recorder *telemetry.Recorder, requireHandler bool) *Version {
-	options := &reg.options
-	v := &Version{deployment: d, Recorder: recorder}
-	v.PoolSize = PoolSize{Min: options.Pool.Min, Max: options.Pool.Max, ContextMin: 1, ContextMax: 1}
+	pool := &reg.options.Pool
+	v := &Version{deployment: d}
+	v.Recorder = recorder
+	v.PoolSize = store.PoolSize{Min: pool.Min, Max: pool.Max, ContextMin: 1, ContextMax: 1}
 	if d.pool != nil {
 		v.PoolSize = *d.pool
 	}
 	if d.Broken != nil {
 		return v
 	}
-	m := d.Function.Manifest
-	limits, calls := reg.limitsFor(m, recorder.Log)
-	grants := reg.grantsFor(d, recorder.Log)
-	var logLevel *string
-	if m != nil {
-		logLevel = m.Observability.LogLevel
+	recorder.Hide(slices.Collect(maps.Values(d.secrets))...)
+	v.Limits, v.outboundCalls = reg.limitsFor(d.Manifest, recorder.Log)
+	v.isolates = pool.IsolatesFor(v.Limits, v.PoolSize.Max)
+	v.grants = reg.grantsFor(d, recorder.Log)
+	if d.Function != nil {
+		reg.addProgram(v, requireHandler)
 	}
-	v.Limits = limits
-	v.Guard = options.Guard.For(egress.Policy{Allow: m.Allowlist(), MaxCalls: calls, Secrets: grants.secrets})
+	return v
+}
+
+// sibling returns a version with another's settings, for the same deployment as it wakes or falls asleep.
+func (reg *Registry) sibling(other *Version, d *deployment) *Version {
+	v := &Version{deployment: d, settings: other.settings}
+	if d.Function != nil && d.Broken == nil {
+		reg.addProgram(v, false)
+	}
+	v.noteError(other.State().LastError)
+	return v
+}
+
+func (reg *Registry) addProgram(v *Version, requireHandler bool) {
+	options := &reg.options
+	d := v.deployment
+	var logLevel *string
+	if d.Manifest != nil {
+		logLevel = d.Manifest.Observability.LogLevel
+	}
+	policy := egress.Policy{Allow: d.Manifest.Allowlist(), MaxCalls: v.outboundCalls, Secrets: v.grants.secrets}
+	v.Guard = options.Guard.For(policy)
 	config := workerpool.Config{
 		Services:    map[string]jshost.Service{},
 		Name:        d.Name,
 		Source:      jshost.Source(*d.Function.Program),
-		Limits:      limits,
-		Env:         grants.env,
+		Limits:      v.Limits,
+		Env:         v.grants.env,
 		MinIsolates: v.PoolSize.Min,
 		MaxIsolates: v.PoolSize.Max,
 		Guard:       v.Guard,
-		Observer:    recorder.Observer(logLevel),
+		Observer:    v.Recorder.Observer(logLevel),
 		// The prelude's runners/http and node/zlib read these names.
 		RunnerOptions: map[string]any{
 			"requireHandler":         requireHandler,
@@ -90,7 +128,6 @@ func (reg *Registry) newVersion(d *deployment, recorder *telemetry.Recorder, req
 	}
 	addBindings(&config, d.Function)
 	v.Program = reg.pool.NewProgram(config)
-	return v
 }
 
 func (v *Version) retire() {
@@ -104,5 +141,21 @@ func (v *Version) State() workerpool.State {
 	if v.Broken != nil {
 		return workerpool.State{Failing: true, LastError: v.Broken}
 	}
-	return v.Program.State()
+	state := workerpool.State{MinIsolates: min(v.PoolSize.Min, v.isolates), MaxIsolates: v.isolates}
+	if v.Program != nil {
+		state = v.Program.State()
+	} else if last := v.lastError.Load(); last != nil {
+		state.LastError = *last
+	}
+	state.LastError = v.Recorder.HideIn(state.LastError)
+	return state
+}
+
+// noteError sets the LastError of the version's State.
+func (v *Version) noteError(err error) {
+	if v.Program != nil {
+		v.Program.NoteError(err)
+	} else {
+		v.lastError.Store(&err)
+	}
 }

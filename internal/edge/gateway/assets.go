@@ -3,6 +3,7 @@ package gateway
 import (
 	"github.com/nativesandbox/nativesandbox/internal/edge/assets"
 	"github.com/nativesandbox/nativesandbox/internal/edge/deploy"
+	"github.com/nativesandbox/nativesandbox/internal/edge/refusal"
 	"github.com/nativesandbox/nativesandbox/internal/edge/routing"
 )
 
@@ -31,15 +32,18 @@ func (x *exchange) sendAsset(response assets.Response) {
 
 // enterSite enters the function that has a site at a host such as shop.localhost, if there is one.
 // A site's pages name their files from "/", so they do not work beneath the function's name.
-func (g *Gateway) enterSite(host []byte) *deploy.Version {
+func (g *Gateway) enterSite(host []byte) (*deploy.Version, *refusal.Refusal) {
 	name := routing.LocalName(host)
 	if name == "" || g.Router.HasHost(host) {
-		return nil
+		return nil, nil
 	}
-	version := g.Functions.Enter(name)
+	version, refused := g.enter(name)
+	if refused != nil && refused.Retry {
+		return nil, refused
+	}
 	if version != nil && version.Function.Site == nil {
 		version.Program.Leave()
-		return nil
+		return nil, nil
 	}
-	return version
+	return version, nil
 }

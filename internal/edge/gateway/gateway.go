@@ -13,15 +13,18 @@ package gateway
 import (
 	"context"
 	"crypto/tls"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/edge/admin"
 	"github.com/nativesandbox/nativesandbox/internal/edge/deploy"
 	"github.com/nativesandbox/nativesandbox/internal/edge/routing"
+	"github.com/nativesandbox/nativesandbox/internal/edge/store"
 	"github.com/nativesandbox/nativesandbox/internal/edge/telemetry"
 	"github.com/valyala/fasthttp"
 )
@@ -37,6 +40,10 @@ type Gateway struct {
 	hangups *hangups
 	started time.Time
 
+	running    context.Context // ends as Shutdown begins
+	stop       context.CancelFunc
+	background sync.WaitGroup // what lasts until then
+
 	front                 *telemetry.Recorder // for requests that reach no function
 	window                rateWindow
 	connections, refusing atomic.Int64
@@ -44,34 +51,29 @@ type Gateway struct {
 
 // New returns a gateway with no functions. End it with Shutdown.
 func New(options Options) (*Gateway, error) {
+	if options.Store == nil {
+		folder, err := store.OpenFolder(options.Dir)
+		if err != nil {
+			return nil, fmt.Errorf("opening the store of deployed functions: %w", err)
+		}
+		options.Store = folder
+	}
 	hangups, err := watchHangups()
 	if err != nil {
 		return nil, err
 	}
-	functions, err := deploy.Open(options.Options)
-	if err != nil {
-		hangups.close()
-		return nil, err
-	}
 	g := &Gateway{
-		Functions: functions,
-		Router:    routing.New(options.Dir),
+		Functions: deploy.New(options.Options),
+		Router:    routing.New(options.Store),
 		options:   options,
 		log:       options.Log,
 		hangups:   hangups,
 		started:   time.Now(),
 		front:     telemetry.NewRecorder(options.Log, false),
 	}
+	g.running, g.stop = context.WithCancel(context.Background())
 	g.server = g.newServer()
 	return g, nil
-}
-
-// Restore serves the functions and the table of hosts that the admin API was given earlier.
-func (g *Gateway) Restore() error {
-	if err := g.Functions.Restore(); err != nil {
-		return err
-	}
-	return g.Router.Restore()
 }
 
 // Admin returns the admin API.
@@ -112,11 +114,14 @@ func (g *Gateway) Serve(plain net.Listener, secure *tls.Config) error {
 func (g *Gateway) Shutdown(ctx context.Context) {
 	cancelKill := context.AfterFunc(ctx, g.Functions.Kill)
 	defer cancelKill()
+	g.stop()
 	err := g.server.ShutdownWithContext(ctx)
 	if err != nil && ctx.Err() != nil {
 		g.log.Warn("cutting off the requests that are left; --graceful-exit-timeout gives them longer",
 			"connections", g.connections.Load())
 	}
+	g.background.Wait()
 	g.Functions.Close()
 	g.hangups.close()
+	g.options.Store.Close()
 }

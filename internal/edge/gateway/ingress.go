@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nativesandbox/nativesandbox/internal/edge/deploy"
 	"github.com/nativesandbox/nativesandbox/internal/edge/refusal"
 	"github.com/nativesandbox/nativesandbox/internal/edge/routing"
 	"github.com/nativesandbox/nativesandbox/internal/workerpool"
@@ -148,9 +149,10 @@ func (g *Gateway) admit(x *exchange) *refusal.Refusal {
 		return refusal.New(400, "malformed request")
 	}
 	x.path, x.query = path, query
-	x.version = g.enterSite(x.origin.host)
-	if x.version != nil {
-		return nil
+	var refused *refusal.Refusal
+	x.version, refused = g.enterSite(x.origin.host)
+	if x.version != nil || refused != nil {
+		return refused
 	}
 	name, innerPath, refused := g.Router.Resolve(x.origin.host, path)
 	if refused != nil {
@@ -158,11 +160,22 @@ func (g *Gateway) admit(x *exchange) *refusal.Refusal {
 	}
 	x.prefix = strings.TrimSuffix(path, innerPath)
 	x.path = innerPath
-	x.version = g.Functions.Enter(name)
-	if x.version == nil {
-		return routing.NoSuchFunction(name)
+	x.version, refused = g.enter(name)
+	return refused
+}
+
+func (g *Gateway) enter(name string) (*deploy.Version, *refusal.Refusal) {
+	version, err := g.Functions.Enter(name)
+	if err == nil {
+		return version, nil
 	}
-	return nil
+	if errors.Is(err, deploy.ErrNotFound) {
+		return nil, routing.NoSuchFunction(name)
+	}
+	r := refusal.New(503, "the function cannot be read from the store")
+	r.Retry = true
+	r.Cause = fmt.Sprintf("reading the function '%s': %v", name, err)
+	return nil, r
 }
 
 // rateWindow counts requests in windows of one second.

@@ -11,6 +11,8 @@ import (
 // Options configure a gateway. Start from DefaultOptions.
 type Options struct {
 	deploy.Options
+	// Dir is the gateway's folder. If no Store is given, it holds the embedded one.
+	Dir string
 
 	// Zero turns each of these four off.
 	MaxRequestBody, MaxResponseBody int64

@@ -10,7 +10,7 @@ import (
 func TestAStoreOfVersion1Opens(t *testing.T) {
 	dir := t.TempDir()
 	must(t, os.CopyFS(dir, os.DirFS("testdata/store-v1")))
-	const newer = `{"version":2,"bundle":{"digest":"…"}}`
+	const newer = `{"version":3,"bundle":{"digest":"…"}}`
 	future := filepath.Join(dir, "functions", "future.json")
 	must(t, os.WriteFile(future, []byte(newer), 0o600))
 	must(t, os.WriteFile(filepath.Join(dir, "functions", "torn.json"), []byte(`{"version":1,"bun`), 0o600))

@@ -5,18 +5,15 @@ package routing
 import (
 	"bytes"
 	"cmp"
-	"errors"
+	"context"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/nativesandbox/nativesandbox/internal/edge/manifest"
 	"github.com/nativesandbox/nativesandbox/internal/edge/refusal"
-	"github.com/nativesandbox/nativesandbox/internal/host/atomicfile"
+	"github.com/nativesandbox/nativesandbox/internal/edge/store"
 )
 
 // Table is a table of hosts, and where it came from.
@@ -37,49 +34,67 @@ func ParseTable(source string, text []byte) (*Table, error) {
 
 // Router holds the table that is in force.
 type Router struct {
-	file   string
-	table  atomic.Pointer[Table]
-	saving sync.Mutex
+	store store.Store
+	table atomic.Pointer[Table]
+
+	mu     sync.Mutex // for changing the table
+	pinned bool       // the table is from Use, and hides the stored one
+	stamp  string     // of the stored table, when that was last read
 }
 
-// New returns a router with no table. It stores one in a gateway's folder.
-func New(dir string) *Router { return &Router{file: filepath.Join(dir, "routing.json")} }
+// New returns a router with no table.
+func New(tables store.Store) *Router { return &Router{store: tables} }
 
 // Table returns the table in force, or nil.
 func (r *Router) Table() *Table { return r.table.Load() }
 
-// Use installs a table in place of the stored one, until the gateway ends. Call it before Restore.
+// Use installs a table in place of the stored one, until Save or the gateway's end.
 func (r *Router) Use(source string, text []byte) error {
 	table, err := ParseTable(source, text)
 	if err != nil {
 		return err
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.pinned = true
 	r.table.Store(table)
 	return nil
 }
 
-// Restore installs the stored table, unless another is in force.
-func (r *Router) Restore() error {
-	if r.Table() != nil {
+// Sync installs the stored table if its stamp has changed. After an error, the table before stays in force.
+func (r *Router) Sync(ctx context.Context, stamp string) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.pinned || stamp == r.stamp {
 		return nil
 	}
-	text, err := os.ReadFile(r.file)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+	text, place, err := r.store.Routing(ctx)
+	if err != nil {
+		return err
+	}
+	table := r.Table()
+	switch {
+	case text == nil:
+		table = nil
+	case table == nil || !bytes.Equal(text, table.text):
+		table, err = ParseTable(place, text)
 	}
 	if err != nil {
 		return err
 	}
-	return r.Use(r.file, text)
+	r.stamp = stamp
+	r.table.Store(table)
+	return nil
 }
 
 // Save stores a table, and then installs it.
-func (r *Router) Save(table *Table) error {
-	r.saving.Lock()
-	defer r.saving.Unlock()
-	if err := atomicfile.Write(r.file, table.text, 0o600); err != nil {
+func (r *Router) Save(ctx context.Context, table *Table) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err := r.store.SaveRouting(ctx, table.text); err != nil {
 		return err
 	}
+	r.pinned = false
 	r.table.Store(table)
 	return nil
 }

@@ -2,6 +2,7 @@
 package telemetry
 
 import (
+	"context"
 	"log/slog"
 
 	"github.com/nativesandbox/nativesandbox/internal/edge/refusal"
@@ -12,12 +13,23 @@ import (
 // Recorder is the log and the metrics of one function. It outlasts a deploy.
 type Recorder struct {
 	Log     *Log
+	Tail    *Tail
 	Metrics Metrics
+	*secrets
 }
 
-// NewRecorder returns a recorder that writes to a log. With showConsole, what the function prints goes there too.
-func NewRecorder(log *slog.Logger, showConsole bool) *Recorder {
-	return &Recorder{Log: newLog(log, showConsole)}
+// NewRecorder returns a recorder that writes to a log, with some fields in each entry.
+// With showConsole, what the function prints goes there too.
+func NewRecorder(log *slog.Logger, showConsole bool, fields ...any) *Recorder {
+	tail := &Tail{}
+	tailOptions := &slog.HandlerOptions{}
+	if log.Enabled(context.Background(), slog.LevelDebug) {
+		tailOptions.Level = slog.LevelDebug
+	}
+	hidden := &secrets{}
+	both := slog.NewMultiHandler(log.Handler(), slog.NewJSONHandler(tail, tailOptions))
+	own := newLog(slog.New(hidingHandler{both, hidden}).With(fields...), showConsole)
+	return &Recorder{Log: own, Tail: tail, secrets: hidden}
 }
 
 // Refused logs and counts a refusal, unless it is an everyday one such as a 404.
