@@ -87,6 +87,7 @@ func TestImagesAreComparedByDigestAndPrunedWhenUnused(t *testing.T) {
 	h.fails(1, "check the name and the tag", "create", "job", "--image", ref+"-missing")
 	h.fails(2, "use node or python", "create", "job", "--runtime", "cobol")
 	h.ok("rm", "job")
+	h.ok("snapshot", "rm", jsonOf[[]sandbox.SnapshotInfo](h, "snapshot", "ls", "--json")[0].Name) // of the old files
 	h.ok("images", "prune")
 	expect(t, "images", h.ok("images", "--json"), "[]")
 }
@@ -136,7 +137,7 @@ func TestAKilledPullIsCleanedUp(t *testing.T) {
 		eventually(
 			t,
 			"the pull is half done",
-			func() bool { return len(asked) > 0 && matches("tmp/*/*/root/tools/stat") > 0 },
+			func() bool { return len(asked) > 0 && matches("tmp/*/*/new/*/root/tools/stat") > 0 },
 		)
 		succeed(t, pull.Process.Kill())
 		_ = pull.Wait()

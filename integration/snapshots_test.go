@@ -285,6 +285,24 @@ func TestAChainOfHundredsOfSnapshotsStaysUsable(t *testing.T) {
 	h.checkNoLayersLeft()
 }
 
+func TestACopyOfTheStateFolderWithoutHardLinksKeepsItsLayers(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	h.create("box", "--network", "none", "--image", pushImage(t, imagetest.Registry(t, nil)+"/app"))
+	h.sh("box", "echo one >file")
+	h.snapshot("box", "saved")
+	h.sh("box", "echo two >>file")
+	h.ok("fork", "box", "copy")
+	h.ok("rm", "box")
+	h.ok("stop", "copy")
+	hostShell(t, `find "$1" -name users -type f -exec rm {} \; -exec touch {} \;`, h.root+"/images")
+	h.ok("sweep")
+	h.ok("images", "prune")
+	expect(t, "the fork", h.sh("copy", "cat file"), "one\ntwo")
+	expect(t, "the snapshot", h.ok("run", "--from", "saved", "--network", "none", "cat", "file"), "one")
+	h.checkNoLayersLeft()
+}
+
 func TestAKilledSnapshotOrForkLosesNothing(t *testing.T) {
 	for _, args := range [][]string{{"snapshot", "create", "box", "saved", "--replace"}, {"fork", "box", "copy"}} {
 		t.Run(args[0], func(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/gofrs/flock"
 	"github.com/nativesandbox/nativesandbox/internal/storage/layers"
@@ -40,14 +41,24 @@ func (s *Store) claimDiffs(stack []layers.Layer, holder string) error {
 }
 
 // addDiff moves a finished draft into the store. It is claimed before it appears, so no sweep takes it.
+// If another caller has just added the same diff, that one is claimed and the draft stays.
 func (s *Store) addDiff(draft, holder string) error {
+	unlock, err := s.lock((*flock.Flock).Lock)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	stored := s.diffDir(filepath.Base(draft))
+	if exists(stored) {
+		return linkClaim(stored, holder)
+	}
 	if err := os.WriteFile(filepath.Join(draft, usersFile), nil, 0o600); err != nil {
 		return err
 	}
 	if err := errors.Join(linkClaim(draft, holder), os.MkdirAll(s.diffsDir(), 0o700)); err != nil {
 		return err
 	}
-	return os.Rename(draft, s.diffDir(filepath.Base(draft)))
+	return os.Rename(draft, stored)
 }
 
 // Collect removes the diffs that nothing claims any more.
@@ -56,21 +67,44 @@ func (s *Store) Collect() error {
 	if err != nil {
 		return err
 	}
-	retired := false
-	for _, diff := range diffs {
-		if isClaimed(diff) {
-			continue
-		}
-		err := s.retire(diff)
-		if err != nil && !errors.Is(err, ErrInUse) {
-			return err
-		}
-		retired = true
-	}
-	if !retired {
+	unclaimed := slices.DeleteFunc(diffs, isClaimed)
+	if len(unclaimed) == 0 {
 		return nil
 	}
+	named, err := s.claimedByName()
+	if err != nil {
+		return err
+	}
+	for _, diff := range unclaimed {
+		if named[claimPrefix+filepath.Base(diff)] {
+			continue
+		}
+		if err := s.retire(diff); err != nil && !errors.Is(err, ErrInUse) {
+			return err
+		}
+	}
 	return s.sweepWork()
+}
+
+// claimedByName returns the names of all claims. In a copy of the store that lost its hard links, only those remain.
+func (s *Store) claimedByName() (map[string]bool, error) {
+	images, imagesErr := listDir(filepath.Join(s.dir, "layers"))
+	snapshots, snapshotsErr := listDir(s.snapshotsDir())
+	holders := slices.Concat(images, snapshots)
+	if s.BuildDirs != nil {
+		holders = append(holders, s.BuildDirs()...)
+	}
+	named := map[string]bool{}
+	for _, holder := range holders {
+		paths, err := listDir(holder)
+		if err != nil && !errors.Is(err, unix.ENOTDIR) {
+			return nil, err
+		}
+		for _, path := range paths {
+			named[filepath.Base(path)] = true
+		}
+	}
+	return named, errors.Join(imagesErr, snapshotsErr)
 }
 
 func isClaimed(layer string) bool {

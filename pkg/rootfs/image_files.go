@@ -17,10 +17,10 @@ import (
 // imageFolder returns the folder of the image that name leads to, as a path with no link in it.
 // It returns "" if that is no folder, or is the root itself.
 func (p *Plan) imageFolder(name string) string {
-	if p.Layer == "" || p.Config.Image.Digest == Host {
+	if p.imageRoot == "" || p.Config.Image.Digest == Host {
 		return ""
 	}
-	root, err := os.OpenFile(filepath.Join(p.Layer, "root"), unix.O_PATH|unix.O_DIRECTORY, 0)
+	root, err := os.OpenFile(p.imageRoot, unix.O_PATH|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return ""
 	}
@@ -55,7 +55,7 @@ func (p *Plan) keepAttributes(top *tree, folder string) {
 		return
 	}
 	for ; folder != "." && top.err == nil; folder = filepath.Dir(folder) {
-		top.err = copyAttributes(filepath.Join(p.Layer, "root", folder), filepath.Join(top.root, folder))
+		top.err = copyAttributes(filepath.Join(p.imageRoot, folder), filepath.Join(top.root, folder))
 	}
 }
 
@@ -88,7 +88,7 @@ func (p *Plan) showImagesTmp(covered *os.File) error {
 	if folder == "" {
 		return nil
 	}
-	entries, err := os.ReadDir(filepath.Join(p.Layer, "root", folder))
+	entries, err := os.ReadDir(filepath.Join(p.imageRoot, folder))
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nativesandbox/nativesandbox/internal/storage/imagepull"
 	"github.com/nativesandbox/nativesandbox/internal/storage/pullproto"
+	"golang.org/x/sys/unix"
 )
 
 // TestMain lets the test binary stand in for nativesandbox-full.
@@ -61,8 +62,20 @@ func resolve(t *testing.T, store *Store, ref string) Image {
 	return image
 }
 
+// pathIn returns where the topmost layer that has a name keeps it, or "" if none has it or that one hides it.
 func pathIn(store *Store, image Image, name string) string {
-	return filepath.Join(must(store.imageDir(image.Digest)), "root", name)
+	for _, folder := range must(store.imageFolders(image, must(store.imageDir(image.Digest)))) {
+		var stat unix.Stat_t
+		path := filepath.Join(folder, name)
+		if unix.Lstat(path, &stat) != nil {
+			continue
+		}
+		if stat.Mode&unix.S_IFMT == unix.S_IFCHR && stat.Rdev == 0 {
+			return ""
+		}
+		return path
+	}
+	return ""
 }
 
 func wantFile(t *testing.T, store *Store, image Image, name, want string) {
@@ -75,7 +88,7 @@ func wantFile(t *testing.T, store *Store, image Image, name, want string) {
 
 func wantEmpty(t *testing.T, store *Store) {
 	t.Helper()
-	for _, dir := range []string{"layers", "names", "tmp"} {
+	for _, dir := range []string{"layers", "diffs", "names", "tmp"} {
 		if left := must(listDir(filepath.Join(store.dir, dir))); len(left) > 0 {
 			t.Errorf("left in the store: %v", left)
 		}

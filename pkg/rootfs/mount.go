@@ -22,6 +22,7 @@ const (
 	stage          = "/dev/pts"
 	stageRoot      = stage + "/root"
 	stageTop       = stage + "/top"
+	stageImage     = stage + "/image"
 	stageUsr       = stage + "/usr"
 	stagePublicUsr = stage + "/public-usr"
 	stageEmpty     = stage + "/empty"
@@ -49,7 +50,7 @@ func (p *Plan) Mount() (string, error) {
 		}
 	}()
 	steps := []func() error{
-		p.mountDisk, p.mountRoot, p.mountUsr, p.mountWorkspace, p.admitImageUser,
+		p.mountDisk, p.mountImage, p.mountRoot, p.mountUsr, p.mountWorkspace, p.admitImageUser,
 		p.mountTmp, p.mountUsers, p.mountBinds, p.seal,
 	}
 	for _, step := range steps {
@@ -160,10 +161,7 @@ func (p *Plan) mountRoot() error {
 	if err := errors.Join(p.writeTop(stageTop), os.Mkdir(stageRoot, 0o755)); err != nil {
 		return err
 	}
-	if p.Layer == "" {
-		return p.mountOverlay("root", "/", stageTop)
-	}
-	return p.mountOverlay("root", "/", stageTop, filepath.Join(p.Layer, "root"))
+	return p.mountOverlay("root", "/", append([]string{stageTop}, p.ImageFolders...)...)
 }
 
 func (p *Plan) mountWorkspace() error {

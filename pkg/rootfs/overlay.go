@@ -6,15 +6,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/nativesandbox/nativesandbox/internal/storage/confined"
+	"github.com/nativesandbox/nativesandbox/internal/storage/layers"
 	"golang.org/x/sys/unix"
 )
-
-// plainOverlay turns off the features that tie an upper layer to the inodes of the lower ones.
-const plainOverlay = "index=off,metacopy=off,xino=off"
 
 const (
 	upperSuffix = "-upper"
@@ -53,15 +50,14 @@ func (p *Plan) mountOverlay(name, at string, lower ...string) error {
 		dir = stage
 	}
 	upper, work := filepath.Join(dir, name+upperSuffix), filepath.Join(dir, name+workSuffix)
-	// A set-id program has force through this mount only in the sandbox, and gives only the sandbox's ids.
-	if err := p.mountLayers(target, unix.MS_NODEV, name, upper, work, lower...); err != nil {
+	if err := p.mountLayers(target, name, upper, work, lower...); err != nil {
 		return err
 	}
 	return p.sealLater(at)
 }
 
 // mountLayers mounts upper over the part's stack, if it has one, over the lower layers.
-func (p *Plan) mountLayers(target *os.File, flags uintptr, part, upper, work string, lower ...string) error {
+func (p *Plan) mountLayers(target *os.File, part, upper, work string, lower ...string) error {
 	if err := p.localOwner().ensureDir(upper); err != nil {
 		return err
 	}
@@ -71,60 +67,27 @@ func (p *Plan) mountLayers(target *os.File, flags uintptr, part, upper, work str
 	if err := prepareWorkDir(work); err != nil {
 		return err
 	}
-	paths, closeAll, err := openLayers(slices.Concat([]string{upper, work}, p.stack(part), lower))
-	defer closeAll()
-	if err != nil {
+	overlay := layers.Overlay{
+		Lower:    append(p.stack(part), lower...),
+		Upper:    upper,
+		Work:     work,
+		Rootless: p.Rootless,
+		Volatile: p.Config.Throwaway,
+	}
+	// A set-id program has force through this mount only in the sandbox, and gives only the sandbox's ids.
+	return explainOverlay(overlay.Mount(confined.FDPath(target), unix.MS_NODEV))
+}
+
+// explainOverlay gives the error of mounting one, if any, its remedy.
+func explainOverlay(err error) error {
+	switch {
+	case err == nil || errors.Is(err, fs.ErrNotExist):
 		return err
-	}
-	layers := fmt.Sprintf("upperdir=%s,workdir=%s,lowerdir=%s", paths[0], paths[1], strings.Join(paths[2:], ":"))
-	options := layers + "," + markOptions(p.Rootless)
-	if p.Config.Throwaway {
-		// This ignores fsync, and spares the unmount a sync of the host's whole file system.
-		options += ",volatile"
-	}
-	err = unix.Mount("overlay", confined.FDPath(target), "overlay", flags, options)
-	if errors.Is(err, unix.ENOSPC) {
+	case errors.Is(err, unix.ENOSPC):
 		return fmt.Errorf("mount an overlay: %w; free some space, or if the sandbox has a disk limit, raise it", err)
 	}
-	if err != nil {
-		return errorOf(ErrUnsupported, "mount an overlay in %s: %w; it needs Linux 5.12 with overlayfs, "+
-			"and a --root on a local file system that is not itself an overlay", filepath.Dir(work), err)
-	}
-	return nil
-}
-
-// mountReadOnly shows two or more layers at target.
-func (p *Plan) mountReadOnly(target string, lower []string) error {
-	paths, closeAll, err := openLayers(lower)
-	defer closeAll()
-	if err != nil {
-		return err
-	}
-	options := "lowerdir=" + strings.Join(paths, ":") + "," + markOptions(p.Rootless)
-	if err := unix.Mount("overlay", target, "overlay", safeFlags|unix.MS_RDONLY, options); err != nil {
-		return errorOf(ErrUnsupported, "mount an overlay: %w; it needs Linux 5.12 with overlayfs", err)
-	}
-	return nil
-}
-
-// openLayers returns descriptors that stand in for paths, which may hold commas and colons
-// and would show in the sandbox's mount table.
-func openLayers(folders []string) (paths []string, closeAll func(), err error) {
-	var files []*os.File
-	closeAll = func() {
-		for _, file := range files {
-			file.Close()
-		}
-	}
-	for _, folder := range folders {
-		file, err := os.OpenFile(folder, unix.O_PATH|unix.O_DIRECTORY, 0)
-		if err != nil {
-			return nil, closeAll, err
-		}
-		files = append(files, file)
-		paths = append(paths, confined.FDPath(file))
-	}
-	return paths, closeAll, nil
+	return errorOf(ErrUnsupported, "mount an overlay: %w; it needs Linux 5.12 with overlayfs, "+
+		"and a --root on a local file system that is not itself an overlay", err)
 }
 
 func (p *Plan) overlayTarget(at string) (*os.File, error) {
@@ -132,14 +95,6 @@ func (p *Plan) overlayTarget(at string) (*os.File, error) {
 		return p.locate(at)
 	}
 	return p.mountPoint(at, true)
-}
-
-// markOptions say how an overlay marks its deleted and renamed folders.
-func markOptions(rootless bool) string {
-	if rootless {
-		return plainOverlay + ",userxattr"
-	}
-	return plainOverlay + ",redirect_dir=on"
 }
 
 // prepareWorkDir also removes the mark by which a volatile overlay forbids the next mount.

@@ -61,10 +61,13 @@ type Plan struct {
 	Owner  Owner  `json:"owner"`
 	Layer  string `json:"layer"` // empty for Scratch
 	Diffs  string `json:"diffs"` // holds those of Config.Stacks
+	// ImageFolders show the image, top first.
+	ImageFolders []string `json:"imageFolders"`
 	// Rootless is recorded because the process that mounts is root in its own namespace either way.
 	Rootless bool `json:"rootless"`
 
 	user       Owner      // the image's USER, or root, as the mounting process sees it
+	imageRoot  string     // set by Mount; empty if the image has no files
 	rootMounts []*os.File // those that Mount makes read-only at its end
 }
 
@@ -101,6 +104,9 @@ func (s *Store) Prepare(config Config) (*Plan, error) {
 		plan.Layer, err = s.claimHostLayer(config.Dir)
 	default:
 		plan.Layer, err = s.claimImage(config.Image, config.Dir)
+	}
+	if err == nil && plan.Layer != "" {
+		plan.ImageFolders, err = s.imageFolders(config.Image, plan.Layer)
 	}
 	if err == nil && !config.Rehearsal && !config.Throwaway {
 		err = releaseOtherLayers(append(diffs, plan.Layer), config.Dir)

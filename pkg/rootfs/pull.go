@@ -98,27 +98,20 @@ func (s *Store) pull(ctx context.Context, source pullproto.Source, name string) 
 	}
 	err = s.addLayer(ctx, layer, func(dir, scratch string) error {
 		defer helper.stop() // before the folder is moved or removed
-		request := pullproto.Unpack{
-			Dir:        filepath.Join(dir, "root"),
-			Scratch:    scratch,
-			MaxBytes:   limit,
-			MaxEntries: maxImageEntries,
-		}
+		request := pullproto.Unpack{Scratch: scratch, MaxBytes: limit, MaxEntries: maxImageEntries}
 		if userns.HasManyIDs() {
 			request.Owners = new(userns.MapOf(s.owner.UID, s.owner.GID))
 		}
-		if err := s.owner.ensureDir(request.Dir); err != nil {
-			return err
-		}
-		unpacked, err := helper.ask(request)
+		diffs, size, err := s.unpackLayers(helper, found.Layers, request, dir)
 		if err != nil {
 			return err
 		}
 		record := imageRecord{
-			Version:     formatVersion,
+			Version:     imageVersion,
 			Digest:      found.Digest,
 			Env:         found.Env,
-			Bytes:       unpacked.Bytes,
+			Bytes:       size,
+			Diffs:       diffs,
 			PulledAt:    time.Now().UTC(),
 			Startup:     &found.Startup,
 			KeepsOwners: request.Owners != nil,

@@ -18,6 +18,7 @@ import (
 
 const (
 	formatVersion = 1
+	imageVersion  = 2 // of an imageRecord, which in format 1 has no Diffs
 	imageFile     = "image.json"
 )
 
@@ -31,6 +32,7 @@ type imageRecord struct {
 	Env      []string  `json:"env"`
 	Bytes    int64     `json:"bytes"`
 	PulledAt time.Time `json:"pulledAt"`
+	Diffs    []string  `json:"diffs,omitempty"` // top first
 	// Startup is nil if the release that pulled the image did not store it. The next pull adds it.
 	Startup *pullproto.Startup `json:"startup,omitempty"`
 	// KeepsOwners counts only without root, where an image that was pulled with one id has all its files as root's.
@@ -127,7 +129,11 @@ func readJSON(path string, record any) error {
 	if err := json.Unmarshal(text, &header); err != nil {
 		return err
 	}
-	if header.Version > formatVersion {
+	newest := formatVersion
+	if _, isImage := record.(*imageRecord); isImage {
+		newest = imageVersion
+	}
+	if header.Version > newest {
 		return fmt.Errorf("%s %w", path, errNewer)
 	}
 	return json.Unmarshal(text, record)

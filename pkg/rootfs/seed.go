@@ -29,7 +29,7 @@ func (p *Plan) seedWorkspace(workspace, scratch string) error {
 	if folder == "" || p.Config.Rehearsal || p.Config.Seeded || exists(mark) {
 		return nil
 	}
-	source := filepath.Join(p.Layer, "root", folder)
+	source := filepath.Join(p.imageRoot, folder)
 	entries, err := os.ReadDir(source)
 	if err != nil || len(entries) == 0 {
 		return err

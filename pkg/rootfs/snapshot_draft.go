@@ -55,7 +55,7 @@ func (s *Store) BeginSnapshot(source Config) (*Draft, error) {
 	if err == nil && source.Image.Digest != Host && source.Image.Digest != Scratch {
 		_, err = s.claimImage(source.Image, d.folder())
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, ErrNoImage) { // the files are worth saving, and the image can be pulled again
 		return nil, errors.Join(err, d.Close())
 	}
 	return d, nil

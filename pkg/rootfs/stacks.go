@@ -10,6 +10,7 @@ import (
 
 	"github.com/nativesandbox/nativesandbox/internal/storage/confined"
 	"github.com/nativesandbox/nativesandbox/internal/storage/layers"
+	"golang.org/x/sys/unix"
 )
 
 // This file shows a sandbox the snapshot that it started from.
@@ -76,7 +77,7 @@ func (p *Plan) mountStackedWorkspace() error {
 		upper = filepath.Join(stage, WorkspacePart+upperSuffix)
 		work = filepath.Join(stage, WorkspacePart+workSuffix)
 	}
-	if err := p.mountLayers(target, safeFlags, WorkspacePart, upper, work); err != nil {
+	if err := p.mountLayers(target, WorkspacePart, upper, work); err != nil {
 		return err
 	}
 	// No rename leads into an overlay. A draft may be made in this one, which no other build can have mounted.
@@ -104,8 +105,9 @@ func (p *Plan) OpenWorkspace() (*os.File, error) {
 	if err := errors.Join(p.mountDisk(), os.Mkdir(stageRoot, 0o755)); err != nil {
 		return nil, err
 	}
-	if err := p.mountReadOnly(stageRoot, append([]string{p.Config.Workspace}, p.stack(WorkspacePart)...)); err != nil {
-		return nil, err
+	view := layers.Overlay{Lower: append([]string{p.Config.Workspace}, p.stack(WorkspacePart)...), Rootless: p.Rootless}
+	if err := view.Mount(stageRoot, safeFlags|unix.MS_RDONLY); err != nil {
+		return nil, explainOverlay(err)
 	}
 	return os.Open(stageRoot)
 }

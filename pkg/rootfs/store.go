@@ -55,6 +55,8 @@ type Store struct {
 	Libexec string
 	// Progress is told of each layer that is pulled, with bars if it is a terminal. Unset, nothing is.
 	Progress io.Writer
+	// BuildDirs lists the Dir of every Config in use. Unset, only the link count protects what those claim.
+	BuildDirs func() []string
 
 	dir   string
 	owner Owner
@@ -76,7 +78,7 @@ func (s *Store) layerDir(name string) string {
 	return filepath.Join(s.dir, "layers", fmt.Sprintf("%s-%d-%d", name, s.owner.UID, s.owner.GID))
 }
 
-// lock is held shared to claim a layer, and exclusively to retire one or to change a name.
+// lock is held shared to claim a layer, and exclusively to add a diff, to retire a layer or to change a name.
 func (s *Store) lock(take func(*flock.Flock) error) (unlock func(), err error) {
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return nil, err

@@ -121,7 +121,7 @@ func TestStoredFormat(t *testing.T) {
 		t,
 		os.WriteFile(
 			imagePath,
-			bytes.Replace(must(os.ReadFile(imagePath)), []byte(`"version":1`), []byte(`"version":2`), 1),
+			bytes.Replace(must(os.ReadFile(imagePath)), []byte(`"version":1`), []byte(`"version":3`), 1),
 			0o600,
 		),
 	)

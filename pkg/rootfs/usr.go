@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/nativesandbox/nativesandbox/internal/host/osthread"
+	"github.com/nativesandbox/nativesandbox/internal/storage/layers"
 	"golang.org/x/sys/unix"
 )
 
@@ -71,7 +72,7 @@ func mountPublicView() error {
 			return os.NewSyscallError("capset", err)
 		}
 		// An overlay with no upper layer needs two lower ones.
-		options := "lowerdir=" + stageUsr + ":" + stageEmpty + "," + plainOverlay
+		options := "lowerdir=" + stageUsr + ":" + stageEmpty + "," + layers.PlainOptions
 		return unix.Mount("overlay", stagePublicUsr, "overlay", safeFlags|unix.MS_RDONLY, options)
 	})
 }

@@ -97,7 +97,8 @@ func (m *Manager) PruneImages(ctx context.Context) ([]ImageInfo, error) {
 		return pruned, err
 	}
 	var errs []error
-	for _, image := range slices.DeleteFunc(images, func(image ImageInfo) bool { return len(image.Sandboxes) > 0 }) {
+	isUsed := func(image ImageInfo) bool { return len(image.Sandboxes) > 0 || len(image.Snapshots) > 0 }
+	for _, image := range slices.DeleteFunc(images, isUsed) {
 		if ctx.Err() != nil {
 			return pruned, ctx.Err()
 		}

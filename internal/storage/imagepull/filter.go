@@ -32,7 +32,13 @@ type filter struct {
 }
 
 func newFilter(request pullproto.Unpack) *filter {
-	return &filter{request: request, seed: maphash.MakeSeed(), folders: map[uint64]bool{}, devices: map[uint64]bool{}}
+	return &filter{
+		request: request,
+		bytes:   request.StoredBytes,
+		seed:    maphash.MakeSeed(),
+		folders: map[uint64]bool{},
+		devices: map[uint64]bool{},
+	}
 }
 
 func (f *filter) tooLarge() error {

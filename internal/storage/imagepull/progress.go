@@ -26,7 +26,8 @@ type bar struct {
 	screen *mpb.Bar
 }
 
-func newBars(out io.Writer, image *image) *bars {
+// newBars leaves out the first layers, which are stored.
+func newBars(out io.Writer, image *image, stored int) *bars {
 	all := &bars{}
 	file, ok := out.(*os.File)
 	if ok && term.IsTerminal(int(file.Fd())) {
@@ -34,6 +35,10 @@ func newBars(out io.Writer, image *image) *bars {
 	}
 	for i, layer := range image.layers {
 		b := &bar{out: out, label: fmt.Sprintf("layer %d/%d %.12s", i+1, len(image.layers), image.diffIDs[i].Hex)}
+		if i < stored {
+			fmt.Fprintf(out, "%s is already stored\n", b.label)
+			continue
+		}
 		b.stage.Store("waiting")
 		if all.screen != nil {
 			// A bar made with no total does not end by itself when a stage does.

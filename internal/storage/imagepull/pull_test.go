@@ -30,13 +30,23 @@ func check(t *testing.T, err error) {
 	}
 }
 
+// TestMain lets the test binary stand in for nativesandbox-full, as the extractor.
+func TestMain(m *testing.M) {
+	if !slices.Equal(os.Args[1:], []string{pullproto.Command}) {
+		os.Exit(m.Run())
+	}
+	_ = Serve(os.Stdin, os.Stdout, os.Stderr)
+	os.Exit(0)
+}
+
 // pullInto unpacks an image into dir.
 func pullInto(t *testing.T, dir string, source pullproto.Source) error {
 	found, err := find(t.Context(), source)
 	if err != nil {
 		return err
 	}
-	request := pullproto.Unpack{Dir: dir, Scratch: t.TempDir(), MaxBytes: 8 << 20, MaxEntries: 50}
+	dirs := slices.Repeat([]string{dir}, len(found.layers))
+	request := pullproto.Unpack{Dirs: dirs, Scratch: t.TempDir(), MaxBytes: 8 << 20, MaxEntries: 50}
 	_, err = found.unpack(request, io.Discard)
 	return err
 }
@@ -85,9 +95,9 @@ func checkLayerings(t *testing.T, tests map[string]layering) {
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
-			filter := smallFilter(dir)
-			check(t, extract(bytes.NewReader(imagetest.Tar(t, test.lower...)), filter))
-			check(t, extract(bytes.NewReader(imagetest.Tar(t, test.upper...)), filter))
+			filter := smallFilter()
+			check(t, extract(bytes.NewReader(imagetest.Tar(t, test.lower...)), filter, extraction{Dir: dir}.run))
+			check(t, extract(bytes.NewReader(imagetest.Tar(t, test.upper...)), filter, extraction{Dir: dir}.run))
 			if got := filesIn(t, dir); got != test.want {
 				t.Errorf("got %q, want %q", got, test.want)
 			}

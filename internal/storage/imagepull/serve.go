@@ -12,12 +12,25 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/storage/pullproto"
 )
 
+// firstMessage is from the store, or else from a helper to its extractor.
+type firstMessage struct {
+	pullproto.Find
+	Extraction *extraction `json:"extraction,omitempty"`
+}
+
 // Serve answers the requests of pullproto. It returns as soon as in ends, and
 // the process should then exit, as work may still be under way.
 func Serve(in io.Reader, out, progress io.Writer) error {
 	requests, replies := json.NewDecoder(in), json.NewEncoder(out)
-	var find pullproto.Find
-	if err := requests.Decode(&find); err != nil {
+	var first firstMessage
+	if err := requests.Decode(&first); err != nil {
+		return err
+	}
+	if first.Extraction != nil {
+		err := first.Extraction.run(io.MultiReader(requests.Buffered(), in))
+		if err != nil {
+			fmt.Fprint(out, err)
+		}
 		return err
 	}
 	unpack, done := make(chan pullproto.Unpack, 1), make(chan error, 2)
@@ -29,7 +42,7 @@ func Serve(in io.Reader, out, progress io.Writer) error {
 		done <- nil
 	}()
 	go func() {
-		if err := pull(find, unpack, replies, progress); err != nil {
+		if err := pull(first.Find, unpack, replies, progress); err != nil {
 			failure := pullproto.Reply{Error: err.Error(), Invalid: errors.As(err, new(*name.ErrBadName))}
 			done <- errors.Join(err, replies.Encode(failure))
 		}
@@ -47,12 +60,15 @@ func pull(request pullproto.Find, unpack <-chan pullproto.Unpack, replies *json.
 		return err
 	}
 	found := pullproto.Reply{Digest: image.id.String(), Env: image.env, Startup: image.startup}
+	for _, diffID := range image.diffIDs {
+		found.Layers = append(found.Layers, diffID.String())
+	}
 	if err := replies.Encode(found); err != nil {
 		return err
 	}
-	size, err := image.unpack(<-unpack, progress)
+	sizes, err := image.unpack(<-unpack, progress)
 	if err != nil {
 		return err
 	}
-	return replies.Encode(pullproto.Reply{Bytes: size})
+	return replies.Encode(pullproto.Reply{Sizes: sizes})
 }

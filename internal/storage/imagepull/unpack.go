@@ -5,40 +5,55 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/moby/go-archive"
 	"github.com/moby/go-archive/compression"
-	"github.com/moby/sys/user"
-	"github.com/nativesandbox/nativesandbox/internal/host/userns"
 	"github.com/nativesandbox/nativesandbox/internal/storage/pullproto"
 )
 
 const parallelDownloads = 3
 
-// unpack applies the layers in order, and returns the size of the files in them.
-// What it leaves in the folder may be used only if it returns no error.
-func (m *image) unpack(request pullproto.Unpack, progress io.Writer) (size int64, err error) {
+// unpack applies in order the layers that are not stored, and returns the size of the image's files after each.
+// What it leaves in their folders may be used only if it returns no error.
+func (m *image) unpack(request pullproto.Unpack, progress io.Writer) (sizes []int64, err error) {
 	filter := newFilter(request)
-	var total int64
-	for _, layer := range m.layers {
+	total := request.StoredBytes
+	missing := m.layers[request.Stored:]
+	for _, layer := range missing {
 		if layer.size > request.MaxBytes-total {
-			return 0, filter.tooLarge()
+			return nil, filter.tooLarge()
 		}
 		total += layer.size
 	}
-	bars := newBars(progress, m)
+	bars := newBars(progress, m, request.Stored)
 	defer bars.close()
-	layers := m.layers
 	if m.remote {
-		layers = download(layers, request.Scratch, bars)
+		missing = download(missing, request.Scratch, bars)
 	}
-	for i, layer := range layers {
-		if err := applyLayer(layer, m.diffIDs[i], filter, bars.layer(i)); err != nil {
-			return 0, fmt.Errorf("layer %d of %d: %w", i+1, len(layers), err)
+	for i, layer := range missing {
+		position := request.Stored + i
+		job, err := extractionOf(request, position)
+		if err == nil {
+			err = applyLayer(layer, m.diffIDs[position], filter, bars.layer(i), job)
 		}
+		if err != nil {
+			return nil, fmt.Errorf("layer %d of %d: %w", position+1, len(m.layers), err)
+		}
+		sizes = append(sizes, filter.bytes)
 	}
-	return filter.bytes, nil
+	return sizes, nil
+}
+
+func extractionOf(request pullproto.Unpack, position int) (job extraction, err error) {
+	folders := slices.Compact(slices.Clone(request.Dirs[:position+1]))
+	slices.Reverse(folders)
+	job = extraction{
+		Dir: folders[0], Beneath: folders[1:],
+		Owners: request.Owners, Rootless: os.Geteuid() != 0,
+	}
+	job.Work, err = os.MkdirTemp(request.Scratch, "")
+	return job, err
 }
 
 // download fetches layers ahead of their turn. Each layer that it returns waits for its file.
@@ -94,7 +109,7 @@ func downloadLayer(layer layer, scratch string, bar *bar) (*os.File, error) {
 	return file, nil
 }
 
-func applyLayer(layer layer, diffID v1.Hash, filter *filter, bar *bar) error {
+func applyLayer(layer layer, diffID v1.Hash, filter *filter, bar *bar, job extraction) error {
 	source, err := layer.open()
 	if err != nil {
 		return err
@@ -115,7 +130,7 @@ func applyLayer(layer layer, diffID v1.Hash, filter *filter, bar *bar) error {
 	if err != nil {
 		return err
 	}
-	if err := extract(io.TeeReader(plain, content), filter); err != nil {
+	if err := extract(io.TeeReader(plain, content), filter, job.inExtractor); err != nil {
 		return err
 	}
 	if err := content.check("content"); err != nil {
@@ -137,20 +152,8 @@ func verifyFile(file *os.File, layer layer) error {
 	return blob.check("archive")
 }
 
-// rootOnly has the library map root, which also owns the folders that a layer only implies. The filter maps the rest,
-// because the library would take an image's id that equals the host's id of root, such as 1000, for root.
-func rootOnly(ids userns.Range) []user.IDMap {
-	rest := int64(ids.Rest)
-	return []user.IDMap{{ParentID: int64(ids.Root), Count: 1}, {ID: rest, ParentID: rest, Count: userns.Count - 1}}
-}
-
-// extract reads all of layer, and applies what the filter lets through.
-func extract(layer io.Reader, filter *filter) error {
-	request := filter.request
-	options := &archive.TarOptions{NoLchown: request.Owners == nil}
-	if owners := request.Owners; owners != nil {
-		options.IDMap = user.IdentityMapping{UIDMaps: rootOnly(owners.Users), GIDMaps: rootOnly(owners.Groups)}
-	}
+// extract reads all of layer, and has apply write what the filter lets through.
+func extract(layer io.Reader, filter *filter, apply func(io.Reader) error) error {
 	reader, writer := io.Pipe()
 	filtered := make(chan error, 1)
 	go func() {
@@ -158,7 +161,7 @@ func extract(layer io.Reader, filter *filter) error {
 		writer.CloseWithError(err)
 		filtered <- err
 	}()
-	_, err := archive.UnpackLayer(request.Dir, reader, options)
+	err := apply(reader)
 	reader.Close()
 	cause := <-filtered
 	if cause != nil && !errors.Is(cause, io.ErrClosedPipe) {

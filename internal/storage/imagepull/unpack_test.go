@@ -14,8 +14,8 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/storage/pullproto"
 )
 
-func smallFilter(dir string) *filter {
-	return newFilter(pullproto.Unpack{Dir: dir, MaxBytes: 1 << 20, MaxEntries: 50})
+func smallFilter() *filter {
+	return newFilter(pullproto.Unpack{MaxBytes: 1 << 20, MaxEntries: 50})
 }
 
 func TestLimitsOfALayer(t *testing.T) {
@@ -38,7 +38,7 @@ func TestLimitsOfALayer(t *testing.T) {
 		"a size that is only claimed": {claim.Bytes(), "limit of 1MiB"},
 		"padding after the end":       {append(imagetest.Tar(t), make([]byte, 2<<20)...), "limit of 1MiB"},
 	} {
-		err := smallFilter("").copy(io.Discard, bytes.NewReader(test.layer))
+		err := smallFilter().copy(io.Discard, bytes.NewReader(test.layer))
 		if err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s: got %v", name, err)
 		}
@@ -57,7 +57,7 @@ func FuzzExtract(f *testing.F) {
 		if err := os.Mkdir(dir, 0o755); err != nil {
 			t.Fatal(err)
 		}
-		_ = extract(bytes.NewReader(layer), smallFilter(dir))
+		_ = extract(bytes.NewReader(layer), smallFilter(), extraction{Dir: dir}.run)
 		_ = filepath.WalkDir(parent, func(path string, entry fs.DirEntry, _ error) error {
 			if path != parent && !strings.HasPrefix(path+"/", dir+"/") || entry.Type()&fs.ModeDevice != 0 {
 				t.Errorf("the layer made %s", path)

@@ -36,8 +36,12 @@ type Find struct {
 
 // Unpack asks for the files of the image that was found.
 type Unpack struct {
-	Dir     string `json:"dir"`     // an empty folder to fill
-	Scratch string `json:"scratch"` // an empty folder for downloads
+	// Dirs has a folder for each layer, bottom first. The first Stored are filled, with StoredBytes in all.
+	// The others are empty, and neighbours may share one.
+	Dirs        []string `json:"dirs"`
+	Stored      int      `json:"stored"`
+	StoredBytes int64    `json:"storedBytes"`
+	Scratch     string   `json:"scratch"` // an empty folder on the same mount
 	// Owners are the host's ids for the image's. With none, the caller owns every file.
 	Owners     *userns.Map `json:"owners"`
 	MaxBytes   int64       `json:"maxBytes"`
@@ -53,7 +57,8 @@ type Reply struct {
 	Invalid bool     `json:"invalid,omitempty"` // the Source is malformed
 	Digest  string   `json:"digest,omitempty"`  // of the image's configuration, which names each layer's content
 	Env     []string `json:"env,omitempty"`
-	Bytes   int64    `json:"bytes,omitempty"`
+	Layers  []string `json:"layers,omitempty"` // the digest of each one's content, bottom first
+	Sizes   []int64  `json:"sizes,omitempty"`  // of the image's files, after each layer that was unpacked
 	Startup Startup  `json:"startup,omitzero"`
 }
 

@@ -55,7 +55,18 @@ func (h *Host) imageStore(owner rootfs.Owner) *rootfs.Store {
 	store := rootfs.NewStore(filepath.Join(h.Records.Root, "images"), owner)
 	store.Libexec = h.Libexec
 	store.Progress = h.Progress
+	store.BuildDirs = h.overlayDirs
 	return store
+}
+
+func (h *Host) overlayDirs() (dirs []string) {
+	for _, name := range records.NamesIn(h.Records.Entry("").Dir) {
+		entry := h.Records.Entry(name)
+		for _, id := range records.NamesIn(entry.Path("builds")) {
+			dirs = append(dirs, h.folder(entry, id).path(overlayDir))
+		}
+	}
+	return dirs
 }
 
 func (h *Host) helper(name string) (string, error) {
