@@ -28,7 +28,8 @@ func TestNoLinkLeadsAFileCallToTheHost(t *testing.T) {
 	sb := h.offline("box")
 	secret := filepath.Join(t.TempDir(), "secret")
 	succeed(t, os.WriteFile(secret, nil, 0o600))
-	h.sh("box", fmt.Sprintf("ln -s %q out; ln -s /proc/1/root magic; ln -s /etc etc; mkfifo pipe", filepath.Dir(secret)))
+	h.sh("box", fmt.Sprintf("ln -s %q out", filepath.Dir(secret)))
+	h.sh("box", "ln -s /proc/1/root magic; ln -s /etc etc; mkfifo pipe")
 	expectError(t, "chmod", sb.Chmod(ctx, "out/secret", 0o666), fs.ErrNotExist)
 	expectError(t, "chown", sb.Chown(ctx, "out/secret", "0"), fs.ErrNotExist)
 	expectError(t, "rename", sb.Rename(ctx, "out/secret", "stolen"), fs.ErrNotExist)
@@ -58,12 +59,15 @@ func TestRenameLeavesMountPointsAndLosesNothingBetweenMounts(t *testing.T) {
 	expectError(t, "onto a mount point", sb.Rename(ctx, "/tmp/empty", "/workspace"), syscall.EBUSY)
 	expectError(t, "a tree that a copy cannot keep", sb.Rename(ctx, "/tmp/tree", "tree"), sandbox.ErrInvalid)
 	expect(t, "after that", h.sh("box", "ls -A; ls /tmp/tree"), "a\npipe")
-	succeed(t, sb.RemoveFile(ctx, "/tmp/tree/pipe"), sb.Rename(ctx, "/tmp/tree", "tree"), sb.Rename(ctx, "/tmp/link", "link"))
+	succeed(t, sb.RemoveFile(ctx, "/tmp/tree/pipe"))
+	succeed(t, sb.Rename(ctx, "/tmp/tree", "tree"), sb.Rename(ctx, "/tmp/link", "link"))
 	expect(t, "moved", h.sh("box", "readlink link; cat link; ls /tmp"), "tree/a\nkept\nempty")
 }
 
 // startWatch returns once the watch is armed or has failed. The channel gets its error.
-func startWatch(ctx context.Context, sb *sandbox.Sandbox, name string, changed func(sandbox.FileChange) error) chan error {
+func startWatch(
+	ctx context.Context, sb *sandbox.Sandbox, name string, changed func(sandbox.FileChange) error,
+) chan error {
 	ended, armed := make(chan error, 1), make(chan bool, 2)
 	go func() {
 		ended <- sb.Watch(ctx, name, sandbox.WatchOptions{Recursive: true, OnReady: func() { armed <- true }}, changed)

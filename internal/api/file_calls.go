@@ -33,7 +33,9 @@ func (s *Service) LookUpUser(
 }
 
 func (f Files) on(ctx context.Context, path string, do func(*sandbox.Sandbox) error) error {
-	return f.service.onFile(ctx, f.who, f.target, path, func(sb *sandbox.Sandbox) error { return do(sb.AsUser(f.maker)) })
+	return f.service.onFile(ctx, f.who, f.target, path, func(sb *sandbox.Sandbox) error {
+		return do(sb.AsUser(f.maker))
+	})
 }
 
 // Describe follows no link at the end of the path.
@@ -60,7 +62,9 @@ func (f Files) Watch(
 // Write streams into a file.
 func (f Files) Write(ctx context.Context, path string, content io.Reader) error {
 	return f.on(ctx, path, func(sb *sandbox.Sandbox) error {
-		return f.whileThereIsRoom(ctx, sb, func(ctx context.Context) error { return sb.WriteFileFrom(ctx, path, content) })
+		return f.whileThereIsRoom(ctx, sb, func(ctx context.Context) error {
+			return sb.WriteFileFrom(ctx, path, content)
+		})
 	})
 }
 

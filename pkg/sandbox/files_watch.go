@@ -31,7 +31,7 @@ const (
 type FileChange struct {
 	Name string // relative to the watched folder
 	Kind ChangeKind
-	// Details describe the file as it is when the event is read. They are nil if they were not asked for, or it is gone.
+	// Details describe the file as it is when the event is read. They are nil if not asked for, or if it is gone.
 	Details *FileDetails
 }
 
@@ -63,7 +63,9 @@ func (s *Sandbox) Watch(ctx context.Context, name string, options WatchOptions, 
 			cancel(agentclient.CutOffError{})
 		}()
 		defer context.AfterFunc(ctx, func() { _ = inotify.SetReadDeadline(time.Now()) })()
-		watcher := &confined.Watcher{Root: root, Inotify: inotify, Top: top, Recursive: options.Recursive, Limit: maxReadDir}
+		watcher := &confined.Watcher{
+			Root: root, Inotify: inotify, Top: top, Recursive: options.Recursive, Limit: maxReadDir,
+		}
 		err = follow(ctx, watcher, options, changed)
 		if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.Canceled) {
 			return cmp.Or(context.Cause(ctx), err)
@@ -100,7 +102,9 @@ func (s *Sandbox) borrowInotify(ctx context.Context) (*agentclient.Call, error) 
 	return nil, fmt.Errorf("the agent sent a wrong reply to %q", agentproto.OpWatcher)
 }
 
-func follow(ctx context.Context, watcher *confined.Watcher, options WatchOptions, changed func(FileChange) error) error {
+func follow(
+	ctx context.Context, watcher *confined.Watcher, options WatchOptions, changed func(FileChange) error,
+) error {
 	if err := watcher.Arm(ctx); err != nil {
 		return err
 	}

@@ -127,7 +127,9 @@ func (w *Watcher) callInotify(number uintptr, args ...any) (result int, err erro
 	if err != nil {
 		return 0, err
 	}
-	controlErr := raw.Control(func(fd uintptr) { result, err = rights.Call(number, append([]any{int(fd)}, args...)...) })
+	controlErr := raw.Control(func(fd uintptr) {
+		result, err = rights.Call(number, append([]any{int(fd)}, args...)...)
+	})
 	return result, errors.Join(controlErr, err)
 }
 

@@ -77,8 +77,8 @@ type signedCall struct {
 func (c signedCall) isBy(accessToken string) bool {
 	path, username := c.query.Get("path"), c.query.Get("username")
 	expiration := c.query.Get("signature_expiration")
-	// With a colon in the name, one text could be read as another path and operation.
-	if accessToken == "" || strings.Contains(username, ":") || len(path)+len(username)+len(expiration) > maxSignedBytes {
+	isAmbiguous := strings.Contains(username, ":") // its text could be read as another path and operation
+	if accessToken == "" || isAmbiguous || len(path)+len(username)+len(expiration) > maxSignedBytes {
 		return false
 	}
 	parts := []string{path, c.operation, username, accessToken}

@@ -99,7 +99,7 @@ func (f *filesystem) ListDir(ctx context.Context, request *wire.ListDirRequest) 
 		entry := entryOf(details)
 		response.Entries = append(response.Entries, entry)
 		if memory.used > maxMessageBytes {
-			return invalidf("the listing is over the limit of %d bytes; ask for less depth, or run find", maxMessageBytes)
+			return invalidf("the listing is over the limit of %d MiB; ask for less depth", maxMessageBytes>>20)
 		}
 		return memory.add(proto.Size(entry))
 	})

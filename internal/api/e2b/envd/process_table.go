@@ -61,7 +61,11 @@ func listedOf(info api.ProcessInfo) *wire.Listed {
 func isLive(info api.ProcessInfo) bool { return info.Running || info.OpenOutput }
 
 func isRecent(info api.ProcessInfo) bool {
-	return isLive(info) || time.Since(info.StartedAt) < time.Duration(info.Ending.DurationMs)*time.Millisecond+endingKept
+	if isLive(info) {
+		return true
+	}
+	ended := info.StartedAt.Add(time.Duration(info.Ending.DurationMs) * time.Millisecond)
+	return time.Since(ended) < endingKept
 }
 
 func (p processes) table(ctx context.Context) ([]api.ProcessInfo, error) {
@@ -105,7 +109,9 @@ func (p processes) find(
 	if err != nil {
 		return selected{}, err
 	}
-	infos = slices.DeleteFunc(infos, func(info api.ProcessInfo) bool { return !eligible(info) || !selects(selector, info) })
+	infos = slices.DeleteFunc(infos, func(info api.ProcessInfo) bool {
+		return !eligible(info) || !selects(selector, info)
+	})
 	if len(infos) == 0 && selector.GetTag() != "" {
 		return selected{}, failf(connect.CodeNotFound, "process with tag %.80q not found", selector.GetTag())
 	}

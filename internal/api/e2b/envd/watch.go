@@ -60,7 +60,8 @@ func (f *filesystem) WatchDir(
 		return err
 	}
 	defer f.budgets.streams.giveBack(id, 1)
-	stream := newLiveStream(ctx, to, &wire.WatchResponse{Event: &wire.WatchResponse_Keepalive{Keepalive: &wire.Empty{}}})
+	keepAlive := &wire.WatchResponse{Event: &wire.WatchResponse_Keepalive{Keepalive: &wire.Empty{}}}
+	stream := newLiveStream(ctx, to, keepAlive)
 	defer stream.end()
 	onReady := func() { // a client that has left ends ctx
 		_ = stream.send(&wire.WatchResponse{Event: &wire.WatchResponse_Start{Start: &wire.Empty{}}})
