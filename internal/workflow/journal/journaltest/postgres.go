@@ -18,14 +18,23 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// Postgres is a server that listens only on a Unix socket in a folder of its own.
+const defaultPort = 5432
+
+// Postgres is a server that listens on a Unix socket in a folder of its own.
 type Postgres struct {
 	dir       string
+	port      int
 	databases int
 }
 
 // StartPostgres runs the server of Debian's postgresql package until the end of the test.
 func StartPostgres(t testing.TB) *Postgres {
+	t.Helper()
+	return startPostgres(t, defaultPort, nil)
+}
+
+// startPostgres takes more arguments for the server from configure, which gets the server's folder.
+func startPostgres(t testing.TB, port int, configure func(dir string) []string) *Postgres {
 	t.Helper()
 	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
 	if len(found) == 0 {
@@ -46,14 +55,18 @@ func StartPostgres(t testing.TB) *Postgres {
 		cmd.SysProcAttr = attributes
 		return cmd
 	}
-	initdb := command("initdb", "--no-sync", "--auth=trust", "--username=test", "--encoding=UTF8")
+	initdb := command("initdb", "--no-sync", "--auth-local=trust", "--auth-host=scram-sha-256",
+		"--username=test", "--encoding=UTF8")
 	if output, err := initdb.CombinedOutput(); err != nil {
 		t.Fatalf("initdb: %v\n%s", err, output)
 	}
 
-	server := command("postgres", "-k", dir,
+	server := command("postgres", "-k", dir, "-p", strconv.Itoa(port),
 		"-c", "listen_addresses=", "-c", "shared_buffers=16MB", "-c", "dynamic_shared_memory_type=mmap")
-	p := &Postgres{dir: dir}
+	if configure != nil {
+		server.Args = append(server.Args, configure(dir)...)
+	}
+	p := &Postgres{dir: dir, port: port}
 	runServer(t, server, p.url("postgres"))
 	return p
 }
@@ -127,7 +140,7 @@ func (p *Postgres) NewDatabase(t testing.TB) string {
 }
 
 func (p *Postgres) url(database string) string {
-	return "postgres://test@/" + database + "?port=5432&host=" + url.QueryEscape(p.dir)
+	return "postgres://test@/" + database + "?port=" + strconv.Itoa(p.port) + "&host=" + url.QueryEscape(p.dir)
 }
 
 // Exec runs statements in a PostgreSQL database.

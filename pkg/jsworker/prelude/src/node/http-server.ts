@@ -1,5 +1,7 @@
 // http.Server. The gateway owns the listener, so to listen is to become the function's handler.
 import { settings } from "../core/program";
+import { blamedTask, type Task } from "../core/task";
+import { interceptUncaught } from "../core/uncaught";
 import { register } from "../serve/handlers";
 import { takePayload } from "../web/body";
 import { type ByteSource, isWhole, sourceOfWhole } from "../web/payload";
@@ -115,6 +117,15 @@ function closeTogether(message: IncomingMessage, response: ServerResponse, socke
   });
 }
 
+const responses = new WeakMap<Task, ServerResponse>();
+
+// In Node what nobody catches ends the process. Here its client would be left to wait for the timeout.
+interceptUncaught(() => {
+  const response = responses.get(blamedTask());
+  if (response && !response.finished) response.destroy(new Error("An uncaught error left the response unfinished"));
+  return false;
+});
+
 /** Has a server answer a request. The client's address is host:port, or empty. */
 let answer: (server: Server, request: Request, client: string) => Promise<Response>;
 
@@ -136,6 +147,7 @@ export class Server extends EventEmitter {
         fillFromRequest(message, request);
         const response = new (options.ServerResponse ?? ServerResponse)(message);
         socket.response = response;
+        responses.set(blamedTask(), response);
         attachClient(response, { respond, fail });
         closeTogether(message, response, socket);
         request.signal.addEventListener("abort", () => response.destroy(connectionReset()));
@@ -151,16 +163,7 @@ export class Server extends EventEmitter {
     super();
     this.#options = (typeof args[0] === "object" && args[0]) || {};
     const listener = args.at(-1);
-    if (typeof listener !== "function") return;
-    // In Node a listener that rejects ends the process. Here its client would wait until the timeout.
-    this.on("request", (message: IncomingMessage, response: ServerResponse) => {
-      const result: unknown = listener.call(this, message, response);
-      if (!(result instanceof Promise)) return;
-      result.catch((error: unknown) => {
-        if (response.finished || response.destroyed) throw error;
-        response.destroy(error);
-      });
-    });
+    if (typeof listener === "function") this.on("request", listener as Callback);
   }
 
   get listening(): boolean {

@@ -37,8 +37,9 @@ export class ECDH {
   getPublicKey(encoding?: unknown, format: unknown = "uncompressed"): Buffer | string {
     const point = exportWebKey(describeKey(this.#key(), true).material, "raw") as Uint8Array;
     if (format === "uncompressed") return encoded(point, encoding);
-    if (format !== "compressed")
+    if (format !== "compressed") {
       throw coded("ERR_CRYPTO_ECDH_INVALID_FORMAT", `Invalid ECDH format: ${format}`, TypeError);
+    }
     const compressed = point.slice(0, (point.length + 1) / 2);
     compressed[0] = 2 + (point[point.length - 1] & 1);
     return encoded(compressed, encoding);

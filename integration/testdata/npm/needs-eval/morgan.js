@@ -1,0 +1,3 @@
+import morgan from "morgan";
+
+morgan("tiny");
