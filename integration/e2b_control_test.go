@@ -157,3 +157,11 @@ func TestE2BSDKWorksOverTLS(t *testing.T) {
 	s := newE2BServer(t, "--tls-cert", dir+"/cert.pem", "--tls-key", dir+"/key.pem", "--domain", "sandboxes.test")
 	s.runSuite("tls", "NODE_EXTRA_CA_CERTS="+dir+"/cert.pem")
 }
+
+func TestE2BExampleOfTheReadmeRuns(t *testing.T) {
+	t.Parallel()
+	s := newE2BServer(t)
+	example := regexp.MustCompile("(?s)```js\n(import { Sandbox } from \"e2b\".*?)```")
+	program := example.FindStringSubmatch(pageText(t, "../README.md"))[1]
+	expect(t, "what it prints", s.runNode(nil, "--input-type=module", "--eval", program), "root\nHello\n")
+}

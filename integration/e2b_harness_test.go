@@ -116,6 +116,12 @@ func (s *e2bServer) stop(signal syscall.Signal) bool {
 // runSuite runs testdata/e2b/NAME.test.mjs, with the SDKs pointed at this server and the CLI on its PATH.
 func (s *e2bServer) runSuite(name string, env ...string) {
 	s.t.Helper()
+	s.t.Log(s.runNode(env, "--test", "--test-reporter=spec", name+".test.mjs"))
+}
+
+// runNode must succeed, and returns what it printed.
+func (s *e2bServer) runNode(env []string, args ...string) string {
+	s.t.Helper()
 	_, err := os.Stat(filepath.Join(e2bSuites, "node_modules"))
 	require(s.t, err == nil, "`npm ci` in integration/%s", e2bSuites)
 	client := &host{t: s.t, root: s.root}
@@ -123,7 +129,7 @@ func (s *e2bServer) runSuite(name string, env ...string) {
 		[]string{"E2B_API_URL=" + s.url, "E2B_SANDBOX_URL=" + s.url, "E2B_API_KEY=" + s.key, "E2B_DOMAIN=e2b.invalid"},
 		env,
 	)
-	s.t.Log(client.tool(e2bSuites, nodeForE2B(s.t), "--test", "--test-reporter=spec", name+".test.mjs"))
+	return client.tool(e2bSuites, nodeForE2B(s.t), args...)
 }
 
 // nodeForE2B returns the Node.js that the build took V8 from, since the SDKs need 22.19 or later.

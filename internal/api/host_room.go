@@ -71,7 +71,7 @@ type DiskUse struct{ UsedBytes, TotalBytes int64 }
 func (s *Service) DiskUse(ctx context.Context, who Principal, target Target) (use DiskUse, err error) {
 	err = s.own(ctx, who, target, func(sb *sandbox.Sandbox) error {
 		info := sb.Info()
-		path := info.Workspace
+		path := s.Root()
 		if info.Limits.DiskBytes > 0 {
 			use.TotalBytes = info.Limits.DiskBytes
 			if info.AgentPID == 0 {

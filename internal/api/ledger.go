@@ -11,8 +11,13 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// ledgerLife is how long the ledger may miss what the operator did from another process.
-const ledgerLife = 2 * time.Second
+// The ledger misses what the operator does from another process until it is worked out again. That is done once
+// this many times as long has passed as it took, so it is soon on a small host and costs little on a large one.
+const (
+	ledgerLife = 50
+	// ledgerLifeToRefuse is for a call that would otherwise be refused.
+	ledgerLifeToRefuse = 5
+)
 
 // holding is what one sandbox, snapshot or upload takes of its tenant's quota.
 type holding struct {
@@ -27,6 +32,7 @@ type ledger struct {
 	mu       sync.Mutex
 	held     map[string]holding
 	readAt   time.Time
+	readTook time.Duration
 	reserved map[string]holding // by calls in progress; each stands in for what is held under its key
 
 	limiters sync.Map // of *rate.Limiter, by tenant; apart from mu, which is held while records are read
@@ -49,7 +55,11 @@ func (s *Service) reserve(ctx context.Context, who Principal, key string, wanted
 	l := &s.ledger
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if err := s.refreshLedger(ctx); err != nil {
+	life := time.Duration(ledgerLife)
+	if l.checkFit(who.tenant, l.held[key], wanted) != nil {
+		life = ledgerLifeToRefuse
+	}
+	if err := s.refreshLedger(ctx, life); err != nil {
 		return nil, err
 	}
 	if _, isReserved := l.reserved[key]; isReserved {
@@ -71,9 +81,10 @@ func (s *Service) reserve(ctx context.Context, who Principal, key string, wanted
 }
 
 // refreshLedger needs the ledger's lock.
-func (s *Service) refreshLedger(ctx context.Context) error {
+func (s *Service) refreshLedger(ctx context.Context, life time.Duration) error {
 	l := &s.ledger
-	if time.Since(l.readAt) < ledgerLife {
+	started := time.Now()
+	if started.Sub(l.readAt) < life*l.readTook {
 		return nil
 	}
 	infos, err := s.manager.List(ctx)
@@ -98,6 +109,7 @@ func (s *Service) refreshLedger(ctx context.Context) error {
 	}
 	l.held = held
 	l.readAt = time.Now()
+	l.readTook = l.readAt.Sub(started)
 	return nil
 }
 
@@ -204,7 +216,7 @@ func (s *Service) Holdings(ctx context.Context, who Principal) (Holdings, error)
 	}
 	s.ledger.mu.Lock()
 	defer s.ledger.mu.Unlock()
-	err := s.refreshLedger(ctx)
+	err := s.refreshLedger(ctx, ledgerLife)
 	sum, all := s.ledger.sums(who.TenantName())
 	if who.tenant == nil {
 		sum = all

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -44,10 +45,8 @@ func (s *Service) SnapshotAsTenant(ctx context.Context, who Principal, target Ta
 		return err
 	}
 	return s.on(ctx, who, target, func(sb *sandbox.Sandbox) error {
-		var atMost int64 // is known only of a disk with a cap
-		if sb.Info().Limits.DiskBytes > 0 {
-			atMost = use.UsedBytes
-		}
+		// With no cap this is 0, since what the sandbox has written is not known.
+		atMost := min(sb.Info().Limits.DiskBytes, cmp.Or(use.UsedBytes, use.TotalBytes))
 		release, err := s.ReserveDisk(ctx, who, atMost)
 		if err != nil {
 			return err

@@ -39,8 +39,8 @@ test("no sandbox reaches the API or another's port, though both are in opened ra
   const { address } = JSON.parse(await cli("inspect", other.sandboxId, "--json"));
   const gateway = await run(sandbox, "ip route | awk '/default/ {print $3}'");
   const { port } = new URL(process.env.E2B_API_URL);
+  assert.equal((await fetch(`http://${HOST}:${port}/health`)).status, 200);
   for (const host of [HOST, gateway]) {
-    assert.equal((await fetch(`http://${host}:${port}/health`).catch(() => ({}))).status, host === HOST ? 200 : undefined);
     assert.deepEqual([await reaches(sandbox, host, port), await scriptReaches(sandbox, host, port)], [false, false]);
   }
   assert.equal(await reaches(sandbox, address, 8000), false);

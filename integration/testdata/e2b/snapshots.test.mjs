@@ -7,7 +7,7 @@ const storedSnapshots = async () => JSON.parse(await cli("snapshot", "ls", "--js
 
 test("base has the account user, with sudo and a writable /usr/local", async (t) => {
   const sandbox = await create(t);
-  assert.equal(await run(sandbox, "whoami; pwd; sudo whoami"), "user\n/home/user\nroot");
+  assert.equal(await run(sandbox, "whoami; pwd; sudo whoami 2>&1"), "user\n/home/user\nroot");
   await run(sandbox, "touch /usr/local/bin/mine /workspace/mine ~/mine");
 });
 
@@ -49,6 +49,20 @@ test("a snapshot that takes a name replaces the one that had it", async (t) => {
   assert.equal(await storedSnapshots(), 1);
   assert.equal(await (await create(t, { template: "latest" })).files.read("note"), "second");
   await Sandbox.deleteSnapshot("latest");
+});
+
+test("a paused sandbox can be forked, and stays paused", async (t) => {
+  const source = await create(t);
+  for (const mode of ["full", "filesystem"]) {
+    await source.connect();
+    await source.files.write("note", mode);
+    await source.pause({ mode });
+    const [fork] = await source.fork();
+    assert.equal(await fork.files.read("note"), mode);
+    assert.notDeepEqual(await fork.getMetrics(), []);
+    await fork.kill();
+    assert.equal((await source.getInfo()).state, "paused");
+  }
 });
 
 test("forks have their source's files and rules, and tokens of their own", async (t) => {

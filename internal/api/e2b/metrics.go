@@ -19,6 +19,9 @@ type metrics struct {
 	handler   http.Handler
 	requests  *prometheus.CounterVec
 	durations *prometheus.HistogramVec
+	// These are of the data plane.
+	sandboxRequests prometheus.Counter
+	activeRequests  prometheus.Gauge
 }
 
 func newMetrics(s *Server) *metrics {
@@ -31,9 +34,17 @@ func newMetrics(s *Server) *metrics {
 			Name: metricPrefix + "request_duration_seconds",
 			Help: "Time from a control call's head to its answer.",
 		}, []string{"route"}),
+		sandboxRequests: prometheus.NewCounter(prometheus.CounterOpts{
+			Name: metricPrefix + "sandbox_requests_total",
+			Help: "Requests for a sandbox's commands, files and ports.",
+		}),
+		activeRequests: prometheus.NewGauge(prometheus.GaugeOpts{
+			Name: metricPrefix + "active_sandbox_requests",
+			Help: "Those that are in progress, streams included.",
+		}),
 	}
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(m.requests, m.durations, holdingsCollector{s},
+	registry.MustRegister(m.requests, m.durations, m.sandboxRequests, m.activeRequests, holdingsCollector{s},
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	m.handler = promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 	return m

@@ -42,7 +42,6 @@ func (s *Server) sandboxRoutes() []route {
 		{pattern: "DELETE /sandboxes/{id}", handle: s.kill, action: "sandbox.kill"},
 		{pattern: "POST /v2/sandboxes/{id}/connect", handle: s.connect, action: "sandbox.connect"},
 		{pattern: "POST /sandboxes/{id}/connect", handle: s.connect, action: "sandbox.connect"},
-		{pattern: "POST /sandboxes/{id}/resume", handle: s.connect, action: "sandbox.connect"},
 		{pattern: "POST /sandboxes/{id}/timeout", handle: s.setTimeout, action: "sandbox.timeout"},
 		{pattern: "POST /sandboxes/{id}/pause", handle: s.pause, action: "sandbox.pause"},
 		{pattern: "PUT /sandboxes/{id}/network", handle: s.setNetwork, action: "sandbox.network"},

@@ -199,11 +199,14 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, tlsConfig *tl
 var portHost = regexp.MustCompile(`^[0-9]{1,5}-([a-z0-9]+)\.`)
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if isForSandbox(r) {
-		s.dataPlane.ServeHTTP(w, r)
-	} else {
+	if !isForSandbox(r) {
 		s.controlPlane.ServeHTTP(w, r)
+		return
 	}
+	s.metrics.sandboxRequests.Inc()
+	s.metrics.activeRequests.Inc()
+	defer s.metrics.activeRequests.Dec()
+	s.dataPlane.ServeHTTP(w, r)
 }
 
 // isForSandbox goes by the header and the host first, since the two planes share paths such as /health.

@@ -51,7 +51,7 @@ func New(options Options) *Builder {
 
 // Start begins a build that is waiting for its plan.
 func (b *Builder) Start(who api.Principal, templateID, buildID string, plan Plan) error {
-	if err := plan.check(); err != nil {
+	if err := cmp.Or(plan.check(), b.Catalog.CheckRoom(who.TenantName())); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), maxBuildTime)

@@ -62,6 +62,7 @@ func (j *job) runToEnd() {
 			b.Failure = failure
 		}
 		j.saveLog()
+		b.LogBytes = j.log.size()
 		return nil
 	})
 	if err != nil && !errors.Is(err, templates.ErrNoTemplate) {
@@ -190,6 +191,9 @@ func (j *job) cached(title string, inputs []string, do func() (templates.Step, e
 }
 
 func (j *job) runStep(key string, do func() (templates.Step, error)) (templates.Step, error) {
+	if err := j.Catalog.CheckRoom(j.tenant); err != nil {
+		return templates.Step{}, err
+	}
 	if err := j.ensureSandbox(); err != nil {
 		return templates.Step{}, err
 	}

@@ -51,6 +51,17 @@ func (l *buildLog) save(path string) error {
 	return stored.Write(path, l.lines)
 }
 
+// size is about what the log takes when it is saved.
+func (l *buildLog) size() (bytes int) {
+	const perLine = 80
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, line := range l.lines {
+		bytes += perLine + len(line.Message)
+	}
+	return bytes
+}
+
 func (l *buildLog) from(offset int64) []Line {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -225,12 +225,14 @@ func (f *Fleet) Get(ctx context.Context, who api.Principal, id string) (View, er
 
 // List describes a tenant's sandboxes, in no order.
 func (f *Fleet) List(ctx context.Context, who api.Principal) ([]View, error) {
-	infos, err := f.Service.List(ctx, who, api.NoValues)
 	var views []View
-	for _, info := range infos {
-		if m := f.member(info.Name); m != nil {
-			views = append(views, f.viewOf(m, info))
+	for _, m := range f.allMembers() {
+		view, err := f.Get(ctx, who, f.recordOf(m).ID)
+		if err == nil {
+			views = append(views, view)
+		} else if !errors.Is(err, sandbox.ErrNotFound) && !errors.Is(err, sandbox.ErrDamaged) {
+			return nil, err
 		}
 	}
-	return views, err
+	return views, nil
 }

@@ -16,6 +16,9 @@ import (
 // watchInterval is how often each sandbox is measured, and checked for what the operator did to it.
 const watchInterval = 5 * time.Second
 
+// restPerLook lengthens that on a host with very many, so that looking takes a small share of one core.
+const restPerLook = 20
+
 // Open takes over the sandboxes of the last server. Those whose time ran out meanwhile end at once.
 func Open(ctx context.Context, options Options) (*Fleet, error) {
 	f := &Fleet{Options: options, members: map[string]*member{}, creating: map[idempotentCall]chan struct{}{}}
@@ -71,17 +74,18 @@ func (c *change) followPolicy() error {
 
 // Watch looks at every sandbox from time to time, until ctx ends.
 func (f *Fleet) Watch(ctx context.Context) {
-	ticker := time.NewTicker(watchInterval)
-	defer ticker.Stop()
+	rest := watchInterval
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-time.After(rest):
 		}
+		started := time.Now()
 		for _, m := range f.allMembers() {
 			f.look(ctx, m)
 		}
+		rest = max(watchInterval, min(time.Minute, restPerLook*time.Since(started)))
 	}
 }
 

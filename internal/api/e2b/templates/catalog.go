@@ -2,6 +2,7 @@ package templates
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"os"
 	"path/filepath"
@@ -13,8 +14,12 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b/stored"
 )
 
-// maxTemplates is for each tenant, and counts its snapshots too.
-const maxTemplates = 1000
+// These are for each tenant, and count its snapshots too.
+const (
+	maxTemplates = 1000
+	// maxRecordBytes bounds the records, which the server holds in memory, together with the builds' logs.
+	maxRecordBytes = 64 << 20
+)
 
 // Catalog holds the tenants' templates. It is safe for concurrent use.
 type Catalog struct {
@@ -59,6 +64,11 @@ func (c *Catalog) LogPath(build string) string {
 }
 
 func (c *Catalog) put(template Template) {
+	record, _ := json.Marshal(template) // it has just been written or read as JSON
+	template.bytes = len(record)
+	for _, build := range template.Builds {
+		template.bytes += build.LogBytes
+	}
 	if c.owned[template.Tenant] == nil {
 		c.owned[template.Tenant] = map[string]Template{}
 	}
@@ -92,6 +102,19 @@ func (c *Catalog) List(tenant string) []Template {
 	return slices.Collect(maps.Values(c.owned[tenant]))
 }
 
+// CheckRoom is for a call that is about to add to a tenant's records.
+func (c *Catalog) CheckRoom(tenant string) error {
+	total := 0
+	for _, template := range c.List(tenant) {
+		total += template.bytes
+	}
+	if total > maxRecordBytes {
+		const problem = "this key's templates have over %d MiB of settings and logs; delete some"
+		return api.Errorf(api.ErrCeiling, problem, maxRecordBytes>>20)
+	}
+	return nil
+}
+
 // Resolve finds NAME[:TAG] or ID[:TAG] among a tenant's own templates, and then among the operator's.
 func (c *Catalog) Resolve(tenant, text string) (Resolved, error) {
 	name, tag, err := SplitName(text)
@@ -116,6 +139,9 @@ func (c *Catalog) AddBuild(
 	tenant, name string, tags []string, adjust func(*Template, *Build) error,
 ) (Template, error) {
 	var template Template
+	if err := c.CheckRoom(tenant); err != nil {
+		return template, err
+	}
 	err := c.tidyAfter(tenant, func() error {
 		found, err := c.find(tenant, name)
 		if err != nil && len(c.owned[tenant]) >= maxTemplates {

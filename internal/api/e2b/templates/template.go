@@ -32,6 +32,8 @@ type Template struct {
 	CreatedAt time.Time         `json:"createdAt"`
 	Tags      map[string]string `json:"tags"`   // to the ids of builds that are Ready
 	Builds    []Build           `json:"builds"` // oldest first
+
+	bytes int // of its record and its logs
 }
 
 // Build is one version of a template.
@@ -47,6 +49,8 @@ type Build struct {
 	// Recipe has only limits until then.
 	Recipe Recipe `json:"recipe"`
 	Steps  []Step `json:"steps,omitempty"`
+
+	LogBytes int `json:"logBytes,omitempty"`
 }
 
 // Failure says why a build failed, and at which step.
