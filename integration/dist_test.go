@@ -52,7 +52,9 @@ func TestDistMakeInstallReplacesARunningRelease(t *testing.T) {
 		runMake("install")
 		gateway.answers("/answer/", 200, "42")
 		expect(t, "a sandbox from before", h.sh("job", "echo alive"), "alive")
-		h.tool(prefix, "systemd-analyze", "verify", "--man=no", "./lib/systemd/system/nativesandbox.service")
+		for _, unit := range []string{"nativesandbox.service", "nativesandbox-api.service"} {
+			h.tool(prefix, "systemd-analyze", "verify", "--man=no", "./lib/systemd/system/"+unit)
+		}
 	})
 	t.Run("installed", func(t *testing.T) { checkInstalled(t, prefix) })
 	runMake("uninstall")
@@ -151,6 +153,7 @@ func checkInstalled(t *testing.T, prefix string) {
 	expect(t, "completion", h.tool(prefix, "bash", "-c", complete), "--memory\n")
 	h.tool(prefix, "zgrep", "-q", "max-heap-mib", "share/man/man1/nativesandbox.1.gz")
 	h.tool(prefix, "grep", "-qx", "Delegate=yes", "lib/systemd/system/nativesandbox.service")
+	h.tool(prefix, "grep", "-qx", "KillMode=process", "lib/systemd/system/nativesandbox-api.service")
 	wrongModes := h.tool(prefix, "find", ".", "-mindepth", "1", "!", "-perm", "-o=r", "-o", "-perm", "/go=w")
 	expect(t, "files that others cannot read, or can write", wrongModes, "")
 }
