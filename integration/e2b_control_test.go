@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -124,6 +125,18 @@ func TestE2BFullHostRefusesAndSaysSoInItsMetricsAndAudit(t *testing.T) {
 	} {
 		expect(t, line, strings.Contains(string(metrics), line+"\n"), true)
 	}
+}
+
+func TestE2BSlowClientIsCutOff(t *testing.T) {
+	t.Parallel()
+	s := newE2BServer(t)
+	conn, err := net.Dial("tcp", strings.TrimPrefix(s.url, "http://"))
+	succeed(t, err)
+	defer conn.Close()
+	_, err = io.WriteString(conn, "POST /v2/sandboxes HTTP/1.1\r\n")
+	succeed(t, err, conn.SetReadDeadline(time.Now().Add(patience)))
+	_, err = io.ReadAll(conn)
+	succeed(t, err)
 }
 
 func TestE2BHugeBodiesCostBoundedMemory(t *testing.T) {

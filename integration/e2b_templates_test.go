@@ -25,14 +25,16 @@ func TestE2BSDKBuildsTemplates(t *testing.T) {
 func pushShellImage(t *testing.T, ref, marker string) string {
 	entries := []imagetest.Entry{
 		imagetest.File("marker", marker+"\n"),
-		imagetest.File("etc/passwd", "root:x:0:0::/root:/bin/sh\n"),
+		imagetest.File("etc/passwd", "root:x:0:0::/root:/bin/sh"),
+		imagetest.File("etc/profile", "PATH=/bin\n"),
 		{Header: tar.Header{Typeflag: tar.TypeDir, Name: "bin", Mode: 0o755}},
 	}
 	for name := range strings.FieldsSeq("sh cat grep mkdir chown chmod whoami") {
 		entries = append(entries, imagetest.Symlink("bin/"+name, "/tools/busybox"))
 	}
+	env := []string{"GREETING=hello", "PATH=/tools:/bin"}
 	layers := imagetest.Layer(t, entries...)
-	return imagetest.Push(t, ref, imagetest.Image(t, []string{"GREETING=hello"}, busyboxLayer(t), layers))
+	return imagetest.Push(t, ref, imagetest.Image(t, env, busyboxLayer(t), layers))
 }
 
 func TestE2BTenantsPullWithTheirOwnCredentialsAlone(t *testing.T) {

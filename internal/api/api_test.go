@@ -28,6 +28,10 @@ func callEach(t *testing.T, who Principal) map[string]error {
 			continue
 		}
 		args := []reflect.Value{reflect.ValueOf(t.Context()), reflect.ValueOf(who)}
+		if method.Name == "Files" { // each of its calls checks the principal in the same place
+			call = reflect.ValueOf(service.Files(who, Named("mine"), "").Describe)
+			args = args[:1]
+		}
 		for i := len(args); i < call.Type().NumIn(); i++ {
 			arg := reflect.Zero(call.Type().In(i))
 			if arg.Type() == reflect.TypeFor[Target]() {
@@ -50,7 +54,8 @@ func isRefusal(err error) bool {
 
 func TestAGuestMayOnlyRunStopAndUseFiles(t *testing.T) {
 	errs := callEach(t, Guest("mine", Ceilings{}))
-	const allowed = "Start Exec RunJS StartDetached Detached Processes Stop StopWithin OpenFile WriteFile VisitDir"
+	const allowed = "Start Exec RunJS StartDetached Detached Processes Stop StopWithin OpenFile WriteFile VisitDir " +
+		"StartAttached LookUpUser Files Dial"
 	for name := range strings.FieldsSeq(allowed) {
 		if !errors.Is(errs[name], sandbox.ErrNotFound) {
 			t.Errorf("%s did not get as far as the sandbox: %v", name, errs[name])

@@ -55,7 +55,7 @@ test("a list is filtered and paged, and holds no token", async (t) => {
   assert.deepEqual(await listed({ query: { template: "base", startedAfter: startedAt } }), [third, second]);
 
   const pages = [];
-  for (const paginator = Sandbox.list({ limit: 2 }); paginator.hasNext; ) {
+  for (const paginator = Sandbox.list({ limit: 2 }); paginator.hasNext;) {
     pages.push((await paginator.nextItems()).map((info) => info.sandboxId));
   }
   assert.deepEqual(pages, [[third, second], [first]]);
@@ -98,7 +98,10 @@ test("at its timeout a sandbox with autoPause is paused, and autoResume lets a c
   const sandbox = await create(t, { timeoutMs: 1000, lifecycle: { onTimeout: "pause", autoResume: true } });
   await eventually("it is paused", async () => (await sandbox.getInfo()).state === "paused");
   assert.deepEqual((await sandbox.getInfo()).lifecycle, { onTimeout: "pause", autoResume: true });
-  assert.equal((await call("POST", `/sandboxes/${sandbox.sandboxId}/js`, { code: "console.log(1)" })).body.stdout, "1\n");
+  assert.equal(
+    (await call("POST", `/sandboxes/${sandbox.sandboxId}/js`, { code: "console.log(1)" })).body.stdout,
+    "1\n",
+  );
   assert.equal((await sandbox.getInfo()).state, "running");
 });
 

@@ -11,10 +11,14 @@ test("a template from an image has its variables and the account user, and the i
   await Template.build(Template().fromImage(PUBLIC_IMAGE).runCmd("echo $GREETING >note"), "public");
   const sandbox = await Sandbox.create("public");
   assert.equal(await run(sandbox, "whoami; cat /marker note"), "user\npublic\nhello");
+  assert.match(await run(sandbox, "echo $PATH"), /^\/tools:/);
   assert.ok((await call("GET", "/quota")).body.held.diskBytes > 500_000);
   await sandbox.kill();
   await call("DELETE", "/templates/public");
-  assert.deepEqual((await storedImages()).flatMap((image) => image.refs), [PRIVATE_IMAGE]);
+  assert.deepEqual(
+    (await storedImages()).flatMap((image) => image.refs),
+    [PRIVATE_IMAGE],
+  );
 });
 
 test("a tenant has neither the operator's credentials, nor its images, nor its paths", async () => {

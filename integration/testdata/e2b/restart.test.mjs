@@ -9,7 +9,11 @@ const withRole = (role) => listed({ query: { metadata: { role } } });
 
 test("sandboxes, a process, a snapshot and a build are under way", { skip: !isBefore }, async () => {
   const worker = await Sandbox.create({ metadata: { role: "worker" } });
-  const process = await worker.commands.run("read line; echo got $line", { background: true, stdin: true, timeoutMs: 0 });
+  const process = await worker.commands.run("read line; echo got $line", {
+    background: true,
+    stdin: true,
+    timeoutMs: 0,
+  });
   await process.disconnect();
   await worker.files.write("token", worker.trafficAccessToken);
   await worker.createSnapshot({ name: "saved" });

@@ -21,7 +21,7 @@ test("a snapshot has the files and the variables of its instant, and outlives it
   await assert.rejects(source.createSnapshot({ mode: "full" }), /400: .* files, not memory/);
 
   const pages = [];
-  for (const paginator = source.listSnapshots({ limit: 1 }); paginator.hasNext; ) {
+  for (const paginator = source.listSnapshots({ limit: 1 }); paginator.hasNext;) {
     pages.push((await paginator.nextItems()).map((snapshot) => snapshot.snapshotId));
   }
   assert.deepEqual(pages, [[named.snapshotId], [snapshotId]]);

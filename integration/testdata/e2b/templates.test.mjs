@@ -24,7 +24,12 @@ async function build(template, name, options) {
 }
 
 test("a build copies, runs, sets variables and starts a command", async (t) => {
-  const fileContextPath = contextWith(t, { "app/main.txt": "main", "app/lib/a b.txt": "lib", "one.cfg": "1", "two.cfg": "2" });
+  const fileContextPath = contextWith(t, {
+    "app/main.txt": "main",
+    "app/lib/a b.txt": "lib",
+    "one.cfg": "1",
+    "two.cfg": "2",
+  });
   symlinkSync("main.txt", join(fileContextPath, "app/link"));
   const template = Template({ fileContextPath })
     .setWorkdir("/srv/site")
@@ -84,7 +89,10 @@ test("a build that fails says why, and leaves the template as it was", async (t)
     [Template().fromTemplate("missing"), /template "missing" was not found/],
     [Template().fromAWSRegistry("a", { accessKeyId: "a", secretAccessKey: "b", region: "c" }), /400: .*"aws"/],
   ]) {
-    await assert.rejects(build(template, "steady"), (error) => error instanceof BuildError && message.test(error.message));
+    await assert.rejects(
+      build(template, "steady"),
+      (error) => error instanceof BuildError && message.test(error.message),
+    );
   }
   assert.equal(await cli("ls", "--json"), "[]");
   assert.equal(await (await create(t, { template: "steady" })).files.read("note"), "good\n");
@@ -97,7 +105,10 @@ test("tags name builds, and a template can be built on another", async (t) => {
   await Template.assignTags("tool:v2", "default");
   await Template.removeTags("tool", "v1");
   await assert.rejects(Template.assignTags("tool", "no spaces"), /400/);
-  assert.deepEqual((await Template.getTags("tool")).map(({ tag }) => tag), ["default", "v2"]);
+  assert.deepEqual(
+    (await Template.getTags("tool")).map(({ tag }) => tag),
+    ["default", "v2"],
+  );
   assert.deepEqual([await Template.exists("tool"), await Template.exists("missing")], [true, false]);
   assert.equal(await run(await create(t, { template: "tool" }), "pwd; cat version"), "/home/deploy\n1\n2");
 });
@@ -116,7 +127,20 @@ test("the operator offers a snapshot, with limits, to every key", async (t) => {
   await cli("exec", "golden", "sh", "-c", "echo from the operator >/opt/note");
   await cli("snapshot", "create", "golden", "golden");
   await cli("rm", "golden");
-  await cli("api", "templates", "add", "gold", "--from", "golden", "--memory", "128MiB", "--env", "A=b", "--workdir", "/opt");
+  await cli(
+    "api",
+    "templates",
+    "add",
+    "gold",
+    "--from",
+    "golden",
+    "--memory",
+    "128MiB",
+    "--env",
+    "A=b",
+    "--workdir",
+    "/opt",
+  );
   assert.match(await cli("api", "templates", "ls"), /gold +golden +128 ?MiB/);
   const sandbox = await create(t, { template: "gold", apiKey: await cli("api", "keys", "add", "guest") });
   assert.equal(await run(sandbox, "whoami; cat note; echo $A"), "user\nfrom the operator\nb");

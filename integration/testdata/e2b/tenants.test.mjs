@@ -35,9 +35,19 @@ test("a key sees only its tenant's sandboxes, snapshots and templates", async (t
   assert.deepEqual([await listed(other), await listed()], [[], []]);
   await assert.rejects(Sandbox.connect(id, other), SandboxNotFoundError);
   const routes = [
-    ["GET", ""], ["DELETE", ""], ["POST", "/pause"], ["POST", "/timeout", { timeout: 0 }], ["POST", "/fork"],
-    ["POST", "/snapshots"], ["PUT", "/network"], ["GET", "/metrics"], ["GET", "/logs"], ["GET", "/limits"],
-    ["PATCH", "/limits", { pids: 1 }], ["POST", "/js", { code: "1" }], ["GET", "/processes"],
+    ["GET", ""],
+    ["DELETE", ""],
+    ["POST", "/pause"],
+    ["POST", "/timeout", { timeout: 0 }],
+    ["POST", "/fork"],
+    ["POST", "/snapshots"],
+    ["PUT", "/network"],
+    ["GET", "/metrics"],
+    ["GET", "/logs"],
+    ["GET", "/limits"],
+    ["PATCH", "/limits", { pids: 1 }],
+    ["POST", "/js", { code: "1" }],
+    ["GET", "/processes"],
   ];
   for (const name of [id, "operators"]) {
     for (const [method, path, body] of routes) {
@@ -70,7 +80,8 @@ test("the ceiling on memory holds for new sandboxes and for new limits", async (
   const apiKey = await addKey("weighed", "--max-memory", "1200MiB");
   const made = await createAtOnce(t, 5, { apiKey });
   assert.equal(made.length, 2);
-  const resize = (sandbox, MiB) => call("PATCH", `/sandboxes/${sandbox.sandboxId}/limits`, { memoryBytes: MiB << 20 }, apiKey);
+  const resize = (sandbox, MiB) =>
+    call("PATCH", `/sandboxes/${sandbox.sandboxId}/limits`, { memoryBytes: MiB << 20 }, apiKey);
   const replies = await Promise.all(made.map((sandbox) => resize(sandbox, 650)));
   assert.deepEqual(replies.map(({ status }) => status).sort(), [200, 429]);
   await assert.rejects(Template.build(Template(), "big", { apiKey, memoryMB: 2048 }), /ceiling of/);

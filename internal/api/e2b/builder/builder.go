@@ -42,6 +42,9 @@ type Builder struct {
 	running map[string]*job // by the build's id
 	// pulling keeps a tenant to one pull at a time, so that each sees what the one before took of its disk.
 	pulling map[string]*sync.Mutex
+
+	// freshImages is read-locked by a build from before its pull until a snapshot keeps the image in the store.
+	freshImages sync.RWMutex
 }
 
 // New returns a builder with no builds.
@@ -141,13 +144,10 @@ func (b *Builder) Tidy(ctx context.Context) {
 
 // PruneImages does nothing while a build may be about to use the image that it pulled.
 func (b *Builder) PruneImages() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, j := range b.running {
-		if j.plan.FromImage != "" && !j.holdsImage.Load() {
-			return
-		}
+	if !b.freshImages.TryLock() {
+		return
 	}
+	defer b.freshImages.Unlock()
 	if err := b.Service.PruneTenantImages(context.Background(), api.Operator()); err != nil {
 		b.Log.Error("cannot remove the images that tenants no longer use", "error", err)
 	}

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"github.com/nativesandbox/nativesandbox/internal/api"
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b/templates"
@@ -32,7 +31,6 @@ type job struct {
 	limits                      templates.Recipe
 	log                         *buildLog
 	pullTurn                    *sync.Mutex
-	holdsImage                  atomic.Bool // a snapshot of the build keeps its image in the store
 
 	step       string           // that is running
 	recipe     templates.Recipe // what the steps so far have made
@@ -104,14 +102,9 @@ func (j *job) explain(err error) string {
 func (j *job) run() error {
 	j.step = firstStep
 	j.skipsCache = j.plan.Force
-	if err := j.chooseBase(); err != nil {
+	if err := j.takeBase(); err != nil {
 		return err
 	}
-	// The files become a snapshot of the tenant's own even if nothing changes, so that the base can be deleted.
-	if err := j.cached("FROM "+cmp.Or(j.plan.FromImage, j.plan.FromTemplate), nil, j.prepare); err != nil {
-		return err
-	}
-	j.holdsImage.Store(true)
 	for i, step := range j.plan.Steps {
 		j.step = strconv.Itoa(i + 1)
 		j.skipsCache = j.skipsCache || step.Force
@@ -121,6 +114,16 @@ func (j *job) run() error {
 	}
 	j.step = lastStep
 	return j.tryStart()
+}
+
+// takeBase makes its files a snapshot of the tenant's own even if nothing changes, so that the base can be deleted.
+func (j *job) takeBase() error {
+	j.freshImages.RLock()
+	defer j.freshImages.RUnlock()
+	if err := j.chooseBase(); err != nil {
+		return err
+	}
+	return j.cached("FROM "+cmp.Or(j.plan.FromImage, j.plan.FromTemplate), nil, j.prepare)
 }
 
 func (j *job) chooseBase() (err error) {

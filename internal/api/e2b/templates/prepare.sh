@@ -1,29 +1,44 @@
 # Runs as root in a sandbox, and gives it what E2B's SDKs expect of every template. $1 names the account.
-# It edits the files itself, since images differ in which tools for accounts they have.
+# It edits the files itself, since images differ in their tools for accounts, and starts few programs, to be quick.
 name=$1
 umask 022
 
-has() { grep -q "$1" "$2" 2>/dev/null; }
+# has FILE PATTERN says whether a line matches.
+has() {
+  [ -f "$1" ] || return 1
+  while IFS= read -r line || [ -n "$line" ]; do
+    case $line in $2) return 0 ;; esac
+  done <"$1"
+  return 1
+}
 
-if [ "$name" != root ] && ! has "^$name:" /etc/passwd; then
+# append FILE LINE first ends a last line that has no end.
+append() {
+  : >>"$1"
+  while IFS= read -r line; do :; done <"$1"
+  [ -z "$line" ] || echo >>"$1"
+  echo "$2" >>"$1"
+}
+
+if [ "$name" != root ] && ! has /etc/passwd "$name:*"; then
   id=1000
-  while has "^[^:]*:[^:]*:$id:" /etc/passwd || has "^[^:]*:[^:]*:$id:" /etc/group; do id=$((id + 1)); done
-  has "^$name:" /etc/group || echo "$name:x:$id:" >>/etc/group
-  echo "$name:x:$id:$id::/home/$name:/bin/bash" >>/etc/passwd
-  [ ! -f /etc/shadow ] || echo "$name:*:20000:0:99999:7:::" >>/etc/shadow
+  while has /etc/passwd "*:$id:*" || has /etc/group "*:$id:*"; do id=$((id + 1)); done
+  has /etc/group "$name:*" || append /etc/group "$name:x:$id:"
+  append /etc/passwd "$name:x:$id:$id::/home/$name:/bin/bash"
+  [ ! -f /etc/shadow ] || append /etc/shadow "$name:*:20000:0:99999:7:::"
   mkdir -p "/home/$name"
-  chown "$id:$id" "/home/$name" /workspace
+  chown "$id:$id" "/home/$name"
+  [ "$name" != user ] || chown "$id:$id" /workspace
 fi
 
 [ "$name" = user ] || exit 0
 
-mkdir -p /etc/sudoers.d /usr/local/bin
+[ -d /etc/sudoers.d ] && [ -d /usr/local/bin ] || mkdir -p /etc/sudoers.d /usr/local/bin
+umask 337
 echo 'user ALL=(ALL:ALL) NOPASSWD: ALL' >/etc/sudoers.d/user
-chmod 440 /etc/sudoers.d/user
-for folder in /usr/local /usr/local/bin /usr/local/lib /usr/local/share /usr/local/lib/node_modules; do
-  # Without root on the host, a folder of the host's /usr may refuse.
-  [ ! -d "$folder" ] || chmod a+w "$folder" 2>/dev/null || true
-done
+umask 022
+# Some are missing, and without root on the host a folder of the host's /usr may refuse.
+chmod a+w /usr/local /usr/local/bin /usr/local/lib /usr/local/share /usr/local/lib/node_modules 2>/dev/null || true
 
 # The SDKs run every command through /bin/bash.
 if [ ! -e /bin/bash ]; then
@@ -32,8 +47,8 @@ if [ ! -e /bin/bash ]; then
 fi
 
 # They run it as a login shell, and a distribution's /etc/profile would then discard the template's PATH.
-if [ -f /etc/profile ] && ! has template_path /etc/profile; then
+if [ -f /etc/profile ] && ! has /etc/profile 'template_path=*'; then
   profile=$(cat /etc/profile)
-  printf '%s\n' 'template_path=$PATH' "$profile" \
-    'case ":$PATH:" in *":$template_path:"*) ;; *) PATH=$template_path:$PATH ;; esac' 'unset template_path' >/etc/profile
+  restore='case ":$PATH:" in *":$template_path:"*) ;; *) PATH=$template_path:$PATH ;; esac; unset template_path'
+  printf '%s\n' 'template_path=$PATH' "$profile" "$restore" >/etc/profile
 fi
