@@ -36,6 +36,10 @@ func TestKernelAllowlistOpensOnlyWhatItNames(t *testing.T) {
 	const datagram = `bash -c 'echo data >/dev/udp/%s/4000' 2>/dev/null && echo sent; true`
 	expect(t, "UDP to a listed name", h.sh("job", fmt.Sprintf(datagram, "one.test")), "")
 	expect(t, "UDP to an address", h.sh("job", fmt.Sprintf(datagram, outsideAddress)), "")
+	expect(t, "ICMP", h.ok("exec", "job", "python3", "-c", `import socket, sys
+ping = socket.socket(socket.AF_INET, socket.SOCK_DGRAM, socket.IPPROTO_ICMP)
+try: ping.sendto(b"\x08" + bytes(7), (sys.argv[1], 0))
+except PermissionError: print("refused")`, outsideAddress), "refused")
 	expect(t, "a name server heard of an unlisted name", n.wasAsked("hidden"), false)
 	expect(t, "the refusals are counted", h.blocked("job") >= 10, true)
 

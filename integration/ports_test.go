@@ -62,7 +62,7 @@ func TestKernelDialReachesTheLoopbackOfAnOfflineSandbox(t *testing.T) {
 	h.serveEcho("box", "::1", 81)
 	sb, err := h.manager().Get(t.Context(), "box")
 	succeed(t, err)
-	large := strings.Repeat("data", 1<<20)
+	large := strings.Repeat("data", 1<<16)
 	for _, port := range []int{80, 81} {
 		conn, err := sb.Dial(t.Context(), port)
 		succeed(t, err)

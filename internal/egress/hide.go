@@ -32,11 +32,14 @@ func newHider(secrets []Secret) *hider {
 	return h
 }
 
-// spellingsOf returns a value as it is, and as it stands in a URL, in JSON and inside base64.
+// spellingsOf returns a value as it is, in either case, and as it stands in a URL, in JSON and inside base64.
 func spellingsOf(value string) []string {
 	quoted, _ := json.Marshal(value) // a string always has an encoding
 	inJSON := string(quoted[1 : len(quoted)-1])
-	spellings := []string{value, url.QueryEscape(value), inJSON, strings.ReplaceAll(inJSON, "/", `\/`)}
+	spellings := []string{
+		value, strings.ToLower(value), strings.ToUpper(value),
+		url.QueryEscape(value), inJSON, strings.ReplaceAll(inJSON, "/", `\/`),
+	}
 	// Base64 spells a text in one of three ways, by how many bytes come before it.
 	// The letters at each end also depend on its neighbours, so they are left out.
 	const shortest = 8 // less than that would be found by chance
