@@ -56,6 +56,7 @@ func benchmark(only string) (err error) {
 		{"scripts", scripts},
 		{"growth", growth},
 		{"replay", replay},
+		{"workflows", workflows},
 	} {
 		if wanted.MatchString(group.name) {
 			fmt.Fprintln(os.Stderr, "measuring", group.name)
