@@ -44,7 +44,7 @@ func echoCredential(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Late", credential)
 }
 
-// newTokenServer has the neighbour serve /me, /echo, a git repository and an npm package.
+// newTokenServer has the neighbour serve /me, /echo, a git repository, an npm package and a Go module.
 func newTokenServer(t *testing.T) *internet {
 	n := newInternet(t)
 	git, err := exec.LookPath("git")
@@ -52,7 +52,9 @@ func newTokenServer(t *testing.T) *internet {
 	dir := t.TempDir()
 	hostShell(t, `cd "$1"; git init -q --bare -b main repo.git; git -C repo.git config http.receivepack true
 		mkdir package; echo '{"name": "private", "version": "1.0.0"}' >package/package.json
-		tar -czf private.tgz package
+		tar -czf private.tgz package; mkdir -p bound.test/module/@v; echo v1.2.3 >bound.test/module/@v/list
+		echo '{"Version": "v1.2.3"}' >bound.test/module/@v/v1.2.3.info
+		echo 'module bound.test/module' >bound.test/module/@v/v1.2.3.mod
 		echo '{"name": "private", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": {"name": "private",
 			"version": "1.0.0", "dist": {"tarball": "https://bound.test/npm/private.tgz"}}}}' >private`, dir)
 	routes := http.NewServeMux()
@@ -74,7 +76,10 @@ const askWithToken = `curl -sS -H "Authorization: Bearer $TOKEN" `
 func TestStockClientsAuthenticateWithABoundSecret(t *testing.T) {
 	t.Parallel()
 	h := newTokenServer(t).h
-	h.create("job", "--allow-host", "bound.test", "--bind-secret", "TOKEN=bound.test")
+	goRoot := hostShell(t, "go env GOROOT")
+	h.create("job", "--allow-host", "bound.test", "--bind-secret", "TOKEN=bound.test", "--mount", goRoot+":/go:ro")
+	expect(t, "Go", h.sh("job", `GOPROXY=https://user:$TOKEN@bound.test/npm GOSUMDB=off GOROOT=/go \
+		/go/bin/go list -m bound.test/module@latest`), "bound.test/module v1.2.3")
 	expect(t, "curl", h.sh("job", askWithToken+"https://bound.test/me"), "welcome")
 	expect(t, "git", h.sh("job", `set -e; url=https://user:$TOKEN@bound.test/repo.git
 		git init -q -b main mine; cd mine; head -c 300000 /dev/urandom >file; git add file

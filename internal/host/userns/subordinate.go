@@ -41,6 +41,9 @@ var findSubordinate = sync.OnceValues(func() (subordinate, error) {
 		return subordinate{}, fmt.Errorf("you have no range of %d ids in /etc/subuid and /etc/subgid; "+
 			"add one with `sudo usermod --add-subuids FIRST-LAST --add-subgids FIRST-LAST $USER`", Count)
 	}
+	if !isMapped("uid_map", found.uid) || !isMapped("gid_map", found.gid) {
+		return subordinate{}, errors.New("this user namespace lacks your range in /etc/subuid; run outside it")
+	}
 	for _, program := range []string{"newuidmap", "newgidmap"} {
 		if _, err := exec.LookPath(program); err != nil {
 			return subordinate{}, fmt.Errorf("%s is not installed; install the uidmap package", program)
