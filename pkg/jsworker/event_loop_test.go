@@ -3,6 +3,8 @@ package jsworker_test
 import (
 	"testing"
 
+	"github.com/nativesandbox/nativesandbox/internal/js/bundle"
+	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
 	"github.com/nativesandbox/nativesandbox/internal/js/jstest"
 )
 
@@ -30,4 +32,14 @@ func TestTheClockRunsBeforeItIsRead(t *testing.T) {
 		await new Promise((resolve) => setTimeout(resolve, 300));
 		console.log(performance.now() > 250, process.uptime() > 0.25, performance.timeOrigin < began + 50);`,
 		"true true true")
+}
+
+func TestACommonJSProgramsTicksComeBeforeItsPromises(t *testing.T) {
+	program, err := bundle.FromFile("testdata/ticks.cjs", bundle.Options{SourceRoot: "testdata"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if result := jstest.Run(t, jshost.Config{Source: jshost.Source(*program)}); result.Stdout != "tick\npromise\n" {
+		t.Errorf("got %+v", result)
+	}
 }

@@ -1,6 +1,7 @@
 // Runs the program's CommonJS files as Node does. The other side is internal/js/bundle/compiler/commonjs.go.
 import { native } from "./native";
 import { op } from "./ops";
+import { runTicks } from "./ticks";
 
 interface Module {
   exports: unknown;
@@ -61,4 +62,6 @@ export function run(name: string, module: Module, isMain: boolean, links: Links)
   } finally {
     running = parent ?? undefined;
   }
+  // Unlike an ES module, it does not run as a microtask, so its ticks come before its promises.
+  if (isMain) runTicks();
 }

@@ -19,13 +19,18 @@ export function mutable<T extends object>(object: T): T {
  * A frozen prototype's property cannot be assigned even on an object that inherits it. This turns such
  * properties into accessors that allow that, and still refuse a change to the prototype itself.
  */
-export function allowOverrides(prototype: object, keys: readonly PropertyKey[] = ownKeys(prototype)): void {
+function allowOverrides(prototype: object, keys: readonly PropertyKey[] = ownKeys(prototype)): void {
+  for (const [key, accessors] of overridesOf(prototype, keys)) defineProperty(prototype, key, accessors);
+}
+
+/** The accessors that `allowOverrides` defines. */
+export function overridesOf(prototype: object, keys: readonly PropertyKey[]): [PropertyKey, PropertyDescriptor][] {
+  const overrides: [PropertyKey, PropertyDescriptor][] = [];
   for (const key of keys) {
     const descriptor = getOwnPropertyDescriptor(prototype, key);
-    if (descriptor?.writable && descriptor.configurable) {
-      defineProperty(prototype, key, overridable(key, descriptor.value));
-    }
+    if (descriptor?.writable && descriptor.configurable) overrides.push([key, overridable(key, descriptor.value)]);
   }
+  return overrides;
 }
 
 // Each isolate restores all of these from the snapshot, so the prototypes that have a key share its setter.

@@ -2,7 +2,7 @@
 // namespaces each time that it restores one, and aborts if they are frozen, so those are done in each isolate.
 import { removeStandIns } from "./backports"; // first: the units below use what it adds
 import { defineGlobalGetter } from "./globals";
-import { allowOverrides, allowOverridesIn, eachNeighbour, forgetSetters, harden, mutable } from "./harden";
+import { allowOverridesIn, eachNeighbour, forgetSetters, harden, mutable, overridesOf } from "./harden";
 import { onUnitLoaded } from "./native";
 import { op } from "./ops";
 import { speedUpRegExps } from "./regexp";
@@ -13,6 +13,8 @@ const { ownKeys } = Reflect;
 
 const beginUnit = op<(name: string) => void>("unit.begin");
 const endUnit = op<(name: string) => void>("unit.end");
+
+const PRIMITIVE_PROTOTYPES: object[] = [BigInt, Boolean, Number, String, Symbol].map((type) => type.prototype);
 
 /** The objects that stay open in the snapshot, each with the keys that it had there. */
 const open = new Map<object, PropertyKey[]>();
@@ -58,7 +60,9 @@ export function replaceBuiltIns(): void {
  * names is redefined on a built-in, except while it runs an extension. The values stay, so the fast paths stay right.
  */
 const WATCHED_KEYS: PropertyKey[] = [Symbol.iterator, "next", "then", "resolve", "valueOf", "constructor"];
-const watched = new Map<object, (string | symbol)[]>();
+
+/** What is left for the extension to define. All else is done once, for the snapshot. */
+const watched: { object: object; key: PropertyKey; accessors: PropertyDescriptor }[] = [];
 
 function isWatched(object: object, key: PropertyKey): boolean {
   if (key === "valueOf") return object === String.prototype;
@@ -70,21 +74,16 @@ function isWatched(object: object, key: PropertyKey): boolean {
 function allowUnwatchedOverrides(object: object): void {
   const keys = ownKeys(object);
   const watchedKeys = keys.filter((key) => isWatched(object, key));
-  if (watchedKeys.length > 0) watched.set(object, watchedKeys);
+  for (const [key, accessors] of overridesOf(object, watchedKeys)) watched.push({ object, key, accessors });
   allowOverridesIn(
     object,
     keys.filter((key) => !watchedKeys.includes(key)),
   );
-  makeFast(object);
+  if (watchedKeys.length === 0 && staysSlow(object)) makeFast(object);
 }
 
 function lockWhileBootstrapping(): void {
-  for (const [object, keys] of watched) {
-    allowOverrides(object, keys);
-    eachNeighbour(object, harden, keys);
-    makeFast(object);
-  }
-  watched.clear();
+  for (const { object, key, accessors } of watched.splice(0)) defineProperty(object, key, accessors);
   defineProperty(Array.prototype, "length", { writable: false });
 }
 
@@ -96,6 +95,7 @@ export function lockSnapshot(): void {
     eachNeighbour(object, harden);
     open.set(object, ownKeys(object));
   }
+  for (const { accessors } of watched) harden(accessors);
   open.delete(globalThis);
   onUnitLoaded(harden);
   forgetSetters();
@@ -110,7 +110,12 @@ function hardenAdditions(object: object, known: PropertyKey[]): void {
   const added = keys.filter((key) => !known.includes(key));
   allowOverridesIn(object, added);
   eachNeighbour(object, harden, added);
-  makeFast(object);
+  if (staysSlow(object)) makeFast(object);
+}
+
+/** Whether no object inherits from it in ordinary code: it is a class, or the prototype of a primitive. */
+function staysSlow(object: object): boolean {
+  return typeof object === "function" || PRIMITIVE_PROTOTYPES.includes(object);
 }
 
 /** Redefining properties leaves a prototype as a dictionary, until it is used as a prototype again. */
@@ -160,6 +165,8 @@ export function lockRealm(): void {
       freeze(object);
     }
   }
+  makeFast(String.prototype);
+  makeFast(Promise);
   eachNeighbour(new Error(), harden); // the accessors of `stack`, which V8 makes anew for each isolate
   open.clear();
   snapshotGlobals.clear();

@@ -1,0 +1,2 @@
+Promise.resolve().then(() => console.log("promise"));
+process.nextTick(console.log, "tick");
