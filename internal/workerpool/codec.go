@@ -21,6 +21,7 @@ import (
 //
 // A streamed body follows as one message for each chunk. An empty message ends a
 // response's body, which the task may outlast; in a request's, it says that the rest is lost.
+// A WebSocket's pieces travel as chunks do.
 const (
 	thrownMark = "!"
 
@@ -112,6 +113,7 @@ func isHeaderName(text []byte) bool {
 // Body is what a response's first message says of the body.
 type Body struct {
 	Streamed bool
+	Upgraded bool   // what is streamed is a WebSocket
 	Length   int    // of a streamed body, or UnknownLength
 	Bytes    []byte // of one that is not streamed
 	Declared int    // the program's own Content-Length, or UnknownLength
@@ -164,13 +166,16 @@ func ParseResponse(message []byte, head HeadWriter) (Body, error) {
 		return Body{}, errBadResponse
 	}
 	// A length of 0 would leave no way to tell the client that the stream broke it.
-	if body.Streamed && body.Length == UnknownLength && body.Declared > 0 {
+	if body.Streamed && !body.Upgraded && body.Length == UnknownLength && body.Declared > 0 {
 		body.Length = body.Declared
 	}
 	return body, nil
 }
 
 func parseStatusLine(line []byte) (status int, body Body, ok bool) {
+	if string(line) == "101"+string(SocketBody) {
+		return 101, Body{Streamed: true, Upgraded: true, Length: UnknownLength, Declared: UnknownLength}, true
+	}
 	if len(line) < 4 {
 		return 0, Body{}, false
 	}

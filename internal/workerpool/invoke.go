@@ -32,7 +32,7 @@ type Transport interface {
 
 // HeadWriter takes the head of a response. If Invoke then fails, what it was given is void.
 type HeadWriter interface {
-	// SetStatus gets a status from 200 to 599, and its text, which may be empty.
+	// SetStatus gets a status from 200 to 599, or a WebSocket's 101, and its text, which may be empty.
 	SetStatus(status int, reason []byte)
 	// AddHeader gets each header but Content-Length. The name is in lower case.
 	AddHeader(name, value []byte)
@@ -43,7 +43,8 @@ type Response struct {
 	Transport Transport
 	Body
 
-	program *Program // set while the request has one of its slots
+	program *Program      // set while the request has a slot
+	slots   chan struct{} // of which it has one
 	task    *jshost.Task
 	id      RequestID
 	whole   bool // the program has given all of it
@@ -58,6 +59,7 @@ func (p *Program) Invoke(request *Request, response *Response) error {
 		return ErrNoCapacity
 	}
 	response.program = p
+	response.slots = p.slots
 	response.id = request.ID
 	task, err := p.startTask(request)
 	if err != nil {
@@ -75,6 +77,12 @@ func (p *Program) Invoke(request *Request, response *Response) error {
 		// After a handler has thrown, its task goes on with what it gave to waitUntil.
 		_, response.whole = errors.AsType[Thrown](err)
 		return err
+	}
+	if response.Upgraded && request.BodyKind != SocketBody {
+		return errBadResponse
+	}
+	if response.Upgraded {
+		return response.upgrade()
 	}
 	response.whole = !response.Streamed
 	return nil
@@ -101,17 +109,16 @@ func (p *Program) takeSlot() bool {
 	}
 }
 
-func (p *Program) freeSlot() { <-p.slots }
-
 // startTask sends a request. One that finds the worker dead has not run, so it goes to the next.
 func (p *Program) startTask(request *Request) (*jshost.Task, error) {
 	head := request.encodeHead()
+	sendsMore := request.BodyKind == StreamedBody || request.BodyKind == SocketBody
 	for attempt := 1; ; attempt++ {
 		in, err := p.running(false)
 		if err != nil {
 			return nil, err
 		}
-		task, err := in.loaded.Start(head, request.Body, request.BodyKind != StreamedBody, nil)
+		task, err := in.loaded.Start(head, request.Body, !sendsMore, nil)
 		if err == nil {
 			return task, nil
 		}
@@ -139,30 +146,33 @@ func (r *Response) Reject() { r.whole = false }
 func (r *Response) Close() {
 	p := r.program
 	r.program = nil
+	if r.Upgraded && r.whole {
+		r.task.StartClock()
+	}
 	switch {
 	case p == nil:
 	case !r.whole:
 		Call{r.task}.Cancel()
-		p.freeSlot()
+		<-r.slots
 	case r.task.Ready():
-		p.awaitEnd(r.task, r.id)
+		p.awaitEnd(r.task, r.id, r.slots)
 	default:
 		p.enterAgain()
-		go p.awaitEndAndLeave(r.task, r.id)
+		go p.awaitEndAndLeave(r.task, r.id, r.slots)
 	}
 }
 
-func (p *Program) awaitEnd(task *jshost.Task, id RequestID) {
+func (p *Program) awaitEnd(task *jshost.Task, id RequestID, slots <-chan struct{}) {
 	_, err := task.Receive()
 	if failure, ok := errors.AsType[*jshost.Failure](err); ok {
 		p.observer.FailedAfterResponse(id, failure)
 	}
 	task.Close()
-	p.freeSlot()
+	<-slots
 }
 
-func (p *Program) awaitEndAndLeave(task *jshost.Task, id RequestID) {
-	p.awaitEnd(task, id)
+func (p *Program) awaitEndAndLeave(task *jshost.Task, id RequestID, slots <-chan struct{}) {
+	p.awaitEnd(task, id, slots)
 	p.Leave()
 }
 

@@ -46,6 +46,7 @@ type Options struct {
 	GlobalMax          int // over all programs; 0 means no limit
 	MinFreeMiB         int // with less memory free, idle workers are stopped and no program gets more isolates
 	RequestsPerIsolate int
+	MaxSockets         int // of one program
 	// Up to MaxWaiters requests wait, each for up to WaitTimeout, for room in a program that is full.
 	MaxWaiters  int
 	WaitTimeout time.Duration

@@ -66,13 +66,15 @@ type Config struct {
 
 // Program is code that answers requests. It has a worker while it is in use.
 type Program struct {
-	pool     *Pool
-	config   jshost.Config
-	shape    Shape
-	guard    *egress.Guard
-	observer Observer
-	slots    chan struct{} // one for each request in the worker
-	waiters  atomic.Int64  // for a slot
+	pool       *Pool
+	config     jshost.Config
+	shape      Shape
+	guard      *egress.Guard
+	observer   Observer
+	slots      chan struct{} // one for each request in the worker
+	waiters    atomic.Int64  // for a slot
+	sockets    chan struct{} // one for each WebSocket
+	retirement chan struct{}
 
 	mu        sync.Mutex
 	instance  *instance
@@ -106,13 +108,15 @@ func (pool *Pool) NewProgram(config Config) *Program {
 	services := netservice.All(config.Guard)
 	maps.Copy(services, config.Services)
 	return &Program{
-		pool:     pool,
-		config:   jshost.Config{Source: config.Source, Settings: settings, Services: paced(services)},
-		shape:    shape,
-		guard:    config.Guard,
-		observer: config.Observer,
-		lastUsed: time.Now(),
-		slots:    make(chan struct{}, isolates*pool.options.RequestsPerIsolate),
+		pool:       pool,
+		config:     jshost.Config{Source: config.Source, Settings: settings, Services: paced(services)},
+		shape:      shape,
+		guard:      config.Guard,
+		observer:   config.Observer,
+		sockets:    make(chan struct{}, pool.options.MaxSockets),
+		retirement: make(chan struct{}),
+		lastUsed:   time.Now(),
+		slots:      make(chan struct{}, isolates*pool.options.RequestsPerIsolate),
 	}
 }
 
@@ -157,6 +161,9 @@ func (p *Program) Retire() {
 	p.unpublish()
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if !p.retired {
+		close(p.retirement)
+	}
 	p.retired = true
 	if p.active == 0 {
 		p.stopLocked()

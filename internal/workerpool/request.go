@@ -16,6 +16,10 @@ const (
 	NoBody       BodyKind = '-'
 	WholeBody    BodyKind = '='
 	StreamedBody BodyKind = '~' // a request's follows through its Call
+	// SocketBody is of a request that asks for a WebSocket, and of the response that accepts.
+	SocketBody BodyKind = '^'
+	// ScheduledEvent is for the scheduled handler. Its Body is JSON with cron and scheduledTime.
+	ScheduledEvent BodyKind = '@'
 )
 
 // Request is a request to a program. One that is used again after Reset allocates nothing.
@@ -33,7 +37,7 @@ type Request struct {
 	Query  []byte // with its "?"
 
 	BodyKind BodyKind
-	Body     []byte // if it is a WholeBody
+	Body     []byte // if it is a WholeBody or a ScheduledEvent
 
 	headers []byte // as the worker gets them
 	head    []byte

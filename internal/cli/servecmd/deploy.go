@@ -4,9 +4,12 @@ import (
 	"crypto/ed25519"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 
 	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
+	"github.com/nativesandbox/nativesandbox/internal/cli/printer"
 	"github.com/nativesandbox/nativesandbox/internal/edge/deploy"
 	"github.com/nativesandbox/nativesandbox/internal/edge/function"
 	"github.com/nativesandbox/nativesandbox/internal/edge/manifest"
@@ -74,6 +77,11 @@ func packUpload(c *cli.Context) (name string, upload deploy.Upload, err error) {
 	})
 	if err != nil {
 		return "", upload, err
+	}
+	if m := loaded.Manifest; m != nil {
+		for _, binding := range slices.Sorted(maps.Keys(m.Unsupported)) {
+			printer.Notef("env.%s will throw when it is used: there are no %s bindings", binding, m.Unsupported[binding])
+		}
 	}
 	if c.IsSet("name") && c.String("name") != loaded.Name {
 		if err := rename(loaded, c.String("name")); err != nil {

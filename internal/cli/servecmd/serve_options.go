@@ -77,6 +77,7 @@ func readGatewayLimits(c *cli.Context, options *gateway.Options) error {
 		Max:                n.get("pool-max-isolates", 1, workerpool.MaxIsolates),
 		GlobalMax:          n.get("pool-global-max-isolates", 0, many),
 		RequestsPerIsolate: n.get("max-active-requests-per-context", 1, 1<<16),
+		MaxSockets:         n.get("max-websockets", 0, many),
 		MaxWaiters:         n.get("pool-capacity-max-waiters", 0, many),
 		WaitTimeout:        duration("pool-capacity-wait-timeout-ms", 0),
 		IdleTimeout:        duration("pool-idle-timeout-ms", 1),

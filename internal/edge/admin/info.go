@@ -47,6 +47,7 @@ type functionMetrics struct {
 	RequestMs      float64          `json:"avg_warm_request_ms"`
 	HeapBytes      int64            `json:"current_heap_used_bytes"`
 	PeakHeapBytes  int64            `json:"peak_heap_used_bytes"`
+	WebSockets     int64            `json:"open_websockets"`
 	WorkersLost    int64            `json:"workers_lost"`
 	LimitsExceeded map[string]int64 `json:"limits_exceeded,omitempty"`
 }
@@ -110,6 +111,7 @@ func metricsOf(m *telemetry.Metrics, state workerpool.State) functionMetrics {
 		RequestMs:      telemetry.Milliseconds(time.Duration(m.Duration.Load() / max(requests, 1))),
 		HeapBytes:      state.Stats.HeapBytes,
 		PeakHeapBytes:  stats.PeakHeapBytes,
+		WebSockets:     m.WebSockets.Load(),
 		WorkersLost:    m.WorkersLost.Load(),
 		LimitsExceeded: limits,
 	}

@@ -54,6 +54,7 @@ func collectFunction(s samples, v *deploy.Version) {
 	}
 	worker := v.State().Stats
 	s.gauge("active_requests", "Requests in progress.", float64(m.Active.Load()))
+	s.gauge("websockets", "Open WebSockets of clients.", float64(m.WebSockets.Load()))
 	s.gauge("isolates", "Isolates in the pool.", float64(worker.Isolates))
 	s.gauge("heap_bytes", "V8 heap in use, over the pool.", float64(worker.HeapBytes))
 	s.counter("workers_lost_total", "Workers that aborted, hung or were killed.", float64(m.WorkersLost.Load()))

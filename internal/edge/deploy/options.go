@@ -49,6 +49,7 @@ func DefaultOptions() Options {
 			Max:                10,
 			MinFreeMiB:         256,
 			RequestsPerIsolate: 256,
+			MaxSockets:         4096,
 			MaxWaiters:         20000,
 			WaitTimeout:        300 * time.Millisecond,
 			IdleTimeout:        time.Minute,

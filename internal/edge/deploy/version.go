@@ -120,6 +120,7 @@ func (reg *Registry) addProgram(v *Version, requireHandler bool) {
 		// The prelude's runners/http and node/zlib read these names.
 		RunnerOptions: map[string]any{
 			"requireHandler":         requireHandler,
+			"hasCrons":               d.Manifest != nil && len(d.Manifest.Crons) > 0,
 			"entryIsUnrouted":        d.Function.EntryIsUnrouted(),
 			"zlibMaxInputLength":     options.Zlib.InputBytes,
 			"zlibMaxOutputLength":    options.Zlib.OutputBytes,

@@ -8,26 +8,25 @@ import (
 )
 
 func (x *exchange) assetRequest() assets.Request {
-	header := &x.ctx.Request.Header
 	return assets.Request{
-		Method: string(header.Method()),
+		Method: string(x.method),
 		Host:   string(x.origin.host),
 		Prefix: x.prefix,
 		Path:   x.path,
 		Query:  string(x.query),
-		Header: func(name string) string { return string(header.Peek(name)) },
+		Header: func(name string) string { return string(x.header(name)) },
 	}
 }
 
 // sendAsset answers with one of the function's files. No isolate is woken.
 func (x *exchange) sendAsset(response assets.Response) {
-	x.ctx.SetStatusCode(response.Status)
+	x.SetStatus(response.Status, nil)
 	for name, values := range response.Header {
 		for _, value := range values {
-			x.ctx.Response.Header.Add(name, value)
+			x.via.addHeader([]byte(name), []byte(value))
 		}
 	}
-	x.ctx.Response.SetBodyRaw(response.Body)
+	x.via.sendWhole(response.Body, unknownLength)
 }
 
 // enterSite enters the function that has a site at a host such as shop.localhost, if there is one.

@@ -7,7 +7,6 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/edge/jwtauth"
 	"github.com/nativesandbox/nativesandbox/internal/edge/refusal"
 	"github.com/nativesandbox/nativesandbox/internal/edge/telemetry"
-	"github.com/valyala/fasthttp"
 )
 
 // authenticate refuses a request that lacks a valid token, if the function asks for one.
@@ -16,7 +15,7 @@ func (x *exchange) authenticate() *refusal.Refusal {
 		return nil
 	}
 	// With two headers, the function might read the one that was not checked.
-	given := x.ctx.Request.Header.PeekAll(fasthttp.HeaderAuthorization)
+	given := x.via.headerValues("Authorization")
 	if len(given) != 1 {
 		return missingToken()
 	}

@@ -1,10 +1,10 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
+	"net/http"
 	"strings"
 	"time"
 
@@ -12,20 +12,47 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/edge/refusal"
 	"github.com/nativesandbox/nativesandbox/internal/edge/telemetry"
 	"github.com/nativesandbox/nativesandbox/internal/workerpool"
-	"github.com/valyala/fasthttp"
 )
 
 const (
 	correlationHeader = "correlation-id"
-	// unknownLength is also what fasthttp calls the length of a chunked body.
+	// unknownLength is also what both HTTP libraries call the length of a body that gives none.
 	unknownLength = workerpool.UnknownLength
 )
 
+// protocol is the part of an exchange that HTTP/1 and HTTP/2 each do in their own way.
+type protocol interface {
+	// headerValues returns the lines of one of the request's headers.
+	headerValues(name string) [][]byte
+	// newRequest returns a request that has the client's headers and the kind of its body.
+	newRequest() *workerpool.Request
+	// newUpload returns the source of a streamed body.
+	newUpload() *upload
+	// abandonUpload is told that the rest of that body will not be read.
+	abandonUpload()
+	// cancelIfClientLeaves names the call to cancel, in place of the one before.
+	cancelIfClientLeaves(call workerpool.Call)
+	clientHasLeft() bool
+
+	setStatus(status int, reason []byte)
+	addHeader(name, value []byte)
+	dropHeader(name string)
+	resetHead()
+	// sendWhole ends the response. An answer to HEAD may declare a length that its body does not have.
+	sendWhole(body []byte, declared int)
+	// sendStream sends the response as the function gives it, now or later, and then closes the exchange.
+	sendStream()
+}
+
 // exchange is one request to a function, and its response. It is the pool's Transport.
 type exchange struct {
+	// The protocol sets these.
 	gateway *Gateway
-	ctx     *fasthttp.RequestCtx
+	via     protocol
 	conn    *conn
+	began   time.Time
+	method  []byte
+
 	id      workerpool.RequestID
 	traced  bool // the id is from the client's traceparent
 	origin  origin
@@ -34,12 +61,34 @@ type exchange struct {
 	path    string // as the function sees it
 	query   []byte
 
+	request  *workerpool.Request
 	started  bool // a worker has the request
 	upload   *upload
 	response workerpool.Response
 	hopByHop connectionOptions // of the response
 	sent     int
-	status   int // as counted, where that is not what the client was told
+	status   int // as counted, which for a response that was cut off is not what the client was told
+}
+
+func (x *exchange) isHead() bool { return string(x.method) == http.MethodHead }
+
+// takesNoBody is true where JavaScript's Request cannot have one.
+func (x *exchange) takesNoBody() bool { return string(x.method) == http.MethodGet || x.isHead() }
+
+// header returns the first line of one of the request's headers, or nil.
+func (x *exchange) header(name string) []byte {
+	if values := x.via.headerValues(name); len(values) > 0 {
+		return values[0]
+	}
+	return nil
+}
+
+// identify gives the exchange the id in a traceparent header, or else a new one.
+func (x *exchange) identify(traceparent []byte) {
+	x.id, x.traced = workerpool.TraceID(traceparent)
+	if !x.traced {
+		x.id = workerpool.NewRequestID()
+	}
 }
 
 // answer answers by the function's own routes: with a module, a file or a refusal.
@@ -55,7 +104,7 @@ func (x *exchange) answer() {
 		x.Close()
 		return
 	}
-	to := x.version.Function.Route(string(x.ctx.Method()), x.path)
+	to := x.version.Function.Route(string(x.method), x.path)
 	switch {
 	case to.Status != 0:
 		r := refusal.New(to.Status, to.Message)
@@ -70,104 +119,68 @@ func (x *exchange) answer() {
 	}
 }
 
-// invoke has the function answer, and closes the exchange unless its response is a stream.
+// invoke has the function answer, and sees to the closing of the exchange.
 func (x *exchange) invoke(module string) {
 	response := &x.response
 	response.Transport = x
 	err := x.version.Program.Invoke(x.newRequest(module), response)
 	for name := range x.hopByHop {
-		x.ctx.Response.Header.Del(name)
+		x.via.dropHeader(name)
 	}
 	limit := x.gateway.options.MaxResponseBody
 	size := max(response.Length, len(response.Bytes))
 	switch {
 	case err != nil:
 		x.refuse(x.explain(err))
-	case limit > 0 && int64(size) > limit && !x.ctx.IsHead():
+	case limit > 0 && int64(size) > limit && !x.isHead():
 		response.Reject()
 		x.refuse(refusal.ResponseTooLarge(limit))
 	case response.Streamed:
-		x.stream()
+		x.via.sendStream()
 		return
 	default:
-		x.ctx.Response.SetBodyRaw(response.Bytes)
-		if len(response.Bytes) == 0 && response.Declared > 0 && x.ctx.IsHead() {
-			x.ctx.Response.Header.SetContentLength(response.Declared)
-		}
-	}
-	if x.upload != nil {
-		if allRead := x.upload.stop(); !allRead {
-			x.ctx.SetConnectionClose()
-		}
+		x.via.sendWhole(response.Bytes, response.Declared)
 	}
 	x.Close()
 }
 
-// newRequest fills in the connection's request, which is used again so that none is allocated.
 func (x *exchange) newRequest(module string) *workerpool.Request {
-	header := &x.ctx.Request.Header
-	request := &x.conn.request
-	request.Reset()
+	request := x.via.newRequest()
 	request.ID = x.id
 	request.Traced = x.traced
 	request.Client = x.origin.client
 	request.Module = module
-	request.Method = header.Method()
+	request.Method = x.method
 	request.Secure = x.origin.secure
 	request.Host = x.origin.host
 	request.Path = x.path
 	request.Query = x.query
-
-	length := header.ContentLength()
-	switch {
-	case length == 0 || length < unknownLength:
-		request.BodyKind = workerpool.NoBody
-	case x.ctx.IsGet() || x.ctx.IsHead(): // JavaScript's Request cannot have a body with these
-		request.BodyKind = workerpool.NoBody
-		x.closeAfterReply()
-	case length != unknownLength && length <= wholeBodyLimit:
-		request.BodyKind = workerpool.WholeBody
-		request.Body = x.ctx.Request.Body()
-	default:
-		request.BodyKind = workerpool.StreamedBody
-	}
-
-	var hopByHop connectionOptions
-	for _, value := range header.PeekAll(fasthttp.HeaderConnection) {
-		hopByHop.add(value)
-	}
-	for name, value := range header.AllInOrder() {
-		malformedTrace := !x.traced && isNamed(name, "traceparent")
-		if !malformedTrace && !hopByHop.hides(name) {
-			request.AddHeader(name, value)
-		}
-	}
+	x.request = request
 	return request
+}
+
+// isMalformedTrace says whether a request's header is a traceparent that the gateway replaces.
+func (x *exchange) isMalformedTrace(name []byte) bool {
+	return !x.traced && isNamed(name, "traceparent")
 }
 
 // Started ties the call to the client's staying, and starts to send it the request's body.
 func (x *exchange) Started(call workerpool.Call) {
 	x.started = true
-	x.conn.cancelOnHangUp(call)
-	if x.conn.request.BodyKind != workerpool.StreamedBody {
+	x.via.cancelIfClientLeaves(call)
+	if x.request.BodyKind != workerpool.StreamedBody {
 		return
 	}
-	x.upload = &upload{
-		socket:  x.ctx.Conn(),
-		call:    call,
-		length:  x.ctx.Request.Header.ContentLength(),
-		body:    x.ctx.RequestBodyStream(),
-		options: &x.gateway.options,
-	}
+	x.upload = x.via.newUpload()
+	x.upload.call = call
+	x.upload.options = &x.gateway.options
 	go x.upload.run()
 }
 
-// SetStatus takes the status of the function's response.
+// SetStatus takes the status of the response.
 func (x *exchange) SetStatus(status int, reason []byte) {
-	x.ctx.Response.Header.SetStatusCode(status)
-	if len(reason) > 0 {
-		x.ctx.Response.Header.SetStatusMessage(reason)
-	}
+	x.status = status
+	x.via.setStatus(status, reason)
 }
 
 // AddHeader takes a header of the function's response.
@@ -178,7 +191,7 @@ func (x *exchange) AddHeader(name, value []byte) {
 	case "keep-alive", "proxy-connection", "te", "trailer", "transfer-encoding", "upgrade", correlationHeader:
 		// The connection is the gateway's.
 	default:
-		x.ctx.Response.Header.AddBytesKV(name, value)
+		x.via.addHeader(name, value)
 	}
 }
 
@@ -188,7 +201,7 @@ func (x *exchange) explain(err error) *refusal.Refusal {
 	if !threw && x.upload != nil && x.upload.refusal.Load() != nil {
 		return x.upload.refusal.Load()
 	}
-	if x.started && errors.Is(err, workerpool.ErrCancelled) && x.conn.isGone() {
+	if x.started && errors.Is(err, workerpool.ErrCancelled) && x.via.clientHasLeft() {
 		return refusal.ClientLeft()
 	}
 	return refusal.For(err, x.id)
@@ -196,35 +209,56 @@ func (x *exchange) explain(err error) *refusal.Refusal {
 
 // refuse answers in the function's place.
 func (x *exchange) refuse(r *refusal.Refusal) {
-	x.ctx.Response.Header.Reset()
-	x.ctx.Response.Header.SetNoDefaultContentType(true)
-	writeRefusal(x.ctx, r)
-	x.version.Recorder.Refused(x.id, r)
+	recorder := x.gateway.front
+	if x.version != nil {
+		recorder = x.version.Recorder
+	}
+	recorder.Refused(x.id, r)
+
+	x.via.resetHead()
+	x.SetStatus(r.Status, nil)
+	add := func(name, value string) { x.via.addHeader([]byte(name), []byte(value)) }
+	add("content-type", "application/json")
+	if r.Retry {
+		add("retry-after", "1")
+	}
+	if r.Allow != "" {
+		add("allow", r.Allow)
+	}
+	if r.Challenge != "" {
+		add("www-authenticate", r.Challenge)
+	}
+	x.via.sendWhole(r.Body, unknownLength)
 }
 
-// Close ends the exchange. After a streamed response, it is the server that calls it.
+// Close ends an exchange that has entered a version.
 func (x *exchange) Close() error {
-	x.conn.cancelOnHangUp(workerpool.Call{})
 	if x.upload != nil {
-		x.upload.stop()
+		if allRead := x.upload.stop(); !allRead {
+			x.via.abandonUpload()
+		}
 	}
 	x.count()
+	x.leave()
+	return nil
+}
+
+func (x *exchange) leave() {
+	x.via.cancelIfClientLeaves(workerpool.Call{})
 	x.response.Close()
 	x.version.Program.Leave()
-	return nil
 }
 
 func (x *exchange) count() {
 	recorder := x.version.Recorder
-	duration := time.Since(x.ctx.Time())
-	status := cmp.Or(x.status, x.ctx.Response.StatusCode())
-	recorder.Metrics.End(status, duration)
+	duration := time.Since(x.began)
+	recorder.Metrics.End(x.status, duration)
 	if recorder.Log.Enabled(context.Background(), slog.LevelDebug) {
 		recorder.Log.Debug("request",
 			"request", x.id.String(),
-			"method", string(x.ctx.Method()),
+			"method", string(x.method),
 			"path", x.path,
-			"status", status,
+			"status", x.status,
 			"duration_ms", telemetry.Milliseconds(duration))
 	}
 }

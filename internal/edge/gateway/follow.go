@@ -5,13 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/nativesandbox/nativesandbox/internal/edge/schedule"
 )
 
 // syncInterval is how often a gateway looks for what others that share its store have changed.
 const syncInterval = 500 * time.Millisecond
 
 // Restore serves the functions and the table of hosts that the admin API was given earlier.
-// From then on, the gateway keeps up with the store.
+// From then on, the gateway keeps up with the store, and fires cron lines.
 func (g *Gateway) Restore() error {
 	stamps, err := g.options.Store.Stamps(g.running)
 	if err == nil {
@@ -25,7 +27,12 @@ func (g *Gateway) Restore() error {
 	}
 	g.Functions.Rest()
 	g.background.Go(g.followStore)
+	g.background.Go(func() { g.scheduler().Run(g.running) })
 	return nil
+}
+
+func (g *Gateway) scheduler() schedule.Scheduler {
+	return schedule.Scheduler{Functions: g.Functions, Store: g.options.Store}
 }
 
 // followStore logs only when the store begins to fail, and when it stops.

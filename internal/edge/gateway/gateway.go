@@ -1,6 +1,6 @@
-// Package gateway serves functions over HTTP/1.1. It is the transport, and the only package that knows
-// fasthttp: it has connections, bodies and the limits on them. It asks package routing which function a
-// request is for, package deploy for that function's version, and the worker pool for the answer.
+// Package gateway serves functions over HTTP/1.1, HTTP/2 and WebSocket. It is the transport, and the only package
+// that knows fasthttp: it has connections, bodies and the limits on them. It asks package routing which
+// function a request is for, package deploy for that function's version, and the worker pool for the answer.
 //
 //	g, err := gateway.New(options)
 //	err = g.Functions.Add(deploy.Source{Path: "hello.ts"})
@@ -37,6 +37,7 @@ type Gateway struct {
 	options Options
 	log     *slog.Logger
 	server  *fasthttp.Server
+	http2   *http2Server
 	hangups *hangups
 	started time.Time
 
@@ -72,6 +73,7 @@ func New(options Options) (*Gateway, error) {
 		front:     telemetry.NewRecorder(options.Log, false),
 	}
 	g.running, g.stop = context.WithCancel(context.Background())
+	g.http2 = g.startHTTP2()
 	g.server = g.newServer()
 	return g, nil
 }
@@ -104,6 +106,8 @@ func (g *Gateway) Serve(plain net.Listener, secure *tls.Config) error {
 		log:      g.log,
 	}
 	if secure != nil {
+		secure = secure.Clone()
+		secure.NextProtos = []string{http2Name, "http/1.1"}
 		l = tls.NewListener(l, secure)
 	}
 	return g.server.Serve(l)
@@ -115,6 +119,7 @@ func (g *Gateway) Shutdown(ctx context.Context) {
 	cancelKill := context.AfterFunc(ctx, g.Functions.Kill)
 	defer cancelKill()
 	g.stop()
+	g.http2.shutdown(ctx)
 	err := g.server.ShutdownWithContext(ctx)
 	if err != nil && ctx.Err() != nil {
 		g.log.Warn("cutting off the requests that are left; --graceful-exit-timeout gives them longer",

@@ -3,7 +3,6 @@ package gateway
 import (
 	"errors"
 	"fmt"
-	"net"
 	"strings"
 	"sync"
 	"time"
@@ -11,74 +10,12 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/edge/deploy"
 	"github.com/nativesandbox/nativesandbox/internal/edge/refusal"
 	"github.com/nativesandbox/nativesandbox/internal/edge/routing"
-	"github.com/nativesandbox/nativesandbox/internal/workerpool"
-	"github.com/valyala/fasthttp"
 )
 
 const (
 	maxRequestHead = 32 << 10
 	keepAliveTime  = 75 * time.Second
-	// oversizedHeader marks a request whose body the server is not to wait for.
-	oversizedHeader = "nativesandbox-oversized"
 )
-
-func (g *Gateway) newServer() *fasthttp.Server {
-	return &fasthttp.Server{
-		Handler:                      g.handle,
-		ErrorHandler:                 g.handleMalformed,
-		HeaderReceived:               g.checkLength,
-		Logger:                       serverLog{g},
-		ReadTimeout:                  g.options.ClientTimeout,
-		WriteTimeout:                 g.options.ClientTimeout,
-		IdleTimeout:                  keepAliveTime,
-		ReadBufferSize:               maxRequestHead,
-		Concurrency:                  1 << 30, // the listener keeps the limit
-		StreamRequestBody:            true,
-		DisablePreParseMultipartForm: true,
-		NoDefaultServerHeader:        true,
-		NoDefaultContentType:         true,
-		CloseOnShutdown:              true,
-		SecureErrorLogMessage:        true,
-	}
-}
-
-// serverLog takes fasthttp's complaints, which are about clients.
-type serverLog struct{ *Gateway }
-
-func (l serverLog) Printf(format string, args ...any) {
-	l.log.Debug("connection", "error", fmt.Sprintf(format, args...))
-}
-
-func (g *Gateway) checkLength(header *fasthttp.RequestHeader) fasthttp.RequestConfig {
-	limit := g.options.MaxRequestBody
-	if limit > 0 && int64(header.ContentLength()) > limit {
-		header.SetContentLength(0)
-		header.SetConnectionClose()
-		header.Del("Expect")
-		header.Set(oversizedHeader, "1")
-	}
-	return fasthttp.RequestConfig{}
-}
-
-func (g *Gateway) handleMalformed(ctx *fasthttp.RequestCtx, err error) {
-	c := connOf(ctx.Conn())
-	_, tooLong := errors.AsType[*fasthttp.ErrSmallBuffer](err)
-	netErr, isNetErr := errors.AsType[net.Error](err)
-	var r *refusal.Refusal
-	switch {
-	case tooLong:
-		r = refusal.New(431, "request headers too large")
-	case c.refused:
-		r = tooManyConnections()
-	case isNetErr && netErr.Timeout():
-		r = refusal.New(408, "request headers timed out")
-	default:
-		r = refusal.New(400, "malformed request")
-	}
-	c.linger.Store(r.Status != 408)
-	writeRefusal(ctx, r)
-	g.front.Refused(workerpool.NewRequestID(), r)
-}
 
 func tooManyConnections() *refusal.Refusal {
 	r := refusal.Overloaded(503, "too many connections", refusal.LimitConnections)
@@ -86,70 +23,31 @@ func tooManyConnections() *refusal.Refusal {
 	return r
 }
 
-func writeRefusal(ctx *fasthttp.RequestCtx, r *refusal.Refusal) {
-	ctx.SetStatusCode(r.Status)
-	ctx.SetContentType("application/json")
-	if r.Retry {
-		ctx.Response.Header.Set("retry-after", "1")
-	}
-	if r.Allow != "" {
-		ctx.Response.Header.Set("allow", r.Allow)
-	}
-	if r.Challenge != "" {
-		ctx.Response.Header.Set("www-authenticate", r.Challenge)
-	}
-	ctx.SetBody(r.Body)
-}
+func headTooLarge() *refusal.Refusal { return refusal.New(431, "request headers too large") }
 
-func (g *Gateway) handle(ctx *fasthttp.RequestCtx) {
-	x := &exchange{gateway: g, ctx: ctx, conn: connOf(ctx.Conn())}
-	x.id, x.traced = workerpool.TraceID(ctx.Request.Header.Peek("Traceparent"))
-	if !x.traced {
-		x.id = workerpool.NewRequestID()
-	}
-	if r := g.admit(x); r != nil {
-		writeRefusal(ctx, r)
-		g.front.Refused(x.id, r)
+func malformed() *refusal.Refusal { return refusal.New(400, "malformed request") }
+
+// serve answers a request that its protocol has found nothing wrong with.
+func (x *exchange) serve(host, target []byte, secure bool) {
+	if r := x.admit(host, target, secure); r != nil {
+		x.refuse(r)
 	} else {
 		x.answer()
 	}
-	if !x.started && hasBody(&ctx.Request.Header) {
-		x.closeAfterReply()
-	}
-	ctx.Response.Header.SetBytesV(correlationHeader, x.id[:])
 }
 
-func hasBody(header *fasthttp.RequestHeader) bool {
-	return header.ContentLength() > wholeBodyLimit || header.ContentLength() == unknownLength
-}
-
-// closeAfterReply is for a request whose body nobody will read.
-func (x *exchange) closeAfterReply() {
-	x.conn.linger.Store(true)
-	x.ctx.SetConnectionClose()
-}
-
-// admit applies the gateway's limits, and enters the version that is to answer.
-func (g *Gateway) admit(x *exchange) *refusal.Refusal {
-	header := &x.ctx.Request.Header
-	if x.conn.refused {
-		x.closeAfterReply()
-		return tooManyConnections()
-	}
-	if header.ConnectionClose() && header.Peek(oversizedHeader) != nil {
-		x.closeAfterReply()
-		return refusal.RequestTooLarge(g.options.MaxRequestBody)
-	}
-	if !g.window.admit(x.ctx.Time(), g.options.RateLimit) {
+// admit applies the gateway's rate, and enters the version that is to answer.
+func (x *exchange) admit(host, target []byte, secure bool) (refused *refusal.Refusal) {
+	g := x.gateway
+	if !g.window.admit(x.began, g.options.RateLimit) {
 		return refusal.Overloaded(429, "rate limit exceeded", refusal.LimitRate)
 	}
-	x.origin = g.originOf(x)
-	path, query, ok := routing.SplitTarget(header.RequestURI())
+	x.origin = x.originOf(host, secure)
+	path, query, ok := routing.SplitTarget(target)
 	if !ok || !routing.ValidHost(x.origin.host) {
-		return refusal.New(400, "malformed request")
+		return malformed()
 	}
 	x.path, x.query = path, query
-	var refused *refusal.Refusal
 	x.version, refused = g.enterSite(x.origin.host)
 	if x.version != nil || refused != nil {
 		return refused

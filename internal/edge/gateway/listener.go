@@ -45,7 +45,7 @@ func (l *listener) Accept() (net.Conn, error) {
 			continue
 		}
 		peer := peerOf(socket)
-		c := &conn{Conn: socket, count: l.open, hangups: l.hangups, client: peer.String()}
+		c := &conn{Conn: socket, count: l.open, hangups: l.hangups, client: peer.String(), done: make(chan struct{})}
 		c.fromProxy = l.proxies.has(peer.Addr())
 		if l.limit > 0 && l.open.Load() >= l.limit {
 			c.count = l.refusing
@@ -85,6 +85,8 @@ type conn struct {
 	id        int32 // among hangups
 	linger    atomic.Bool
 	closed    atomic.Bool
+	done      chan struct{} // closed with it
+	hasAsked  atomic.Bool   // it has sent a request over HTTP/2
 
 	request workerpool.Request // the one in hand
 
@@ -144,6 +146,7 @@ func (c *conn) Close() error {
 	if c.closed.Swap(true) {
 		return nil
 	}
+	defer close(c.done)
 	defer c.count.Add(-1)
 	c.hangups.remove(c)
 	if c.linger.Load() {

@@ -5,8 +5,6 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-
-	"github.com/valyala/fasthttp"
 )
 
 // origin is where a request came from, and what it was sent to.
@@ -24,34 +22,34 @@ func (p proxies) has(address netip.Addr) bool {
 }
 
 // originOf reads a request's origin. Behind a trusted proxy, it is that of the request which the proxy got.
-func (g *Gateway) originOf(x *exchange) origin {
-	header := &x.ctx.Request.Header
-	o := origin{client: x.conn.client, host: header.Host(), secure: x.ctx.IsTLS()}
+func (x *exchange) originOf(host []byte, secure bool) origin {
+	g := x.gateway
+	o := origin{client: x.conn.client, host: host, secure: secure}
 	if len(o.host) == 0 {
 		o.host = []byte("localhost") // HTTP/1.0 needs none
 	}
 	if !x.conn.fromProxy {
 		return o
 	}
-	if client := forwardedClient(header, g.options.TrustedProxies); client.IsValid() {
+	if client := forwardedClient(x.via, g.options.TrustedProxies); client.IsValid() {
 		o.client = client.String()
 	}
-	if scheme := lastListed(header, "X-Forwarded-Proto"); scheme != "" {
+	if scheme := lastListed(x.via, "X-Forwarded-Proto"); scheme != "" {
 		o.secure = strings.EqualFold(scheme, "https")
 	}
 	// A proxy that keeps Host may pass on the client's own X-Forwarded-Host, which
 	// must not lead out of a host's routes.
-	host := lastListed(header, "X-Forwarded-Host")
-	if host != "" && !g.Router.HasHost(o.host) {
-		o.host = []byte(host)
+	forwarded := lastListed(x.via, "X-Forwarded-Host")
+	if forwarded != "" && !g.Router.HasHost(o.host) {
+		o.host = []byte(forwarded)
 	}
 	return o
 }
 
 // forwardedClient returns the last address in X-Forwarded-For that is not a trusted proxy's.
 // Each proxy appends its own client, so those before that one may be made up.
-func forwardedClient(header *fasthttp.RequestHeader, trusted proxies) (client netip.AddrPort) {
-	for _, hop := range slices.Backward(listed(header, "X-Forwarded-For")) {
+func forwardedClient(request protocol, trusted proxies) (client netip.AddrPort) {
+	for _, hop := range slices.Backward(listed(request, "X-Forwarded-For")) {
 		address, ok := parseHop(strings.TrimSpace(hop))
 		if !ok {
 			break
@@ -75,12 +73,12 @@ func parseHop(text string) (netip.AddrPort, bool) {
 }
 
 // listed returns the items of a header that is a list, over all its lines. It has at least one, which may be empty.
-func listed(header *fasthttp.RequestHeader, name string) []string {
-	return strings.Split(string(bytes.Join(header.PeekAll(name), []byte{','})), ",")
+func listed(request protocol, name string) []string {
+	return strings.Split(string(bytes.Join(request.headerValues(name), []byte{','})), ",")
 }
 
 // lastListed returns the item that the nearest proxy added.
-func lastListed(header *fasthttp.RequestHeader, name string) string {
-	items := listed(header, name)
+func lastListed(request protocol, name string) string {
+	items := listed(request, name)
 	return strings.TrimSpace(items[len(items)-1])
 }

@@ -13,14 +13,11 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/workerpool"
 )
 
-// wholeBodyLimit is how much of a body fasthttp reads before it calls the handler.
-const wholeBodyLimit = 8 << 10
-
 var uploadBuffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
 
 // upload streams a request's body to the function, as fast as the function reads it.
 type upload struct {
-	socket  net.Conn
+	socket  interface{ SetReadDeadline(time.Time) error } // a connection, or one stream of it
 	call    workerpool.Call
 	length  int // or unknownLength
 	options *Options
@@ -82,6 +79,8 @@ func (u *upload) read(buffer []byte) (int, error) {
 	if u.stopped.Load() { // the line above may have undone stop's deadline
 		return 0, net.ErrClosed
 	}
+	// Over HTTP/2, a deadline that passes ends the body even while it is the function that is behind.
+	defer func() { _ = u.socket.SetReadDeadline(time.Time{}) }()
 	return u.body.Read(buffer)
 }
 
@@ -95,11 +94,8 @@ func (u *upload) stop() bool {
 	wasStopped := u.stopped.Swap(true)
 	if !wasStopped && !u.complete.Load() {
 		_ = u.socket.SetReadDeadline(time.Now())
-		u.reading.Lock()
+		u.reading.Lock() // which waits for the read that this has interrupted
 		defer u.reading.Unlock()
-		// The server may try to read past what is left.
-		_ = u.socket.SetReadDeadline(time.Now().Add(lingerTime))
-		connOf(u.socket).linger.Store(true)
 	}
 	return u.complete.Load()
 }

@@ -19,7 +19,8 @@ var DurationBounds = [...]time.Duration{
 // Metrics are a function's figures, over all of its versions and workers.
 type Metrics struct {
 	Active      atomic.Int64
-	ByClass     [4]atomic.Int64 // 2xx to 5xx
+	WebSockets  atomic.Int64    // that are open
+	ByClass     [4]atomic.Int64 // 2xx, which has 101 too, to 5xx
 	ByDuration  [len(DurationBounds) + 1]atomic.Int64
 	Duration    atomic.Int64 // of all requests, in nanoseconds
 	WorkersLost atomic.Int64
@@ -39,7 +40,7 @@ func (m *Metrics) End(status int, duration time.Duration) {
 		bucket++
 	}
 	m.Active.Add(-1)
-	m.ByClass[status/100-2].Add(1)
+	m.ByClass[max(status/100-2, 0)].Add(1)
 	m.ByDuration[bucket].Add(1)
 	m.Duration.Add(int64(duration))
 }

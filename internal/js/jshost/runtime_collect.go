@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
 	"github.com/nativesandbox/nativesandbox/internal/container/relayproto"
+	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
 	"github.com/nativesandbox/nativesandbox/internal/storage/records"
 )
 

@@ -14,7 +14,7 @@ type Task struct {
 	*wire.Stream
 	program  *Program
 	value    any
-	deadline time.Time
+	deadline atomic.Int64 // in nanoseconds from clockStart; 0 for none
 	calls    atomic.Int64
 }
 
@@ -24,10 +24,7 @@ type Task struct {
 func (p *Program) Start(head, body []byte, end bool, value any) (*Task, error) {
 	p.calls.renew()
 	task := &Task{program: p, value: value}
-	limit := p.config.Settings.Limits.WallClock
-	if limit > 0 && !p.config.PausableClock {
-		task.deadline = time.Now().Add(limit + backstopGrace)
-	}
+	task.StartClock()
 	var small [1024]byte
 	opening := wire.Opening{
 		Service: jsproto.ServiceTask,
@@ -40,6 +37,30 @@ func (p *Program) Start(head, body []byte, end bool, value any) (*Task, error) {
 		return nil, p.explain(err)
 	}
 	return task, nil
+}
+
+var clockStart = time.Now()
+
+// StartClock gives the task a whole wall clock, past which the host takes its worker to be stuck.
+func (t *Task) StartClock() {
+	config := &t.program.config
+	if limit := config.Settings.Limits.WallClock; limit > 0 && !config.PausableClock {
+		t.deadline.Store(int64(time.Since(clockStart) + limit + backstopGrace))
+	}
+}
+
+// StopClock is for a task that lasts as long as a connection does.
+func (t *Task) StopClock() { t.deadline.Store(0) }
+
+func (t *Task) isOverdue(now time.Time) bool {
+	deadline := t.deadline.Load()
+	return deadline != 0 && int64(now.Sub(clockStart)) > deadline
+}
+
+// RenewCalls counts calls anew, as the start of a task does.
+func (t *Task) RenewCalls() {
+	t.calls.Store(0)
+	t.program.calls.renew()
 }
 
 // Receive returns the runner's next message. After the last it returns io.EOF if

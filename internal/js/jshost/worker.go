@@ -131,7 +131,7 @@ func (w *Worker) killWhenATaskIsOverdue() {
 		case now := <-ticker.C:
 			for _, value := range w.conn.Unanswered() {
 				task, ok := value.(*Task)
-				if ok && !task.deadline.IsZero() && now.After(task.deadline) {
+				if ok && task.isOverdue(now) {
 					w.killOverdue()
 				}
 			}

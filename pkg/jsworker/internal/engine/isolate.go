@@ -49,6 +49,7 @@ type isolate struct {
 	starts    queue[*task]
 	events    queue[event]
 	load      int // tasks, queued or running
+	lasting   int // those of them that are WebSockets
 	prepared  bool
 	behind    bool // tasks have waited for it too long
 	idleSince time.Duration

@@ -58,7 +58,7 @@ func (p *program) assign(t *task) {
 func (p *program) choose() *isolate {
 	var shortestQueue, fallback *isolate
 	for _, iso := range p.isolates {
-		if iso.load < p.pool.TasksPerIsolate && !iso.behind {
+		if iso.requests() < p.pool.TasksPerIsolate && iso.lasting < maxTasksPerIsolate && !iso.behind {
 			if iso.starts.len() == 0 {
 				return iso
 			}
@@ -75,7 +75,7 @@ func (p *program) choose() *isolate {
 		return shortestQueue
 	case len(p.isolates) < p.pool.Max && !p.unloaded:
 		return p.grow()
-	case fallback == nil || p.pool.SingleUse || fallback.load >= max(maxTasksPerIsolate, p.pool.TasksPerIsolate):
+	case fallback == nil || p.pool.SingleUse || fallback.requests() >= max(maxTasksPerIsolate, p.pool.TasksPerIsolate):
 		return nil
 	}
 	return fallback

@@ -36,6 +36,8 @@ type task struct {
 
 	// The loop's own.
 	paused       bool
+	lasting      bool          // it is a WebSocket
+	renewAt      time.Duration // when its CPU time is next renewed, if it is lasting
 	remaining    time.Duration // of its wall clock, while that is stopped
 	expiry, lost alarm
 	timers       map[*alarm]struct{}
@@ -127,6 +129,9 @@ func (t *task) end() bool {
 	if t == iso.root {
 		return true
 	}
+	if t.lasting {
+		t.countAsLasting(false)
+	}
 	p.mu.Lock()
 	iso.load--
 	if iso.load == 0 {
@@ -153,6 +158,12 @@ func (t *task) runClock() {
 	if t == iso.root { // it lasts as long as the isolate, so its wall clock is for each event
 		if at := now(); at >= iso.renewAt {
 			iso.renewBudget(at)
+		}
+		t.remaining = t.program.Limits.WallClock
+	}
+	if t.lasting {
+		if at := now(); at >= t.renewAt {
+			t.renewCPU(at)
 		}
 		t.remaining = t.program.Limits.WallClock
 	}

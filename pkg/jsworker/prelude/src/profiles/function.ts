@@ -16,6 +16,7 @@ export function install(): void {
   installNodeGlobals();
   installDeno();
   defineLazyGlobals("cloudflare/caches", ["caches"]);
+  defineLazyGlobals("serve/websocket", ["WebSocketPair"]);
 }
 
 export function restore(): void {

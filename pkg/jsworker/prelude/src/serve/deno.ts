@@ -1,9 +1,11 @@
 // The part of the Deno namespace that a function needs: serve, and the variables that it was granted.
 import { defineGlobals } from "../core/globals";
+import { load } from "../core/native";
 import { settings } from "../core/program";
 import type { Exchange } from "./exchange";
 import { register } from "./handlers";
 import { web } from "./web";
+import type * as websocketUnit from "./websocket";
 
 type ServeHandler = (request: unknown, info: ServeInfo) => unknown;
 
@@ -67,6 +69,9 @@ const env = {
   toObject: (): object => ({ ...web.process.env }),
 };
 
+const upgradeWebSocket: typeof websocketUnit.upgradeWebSocket = (request, options) =>
+  load<typeof websocketUnit>("serve/websocket").upgradeWebSocket(request, options);
+
 export function installDeno(): void {
-  defineGlobals({ Deno: { serve, env, noColor: true } });
+  defineGlobals({ Deno: { serve, upgradeWebSocket, env, noColor: true } });
 }

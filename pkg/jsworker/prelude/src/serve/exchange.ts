@@ -1,5 +1,6 @@
 // One request and its response. Its task lasts until the response is out and all that waitUntil got has settled.
 import { describeThrown } from "../core/format";
+import { load } from "../core/native";
 import { writeLine } from "../core/output";
 import { type HostStream, taskStream } from "../core/stream";
 import { runAs, type Task } from "../core/task";
@@ -9,6 +10,7 @@ import { abortRequest, incomingRequest, type Request } from "../web/request";
 import { isResponse, type Response, takeResponse } from "../web/response";
 import { toResponse } from "./values";
 import { web } from "./web";
+import type * as websocketUnit from "./websocket";
 
 export type Handler = (exchange: Exchange) => unknown;
 
@@ -47,6 +49,7 @@ export class Exchange {
   readonly entry: string;
   /** The response, and each promise of waitUntil. */
   private pending = 1;
+  private readonly asksForSocket: boolean;
   private left = false;
   private source: ByteSource | undefined = undefined;
   private onanswered: (() => void) | undefined = undefined;
@@ -65,6 +68,7 @@ export class Exchange {
     this.method = head.slice(33, afterMethod);
     this.client = head.slice(afterURL + 1, afterClient);
     this.entry = head.slice(afterClient + 1, afterEntry);
+    this.asksForSocket = head[0] === "^";
     const content =
       head[0] === "~" ? incomingBody(taskStream(task)) : head[0] === "=" ? (body ?? new Uint8Array()) : null;
     this.request = incomingRequest(
@@ -117,15 +121,23 @@ export class Exchange {
 
   private send(response: Response): void {
     const { status, statusText, headers, body } = takeResponse(response);
-    if (status < 200) throw new TypeError(`A response with status ${status} cannot be sent`);
+    if (status < 200 && status !== 101) throw new TypeError(`A response with status ${status} cannot be sent`);
     let rest = `\n${statusText}\n`;
     for (let i = 0; i < headers.length; i++) rest += `${headers[i]}\n`;
     rest += "\n";
+    if (status === 101) return this.sendSocket(`101^${rest}`, response.webSocket);
     if (body === null) return this.sendLast(`${status}=${rest}`, undefined);
     if (typeof body !== "string" && !ArrayBuffer.isView(body)) return void this.sendStream(`${status}~${rest}`, body);
     if (body.length <= WHOLE_LIMIT) return this.sendLast(`${status}=${rest}`, body);
     const bytes = typeof body === "string" ? new web.TextEncoder().encode(body) : body;
     void this.sendStream(`${status}~${bytes.length}${rest}`, sourceOfWhole(bytes));
+  }
+
+  private sendSocket(head: string, webSocket: unknown): void {
+    if (!this.asksForSocket) throw new TypeError("A WebSocket can only answer a GET with `Upgrade: websocket`");
+    const connection = load<typeof websocketUnit>("serve/websocket").connectionOf(webSocket);
+    taskStream(this.task).write(head);
+    void connection.run(this.task, (work) => this.waitUntil(work)).then(() => this.sendLast(END_OF_BODY, undefined));
   }
 
   private async sendStream(head: string, source: ByteSource): Promise<void> {

@@ -7,8 +7,8 @@ import { functionEnv } from "./env";
 import type { Exchange, Handler } from "./exchange";
 import { web } from "./web";
 
-type Callback = (...args: unknown[]) => unknown;
-type Listener = Callback | { handleEvent: Callback };
+export type Callback = (...args: unknown[]) => unknown;
+export type Listener = Callback | { handleEvent: Callback };
 
 const METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"];
 const REGISTRATION_WAIT_MS = 2000;
@@ -18,7 +18,7 @@ let served: { handler: Handler; listenersBefore: number } | undefined;
 let listening: { handler: Handler; listener: Listener } | undefined;
 
 /** The third argument of `fetch`, as in Cloudflare Workers. Its members work when destructured. */
-class ExecutionContext {
+export class ExecutionContext {
   readonly #exchange: Exchange;
 
   constructor(exchange: Exchange) {

@@ -158,10 +158,14 @@ function remove(listeners: Listeners, type: string, listener: Listener): void {
   else listeners.delete(type);
 }
 
+/** What listeners return, for the events of `fireForResults`. */
+const results = new WeakMap<Event, unknown[]>();
+
 function invoke(target: object, { callback }: Listener, event: Event): void {
   try {
-    if (typeof callback === "function") Reflect.apply(callback, target, [event]);
-    else callback.handleEvent(event as never);
+    const result: unknown =
+      typeof callback === "function" ? Reflect.apply(callback, target, [event]) : callback.handleEvent(event as never);
+    results.get(event)?.push(result);
   } catch (error) {
     reportUncaught(error);
   }
@@ -249,6 +253,15 @@ export function fire(target: object, event: Event): boolean {
   return dispatch(target, event, true);
 }
 
+/** Is `fire`, for a caller that waits for listeners which are async. */
+export function fireForResults(target: object, event: Event): unknown[] {
+  const returned: unknown[] = [];
+  results.set(event, returned);
+  fire(target, event);
+  results.delete(event);
+  return returned;
+}
+
 export function callbacksOf(target: object, type: string): Callback[] {
   return (listenersIn(target).get(type) ?? []).map((listener) => listener.callback);
 }
@@ -263,9 +276,11 @@ export function defineEventHandlers<T extends EventTarget>(
 ): void {
   for (const name of names) {
     const handlers = new WeakMap<object, unknown>();
-    const listener = function (this: T, event: Event): void {
+    const listener = function (this: T, event: Event): unknown {
       const handler = handlers.get(this);
-      if (typeof handler === "function" && Reflect.apply(handler, this, [event]) === false) event.preventDefault();
+      const result: unknown = typeof handler === "function" ? Reflect.apply(handler, this, [event]) : undefined;
+      if (result === false) event.preventDefault();
+      return result;
     };
     Object.defineProperty(type.prototype, `on${name}`, {
       configurable: true,

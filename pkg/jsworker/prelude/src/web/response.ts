@@ -5,7 +5,7 @@ import type { PairList } from "./pairs";
 import { requireUrl } from "./url";
 import { defineInterface, INTERNAL, isObject, requireArguments, toDictionary } from "./webidl";
 
-export type ResponseInit = Partial<Record<"status" | "statusText" | "headers", unknown>>;
+export type ResponseInit = Partial<Record<"status" | "statusText" | "headers" | "webSocket", unknown>>;
 
 /** Where a response came from, if not from its constructor. Its headers are then immutable. */
 interface Provenance {
@@ -20,6 +20,8 @@ export interface ResponseState {
   headers: PairList;
   content: Content;
   provenance: Provenance | undefined;
+  /** With status 101, the client's end of a WebSocketPair. */
+  webSocket?: object;
 }
 
 export function isNullBodyStatus(status: number): boolean {
@@ -36,7 +38,10 @@ function toState(init: ResponseInit | undefined, withBody: boolean): ResponseSta
   const { headers, status, statusText } = toDictionary(init, "The init of a response");
   if (headers !== undefined) state.headers = toHeaderList(headers);
   if (status !== undefined) state.status = +(status as number) & 0xffff;
-  if (state.status < 200 || state.status > 599) {
+  const webSocket = state.status === 101 ? init.webSocket : undefined;
+  if (isObject(webSocket)) {
+    state.webSocket = webSocket;
+  } else if (state.status < 200 || state.status > 599) {
     throw new RangeError(`The status of a response must be from 200 to 599, not ${status}`);
   }
   if (statusText !== undefined) {
@@ -133,6 +138,10 @@ export class Response extends Body {
 
   get headers(): Headers {
     return (this.#headers ??= wrapHeaders(this.#state.headers, this.#state.provenance !== undefined));
+  }
+
+  get webSocket(): object | null {
+    return this.#state.webSocket ?? null;
   }
 
   clone(): Response {
