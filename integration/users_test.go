@@ -146,7 +146,7 @@ func TestKernelRootCannotReachTheAgentOrLiftAWall(t *testing.T) {
 			kill -KILL $thread; kill -STOP $thread; kill -SEGV $thread
 		done 2>/dev/null
 		try 'readlink /proc/1/fd/4'
-		try 'chmod 0 /dev/pts/ptmx'
+		chmod 0 /dev/pts/ptmx 2>/dev/null
 		try 'for file in /proc/meminfo /sys/devices/system/cpu/online; do echo >$file && exit; done; false'
 		try 'for file in $(find /sys/fs/cgroup -name pids.max); do echo 9999 >$file && exit; done; false'
 		try 'touch /data/file'
@@ -162,6 +162,7 @@ func TestKernelRootCannotReachTheAgentOrLiftAWall(t *testing.T) {
 			"setpriv", "--reuid", "65536", "--regid", "65536", "--clear-groups", "sh", "-c", attempts), "")
 	}
 	expect(t, "the agent afterwards", h.exec("--timeout", "100ms", "box", "sleep", "200").Reason, "timeout")
+	h.ok("exec", "-t", "box", "true")
 	expect(t, "its pid", h.inspect("box").AgentPID, agent)
 }
 
