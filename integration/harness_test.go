@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nativesandbox/nativesandbox/pkg/rootfs"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 )
 
@@ -43,6 +44,11 @@ func newHostAt(t testing.TB, root string) *host {
 	t.Cleanup(func() {
 		if r := h.run("rm", "--all"); r.code != 0 {
 			t.Errorf("cleaning up: %v", r)
+		}
+		if os.Geteuid() != 0 { // the test itself cannot remove the files of a sandbox's other users
+			if err := rootfs.RemoveAll(filepath.Join(root, "images")); err != nil {
+				t.Error(err)
+			}
 		}
 		h.checkNoLeaks()
 	})

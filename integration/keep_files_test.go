@@ -48,7 +48,7 @@ func TestFilesOutliveEveryKindOfRebuild(t *testing.T) {
 	h.create("box")
 	h.sh("box", install)
 	for _, change := range []string{
-		"--network none", "--env A=1", "--cap-add CHOWN", "--mount " + t.TempDir() + ":/data",
+		"--network none", "--env A=1", "--cap-drop CHOWN", "--mount " + t.TempDir() + ":/data",
 	} {
 		expect(t, change, h.create("box", strings.Fields(change)...).Action, "rebuilt")
 		h.checkInstalled("box", "after "+change)

@@ -23,7 +23,8 @@ const describeFiles = `cd / && find workspace opt usr/local/share usr/share/misc
 
 func (h *host) snapshot(name, snapshot string, flags ...string) sandbox.SnapshotInfo {
 	h.t.Helper()
-	return jsonOf[sandbox.SnapshotInfo](h, append([]string{"snapshot", "create", name, snapshot, "--json"}, flags...)...)
+	args := []string{"snapshot", "create", name, snapshot, "--json"}
+	return jsonOf[sandbox.SnapshotInfo](h, append(args, flags...)...)
 }
 
 // storedKiB is the disk space of the layers that snapshots and images have.
@@ -54,9 +55,12 @@ func TestKernelSnapshotsKeepEveryKindOfFile(t *testing.T) {
 		`mkdir -p tree/inner empty /opt/app/lib; echo a >tree/inner/a; ln tree/inner/a linked; ln -s /nowhere link
 		mkfifo fifo; echo id >/opt/app/id; chown 7:8 /opt/app/id tree || true; chmod 4750 /opt/app/id
 		echo x >/opt/app/lib/x; truncate -s 50G sparse; echo end >>sparse; printf odd >"$(printf 'a\n\377')"
-		chmod 710 /workspace; echo mine >/usr/local/share/mine; mv /usr/share/misc /usr/share/misc2 || true`,
+		chmod 710 /workspace; echo mine >/usr/local/share/mine`,
 		`mv tree moved; rm link; rm -r empty; echo file >empty; echo more >>/opt/app/id; rm /usr/local/share/mine`,
 		`rm -r /opt/app; mkdir /opt/app; echo new >/opt/app/new; rm empty; mkdir empty; chmod 700 moved`,
+	}
+	if os.Geteuid() == 0 { // only then does the sandbox own /usr
+		steps[1] += "; mv /usr/share/misc /usr/share/misc2"
 	}
 	for i, step := range steps {
 		h.sh("box", step)
@@ -192,7 +196,8 @@ func TestAForkKeepsLimitsAndVariablesButNoWritableMount(t *testing.T) {
 	h.sh("box", "echo x >/shared/file")
 	h.ok("fork", "box", "copy", "--memory", "100MiB", "--env", "B=2")
 	info := h.inspect("copy")
-	expect(t, "limits", fmt.Sprint(info.Limits.MemoryBytes>>20, info.Limits.Pids, " ", info.Limits.Network), "100 99 none")
+	limits := info.Limits
+	expect(t, "limits", fmt.Sprint(limits.MemoryBytes>>20, limits.Pids, " ", limits.Network), "100 99 none")
 	expect(t, "mounts and labels", fmt.Sprint(info.Mounts, info.Labels), "[{"+shown+" /shown true}] map[]")
 	expect(t, "inside", h.sh("copy", "echo $A $B $(hostname) $(ls /shared)"), "hush 2 copy")
 	h.fails(1, "already named", "fork", "box", "copy")
@@ -237,6 +242,16 @@ func TestCreateFromASnapshotReusesAndLosesNoFile(t *testing.T) {
 	expect(t, "restored again", h.sh("box", "cat file; ls /opt"), "one\nmine")
 	expect(t, "its settings", h.inspect("box").Limits.Pids, 600)
 	h.checkNoLayersLeft()
+}
+
+func TestAnMCPSessionStartsFromASnapshot(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	h.create("box", "--network", "none")
+	h.sh("box", "echo prepared >note")
+	h.snapshot("box", "saved")
+	mcp := h.startMCP("2025-06-18", "--from", "saved")
+	expectIn(t, mcp.ask(toolCall(1, "read_file", `{"path":"note"}`)), "prepared")
 }
 
 func TestARebuildOntoAnotherImageKeepsTheOldFilesAsASnapshot(t *testing.T) {

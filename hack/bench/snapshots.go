@@ -16,9 +16,11 @@ func snapshots() []row {
 		making("create", "extra"),
 		making("create", "extra", "--from", "large"),
 		making("fork", "parent", "extra"))
-	const plain = "a plain `create`"
+	against := func(work string, ours sample) row {
+		return row{work: work, unit: "ms", ours: ours, peer: "a plain `create`", theirs: times[0], within: 2}
+	}
 	return []row{
-		{work: "`create --from` a 1 GiB snapshot", unit: "ms", ours: times[1], peer: plain, theirs: times[0], within: 2},
-		{work: "`fork` of 1 GiB that has a snapshot", unit: "ms", ours: times[2], peer: plain, theirs: times[0], within: 2},
+		against("`create --from` a 1 GiB snapshot", times[1]),
+		against("`fork` of 1 GiB that has a snapshot", times[2]),
 	}
 }
