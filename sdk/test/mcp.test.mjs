@@ -79,11 +79,13 @@ test("an image is read as one, whatever its name", async (t) => {
 test("a long call reports progress to a client that asks for it", async (t) => {
   const { call, sh } = await connect(t);
   const seen = [];
+  let touched;
   const onprogress = ({ progress }) => {
-    if (seen.push(progress) === 2) void sh("touch seen");
+    if (seen.push(progress) === 2) touched = sh("touch seen");
   };
   const command = "until test -e seen; do sleep 0.1; done";
   const ended = await call("run_command", { command, timeoutMs: 30_000 }, { onprogress });
+  await touched; // or the session's end would reject it
   assert.equal(ended.reason, "exited");
   assert.ok(seen[0] < seen[1]);
 });
