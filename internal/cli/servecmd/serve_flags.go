@@ -172,6 +172,7 @@ func serveFlags() []cli.Flag {
 		logs.toggle("print-isolate-logs", true, "log what functions write to their console"),
 	}
 	flags = slices.Concat(flags, ceilingFlags(limits), jwtFlags(), thunderOnlyFlags(), flagset.Limits())
+	flags = append(flags, workflowBindingFlags()...)
 	return slices.Concat(flags, flagset.Egress(), flagset.EgressRoutes(), []cli.Flag{flagset.BindSecret()})
 }
 

@@ -15,7 +15,8 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
-// readGrants reads --env and --bind-secret. A bound secret is for the PATHs, unless an --env says whom it is for.
+// readGrants reads --env, --bind-secret and --allow-workflow.
+// A bound secret is for the PATHs, unless an --env says whom it is for.
 func readGrants(c *cli.Context, options *gateway.Options) error {
 	secrets, err := flagset.ReadSecrets(c)
 	if err != nil {
@@ -37,7 +38,7 @@ func readGrants(c *cli.Context, options *gateway.Options) error {
 			options.Log.Warn("no function gets this secret; grant it with --env FUNCTION:NAME", "name", secret.Name)
 		}
 	}
-	return nil
+	return readWorkflowBinding(c, options)
 }
 
 // readGrant reads one --env. With no value, it grants the secret of that name, or else this process's variable.

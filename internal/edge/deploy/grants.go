@@ -10,21 +10,24 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/egress"
 )
 
-// Grant lets a function have a variable.
+// Grant lets a function have a variable, or use a workflow.
 type Grant struct {
 	Function    string // empty for every function
 	Name, Value string
 	// Secret, if set, has the value. The function gets its placeholder.
 	Secret *egress.Secret
+	// Workflow is set by WorkflowGrant.
+	Workflow string
 	// PathsOnly keeps it from all that the admin API deploys.
 	PathsOnly bool
 }
 
 // granted is what one function gets.
 type granted struct {
-	env     map[string]string
-	secrets []egress.Secret
-	missing []string // asked for by its manifest, but not granted
+	env       map[string]string
+	secrets   []egress.Secret
+	workflows []string
+	missing   []string // asked for by its manifest, but not granted
 }
 
 // grantsFor returns what the operator granted a function, and logs what it lacks.
@@ -33,6 +36,7 @@ func (reg *Registry) grantsFor(d *deployment, log *telemetry.Log) granted {
 	if d.source == nil {
 		offered = reg.grantsForUpload(d.Name, log)
 	}
+	workflows, offered := splitWorkflows(d.Name, offered)
 	// A secret is set for this function alone, so its manifest need not ask for it, and it beats any grant.
 	isSecret := func(variable string) bool {
 		_, ok := d.secrets[variable]
@@ -40,6 +44,7 @@ func (reg *Registry) grantsFor(d *deployment, log *telemetry.Log) granted {
 	}
 	offered = slices.DeleteFunc(slices.Clone(offered), func(grant Grant) bool { return isSecret(grant.Name) })
 	result := chooseGrants(d.Name, d.Manifest, offered)
+	result.workflows = workflows
 	maps.Copy(result.env, d.secrets)
 	result.missing = slices.DeleteFunc(result.missing, isSecret)
 	if len(result.missing) > 0 {

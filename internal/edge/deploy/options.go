@@ -8,6 +8,7 @@ import (
 
 	"github.com/nativesandbox/nativesandbox/internal/edge/jwtauth"
 	"github.com/nativesandbox/nativesandbox/internal/edge/store"
+	"github.com/nativesandbox/nativesandbox/internal/edge/workflowbinding"
 	"github.com/nativesandbox/nativesandbox/internal/egress"
 	"github.com/nativesandbox/nativesandbox/internal/js/jsproto"
 	"github.com/nativesandbox/nativesandbox/internal/workerpool"
@@ -31,6 +32,8 @@ type Options struct {
 	Guard            *egress.Guard
 	MaxOutboundCalls int // for each request; 0 means no limit
 
+	// Workflows is where the workflows of the Grants are.
+	Workflows *workflowbinding.Server
 	// JWT checks tokens for the functions that ask for it. Without it they are not served.
 	JWT *jwtauth.Verifier
 	// BundleKey, if set, must have signed each bundle that is uploaded.

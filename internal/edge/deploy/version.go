@@ -128,6 +128,7 @@ func (reg *Registry) addProgram(v *Version, requireHandler bool) {
 		},
 	}
 	addBindings(&config, d.Function)
+	reg.bindWorkflows(&config, v.grants.workflows)
 	v.Program = reg.pool.NewProgram(config)
 }
 

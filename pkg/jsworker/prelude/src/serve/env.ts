@@ -2,11 +2,13 @@
 import { load } from "../core/native";
 import { settings } from "../core/program";
 import type * as fetchUnit from "../web/fetch";
+import type * as workflowsUnit from "./workflows";
 
 interface Bindings {
   structuredVars?: Record<string, unknown>;
   unsupportedBindings?: Record<string, string> | null;
   assetsBinding?: string;
+  hasWorkflows?: boolean;
 }
 
 let env: Record<string, unknown> | undefined;
@@ -33,7 +35,8 @@ function makeEnv(): Record<string, unknown> {
     Object.defineProperty(made, name, { value: unsupportedBinding(name, kind), enumerable: true });
   }
   const assets = bindings.assetsBinding ? { [bindings.assetsBinding]: assetsBinding() } : undefined;
-  return { ...made, ...settings().env, ...bindings.structuredVars, ...assets };
+  const flows = bindings.hasWorkflows && { WORKFLOWS: load<typeof workflowsUnit>("serve/workflows").workflows };
+  return { ...made, ...settings().env, ...bindings.structuredVars, ...assets, ...flows };
 }
 
 /** One object serves all requests of an isolate. */

@@ -1,0 +1,46 @@
+//go:build integration
+
+package integration
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+const workflowClient = `export default { async fetch(request, { WORKFLOWS }) {
+	if (!WORKFLOWS) return new Response("no binding");
+	const { invocationId: id } = await WORKFLOWS.start("listen", {}, { invocationId: "mine" });
+	const waiting = await WORKFLOWS.get(id, { waitMs: 30000 });
+	await WORKFLOWS.signal(id, "go", { n: 7 });
+	const { result } = await WORKFLOWS.get(id, { waitMs: 30000 });
+	const refused = [
+		WORKFLOWS.start("private"), WORKFLOWS.get("theirs"), WORKFLOWS.signal("theirs", "go"),
+		WORKFLOWS.get("mine/../theirs"), WORKFLOWS.start("listen", {}, { invocationId: id }),
+	];
+	return Response.json([waiting.status, result, ...await Promise.all(refused.map((call) => call.catch((e) => e.code)))]);
+} };`
+
+func TestAFunctionUsesOnlyTheWorkflowsThatItIsGranted(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	h.env = append(h.env, "NATIVESANDBOX_WORKFLOW_KEY=only-the-host-has-it")
+	const listen = `return ctx.waitFor("go");`
+	flows := writeWorkflows(t, map[string]string{"listen": listen, "private": listen})
+	server := h.serveWorkflows("--workflows", flows)
+	dir := t.TempDir()
+	for _, name := range []string{"shop.ts", "other.ts"} {
+		succeed(t, os.WriteFile(filepath.Join(dir, name), []byte(workflowClient), 0o644))
+	}
+	g := h.serve(filepath.Join(dir, "shop.ts"), filepath.Join(dir, "other.ts"),
+		"--allow-workflow", "shop=listen", "--workflow-url", server.url)
+	theirs := strings.NewReader(`{"invocationId": "theirs"}`)
+	status, _ := g.fetch("POST", server.url+"/v1/workflows/private/invocations", theirs, "only-the-host-has-it")
+	expect(t, "the start of another's invocation", status, http.StatusAccepted)
+
+	g.answers("/other", http.StatusOK, "no binding")
+	g.answers("/shop", http.StatusOK, `["waiting",{"n":7},"forbidden",`+
+		`"invocation_not_found","invocation_not_found","invocation_not_found","invocation_exists"]`)
+}
