@@ -6,8 +6,11 @@ import (
 	"time"
 )
 
-// roomPoll is how often a cold start that has no room looks again.
-const roomPoll = 20 * time.Millisecond
+// A cold start that has no room looks again every roomPoll, for up to maxRoomWait.
+const (
+	roomPoll    = 20 * time.Millisecond
+	maxRoomWait = 10 * time.Second
+)
 
 // scale shrinks idle programs to nothing, and shares out the isolates that the pool may have.
 func (pool *Pool) scale() {
@@ -100,9 +103,15 @@ func (pool *Pool) admit(ctx context.Context, starting *Program, evenIfFull bool)
 	if !pool.fitsGlobalLimit(starting) && !evenIfFull {
 		return errTooManyIsolates
 	}
-	deadline := time.Now().Add(pool.options.WaitTimeout)
+	began := time.Now()
+	lastChange := began
 	for !pool.reserveRoom(evenIfFull) {
-		if time.Now().After(deadline) || !sleep(ctx.Done(), roomPoll) {
+		// In a burst of cold starts, those that are on their way will soon be idle, or gone.
+		if pool.starting.Load()+pool.leaving.Load() > 0 {
+			lastChange = time.Now()
+		}
+		givesUp := time.Since(lastChange) > pool.options.WaitTimeout || time.Since(began) > maxRoomWait
+		if givesUp || !sleep(ctx.Done(), roomPoll) {
 			return errNoRoom
 		}
 	}
