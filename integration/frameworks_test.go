@@ -114,7 +114,8 @@ func TestTheProductionBuildsOfFrameworksDeployAndServe(t *testing.T) {
 				browser, err := exec.LookPath("chromium")
 				require(t, err == nil, "chromium")
 				seen := runFrameworkTool(t, app, "node", "browse.js", browser, "http://"+site.host)
-				expect(t, "what the browser saw", seen, "rgb(0, 128, 128)\n2 cups\nOrdered matcha\nAbout the shop\n1 load\n")
+				const want = "rgb(0, 128, 128)\n2 cups\nOrdered matcha\nAbout the shop\n1 load\n"
+				expect(t, "what the browser saw", seen, want)
 			}
 		})
 	}

@@ -62,7 +62,8 @@ var usual = manifest.Assets{HTML: manifest.HTMLAutoSlash, NotFound: manifest.Not
 func TestEachPageHasOneAddress(t *testing.T) {
 	for handling, answers := range map[string]map[string]string{
 		manifest.HTMLAutoSlash: {
-			"/": "200 index.html", "/index.html": "307 /", "/a": "200 a.html", "/a/": "307 /a", "/a.html?x=1": "307 /a?x=1",
+			"/": "200 index.html", "/index.html": "307 /", "/a": "200 a.html", "/a/": "307 /a",
+			"/a.html?x=1":   "307 /a?x=1",
 			"/a/index.html": "307 /a", "/b/": "200 b/index.html", "/b": "307 /b/", "/b.html": "307 /b/",
 			"/b/index": "307 /b/", "//b": "307 /b/", "/c%20d.txt": "200 c d.txt", "/c%20d.txt/": "function",
 			"/x": "function",
@@ -87,8 +88,9 @@ func TestNoSpellingOfAGuardedPathGetsPastTheFunction(t *testing.T) {
 	settings.FunctionFirst = []string{"/admin/*", "!/admin/logo.png"}
 	expectAnswers(t, newSite(t, settings, "admin/index.html", "admin/key.txt", "admin/logo.png"), map[string]string{
 		"/admin/key.txt": "function", "/%61dmin/key.txt": "function", "//admin//key.txt": "function",
-		"/admin%2Fkey.txt": "function", "/x%2F..%2Fadmin/key.txt": "function", "/admin/logo.png%2F..%2Fkey.txt": "function",
-		"/admin": "307 /admin/", "/admin.html": "307 /admin/", "/admin/logo.png": "200 admin/logo.png",
+		"/admin%2Fkey.txt": "function", "/x%2F..%2Fadmin/key.txt": "function",
+		"/admin/logo.png%2F..%2Fkey.txt": "function",
+		"/admin":                         "307 /admin/", "/admin.html": "307 /admin/", "/admin/logo.png": "200 admin/logo.png",
 	})
 }
 
@@ -99,7 +101,8 @@ func TestAMissingPageIsForNavigationsOrForPathsOutsideTheFunctions(t *testing.T)
 		t.Error("only the navigation is the site's")
 	}
 	settings.FunctionFirst = []string{"/api/*"}
-	expectAnswers(t, newSite(t, settings, "index.html"), map[string]string{"/cart": "200 index.html", "/api/a": "function"})
+	expectAnswers(t, newSite(t, settings, "index.html"),
+		map[string]string{"/cart": "200 index.html", "/api/a": "function"})
 	settings.NotFound = manifest.NotFoundPage
 	expectAnswers(t, newSite(t, settings, "404.html", "de/404.html"),
 		map[string]string{"/a/b": "404 404.html", "/de/a/b": "404 de/404.html"})
@@ -195,6 +198,20 @@ func TestTextIsCompressedForClientsThatAcceptIt(t *testing.T) {
 	image := NewFile("a.png", text).Answer(get("/a.png", "accept-encoding", "br"))
 	if string(part.Body) != "body" || !bytes.Equal(image.Body, text) {
 		t.Error("a range and an image are sent as they are")
+	}
+}
+
+func TestARangeGetsItsBytesAndNonsenseTheWholeFile(t *testing.T) {
+	file := NewFile("a.txt", []byte("0123"))
+	for asked, want := range map[string]string{
+		"bytes=1-2": "206 12", "bytes=2-": "206 23", "bytes=-1": "206 3", "bytes=-9": "206 0123", "bytes=3-9": "206 3",
+		"bytes=4-": "200 0123", "bytes=2-1": "200 0123", "bytes=-0": "200 0123", "bytes=--1": "200 0123",
+		"bytes=0-0,2-2": "200 0123", "bytes=-": "200 0123", "lines=0-1": "200 0123",
+	} {
+		response := file.Answer(get("/a.txt", "range", asked))
+		if got := fmt.Sprint(response.Status, " ", string(response.Body)); got != want {
+			t.Errorf("%s: got %s, want %s", asked, got, want)
+		}
 	}
 }
 

@@ -8,10 +8,9 @@ import (
 	"mime"
 	"net/http"
 	"path"
+	"strconv"
 	"strings"
 	"sync"
-
-	"github.com/valyala/fasthttp"
 )
 
 // Request is what matters of a request for an asset.
@@ -74,13 +73,33 @@ func (f *File) Answer(request Request) Response {
 		return response
 	}
 	// A range that makes no sense, or several, get the whole file, as RFC 9110 allows.
-	first, last, err := fasthttp.ParseByteRange([]byte(request.Header("range")), len(f.content))
-	if err == nil && first <= last {
+	if first, last, ok := parseRange(request.Header("range"), len(f.content)); ok {
 		response.Status = http.StatusPartialContent
 		response.Header.Set("Content-Range", fmt.Sprintf("bytes %d-%d/%d", first, last, len(f.content)))
 		response.Body = f.content[first : last+1]
 	}
 	return response
+}
+
+// parseRange reads "bytes=0-9", "bytes=10-" or, for the last ten, "bytes=-10". net/http keeps its parser to itself.
+func parseRange(header string, size int) (first, last int, ok bool) {
+	bounds, isBytes := strings.CutPrefix(header, "bytes=")
+	from, to, isRange := strings.Cut(bounds, "-")
+	first, fromErr := strconv.Atoi(from)
+	last, toErr := strconv.Atoi(to)
+	switch {
+	case !isBytes || !isRange:
+		return 0, 0, false
+	case from == "" && toErr == nil && last > 0:
+		first = max(size-last, 0)
+		last = size
+	case to == "" && fromErr == nil:
+		last = size
+	case fromErr != nil || toErr != nil:
+		return 0, 0, false
+	}
+	last = min(last, size-1)
+	return first, last, first <= last
 }
 
 // whole returns all of the file, compressed if that helps and the client asks for no range of it.

@@ -30,7 +30,8 @@ func (r *rig) serveWorkerPaths(imports, members string) {
 func TestAWorkerHasItsAssetsVariablesAndClient(t *testing.T) {
 	r := newRig(t, func(o *Options) { o.Grants = []deploy.Grant{{Name: "region", Value: "granted"}} })
 	r.serveWorker(
-		"wrangler.json", `{"name": "shop", "main": "site/_worker.js", "assets": {"directory": "site", "binding": "FILES"},
+		"wrangler.json", `{"name": "shop", "main": "site/_worker.js",
+			"assets": {"directory": "site", "binding": "FILES"},
 			"vars": {"region": "eu", "SIZES": [1, 2]}, "kv_namespaces": [{"binding": "KV"}]}`,
 		"site/_worker.js", `import { env, WorkerEntrypoint } from "cloudflare:workers";
 			export default class extends WorkerEntrypoint {
@@ -42,7 +43,8 @@ func TestAWorkerHasItsAssetsVariablesAndClient(t *testing.T) {
 					return Response.json([this.env === env, env.region, env.SIZES, process.env.SIZES, client, kv]);
 				}
 			}`,
-		"site/logo.svg", "<svg/>", "site/docs/index.html", "docs", "site/a/notes.md", "private", "site/keep.md", "public",
+		"site/logo.svg", "<svg/>", "site/docs/index.html", "docs",
+		"site/a/notes.md", "private", "site/keep.md", "public",
 		"site/.assetsignore", "*.md\r\n!/keep.md\r\n", "site/.env", "private",
 	)
 	fromCode := `[true,"granted",[1,2],"[1,2]","127.0.0.1",` +
@@ -93,9 +95,11 @@ func TestTheCacheKeepsOnlyWhatMayBeShared(t *testing.T) {
 		const kept = async (headers, asked = {}, size = 1) => {
 			const url = "https://a.test/" + state.count++;
 			await caches.default.put(url, new Response("x".repeat(size), { headers }));
-			return (await (await caches.default.match(new Request(url, { headers: asked })))?.text()) ?? "-";
+			const found = await caches.default.match(new Request(url, { headers: asked }));
+			return (await found?.text()) ?? "-";
 		};
-		const results = [await kept({}), await kept({ "set-cookie": "a=b" }), await kept({ "cache-control": "private" }),
+		const results = [await kept({}), await kept({ "set-cookie": "a=b" }),
+			await kept({ "cache-control": "private" }),
 			await kept({ "cache-control": "max-age=0" }), await kept({ vary: "cookie" }, { cookie: "a" }),
 			await kept({}, {}, 2 << 20), await (await caches.open("other")).delete("https://a.test/0"),
 			await caches.default.delete("https://a.test/0")];

@@ -16,7 +16,6 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/js/jstest"
 )
 
-
 type files map[string]string
 
 // write makes a folder of files. A content of "-> x" makes a link to x.

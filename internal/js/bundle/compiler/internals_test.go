@@ -20,4 +20,3 @@ func FuzzWasmNames(f *testing.F) {
 		}
 	})
 }
-

@@ -72,7 +72,8 @@ func TestLinkingChangesNoMeaning(t *testing.T) {
 				})({}))`,
 		}, "Job run next Job run next early next key"},
 		"text that looks like naming is left alone": {"main.mjs", files{
-			"main.mjs": "const f = () => / __name(f, \"f\")/.source + `${1 / 2} __name(f, \"f\")`; console.log(f(), f.name)",
+			"main.mjs": "const f = () => / __name(f, \"f\")/.source + `${1 / 2} __name(f, \"f\")`;" +
+				"console.log(f(), f.name)",
 		}, `__name(f, "f")0.5 __name(f, "f") f`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -110,7 +111,7 @@ func TestAWorkflowGetsAPackagesStubsForNodesModules(t *testing.T) {
 func TestDefinedNamesAndAliasesAreReplaced(t *testing.T) {
 	program := bundled(t, "src/main.ts", files{
 		"package.json":            `{}`,
-		"src/main.ts":             `import p from "p"; import fetcher from "node-fetch"; console.log(p, fetcher, BUILD)`,
+		"src/main.ts":             `import p from "p"; import f from "node-fetch"; console.log(p, f, BUILD)`,
 		"node_modules/p/index.js": `module.exports = process.env.NODE_ENV`,
 		"shims/fetch.js":          `export default "shim"`,
 	}, bundle.Options{
