@@ -52,7 +52,8 @@ func TestExpressAndKoaServeThroughNodesHTTPServer(t *testing.T) {
 		long := `{"text":"` + strings.Repeat("é", 40000) + `"}`
 		chunked := io.MultiReader(strings.NewReader(long))
 		expectResponse(t, g.roundTrip("POST", app+"/echo", chunked, "Content-Type", "application/json"), 201, long)
-		form := g.roundTrip("POST", app+"/echo", strings.NewReader("a=1"), "Content-Type", "application/x-www-form-urlencoded")
+		const formType = "application/x-www-form-urlencoded"
+		form := g.roundTrip("POST", app+"/echo", strings.NewReader("a=1"), "Content-Type", formType)
 		expectResponse(t, form, 201, `{"a":"1"}`)
 
 		cookies := g.roundTrip("GET", app+"/cookies", nil, "Cookie", "given=yes")

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -15,11 +14,10 @@ import (
 func TestWorkThatOneRequestBeginsServesTheNext(t *testing.T) {
 	t.Parallel()
 	release := make(chan struct{})
-	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	upstream := serveOrigin(t, func(w http.ResponseWriter, _ *http.Request) {
 		<-release
 		fmt.Fprint(w, "fetched")
-	}))
-	t.Cleanup(upstream.Close)
+	})
 	r := newRig(t, oneIsolate, allowLoopback)
 	r.serve("f", `let timed, fetched, draining; const jobs = [];
 		async function drain() {
@@ -29,7 +27,7 @@ func TestWorkThatOneRequestBeginsServesTheNext(t *testing.T) {
 		}`+paths(`
 		begin() {
 			timed = new Promise((resolve) => setTimeout(resolve, 100, "timed"));
-			fetched = fetch("`+upstream.URL+`").then((response) => response.text());
+			fetched = fetch("`+upstream+`").then((response) => response.text());
 			Promise.resolve().then(() => sleep(1)).then(() => (state.late = true));
 			state.interval = setInterval(() => state.count++, 1);
 			return new Response("begun");
@@ -94,10 +92,9 @@ func TestBackgroundWorkPastItsCPUTimeIsStoppedAndFailsNoRequest(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			finish := make(chan struct{})
-			upstream := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-finish }))
-			t.Cleanup(upstream.Close)
+			upstream := serveOrigin(t, func(http.ResponseWriter, *http.Request) { <-finish })
 			r := newRig(t, oneIsolate, allowLoopback, func(o *Options) { o.Limits.CPUTime = 200 * time.Millisecond })
-			r.serve("f", paths(`begin() { `+work+` }, waits: () => (state.count++, fetch("`+upstream.URL+`"))`))
+			r.serve("f", paths(`begin() { `+work+` }, waits: () => (state.count++, fetch("`+upstream+`"))`))
 			bystander := r.dial("GET /f/waits HTTP/1.1\r\nHost: a\r\n\r\n")
 			r.awaitBody("/f/state", `"count":1`)
 			r.get("/f/begin").has(204)
@@ -112,10 +109,9 @@ func TestBackgroundWorkPastItsCPUTimeIsStoppedAndFailsNoRequest(t *testing.T) {
 func TestBackgroundWorkHasItsOwnOutboundCalls(t *testing.T) {
 	t.Parallel()
 	var calls atomic.Int32
-	upstream := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { calls.Add(1) }))
-	t.Cleanup(upstream.Close)
+	upstream := serveOrigin(t, func(http.ResponseWriter, *http.Request) { calls.Add(1) })
 	r := newRig(t, oneIsolate, allowLoopback, func(o *Options) { o.MaxOutboundCalls = 2 })
-	r.serve("f", `const call = () => fetch("`+upstream.URL+`");`+paths(`
+	r.serve("f", `const call = () => fetch("`+upstream+`");`+paths(`
 		async begin() {
 			await Promise.all([call(), call()]);
 			const round = ++state.count;
@@ -134,17 +130,16 @@ func TestBackgroundWorkHasItsOwnOutboundCalls(t *testing.T) {
 
 func TestWhatRequestsForgetToCloseDoesNotPileUp(t *testing.T) {
 	t.Parallel()
-	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	upstream := serveOrigin(t, func(w http.ResponseWriter, r *http.Request) {
 		w.(http.Flusher).Flush()
 		<-r.Context().Done()
-	}))
-	t.Cleanup(upstream.Close)
+	})
 	r := newRig(t, oneIsolate, allowLoopback)
 	r.serve("f", `import fs from "node:fs"; import net from "node:net"; import { once } from "node:events";
 		const socket = net.connect(`+serveEcho(t)+`, "127.0.0.1");`+paths(`
 		async forget() {
 			for (let i = 0; i < 100; i++) state.fd = fs.openSync("/tmp/f", "w");
-			await Promise.all(Array.from({ length: 100 }, () => fetch("`+upstream.URL+`")));
+			await Promise.all(Array.from({ length: 100 }, () => fetch("`+upstream+`")));
 		},
 		open() { state.fd = fs.openSync("/tmp/f", "w") },
 		use: () => (socket.write("x".repeat(fs.writeSync(state.fd, "abc"))), once(socket, "data").then(String))`))

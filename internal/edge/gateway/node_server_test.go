@@ -18,15 +18,17 @@ func TestANodeServerIsFoundHoweverItIsStarted(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	const cloudflare = `import { httpServerHandler, handleAsNodeRequest } from "cloudflare:node";`
+	const where = `where: ({ url, socket }, response) => response.end(url + socket.remoteAddress)`
 	for name, start := range map[string]string{
 		"listens":  `server.listen(3000, "0.0.0.0", () => seen.push(server.address().port))`,
 		"later":    `setTimeout(() => server.listen({ port: 0 }), 20)`,
 		"exported": `export default server`,
 		"second":   `server.listen(1); http.createServer().listen(2).close()`,
 		"handler":  cloudflare + `export default httpServerHandler(server)`,
-		"by-port":  cloudflare + `server.listen(8); export default { fetch: (request) => handleAsNodeRequest(8, request) }`,
+		"by-port": cloudflare + `server.listen(8);
+			export default { fetch: (request) => handleAsNodeRequest(8, request) }`,
 	} {
-		r.serve(name, nodeServer(`where: ({ url, socket }, response) => response.end(url + socket.remoteAddress)`)+start)
+		r.serve(name, nodeServer(where)+start)
 		r.get("/"+name+"/where?a=%20").is(200, "/where?a=%20127.0.0.1")
 	}
 	r.get("/listens/seen").is(200, "3000")
@@ -44,7 +46,8 @@ func TestANodeServersMessagesBehaveAsNodesDo(t *testing.T) {
 			response.end(Buffer.from(await text(request)).toString("hex"), "hex");
 		},
 		events(_, response) {
-			for (const name of ["finish", "close", "error"]) response.on(name, (error) => seen.push(error?.code ?? name));
+			for (const name of ["finish", "close", "error"])
+				response.on(name, (error) => seen.push(error?.code ?? name));
 			seen.push(codeOf(() => response.setHeader("a", "b\r\nc: d")), codeOf(() => response.writeHead(1000)));
 			response.end("done", () => seen.push("ended"));
 			seen.push(codeOf(() => response.setHeader("a", "b")), response.write("late"));

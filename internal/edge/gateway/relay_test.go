@@ -19,8 +19,6 @@ func serveOrigin(t *testing.T, handler http.HandlerFunc) string {
 	return origin.URL
 }
 
-func neverAnswer(_ http.ResponseWriter, request *http.Request) { <-request.Context().Done() }
-
 func TestARelayedResponseKeepsItsLengthAndStillStreams(t *testing.T) {
 	r := newRig(t, allowLoopback)
 	proceed := make(chan struct{}, 1)

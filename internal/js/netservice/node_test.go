@@ -176,7 +176,8 @@ func TestAProgramMayCheckItsPeersNameItself(t *testing.T) {
 		console.log(await text(socket), socket.authorized);
 		const { subject, raw, fingerprint256 } = socket.getPeerCertificate();
 		console.log(subject.O, raw[0], fingerprint256.length);`,
-		"ERR_TLS_CERT_ALTNAME_INVALID\nERR_TLS_CERTIFICATE\nother.test true,true,false,false\nsent early true\nAcme Co 48 95")
+		"ERR_TLS_CERT_ALTNAME_INVALID\nERR_TLS_CERTIFICATE\n"+
+			"other.test true,true,false,false\nsent early true\nAcme Co 48 95")
 	if leaked.Load() {
 		t.Error("data went to a peer that the program refused")
 	}

@@ -35,7 +35,7 @@ type tlsSession struct {
 	Version     string          `json:"version"`
 	Cipher      string          `json:"cipher"`
 	Protocol    string          `json:"protocol"`
-	VerifyError string          `json:"verifyError"` // why the peer would have been refused, if it was not to be verified
+	VerifyError string          `json:"verifyError"` // why a peer that was not to be verified would have failed
 	Peer        peerCertificate `json:"peer"`
 }
 

@@ -18,7 +18,8 @@ func StartPostgresWithTLS(t testing.TB, port int, identity []byte) string {
 		}
 		unprivileged(t, file)
 		return []string{
-			"-c", "listen_addresses=127.0.0.1", "-c", "ssl=on", "-c", "ssl_cert_file=" + file, "-c", "ssl_key_file=" + file,
+			"-c", "listen_addresses=127.0.0.1", "-c", "ssl=on",
+			"-c", "ssl_cert_file=" + file, "-c", "ssl_key_file=" + file,
 		}
 	})
 	Exec(t, p.url("postgres"), "ALTER ROLE test PASSWORD 'secret'")

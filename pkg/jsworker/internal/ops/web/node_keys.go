@@ -52,7 +52,8 @@ func init() {
 	op.Register("keys.generateRSA", func(c *op.Call) (any, error) {
 		bits := c.Int(0)
 		if bits < minRSABits || bits > maxGeneratedRSABits {
-			return nil, nodeError("ERR_OUT_OF_RANGE", "modulusLength must be from %d to %d", minRSABits, maxGeneratedRSABits)
+			const rule = "modulusLength must be from %d to %d"
+			return nil, nodeError("ERR_OUT_OF_RANGE", rule, minRSABits, maxGeneratedRSABits)
 		}
 		return describePair(rsa.GenerateKey(rand.Reader, bits))
 	})
