@@ -83,7 +83,8 @@ func fieldsOf(reply any, names ...string) string {
 
 func TestE2BServersOwnRoutesAreAsItsOpenAPIFileSays(t *testing.T) {
 	t.Parallel()
-	d := &describedServer{e2bServer: newE2BServer(t), called: map[string]bool{"GET /metrics": true}} // which is not JSON
+	// The metrics are not JSON, and another test reads them.
+	d := &describedServer{e2bServer: newE2BServer(t), called: map[string]bool{"GET /metrics": true}}
 	text := strings.ReplaceAll(pageText(t, "../docs/openapi.json"), "#/components/schemas/", "#/$defs/")
 	succeed(t, json.Unmarshal([]byte(text), &d.document))
 	id := d.createSandbox(`{"envVars": {"COLOUR": "red"}}`).SandboxID

@@ -15,7 +15,8 @@ import (
 func answerHTTP(t *testing.T) int {
 	listener, err := net.Listen("tcp4", outsideAddress+":0")
 	succeed(t, err)
-	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "ok") })}
+	answer := func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "ok") }
+	server := &http.Server{Handler: http.HandlerFunc(answer)}
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { server.Close() })
 	return listener.Addr().(*net.TCPAddr).Port

@@ -83,7 +83,8 @@ func (s *Service) DiskUse(ctx context.Context, who Principal, target Target) (us
 		if err := unix.Statfs(path, &stat); err != nil {
 			return fmt.Errorf("measure the disk of sandbox %q: %w", info.Name, err)
 		}
-		use = DiskUse{UsedBytes: int64(stat.Blocks-stat.Bfree) * stat.Bsize, TotalBytes: int64(stat.Blocks) * stat.Bsize}
+		use.UsedBytes = int64(stat.Blocks-stat.Bfree) * stat.Bsize
+		use.TotalBytes = int64(stat.Blocks) * stat.Bsize
 		return nil
 	})
 	return use, err

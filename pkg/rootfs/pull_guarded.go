@@ -19,7 +19,7 @@ func (s *Store) PullGuarded(ctx context.Context, ref, owner string, guard Guard)
 	// parseRef would look at a path, and its answer could tell whether that exists.
 	transport, _, hasColon := strings.Cut(ref, ":")
 	if hasColon && (transport == pullproto.Layout || transport == pullproto.DockerArchive) {
-		return Image{}, errorOf(ErrInvalid, "only the operator may name a path of the host; name an image in a registry")
+		return Image{}, errorOf(ErrInvalid, "only the operator may name a path of the host; name a registry's image")
 	}
 	source, name, err := parseRef(ref)
 	if err != nil {

@@ -99,6 +99,11 @@ test("the ceiling on disk caps each sandbox, and counts snapshots for as long as
   assert.equal(await held(), 64 + 38);
   assert.equal((await createAtOnce(t, 4, { apiKey })).length, 2);
   await assert.rejects(sandbox.createSnapshot({ retries: 0 }), RateLimitError);
+  const { templateID } = (await call("POST", "/v3/templates", { name: "uploads" }, apiKey)).body;
+  const { url } = (await call("GET", `/templates/${templateID}/files/${"a".repeat(64)}`, undefined, apiKey)).body;
+  await cli("api", "tenants", "set", "stored", "--max-disk", "200MiB");
+  await held(); // a call with the key has the server read the new ceiling
+  assert.equal((await fetch(url, { method: "PUT", body: "text" })).status, 429);
   await Sandbox.deleteSnapshot(second.snapshotId, { apiKey });
   assert.equal(await held(), 3 * 64);
 });

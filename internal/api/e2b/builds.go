@@ -48,11 +48,12 @@ func (s *Server) requestBuild(c *call) (reply, error) {
 		limits.Disk = units.MiB(64 + int64(withFileSystem*float64(request.MinFreeDiskMB)))
 	}
 	var buildID string
-	template, err := s.catalog.AddBuild(c.key.Tenant, name, tags, func(_ *templates.Template, b *templates.Build) error {
-		buildID = b.ID
-		b.Recipe = limits
+	setLimits := func(_ *templates.Template, build *templates.Build) error {
+		buildID = build.ID
+		build.Recipe = limits
 		return nil
-	})
+	}
+	template, err := s.catalog.AddBuild(c.key.Tenant, name, tags, setLimits)
 	return reply{http.StatusAccepted, map[string]any{
 		"templateID": template.ID, "buildID": buildID, "tags": tags, "public": false,
 		"names": []string{template.Name}, "aliases": []string{template.Name},

@@ -18,7 +18,8 @@ type snapshotReply struct {
 }
 
 func snapshotReplyOf(template templates.Template, tag string) snapshotReply {
-	body := snapshotReply{SnapshotID: template.ID + ":" + tag, Names: []string{}, CreatedAt: template.Tagged(tag).CreatedAt}
+	body := snapshotReply{SnapshotID: template.ID + ":" + tag, Names: []string{}}
+	body.CreatedAt = template.Tagged(tag).CreatedAt
 	if template.Name != "" {
 		body.Names = []string{template.Name + ":" + tag}
 	}
@@ -45,10 +46,11 @@ func (s *Server) snapshot(c *call) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	template, err := s.catalog.AddBuild(c.key.Tenant, name, []string{tag}, func(t *templates.Template, b *templates.Build) error {
-		b.Sandbox = c.target
-		return t.Finish(b, recipe)
-	})
+	finish := func(template *templates.Template, build *templates.Build) error {
+		build.Sandbox = c.target
+		return template.Finish(build, recipe)
+	}
+	template, err := s.catalog.AddBuild(c.key.Tenant, name, []string{tag}, finish)
 	if err != nil {
 		s.fleet.Discard(c.key.Tenant, recipe.Snapshot)
 		return reply{}, err

@@ -39,7 +39,8 @@ func templateReplyOf(template templates.Template) templateReply {
 		TemplateID: template.ID, Names: []string{template.Name}, Aliases: []string{template.Name},
 		Public:  template.Tenant == "",
 		BuildID: build.ID, BuildStatus: build.Status, BuildCount: len(template.Builds),
-		CPUCount: int(math.Ceil(recipe.CPUs)), MemoryMB: recipe.Memory.Bytes() >> 20, DiskSizeMB: recipe.Disk.Bytes() >> 20,
+		CPUCount: int(math.Ceil(recipe.CPUs)),
+		MemoryMB: recipe.Memory.Bytes() >> 20, DiskSizeMB: recipe.Disk.Bytes() >> 20,
 		EnvdVersion: envdVersion, CreatedAt: template.CreatedAt, UpdatedAt: build.CreatedAt,
 	}
 }

@@ -39,7 +39,7 @@ func apiCommand() *cli.Command {
 func apiFlags() []cli.Flag {
 	const network = "What tenants' sandboxes and pulls may reach:"
 	return []cli.Flag{
-		&cli.StringFlag{Name: "listen", Value: "127.0.0.1:3000", Usage: "listen on `HOST:PORT`; port 0 picks a free one"},
+		&cli.StringFlag{Name: "listen", Value: "127.0.0.1:3000", Usage: "listen on `HOST:PORT`; port 0 picks one"},
 		&cli.StringFlag{Name: "tls-cert", TakesFile: true, Usage: "serve HTTPS with the certificate in `FILE`"},
 		&cli.StringFlag{Name: "tls-key", TakesFile: true, Usage: "and the key in `FILE`; SIGHUP reads both again"},
 		&cli.StringFlag{
@@ -60,7 +60,7 @@ func apiFlags() []cli.Flag {
 		},
 		&cli.StringFlag{Name: "log-format", Value: "pretty", Usage: "write logs to stderr in `FORMAT`: pretty or json"},
 		&cli.StringFlag{Name: "network", Category: network, Value: "bridge", Usage: "`MODE` is bridge, or none"},
-		&cli.StringSliceFlag{Name: "allow-host", Category: network, Usage: "only `HOST[:PORT],…`, where *. starts a pattern"},
+		&cli.StringSliceFlag{Name: "allow-host", Category: network, Usage: "only `HOST[:PORT],…`, or *.DOMAIN"},
 		&cli.StringSliceFlag{Name: "allow-private-net", Category: network, Usage: "also the private ranges `CIDR,…`"},
 	}
 }
@@ -102,7 +102,8 @@ func serveAPI(c *cli.Context) error {
 		tlsConfig.NextProtos = []string{"h2", "http/1.1"}
 		go reloadCertificate(ctx, hangups, cert, options.Log)
 	} else if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
-		options.Log.Warn("the API is open to the network, and keys travel in the clear; give it --tls-cert and --tls-key")
+		options.Log.Warn("the API is open to the network, and keys travel in the clear; " +
+			"give it --tls-cert and --tls-key")
 	}
 	fields := []any{"url", listenerURL(listener, cert), "node", server.Node()}
 	if server.KeyFile != "" {

@@ -28,7 +28,8 @@ func apiTemplatesCommand() *cli.Command {
 				Name:      "add",
 				Usage:     "offer an image or a snapshot, with limits, as a template",
 				ArgsUsage: "NAME",
-				Description: "It replaces any of that name, `base` included. Every tenant can read its files and variables.\n\n" +
+				Description: "It replaces any of that name, `base` included. " +
+					"Every tenant can read its files and variables.\n\n" +
 					"   nativesandbox api templates add python --image python:3.13 --memory 1GiB",
 				Flags:  templateFlags(),
 				Action: addTemplate,
@@ -41,7 +42,8 @@ func apiTemplatesCommand() *cli.Command {
 
 func templateFlags() []cli.Flag {
 	ofSpec := []string{"image", "from", "memory", "cpus", "pids", "disk", "env"}
-	flags := slices.DeleteFunc(flagset.Spec(), func(flag cli.Flag) bool { return !slices.Contains(ofSpec, flag.Names()[0]) })
+	isOther := func(flag cli.Flag) bool { return !slices.Contains(ofSpec, flag.Names()[0]) }
+	flags := slices.DeleteFunc(flagset.Spec(), isOther)
 	return append(flags,
 		&cli.StringFlag{Name: "user", Value: templates.DefaultUser, Usage: "run commands as `NAME`, unless they say"},
 		&cli.StringFlag{Name: "workdir", Usage: "start them in `DIR`", DefaultText: "the user's home"},

@@ -33,7 +33,7 @@ func apiKeysCommand() *cli.Command {
 				Name:        "add",
 				Usage:       "make a key for a tenant, and print it this once",
 				ArgsUsage:   "TENANT",
-				Description: "A new name makes a new tenant. The keys of one tenant share its sandboxes and its ceilings.",
+				Description: "A new name makes a new tenant. A tenant's keys share its sandboxes and its ceilings.",
 				Flags:       append(quotaFlags(), flagset.JSON()),
 				Action:      addAPIKey,
 			},

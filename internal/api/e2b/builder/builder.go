@@ -62,7 +62,7 @@ func (b *Builder) Start(who api.Principal, templateID, buildID string, plan Plan
 		Builder: b, ctx: ctx, cancel: cancel, plan: plan, log: &buildLog{},
 		tenant: who.TenantName(), templateID: templateID, buildID: buildID,
 	}
-	err := b.Catalog.ChangeBuild(j.tenant, templateID, buildID, func(t *templates.Template, build *templates.Build) error {
+	err := j.changeBuild(func(t *templates.Template, build *templates.Build) error {
 		if build.Status != templates.Waiting {
 			return invalid("build %q has already been started", buildID)
 		}

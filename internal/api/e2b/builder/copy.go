@@ -22,7 +22,8 @@ const inspectDestination = `
 user=${2%%:*}
 case $user in *[!0-9]*) uid=$(id -u "$user"); gid=$(id -g "$user") ;; *) uid=$user; gid=$user ;; esac
 case $2 in
-  *:*[!0-9]*) gid=$(grep "^${2#*:}:" /etc/group | cut -d: -f3); [ -n "$gid" ] || { echo "no such group" >&2; exit 1; } ;;
+  *:*[!0-9]*) gid=$(grep "^${2#*:}:" /etc/group | cut -d: -f3)
+    [ -n "$gid" ] || { echo "no such group" >&2; exit 1; } ;;
   *:?*) gid=${2#*:} ;;
 esac
 if [ -d "$1" ]; then echo "$uid $gid true"; else echo "$uid $gid false"; fi`

@@ -40,6 +40,10 @@ type job struct {
 
 func (j *job) who() api.Principal { return j.Principal(j.tenant) }
 
+func (j *job) changeBuild(change func(*templates.Template, *templates.Build) error) error {
+	return j.Catalog.ChangeBuild(j.tenant, j.templateID, j.buildID, change)
+}
+
 func (j *job) runToEnd() {
 	err := j.run()
 	if j.target.Name != "" {
@@ -51,7 +55,7 @@ func (j *job) runToEnd() {
 		j.log.add("error", j.step, failure.Message)
 	}
 	// A client stops reading the log once it sees the status, so that comes last.
-	err = j.Catalog.ChangeBuild(j.tenant, j.templateID, j.buildID, func(t *templates.Template, b *templates.Build) error {
+	err = j.changeBuild(func(t *templates.Template, b *templates.Build) error {
 		if failure == nil {
 			failure = failureOf(t.Finish(b, j.recipe))
 		}
@@ -66,7 +70,8 @@ func (j *job) runToEnd() {
 	if err != nil && !errors.Is(err, templates.ErrNoTemplate) {
 		j.Log.Error("cannot record the end of a build", "build", j.buildID, "error", err)
 	}
-	j.Log.Info("audit", "action", "template.finish", "tenant", j.tenant, "target", j.templateID, "ready", failure == nil)
+	j.Log.Info("audit", "action", "template.finish", "tenant", j.tenant, "target", j.templateID,
+		"ready", failure == nil)
 	j.dismiss(j)
 	j.PruneImages()
 }
@@ -205,12 +210,13 @@ func (j *job) runStep(key string, do func() (templates.Step, error)) (templates.
 		return outcome, err
 	}
 	outcome.Key = key
-	err = j.Catalog.ChangeBuild(j.tenant, j.templateID, j.buildID, func(_ *templates.Template, b *templates.Build) error {
+	err = j.changeBuild(func(_ *templates.Template, b *templates.Build) error {
 		b.Steps = append(b.Steps, outcome)
 		return nil
 	})
 	if err != nil && outcome.Snapshot != "" {
-		err = errors.Join(err, j.Service.RemoveSnapshotAsTenant(context.WithoutCancel(j.ctx), j.who(), outcome.Snapshot))
+		ctx := context.WithoutCancel(j.ctx)
+		err = errors.Join(err, j.Service.RemoveSnapshotAsTenant(ctx, j.who(), outcome.Snapshot))
 	}
 	return outcome, err
 }

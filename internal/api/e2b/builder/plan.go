@@ -64,7 +64,8 @@ func (p Plan) check() error {
 	case (p.FromImage == "") == (p.FromTemplate == ""):
 		return invalid("a build needs either fromImage or fromTemplate")
 	case len(p.Registry) > 0 && p.Registry["type"] != "registry":
-		return invalid("this server does not offer %.20q credentials; give a user name and a password", p.Registry["type"])
+		const problem = "this server does not offer %.20q credentials; give a user name and a password"
+		return invalid(problem, p.Registry["type"])
 	case len(p.Steps) > maxSteps:
 		return invalid("a build has at most %d steps", maxSteps)
 	case max(len(p.StartCommand), len(p.ReadyCommand)) > maxCommandBytes:

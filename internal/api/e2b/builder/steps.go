@@ -105,7 +105,8 @@ func (j *job) ask(command sandbox.Command) (string, error) {
 
 // setVariables expands $NAME and ${NAME} as a Dockerfile does, where \$ is a dollar sign.
 func (j *job) setVariables(pairs []string) (outcome templates.Step, err error) {
-	environ, err := j.ask(sandbox.Command{Args: []string{"cat", "/proc/self/environ"}, Dir: "/", User: j.recipe.UserName()})
+	command := sandbox.Command{Args: []string{"cat", "/proc/self/environ"}, Dir: "/", User: j.recipe.UserName()}
+	environ, err := j.ask(command)
 	if err != nil {
 		return outcome, err
 	}

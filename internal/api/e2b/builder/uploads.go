@@ -38,6 +38,8 @@ type Uploads struct {
 	service *api.Service
 	secret  []byte
 
+	allocating sync.Mutex
+
 	mu       sync.Mutex
 	archives map[string]map[string]*archive // by tenant and hash
 }
@@ -78,22 +80,38 @@ func (u *Uploads) Verify(hash string, query url.Values) (tenant string, err erro
 
 // Receive stores an archive of that size, which counts towards the tenant's disk.
 func (u *Uploads) Receive(ctx context.Context, who api.Principal, hash string, body io.Reader, size int64) error {
-	release, err := u.service.ReserveDisk(ctx, who, size)
+	received, err := u.allocate(ctx, who, size)
 	if err != nil {
 		return err
 	}
-	file, err := os.OpenFile(stored.Dir(u.service.Root()), unix.O_TMPFILE|os.O_RDWR, 0o600)
-	if err != nil {
-		release()
-		return err
-	}
-	received := &archive{file: file, usedAt: time.Now(), release: release}
-	if _, err := io.CopyN(file, body, size); err != nil {
+	if _, err := io.CopyN(received.file, body, size); err != nil {
 		received.discard()
 		return invalid("the archive was not stored whole; send it again")
 	}
 	u.keep(who.TenantName(), hash, received)
 	return nil
+}
+
+// allocate takes all the room at once, so that uploads which start together cannot each count on the same.
+func (u *Uploads) allocate(ctx context.Context, who api.Principal, size int64) (*archive, error) {
+	u.allocating.Lock()
+	defer u.allocating.Unlock()
+	release, err := u.service.ReserveDisk(ctx, who, size)
+	if err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(stored.Dir(u.service.Root()), unix.O_TMPFILE|os.O_RDWR, 0o600)
+	if err != nil {
+		release()
+		return nil, err
+	}
+	empty := &archive{file: file, usedAt: time.Now(), release: release}
+	err = unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, max(1, size))
+	if err != nil && !errors.Is(err, unix.EOPNOTSUPP) {
+		empty.discard()
+		return nil, os.NewSyscallError("fallocate", err)
+	}
+	return empty, nil
 }
 
 func (a *archive) discard() {

@@ -148,7 +148,8 @@ func (c *Catalog) AddBuild(
 			return api.Errorf(api.ErrCeiling, "a key has at most %d templates and snapshots; delete one", maxTemplates)
 		}
 		if err != nil {
-			found = Template{ID: c.node.NewID(), Tenant: tenant, Name: name, CreatedAt: Now(), Tags: map[string]string{}}
+			found = Template{ID: c.node.NewID(), Tenant: tenant, Name: name, CreatedAt: Now()}
+			found.Tags = map[string]string{}
 		}
 		template = found.clone()
 		build := Build{ID: c.node.NewID(), CreatedAt: Now(), Status: Waiting, WantedTags: tags}
