@@ -27,7 +27,8 @@ func TestRuntimesCountTheSandboxsCPUs(t *testing.T) {
 	h.create("box", "--network", "none", "--mount", binDir+":/opt/bin:ro")
 	expect(t, "Python", h.ok("exec", "box", "python3", "-c",
 		"import os; print(os.cpu_count(), len(os.sched_getaffinity(0)))"), "1 1")
-	trace := h.run("exec", "-e", "GODEBUG=schedtrace=1", "box", "sh", "-c", "sleep 0.2 | /opt/bin/nativesandbox-bundler")
+	trace := h.run("exec", "-e", "GODEBUG=schedtrace=1", "box",
+		"sh", "-c", "sleep 0.2 | /opt/bin/nativesandbox-bundler")
 	if !strings.Contains(trace.stderr, "gomaxprocs=1 ") {
 		t.Errorf("Go: %v", trace)
 	}

@@ -30,7 +30,8 @@ func TestKernelImageUserApplies(t *testing.T) {
 	h := newHostWithUsers(t)
 	shared := t.TempDir()
 	h.create("box", "--network", "none", "--image", pushAppImage(t, v1.Config{User: "app"}), "--mount", shared+":/data")
-	expect(t, "who and where", h.sh("box", "echo $(busybox id -u) $(busybox id -G) $HOME $PWD $(cat ~/conf) >made; cat made"),
+	expect(t, "who and where",
+		h.sh("box", "echo $(busybox id -u) $(busybox id -G) $HOME $PWD $(cat ~/conf) >made; cat made"),
 		"1000 1000 33 /home/app /workspace settings")
 	expect(t, "root", h.ok("exec", "-u", "root", "box", "sh", "-c", "echo >by-root; cat /home/app/conf"), "settings")
 	succeed(t, os.WriteFile(shared+"/file", nil, 0o644))

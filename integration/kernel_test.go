@@ -181,8 +181,8 @@ func TestKernelConfinesWorkloads(t *testing.T) {
 		"privileges",
 		h.sh(
 			"box",
-			`id -u; awk '/^(Cap|NoNewPrivs|Seccomp:|SigBlk|SigIgn)/ { sub(/^0+/, "", $2); print $1 $2 }' /proc/self/status |
-				xargs`,
+			`id -u; awk '/^(Cap|NoNewPrivs|Seccomp:|SigBlk|SigIgn)/ { sub(/^0+/, "", $2); print $1 $2 }' \
+				/proc/self/status | xargs`,
 		),
 		"0\nSigBlk: SigIgn: CapInh: CapPrm:a00405fb CapEff:a00405fb CapBnd:a00405fb CapAmb: NoNewPrivs: Seccomp:2",
 	)

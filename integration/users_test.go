@@ -11,9 +11,10 @@ import (
 
 const (
 	// privileges prints the effective and the bounding capabilities, and whether no new ones can be gained.
-	privileges = `echo $(awk '/^(CapEff|CapBnd|NoNewPrivs)/ { print substr($2, length($2) > 8 ? 9 : 1) }' /proc/self/status)`
-	defaults   = "a00405fb a00405fb 0"
-	none       = "00000000 00000000 1"
+	privileges = `echo $(awk '/^(CapEff|CapBnd|NoNewPrivs)/ { print substr($2, length($2) > 8 ? 9 : 1) }' \
+		/proc/self/status)`
+	defaults = "a00405fb a00405fb 0"
+	none     = "00000000 00000000 1"
 
 	addSudoer = `useradd -m -G users dev; echo "dev ALL=(ALL) NOPASSWD: ALL" >/etc/sudoers.d/dev`
 )
@@ -122,7 +123,8 @@ func TestKernelRootHasItsPowersOverTheSandbox(t *testing.T) {
 	}
 	h.sh("box", addSudoer+"; chmod 777 /usr/local/bin; useradd -G sudo admin; echo admin:word | chpasswd")
 	expect(t, "sudo", h.ok("exec", "-u", "dev", "box", "sh", "-ec",
-		"touch /usr/local/bin/tool; sudo id -u; sudo su nobody -s /bin/sh -c 'id -u'; echo word | su admin -c 'id -un'"),
+		"touch /usr/local/bin/tool; sudo id -u; sudo su nobody -s /bin/sh -c 'id -u'; "+
+			"echo word | su admin -c 'id -un'"),
 		"0\n65534\nadmin")
 	expect(t, "sudo by password", h.ok("exec", "-u", "admin", "box", "sh", "-ec",
 		"if sudo -n true || echo wrong | sudo -S true; then exit 1; fi; echo word | sudo -S id -u"), "0")

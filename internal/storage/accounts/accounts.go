@@ -112,7 +112,8 @@ func findUser(name, passwd string) (Account, error) {
 	case isNumber:
 		return Account{UID: wanted, Home: "/"}, nil
 	}
-	return Account{}, invalid("no user %.80q is in the sandbox's /etc/passwd; add it with useradd, or give a number", name)
+	return Account{}, invalid("no user %.80q is in the sandbox's /etc/passwd; "+
+		"add it with useradd, or give a number", name)
 }
 
 func findGroup(name, groups string) (int, error) {

@@ -58,7 +58,8 @@ func (w *writer) write(next item) error {
 	case next.info.IsDir():
 		return w.enter(dir, name, next.info)
 	case next.file == nil:
-		return w.place(dir, name, next, func(name string) error { return call(unix.SYS_SYMLINKAT, next.link, dir, name) })
+		symlink := func(name string) error { return call(unix.SYS_SYMLINKAT, next.link, dir, name) }
+		return w.place(dir, name, next, symlink)
 	}
 	link := func(name string) error { return w.link(next.first, dir, name) }
 	if next.first != nil && w.place(dir, name, next, link) == nil {
