@@ -149,7 +149,8 @@ func (s *Sandbox) execRequest(command Command, home string) (agentproto.Request,
 		request.Rows, request.Columns = size.Rows, size.Columns
 		defaults = append(defaults, "TERM=xterm")
 	}
-	request.Env = asBytes(mergeEnv(defaults, set.Image.Env, s.build.TrustEnv(), set.Env, command.Env, placeholders(set)))
+	env := mergeEnv(defaults, set.Image.Env, s.build.TrustEnv(), set.Env, command.Env, placeholders(set))
+	request.Env = asBytes(env)
 	return request, records.CheckEnv(command.Env)
 }
 

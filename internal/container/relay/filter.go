@@ -57,7 +57,8 @@ func networkOnlyFilter() (*unix.SockFprog, error) {
 	}
 	allowIf(unix.SYS_CLONE, when(bpf.JumpBitsSet, unix.CLONE_THREAD, allow))
 	allowIf(unix.SYS_TGKILL, when(bpf.JumpEqual, uint32(os.Getpid()), allow))
-	onlyRoutes := append([]bpf.Instruction{load(thirdArgumentOffset)}, when(bpf.JumpEqual, unix.NETLINK_ROUTE, allow)...)
+	onlyRoutes := []bpf.Instruction{load(thirdArgumentOffset)}
+	onlyRoutes = append(onlyRoutes, when(bpf.JumpEqual, unix.NETLINK_ROUTE, allow)...)
 	allowIf(unix.SYS_SOCKET,
 		when(bpf.JumpEqual, unix.AF_INET, allow),
 		when(bpf.JumpEqual, unix.AF_INET6, allow),
