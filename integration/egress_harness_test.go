@@ -66,7 +66,8 @@ func (n *internet) answer(query []byte) []byte {
 	message.RecursionAvailable = true
 	question := message.Questions[0]
 	label, _, _ := strings.Cut(question.Name.String(), ".")
-	address, isSpecial := map[string]string{"private": privateAddress, "host": hostAddress, "loopback": "127.0.0.1"}[label]
+	special := map[string]string{"private": privateAddress, "host": hostAddress, "loopback": "127.0.0.1"}
+	address, isSpecial := special[label]
 	if !isSpecial {
 		address = outsideAddress
 	}

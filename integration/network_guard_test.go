@@ -223,7 +223,9 @@ func TestKernelNetworkGuardIsBroughtUpToDateBeforeACommand(t *testing.T) {
 	h.expectRefused("job", port, gained)
 	expect(t, "blocked", h.blocked("job"), 1)
 	if os.Geteuid() == 0 {
-		h.inNetworkOf("job", "nft delete table ip nativesandbox") // as an earlier release would have started it
+		// An earlier release would have started it with neither a guard nor the stamp of one.
+		h.inNetworkOf("job", "nft delete table ip nativesandbox")
+		hostShell(t, `sed -i 's/,"hostStamp":"[^"]*"//' "$1"/sandboxes/job/builds/*/agent.json`, h.root)
 		h.expectRefused("job", port, privateAddress)
 	}
 }

@@ -86,7 +86,8 @@ func TestStockClientsAuthenticateWithABoundSecret(t *testing.T) {
 		git -c user.name=n -c user.email=n@bound.test commit -qm pushed; git push -q "$url" main
 		git clone -q "$url" ../again; cmp file ../again/file; git -C ../again log --format=%s`), "pushed")
 	expect(t, "npm", h.sh("job", `set -e; echo '//bound.test/npm/:_authToken=${TOKEN}' >.npmrc
-		npm install --loglevel error --fetch-retries 0 --no-audit --no-update-notifier --registry https://bound.test/npm/ private >&2
+		npm install --loglevel error --fetch-retries 0 --no-audit --no-update-notifier \
+			--registry https://bound.test/npm/ private >&2
 		ls node_modules`), "private")
 	expect(t, "Python", h.ok("exec", "job", "python3", "-c", `import os, ssl, urllib.request as u
 strict = ssl.create_default_context()

@@ -87,20 +87,22 @@ func (b *Build) connectedGuest() (guest netns.Guest, address netip.Addr, connect
 
 // guardIsCurrent is also true of a sandbox that needs no guard. After an error it is false: Guard reports that.
 func (b *Build) guardIsCurrent() bool {
-	agent := b.Agent()
-	if agent.Address == "" {
-		return true
-	}
-	// No workload can change its guard, so there is nothing to read back while the host's addresses are the same.
-	if stamp, err := netns.HostStamp(); err == nil && stamp == agent.HostStamp {
-		return true
-	}
 	guest, address, connected := b.connectedGuest()
 	if !connected {
 		return true
 	}
 	current, _ := b.host.Bridge.Guarded(guest, address)
 	return current
+}
+
+// hostIsAsGuarded spares reading the guard back. No workload can change that, so only the host's addresses matter.
+func (b *Build) hostIsAsGuarded() bool {
+	agent := b.Agent()
+	if agent.Address == "" {
+		return true
+	}
+	stamp, err := netns.HostStamp()
+	return err == nil && stamp == agent.HostStamp
 }
 
 // RefreshGuard is for before a command. It writes the guard of a running sandbox again if the host has gained an
@@ -110,7 +112,7 @@ func (b *Build) RefreshGuard(ctx context.Context) error {
 	if err := b.refreshRelay(ctx); err != nil {
 		return err
 	}
-	if b.guardIsCurrent() {
+	if b.hostIsAsGuarded() || b.guardIsCurrent() {
 		return nil
 	}
 	held, err := b.Entry.Lock(ctx, false)
