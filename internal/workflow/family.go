@@ -88,20 +88,22 @@ func (f *family) note(ctx context.Context, entry placedEntry) error {
 
 // catchUp starts and cancels the children as the journal says.
 func (f *family) catchUp(ctx context.Context) error {
-	ended := map[string]bool{}
+	started := map[string]bool{}
 	for _, message := range f.claim.messages {
-		ended[message.Name] = ended[message.Name] || message.Kind == journal.KindChild
+		if message.Kind == journal.KindChild {
+			started[message.Name] = true
+		}
 	}
 	// A run that suspended has started all that it waits for.
 	for _, id := range f.claim.Record.Children {
-		ended[id] = true
+		started[id] = true
 	}
 	for _, position := range slices.Sorted(maps.Keys(f.open)) {
 		var err error
 		switch open := f.open[position]; {
 		case open.isCancelled:
 			err = f.post(ctx, open.id, cancelMessage(journal.KindCancel))
-		case !ended[open.id]:
+		case !started[open.id]:
 			err = f.start(ctx, open)
 		}
 		if err != nil {
@@ -157,6 +159,15 @@ func (f *family) recordOf(ctx context.Context, asked child) (journal.Invocation,
 		return f.options.NewChild(ctx, asked.workflow)
 	}
 	return journal.Invocation{}, &journal.Failure{Code: CodeRefused, Message: problem}
+}
+
+// among returns those of some ids that are of open children. A worker could name any invocation.
+func (f *family) among(ids []string) []string {
+	isOpen := map[string]bool{}
+	for _, open := range f.open {
+		isOpen[open.id] = true
+	}
+	return slices.DeleteFunc(ids, func(id string) bool { return !isOpen[id] })
 }
 
 func (f *family) tellChildren(ctx context.Context, kind journal.MessageKind) error {

@@ -178,6 +178,7 @@ func (r *run) stop(ctx context.Context) (Outcome, error) {
 func (r *run) conclude(ctx context.Context, ending *end) (Outcome, error) {
 	state, isSaved := r.recorder.conclusion(ending, r.options.Served)
 	state.Seen = r.inbox.seenBy(ending)
+	state.Children = r.family.among(ending.Children)
 	outcome := r.recorder.outcome
 	outcome.State = state
 	if !isSaved {

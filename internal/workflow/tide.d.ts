@@ -1,5 +1,5 @@
 // Types for nativesandbox workflows. Keep this file where your tsconfig.json includes it,
-// with "lib": ["es2023"] and "types": [], since a workflow has no DOM and no Node.
+// with "lib": ["es2023", "webworker"] and "types": [], since a workflow has Web APIs, but no DOM and no Node.
 
 declare namespace Tide {
   /** A plain JSON descriptor of values of type T. */
@@ -59,7 +59,84 @@ declare namespace Tide {
     readonly [name: string]: Unsupported;
   }
 
+  /** The variables that the operator granted. A bound secret is its placeholder. */
+  type Env = Readonly<Record<string, string | undefined>>;
+
+  /** What the body of a step is called with. */
+  interface StepInfo {
+    /** The same for each attempt at this step, across crashes too, and for no other step. */
+    readonly idempotencyKey: string;
+    /** Counts from 1. */
+    readonly attempt: number;
+    /** Aborts when the attempt ends, as at its timeout or a cancel. */
+    readonly signal: AbortSignal;
+  }
+
+  /** Times are in milliseconds. */
+  interface StepOptions {
+    /** How many more times to try. */
+    retries?: number;
+    /** For each attempt. */
+    timeout?: number;
+    /** A number is `initial`. `jitter` is the share of a pause that may be taken off it at random. */
+    backoff?: number | { initial?: number; factor?: number; max?: number; jitter?: number | boolean };
+  }
+
+  /** A number is of mebibytes, and text has its unit. */
+  type Size = number | string;
+
+  interface SandboxSpec {
+    memory?: Size;
+    cpus?: number;
+    pids?: number;
+    disk?: Size;
+    image?: string;
+    runtime?: "node" | "python";
+    env?: Record<string, string>;
+    network?: "none" | "bridge";
+  }
+
+  interface ExecOptions {
+    env?: Record<string, string>;
+    cwd?: string;
+    timeoutMs?: number;
+    maxOutput?: Size;
+  }
+
+  interface ExecResult {
+    /** Null after a timeout. */
+    code: number | null;
+    stdout: string;
+    stderr: string;
+    timedOut: boolean;
+    reason: string;
+    signal?: string;
+    pidsLimitHit: boolean;
+    oomKilled: boolean;
+    stdoutTruncated: boolean;
+    stderrTruncated: boolean;
+    durationMs: number;
+    cpuTimeMs: number;
+    peakMemoryBytes: number;
+  }
+
+  /** Outside a step, each call is a step of its own. */
+  interface Sandbox {
+    exec(command: string, options?: ExecOptions): Promise<ExecResult>;
+    writeFile(path: string, data: string | Uint8Array): Promise<void>;
+    readFile(path: string): Promise<Uint8Array & { toString(encoding?: string): string }>;
+    exists(path: string): Promise<boolean>;
+  }
+
   interface Context {
+    now: typeof now;
+    sleepUntil: typeof sleepUntil;
+    waitFor: typeof waitFor;
+    child: typeof child;
+    sandbox: typeof sandbox;
+    env: Env;
+    NonRetryableError: typeof NonRetryableError;
+    CancelledError: typeof CancelledError;
     step: typeof step;
     sleep: typeof sleep;
     hitl: typeof hitl;
@@ -87,6 +164,10 @@ declare namespace Tide {
     input?: unknown;
     /** For the human waits, in the order that they begin. */
     answers?: { action: string; payload?: unknown; comment?: string; resolvedBy?: string }[];
+    /** Sent before it starts. */
+    signals?: { name: string; payload?: unknown }[];
+    /** What each child workflow returns, by its name. */
+    children?: Record<string, unknown>;
     /** What the workflow must return. */
     result?: unknown;
     /** Part of the message that it must fail with. */
@@ -99,6 +180,8 @@ type Infer<S> = S extends Tide.Schema<infer T> ? T : never;
 
 interface HitlWaitRequest {
   title: string;
+  /** What an answer may call the wait, even before it begins. */
+  name?: string;
   description?: string;
   tags?: string[];
   priority?: string;
@@ -124,7 +207,32 @@ declare const S: Tide.SchemaBuilder;
  * If it throws, its changes are dropped, and it is tried up to `retries` more times.
  * The result comes back as JSON would carry it, or as a Uint8Array.
  */
-declare function step<T>(name: string, body: () => T | Promise<T>, options?: { retries?: number }): Promise<T>;
+declare function step<T>(
+  name: string,
+  body: (step: Tide.StepInfo) => T | Promise<T>,
+  options?: Tide.StepOptions,
+): Promise<T>;
+
+/** A step that throws it is not tried again. */
+declare class NonRetryableError extends Error {}
+
+/** What the operations in progress reject with when the invocation is cancelled. */
+declare class CancelledError extends Error {}
+
+/** The real time in Unix milliseconds, journaled. `Date` is frozen. */
+declare function now(): Promise<number>;
+
+declare function sleepUntil(date: Date | number | string): Promise<void>;
+
+/** Gives the payload of the next signal of that name, or null after `timeout` milliseconds. */
+declare function waitFor<T = unknown>(name: string): Promise<T>;
+declare function waitFor<T = unknown>(name: string, options: { timeout?: number }): Promise<T | null>;
+
+/** Starts another workflow, and gives its result. */
+declare function child<T = unknown>(workflow: string, input?: unknown): Promise<T>;
+
+/** Gives the invocation's own sandbox. It needs --allow-sandbox. */
+declare function sandbox(spec?: Tide.SandboxSpec): Promise<Tide.Sandbox>;
 
 /** Waits. After a restart it waits only for what is left. */
 declare function sleep(ms: number): Promise<void>;
@@ -159,12 +267,20 @@ interface Console {
 declare var console: Console;
 
 interface Performance {
-  /** Always 0. */
+  /** 0, except in the body of a step that has a grant. */
   now(): number;
 }
 declare var performance: Performance;
 
+/** The "webworker" library has the rest of it. */
+interface AbortSignal {
+  readonly aborted: boolean;
+}
+
 declare module "tide" {
+  const nonRetryableError: typeof NonRetryableError;
+  const cancelledError: typeof CancelledError;
+  export { cancelledError as CancelledError, nonRetryableError as NonRetryableError };
   export const S: Tide.SchemaBuilder;
   export function defineWorkflow<Input = Record<string, never>, Result = unknown>(definition: {
     input?: Tide.Schema<Input>;

@@ -90,9 +90,13 @@ func (b *Box) answer(ctx context.Context, asked request) (any, error) {
 	case b.live == nil:
 		return nil, refuse("the sandbox is not open")
 	case asked.Call == "save":
-		return b.save(ctx)
+		snapshot, err := b.save(ctx)
+		return snapshot, blame(err)
 	}
 	result, err := b.use(ctx, asked)
+	if errno, ok := errors.AsType[syscall.Errno](err); ok && asked.Call != "exec" {
+		return nil, &jshost.Failure{Code: unix.ErrnoName(errno), Message: err.Error()}
+	}
 	return result, blame(err)
 }
 
@@ -115,11 +119,8 @@ func (b *Box) openAsked(ctx context.Context, asked request) error {
 	return err
 }
 
-// blame turns the errors that are the step's own into failures, with Node's codes.
+// blame turns the errors that are the step's own into failures.
 func blame(err error) error {
-	if errno, ok := errors.AsType[syscall.Errno](err); ok && errors.As(err, new(*fs.PathError)) {
-		return &jshost.Failure{Code: unix.ErrnoName(errno), Message: err.Error()}
-	}
 	if errors.Is(err, sandbox.ErrInvalid) || errors.Is(err, sandbox.ErrPidsLimit) {
 		return refuse("%v", err)
 	}
