@@ -80,7 +80,7 @@ func packUpload(c *cli.Context) (name string, upload deploy.Upload, err error) {
 	}
 	if m := loaded.Manifest; m != nil {
 		for _, binding := range slices.Sorted(maps.Keys(m.Unsupported)) {
-			printer.Notef("env.%s will throw when it is used: there are no %s bindings", binding, m.Unsupported[binding])
+			printer.Notef("env.%s will throw if it is used: there are no %s bindings", binding, m.Unsupported[binding])
 		}
 	}
 	if c.IsSet("name") && c.String("name") != loaded.Name {

@@ -29,8 +29,8 @@ func secretsCommand() *cli.Command {
 				Name:      "set",
 				Usage:     "give a function secrets, which its next request sees",
 				ArgsUsage: "FUNCTION NAME[=VALUE]…",
-				Description: "For a NAME with no VALUE, it asks at the terminal, or reads standard input. That keeps\n" +
-					"the value out of the shell's history and the list of processes.\n\n" +
+				Description: "For a NAME with no VALUE, it asks at the terminal, or reads standard input. That\n" +
+					"keeps the value out of the shell's history and the list of processes.\n\n" +
 					"   nativesandbox secrets set shop STRIPE_KEY\n" +
 					"   nativesandbox secrets set shop SIGNING_KEY < key.pem",
 				Flags: adminFlags(

@@ -127,7 +127,7 @@ func serveFlags() []cli.Flag {
 			"cut off a response of more than `BYTES`; 0 is no limit"),
 		limits.number("max-connections", int64(d.MaxConnections),
 			"answer 503 past `N` open connections; 0 is no limit"),
-		limits.number("max-websockets", int64(d.Pool.MaxSockets), "let each function have `N` WebSocket clients at once"),
+		limits.number("max-websockets", int64(d.Pool.MaxSockets), "let each function have `N` open WebSockets"),
 		limits.number("rate-limit", 0, "answer 429 past `N` requests a second; 0 is no limit"),
 		limits.number("client-timeout-ms", d.ClientTimeout.Milliseconds(),
 			"drop a client that takes `MS` over its headers, or stalls that long in a body"),

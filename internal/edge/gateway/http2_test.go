@@ -30,7 +30,7 @@ func newSecureRig(t *testing.T, adjust ...func(*Options)) secureRig {
 	t.Cleanup(func() { listener.Close() })
 	go func() { _ = r.Serve(listener, donor.TLS) }()
 	trust := donor.Client().Transport.(*http.Transport).TLSClientConfig
-	r.client.Transport = &http.Transport{TLSClientConfig: trust.Clone(), ForceAttemptHTTP2: true, DisableCompression: true}
+	r.client.Transport = &http.Transport{TLSClientConfig: trust.Clone(), ForceAttemptHTTP2: true}
 	return secureRig{r, listener.Addr().String(), trust}
 }
 

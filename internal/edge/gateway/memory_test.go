@@ -17,8 +17,8 @@ func inCgroup(r *atomic.Pointer[rig], freeMiB *atomic.Int64) func(*Options) {
 			if r := r.Load(); r != nil {
 				free -= 16 * int64(len(r.liveWorkers()))
 			}
-			memory := []cgroup.Supply{{Free: free << 20, Total: 1 << 30}}
-			return workerpool.Supplies{HostMemory: 1 << 40, Descriptors: 1 << 20, Headroom: cgroup.Headroom{Memory: memory}}
+			headroom := cgroup.Headroom{Memory: []cgroup.Supply{{Free: free << 20, Total: 1 << 30}}}
+			return workerpool.Supplies{HostMemory: 1 << 40, Descriptors: 1 << 20, Headroom: headroom}
 		}
 	}
 }

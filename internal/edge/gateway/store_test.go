@@ -35,3 +35,13 @@ func TestAStoreOfVersion1Opens(t *testing.T) {
 	r.stop()
 	newRig(t, func(o *Options) { o.Dir = dir }).get("/kept").has(404)
 }
+
+// testdata/store-v2 is store-v1 after one more deploy and a secret. Never regenerate it.
+func TestAStoreOfVersion2Opens(t *testing.T) {
+	dir := t.TempDir()
+	must(t, os.CopyFS(dir, os.DirFS("testdata/store-v2")))
+	r := newRig(t, func(o *Options) { o.Dir = dir })
+	r.get("/kept").is(200, "second value")
+	r.api("POST", "/functions/kept/rollback", "").has(200, `"pool":{"min":0,"max":3`)
+	r.get("/kept").is(200, "kept")
+}
