@@ -20,7 +20,8 @@ const workflowClient = `export default { async fetch(request, { WORKFLOWS }) {
 		WORKFLOWS.start("private"), WORKFLOWS.get("theirs"), WORKFLOWS.signal("theirs", "go"),
 		WORKFLOWS.get("mine/../theirs"), WORKFLOWS.start("listen", {}, { invocationId: id }),
 	];
-	return Response.json([waiting.status, result, ...await Promise.all(refused.map((call) => call.catch((e) => e.code)))]);
+	const codes = await Promise.all(refused.map((call) => call.catch((e) => e.code)));
+	return Response.json([waiting.status, result, ...codes]);
 } };`
 
 func TestAFunctionUsesOnlyTheWorkflowsThatItIsGranted(t *testing.T) {

@@ -17,7 +17,8 @@ func TestWorkflowCommandsSignalCancelAndRunChildren(t *testing.T) {
 	h := newHost(t)
 	dir := writeWorkflows(t, map[string]string{
 		"quick":  `return 1;`,
-		"listen": `try { return await ctx.waitFor("go"); } finally { await ctx.step("tidy", () => ctx.log("tidied")); }`,
+		"listen": `try { return await ctx.waitFor("go"); }
+			finally { await ctx.step("tidy", () => ctx.log("tidied")); }`,
 		"parent": `return [await ctx.child("quick"), await ctx.waitFor("early"), await ctx.child("listen")];`,
 	})
 	begin := func(id string) (child string) {

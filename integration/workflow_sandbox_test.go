@@ -57,7 +57,8 @@ func TestWorkflowStepsTakeTurnsAtTheSandboxAndRollBack(t *testing.T) {
 		await ctx.hitl.wait({ title: "Go on?" });
 		const { code, stdout } = await box.exec("echo $WORD /etc/try* $(ls /sys/class/net); exit 3");
 		return [String(await box.readFile("log")), code, stdout, await box.exists("none"),
-			await box.readFile("none").catch((e) => e.code), (await box.exec("sleep 600", { timeoutMs: 1 })).timedOut];`)
+			await box.readFile("none").catch((e) => e.code),
+			(await box.exec("sleep 600", { timeoutMs: 1 })).timedOut];`)
 	expect(t, "the first run", h.workflow("run", file, "-i", "a", "--allow-sandbox").Status, journal.StatusWaitingHuman)
 	boxes, snapshots := h.workflowSandboxes()
 	expect(t, "the sandbox during the wait", boxes[0].State, sandbox.StateStopped)
@@ -85,8 +86,8 @@ func TestWorkflowSandboxStaysWithinItsGrant(t *testing.T) {
 	h := newHost(t)
 	h.fails(1, "--allow-sandbox", "workflow", "run", writeWorkflow(t, `await ctx.sandbox();`))
 	file := writeWorkflow(t, `
-		for (const spec of [{ memory: "65MiB" }, { cpus: 64 }, { disk: 64 }, { image: "oci:/etc" }, { network: "bridge" },
-			{ mounts: [{ source: "/", target: "/host" }] }, { publish: ["80:80"] }]) {
+		for (const spec of [{ memory: "65MiB" }, { cpus: 64 }, { disk: 64 }, { image: "oci:/etc" },
+			{ network: "bridge" }, { mounts: [{ source: "/", target: "/host" }] }, { publish: ["80:80"] }]) {
 			ctx.log(await ctx.sandbox(spec).then(() => "made", (e) => e.message));
 		}
 		await (await ctx.sandbox()).exec("touch kept");
@@ -94,7 +95,8 @@ func TestWorkflowSandboxStaysWithinItsGrant(t *testing.T) {
 	r := h.fails(1, "no", "workflow", "run", file, "-i", "a", "--allow-sandbox", "--sandbox-memory", "64MiB")
 	lines := strings.Split(r.stdout, "\n")
 	for i, part := range []string{
-		"--sandbox-memory", "--sandbox-cpus", "--sandbox-disk", "--sandbox-image", "--allow-host", `"mounts"`, `"publish"`,
+		"--sandbox-memory", "--sandbox-cpus", "--sandbox-disk", "--sandbox-image", "--allow-host",
+		`"mounts"`, `"publish"`,
 	} {
 		expect(t, lines[i]+" names "+part, strings.Contains(lines[i], part), true)
 	}

@@ -138,7 +138,8 @@ func besideDBOS() []row {
 	awaitReply("http://127.0.0.1:" + workflowPort + "/health")
 	awaitReply("http://127.0.0.1:" + dbosPort + "/0")
 
-	ours := &engine{invoke: invokeOurs, cpu: func() float64 { return cpuSeconds(append(agents(), server, postgres)...) }}
+	ourCPU := func() float64 { return cpuSeconds(append(agents(), server, postgres)...) }
+	ours := &engine{invoke: invokeOurs, cpu: ourCPU}
 	theirs := &engine{invoke: invokeDBOS, cpu: func() float64 { return cpuSeconds(node, postgres) }}
 	const warmUps, rounds = 2, 7
 	for range warmUps + rounds {

@@ -67,7 +67,8 @@ func TestAnEarlyAnswerIsKeptForTheWaitThatItNames(t *testing.T) {
 	t.Parallel()
 	code := mainOf(`
 		const actions = [];
-		for (const request of [{ title: "One" }, { title: "Two" }, { title: "t", name: "ship" }, { title: "t", name: "ship" }])
+		const ship = { title: "t", name: "ship" };
+		for (const request of [{ title: "One" }, { title: "Two" }, ship, ship])
 			actions.push((await hitl.wait(request)).action);
 		return actions;`)
 	r := newRig(t)

@@ -60,7 +60,8 @@ func TestAGrantOpensTheOutsideToStepsAlone(t *testing.T) {
 			await new Promise((resolve) => setInterval(() => ++ticks === 3 && resolve(), 10));
 			const response = await fetch(process.env.URL + "/once", { headers: { "x-key": process.env.KEY } });
 			const digest = await crypto.subtle.digest("SHA-256", crypto.getRandomValues(new Uint8Array(4)));
-			return [await response.json(), +new Date() - began[0] >= 30, performance.now() > began[1], digest.byteLength,
+			return [await response.json(), +new Date() - began[0] >= 30, performance.now() > began[1],
+				digest.byteLength,
 				(await fetch("https://unlisted.test/").catch((e) => e.message)).includes("--allow-host")];
 		});
 		return [outside, inside, Date.now() === frozen, performance.now()];

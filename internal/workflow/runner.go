@@ -6,7 +6,8 @@
 //	defer claim.Release()
 //	outcome, err := runner.Run(ctx, claim, code, workflow.Options{})
 //
-// journal/ holds the stores, box/ an invocation's sandbox, and server/ the HTTP server that runs invocations as they come due.
+// journal/ holds the stores, box/ an invocation's sandbox, and server/ the HTTP server that runs
+// invocations as they come due.
 //
 // The worker's side of replay is in the prelude's workflow/ folder. All that a worker sends
 // is hostile, and can reach only the invocation that it was started for.

@@ -36,7 +36,11 @@ func TestWhatWorkflowsCanCountOn(t *testing.T) {
 			const between = await now();
 			await sleepUntil(new Date(between + 30));
 			await sleepUntil("2001-01-01T00:00:00Z");
-			const inStep = await step("s", async () => { const t = await now(); await sleep(5); return await now() - t; });
+			const inStep = await step("s", async () => {
+				const began = await now();
+				await sleep(5);
+				return await now() - began;
+			});
 			await step(String(between), () => {}); // a replay must find the same time
 			return [between - before >= 30, await now() - between >= 30, inStep >= 5, Date.now() === frozen,
 				(await failure(() => sleepUntil("soon"))).startsWith("sleepUntil takes")];`,
@@ -71,8 +75,8 @@ func TestWhatWorkflowsCanCountOn(t *testing.T) {
 			return [all.every(([first, second]) => first === second), new Set(all.flat()).size];`,
 			`[true, 4]`},
 		"errors keep the errors that they hold": {`
-			const any = await step("s", () => Promise.any([Promise.reject(Error("a")), Promise.reject(RangeError("b"))]))
-				.catch((e) => e);
+			const rejections = () => [Promise.reject(Error("a")), Promise.reject(RangeError("b"))];
+			const any = await step("s", () => Promise.any(rejections())).catch((e) => e);
 			const loop = Object.assign(new Error("outer"), { details: { list: [1, new TypeError("deep")] } });
 			loop.details.list[1].cause = loop;
 			const held = await step("s", () => { throw loop; }).catch((e) => e.details.list[1]);
@@ -95,7 +99,8 @@ func TestWhatWorkflowsCanCountOn(t *testing.T) {
 			const enqueue = (job) => new Promise((resolve, reject) => {
 				if (jobs.push(() => job().then(resolve, reject)) === 1) next();
 			});
-			const queued = (name) => step(name, () => enqueue(async () => { await sleep(20); await writeFile(name, "1"); }));
+			const queued = (name) => step(name,
+				() => enqueue(async () => { await sleep(20); await writeFile(name, "1"); }));
 			const [a, b] = await Promise.all(["a", "b"].map((name) => failure(() => queued(name))));
 			return [a, b.split(",")[0]];`,
 			`["no error", "step \"a\" has ended"]`},
@@ -106,7 +111,8 @@ func TestWhatWorkflowsCanCountOn(t *testing.T) {
 			const lost = await Promise.allSettled([append("f", "a"), append("/x/../f", "b")]);
 			await Promise.all([append("g", "a", { retries: 1 }), append("g", "b", { retries: 1 })]);
 			await Promise.all(["a", "b"].map((name) => step(name, () => writeFile("blind", name))));
-			return [lost[1].reason.code, lost[1].reason.path, ...await Promise.all(["f", "g", "blind"].map((f) => readFile(f)))];`,
+			return [lost[1].reason.code, lost[1].reason.path,
+				...await Promise.all(["f", "g", "blind"].map((f) => readFile(f)))];`,
 			`["ECONFLICT", "f", "a", "ab", "b"]`},
 	} {
 		t.Run(name, func(t *testing.T) {

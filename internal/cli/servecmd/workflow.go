@@ -132,7 +132,8 @@ func (workerNotes) Write(text []byte) (int, error) {
 func newWorkflowRunner(c *cli.Context) (*workflow.Runner, *workflowGrants, error) {
 	for _, name := range []string{"argon", "world-dir", "fresh"} {
 		if c.IsSet(name) {
-			return nil, nil, exit.Usagef("--%s is for Argon, which is out of scope for nativesandbox; leave it out", name)
+			const problem = "--%s is for Argon, which is out of scope for nativesandbox; leave it out"
+			return nil, nil, exit.Usagef(problem, name)
 		}
 	}
 	limits, err := flagset.ReadLimits(c)

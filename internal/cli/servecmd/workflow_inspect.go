@@ -54,7 +54,7 @@ func workflowListCommand() *cli.Command {
 			&cli.StringFlag{Name: "status", Usage: "list only those with `STATUS`, such as failed"},
 			&cli.StringFlag{Name: "workflow", Usage: "list only those that servers run as `NAME`"},
 			&cli.UintFlag{Name: "limit", Base: 10, Usage: "list a page of `N`", DefaultText: "all"},
-			&cli.StringFlag{Name: "cursor", Usage: "start after `CURSOR`, which a page gives, or after that invocation"},
+			&cli.StringFlag{Name: "cursor", Usage: "start after `CURSOR`, which a page gives, or after that id"},
 			storeFlag(), flagset.JSON(),
 		},
 		Action: withStore(0, 0, listInvocations),

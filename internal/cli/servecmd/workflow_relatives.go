@@ -74,8 +74,8 @@ func (r *relatives) newChild(ctx context.Context, parent journal.Invocation, nam
 		// A server would run the child with grants that this command cannot judge, so the command runs it.
 		return r.run.library.NewInvocation(ctx, "", file)
 	}
-	message := fmt.Sprintf("there is no workflow %.200q; put it in NAME/main.ts, beside this one or in --workflows", name)
-	return journal.Invocation{}, &journal.Failure{Code: workflow.CodeRefused, Message: message}
+	const problem = "there is no workflow %.200q; put it in NAME/main.ts, beside this one or in --workflows"
+	return journal.Invocation{}, &journal.Failure{Code: workflow.CodeRefused, Message: fmt.Sprintf(problem, name)}
 }
 
 func (r *relatives) offer(ctx context.Context, id string) {

@@ -70,7 +70,7 @@ func workflowResumeCommand() *cli.Command {
 			&cli.StringFlag{Name: "payload", Usage: "add this `JSON` to the answer"},
 			&cli.StringFlag{Name: "comment", Usage: "add `TEXT` to the answer"},
 			&cli.StringFlag{Name: "resolved-by", Usage: "say that `NAME` answered"},
-			&cli.StringFlag{Name: "task", Usage: "answer the wait of this `ID`, name or title, even if it is yet to begin"},
+			&cli.StringFlag{Name: "task", Usage: "answer the wait of this `ID`, name or title, even a later one"},
 		),
 		Action: resumeWorkflow,
 	}

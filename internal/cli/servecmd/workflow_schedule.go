@@ -24,7 +24,7 @@ func workflowScheduleCommand() *cli.Command {
 				Name:      "add",
 				Usage:     "add a schedule, or replace the one of its name",
 				ArgsUsage: "WORKFLOW --cron LINE",
-				Description: "Each time starts one invocation, however many servers share the store. Times that pass\n" +
+				Description: "Each time starts one invocation, among all servers of the store. Times that pass\n" +
 					"with no server running start one between them. A line has five fields, or six with the\n" +
 					"seconds first; @hourly, @daily and @every 90s work too.",
 				Flags: append(inputFlags(),

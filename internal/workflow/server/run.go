@@ -84,7 +84,7 @@ func (s *Server) childrenOf(parent string) func(context.Context, string) (journa
 		case file == "":
 			refusal.Message = fmt.Sprintf("there is no workflow %.200q", name)
 		case s.MayStart != nil && !s.MayStart(parent, name):
-			const problem = "%[2]q has grants of its own; the operator can let it be started with --allow-child %[1]s=%[2]s"
+			const problem = "%[2]q has grants of its own; the operator can allow it with --allow-child %[1]s=%[2]s"
 			refusal.Message = fmt.Sprintf(problem, parent, name)
 		default:
 			return s.library.NewInvocation(ctx, name, file)

@@ -84,8 +84,13 @@ func (s *Server) setSchedule(r *http.Request) (int, any, error) {
 	if err := readBody(r, &body, `{"cron", "workflow", "timezone", "input"}`); err != nil {
 		return 0, nil, err
 	}
-	schedule := workflow.Schedule{Name: r.PathValue("name"), Cron: body.Cron, Timezone: body.Timezone, Input: body.Input}
-	schedule.Workflow = cmp.Or(body.Workflow, schedule.Name)
+	schedule := workflow.Schedule{
+		Name:     r.PathValue("name"),
+		Workflow: cmp.Or(body.Workflow, r.PathValue("name")),
+		Cron:     body.Cron,
+		Timezone: body.Timezone,
+		Input:    body.Input,
+	}
 	if err := s.checkWorkflow(schedule.Workflow); err != nil {
 		return 0, nil, err
 	}

@@ -99,7 +99,8 @@ func (s *fsStore) getAll(ctx context.Context, dir string) (invocations []journal
 
 func (s *fsStore) Due(ctx context.Context, workflows []string, now time.Time) (ids []string, err error) {
 	queued, queueErr := s.getAll(ctx, s.queue)
-	queued = slices.DeleteFunc(queued, func(i journal.Invocation) bool { return i.DueAt.IsZero() || i.DueAt.After(now) })
+	isEarly := func(i journal.Invocation) bool { return i.DueAt.IsZero() || i.DueAt.After(now) }
+	queued = slices.DeleteFunc(queued, isEarly)
 	slices.SortStableFunc(queued, func(a, b journal.Invocation) int { return a.DueAt.Compare(b.DueAt) })
 	mailed, mailErr := s.getAll(ctx, s.mail)
 	mailed = slices.DeleteFunc(mailed, func(i journal.Invocation) bool { return !s.hasUnseen(i) })

@@ -10,8 +10,18 @@ import type * as requestUnit from "../web/request";
 const MAX_DELAY = 2 ** 31 - 1;
 
 const SUBTLE_METHODS = [
-  ...["decrypt", "deriveBits", "deriveKey", "digest", "encrypt", "exportKey"],
-  ...["generateKey", "importKey", "sign", "unwrapKey", "verify", "wrapKey"],
+  "decrypt",
+  "deriveBits",
+  "deriveKey",
+  "digest",
+  "encrypt",
+  "exportKey",
+  "generateKey",
+  "importKey",
+  "sign",
+  "unwrapKey",
+  "verify",
+  "wrapKey",
 ];
 
 export function currentAttempt(what: string): Attempt {

@@ -24,10 +24,19 @@ const PURE = {
   request: ["Request"],
   response: ["Response"],
   streams: [
-    ...["ByteLengthQueuingStrategy", "CountQueuingStrategy", "TransformStream", "TransformStreamDefaultController"],
-    ...["ReadableByteStreamController", "ReadableStream", "ReadableStreamBYOBReader", "ReadableStreamBYOBRequest"],
-    ...["ReadableStreamDefaultController", "ReadableStreamDefaultReader"],
-    ...["WritableStream", "WritableStreamDefaultController", "WritableStreamDefaultWriter"],
+    "ByteLengthQueuingStrategy",
+    "CountQueuingStrategy",
+    "TransformStream",
+    "TransformStreamDefaultController",
+    "ReadableByteStreamController",
+    "ReadableStream",
+    "ReadableStreamBYOBReader",
+    "ReadableStreamBYOBRequest",
+    "ReadableStreamDefaultController",
+    "ReadableStreamDefaultReader",
+    "WritableStream",
+    "WritableStreamDefaultController",
+    "WritableStreamDefaultWriter",
   ],
   "structured-clone": ["structuredClone"],
   url: ["URL"],
@@ -44,7 +53,9 @@ let boundaries = 0;
 function defineReplaceable(name: string, get: () => unknown): void {
   Object.defineProperty(globalThis, name, {
     get: () => (replaced.has(name) ? replaced.get(name) : get()),
-    set: (value: unknown) => void replaced.set(name, value),
+    set(value: unknown) {
+      replaced.set(name, value);
+    },
     configurable: true,
   });
   harden(Object.getOwnPropertyDescriptor(globalThis, name));
