@@ -19,6 +19,10 @@ const MAX_WAITING = 32 << 20;
 const connected = new Set<Outbox>();
 let allWaiting = 0;
 
+function fullest(): Outbox {
+  return [...connected].reduce((a, b) => (a.waiting >= b.waiting ? a : b));
+}
+
 export class Outbox {
   /** The bytes of text and data that wait, as `bufferedAmount` counts them. */
   buffered = 0;
@@ -56,13 +60,12 @@ export class Outbox {
     this.last = message;
     this.count(kind === "C" ? 0 : bytes.length, bytes.length + MESSAGE_COST);
     this.flush();
-    if (allWaiting - bytes.length > MAX_WAITING && kind !== "C") Outbox.dropFullest();
+    if (allWaiting - bytes.length > MAX_WAITING && kind !== "C") fullest().overflow();
   }
 
-  private static dropFullest(): void {
-    const fullest = [...connected].reduce((a, b) => (a.waiting >= b.waiting ? a : b));
-    fullest.clear();
-    fullest.onoverflow();
+  private overflow(): void {
+    this.clear();
+    this.onoverflow();
   }
 
   private clear(): void {
