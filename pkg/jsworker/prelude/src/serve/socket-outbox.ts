@@ -63,7 +63,8 @@ export class Outbox {
     if (allWaiting - bytes.length > MAX_WAITING && kind !== "C") fullest().overflow();
   }
 
-  private overflow(): void {
+  /** Gives up on a client that is too far behind. */
+  overflow(): void {
     this.clear();
     this.onoverflow();
   }
