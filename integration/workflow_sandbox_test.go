@@ -117,3 +117,25 @@ func TestWorkflowSandboxReachesOnlyTheGrantedHosts(t *testing.T) {
 	got := n.h.workflow("run", file, "--allow-sandbox", "--allow-host", "listed.example.com")
 	expect(t, "what it reached", got.result(), `[true,false]`)
 }
+
+func TestWorkflowSandboxStopsForALongSleep(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	file := writeWorkflow(t, `
+		const box = await ctx.sandbox();
+		await box.exec("sleep 600 > /dev/null 2>&1 &");
+		try { await ctx.sleep(600_000); } finally { ctx.log((await box.exec("echo awake")).stdout); }`)
+	var output strings.Builder
+	run := h.commandContext(t.Context(), "workflow", "run", file, "-i", "a", "--allow-sandbox")
+	run.Stdout = &output
+	succeed(t, run.Start())
+	eventually(t, "the sandbox has stopped", func() bool {
+		boxes, snapshots := h.workflowSandboxes()
+		return snapshots == 1 && len(boxes) == 1 && boxes[0].State == sandbox.StateStopped
+	})
+	h.ok("workflow", "cancel", "a")
+	_ = run.Wait() // its status follows
+	expect(t, "the cancelled run's status", run.ProcessState.ExitCode(), 1)
+	expect(t, "its finally block", strings.TrimSpace(output.String()), "awake")
+	h.expectNoWorkflowSandbox()
+}

@@ -159,7 +159,8 @@ func (r *Runner) runCase(
 	}
 
 	options := Options{OnOutput: output.Add, skipSleeps: true, answers: map[int]journal.Answer{}}
-	options.childResults = c.Children
+	options.childResults = map[string]json.RawMessage{}
+	maps.Copy(options.childResults, c.Children)
 	for ordinal, answer := range c.Answers {
 		answer.ResolvedAt = record.StartedAt
 		options.answers[ordinal] = answer

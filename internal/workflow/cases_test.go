@@ -57,3 +57,19 @@ func TestTestFiles(t *testing.T) {
 		t.Errorf("left %v, %v", left, err)
 	}
 }
+
+func TestACaseGivesSignalsAndTheResultsOfChildren(t *testing.T) {
+	t.Parallel()
+	dir := writeFiles(t, t.TempDir(), map[string]string{"a.test.ts": `
+		export default async () => [await child("price"), await waitFor("go"), await waitFor("go", { timeout: 1e9 })];
+		export const tests = {
+			given: { signals: [{ name: "go", payload: 1 }], children: { price: 7 }, result: [7, 1, null] },
+			"no child": { error: "give the result of \"price\"" },
+		};`})
+	store := journaltest.Open(t, journaltest.Options(t, "fs"))
+	var problems []string
+	must(t, newRunner(t).Test(t.Context(), store, dir+"/a.test.ts", func(result TestResult) {
+		problems = append(problems, result.Problem)
+	}))
+	wantEqual(t, problems, []string{"", ""})
+}

@@ -115,8 +115,8 @@ func (f *family) catchUp(ctx context.Context) error {
 
 func (f *family) start(ctx context.Context, asked child) error {
 	parent := f.claim.Record
-	if result, ok := f.options.childResults[asked.workflow]; ok {
-		return f.post(ctx, parent.ID, endingMessage(asked.id, childEnding{Result: result}))
+	if f.options.NewChild == nil {
+		return nil
 	}
 	_, err := f.claim.store.Get(ctx, asked.id)
 	if err == nil {
@@ -146,9 +146,6 @@ func (f *family) start(ctx context.Context, asked child) error {
 func (f *family) recordOf(ctx context.Context, asked child) (journal.Invocation, error) {
 	var problem string
 	switch {
-	case f.options.NewChild == nil:
-		problem = fmt.Sprintf("no child can be started here; in a test, give the result of %.200q in `children`",
-			asked.workflow)
 	case f.claim.Record.Depth >= maxChildDepth:
 		problem = fmt.Sprintf("children may be nested only %d deep", maxChildDepth)
 	case asked.ordinal >= maxChildren:

@@ -36,21 +36,22 @@ const (
 )
 
 type start struct {
-	Describe       bool                   `json:"describe"`
-	Now            int64                  `json:"now"`
-	Seed           [4]uint32              `json:"seed"`
-	Digest         string                 `json:"digest"`
-	Input          json.RawMessage        `json:"input,omitempty"`
-	InputIsValid   bool                   `json:"inputIsValid"`
-	Answers        map[int]journal.Answer `json:"answers"`
-	Length         int                    `json:"length"`
-	Replayed       int                    `json:"replayed"`
-	Unread         int                    `json:"unread"`
-	Completed      bool                   `json:"completed"`
-	Moving         bool                   `json:"moving"`
-	WaitGraceMs    int64                  `json:"waitGraceMs"`
-	SuspendAfterMs int64                  `json:"suspendAfterMs"`
-	SkipSleeps     bool                   `json:"skipSleeps"`
+	Describe       bool                       `json:"describe"`
+	Now            int64                      `json:"now"`
+	Seed           [4]uint32                  `json:"seed"`
+	Digest         string                     `json:"digest"`
+	Input          json.RawMessage            `json:"input,omitempty"`
+	InputIsValid   bool                       `json:"inputIsValid"`
+	Answers        map[int]journal.Answer     `json:"answers"`
+	ChildResults   map[string]json.RawMessage `json:"childResults"`
+	Length         int                        `json:"length"`
+	Replayed       int                        `json:"replayed"`
+	Unread         int                        `json:"unread"`
+	Completed      bool                       `json:"completed"`
+	Moving         bool                       `json:"moving"`
+	WaitGraceMs    int64                      `json:"waitGraceMs"`
+	SuspendAfterMs int64                      `json:"suspendAfterMs"`
+	SkipSleeps     bool                       `json:"skipSleeps"`
 }
 
 type placedEntry struct {

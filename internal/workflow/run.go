@@ -148,6 +148,7 @@ func startOf(record journal.Invocation, options Options) start {
 		Digest:         digestOf(record),
 		Input:          record.GivenInput,
 		Answers:        map[int]journal.Answer{},
+		ChildResults:   options.childResults,
 		SkipSleeps:     options.skipSleeps,
 		WaitGraceMs:    options.WaitGrace.Milliseconds(),
 		SuspendAfterMs: options.SuspendAfter.Milliseconds(),

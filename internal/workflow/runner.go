@@ -79,6 +79,7 @@ type Options struct {
 	Served bool
 
 	// NewChild returns the record of a new invocation of a workflow. A *journal.Failure goes to the parent.
+	// Without it no child starts, as in a test.
 	NewChild func(ctx context.Context, workflow string) (journal.Invocation, error)
 	// OnDue is told of each invocation that the run has started, or has sent a message to.
 	OnDue func(id string)

@@ -37,6 +37,10 @@ func run(args []string) error {
 		}
 		// Isolates run in C, outside this count. More would only spend the sandbox's pids on a large host.
 		runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), maxProcs))
+		if jsproto.Profile(args[2]) == jsproto.ProfileWorkflow {
+			// It has one isolate, which takes turns with the host. Waking a second thread for each turn is waste.
+			runtime.GOMAXPROCS(1)
+		}
 		return engine.Serve(os.NewFile(socketDescriptor, "host"), args[1], jsproto.Profile(args[2]), heapMiB)
 	case len(args) == 2 && args[0] == "pack":
 		return pack(args[1])

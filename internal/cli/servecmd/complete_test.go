@@ -10,7 +10,7 @@ func TestCompletions(t *testing.T) {
 	for line, want := range map[string]string{
 		"cre":                   "create",
 		"rp":                    "",
-		"workflow sc":           "schema",
+		"workflow schem":        "schema",
 		"create job --mem":      "--memory",
 		"create --memory ":      "",
 		"exec --ro":             "--root",

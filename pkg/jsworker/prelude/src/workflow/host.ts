@@ -54,6 +54,8 @@ export interface Start {
   inputIsValid: boolean;
   /** By the ordinal of their wait. */
   answers: Record<number, Answer | undefined>;
+  /** In a test, what stands for children, by their workflows. */
+  childResults: Record<string, unknown> | null;
   /** The journal's length, and how many of its entries will follow. */
   length: number;
   replayed: number;

@@ -156,6 +156,15 @@ export class Waits {
     });
   }
 
+  /** In a test, returns the ending that the case gives a child. */
+  #standIn(workflow: string): Pick<Message, "at" | "value"> | undefined {
+    const results = this.start.childResults;
+    if (!results) return undefined;
+    if (Object.hasOwn(results, workflow)) return { at: 0, value: { result: results[workflow] } };
+    const message = `a test starts no child; give the result of ${JSON.stringify(workflow)} in \`children\``;
+    return { at: 0, value: { error: { name: "ChildError", message } } };
+  }
+
   /** The host starts a child once its entry is durable. */
   child(workflow: string, input: unknown): Promise<unknown> {
     const id = `child-${this.start.digest}-${this.#childrenBegun++}`;
@@ -163,7 +172,7 @@ export class Waits {
     return this.#await("op_child", workflow, fields, ({ offer }) => {
       this.children.add(id);
       const look = (): boolean => {
-        const ending = this.#take("child", id);
+        const ending = this.#standIn(workflow) ?? this.#take("child", id);
         if (!ending) return false;
         const { result, error } = ending.value as { result: unknown; error?: StoredError };
         offer(ending.at, { op: "op_child_complete", name: workflow, is_error: !!error, result: error ?? result });
