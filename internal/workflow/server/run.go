@@ -53,7 +53,8 @@ func (s *Server) runIfDue(ctx context.Context, t *turn, crashes int) error {
 	}
 	logOutcome(log, outcome)
 	if wait := time.Until(outcome.WakeAt); !outcome.WakeAt.IsZero() && wait < 2*longSleep {
-		time.AfterFunc(wait, func() { s.dispatcher.offer(t.id) })
+		offer := s.dispatcher.offer // the timer may outlast this Serve
+		time.AfterFunc(wait, func() { offer(t.id) })
 	}
 	return nil
 }
