@@ -52,7 +52,7 @@ func (r probeResult) notEnforced(what string) error {
 }
 
 func checkIsolation(ctx context.Context, service *api.Service) (string, error) {
-	result, err := probe(ctx, service, sandbox.Spec{}, time.Minute, "cat /proc/self/status")
+	result, err := probe(ctx, service, sandbox.Spec{CapDrop: []string{"ALL"}}, time.Minute, "cat /proc/self/status")
 	if err != nil {
 		return "", err
 	}
@@ -61,7 +61,7 @@ func checkIsolation(ctx context.Context, service *api.Service) (string, error) {
 			return "", result.notEnforced(fmt.Sprintf("a workload's status lacks %q", line))
 		}
 	}
-	return "a workload has no capabilities, no new privileges and a seccomp filter", nil
+	return "a workload has a seccomp filter, and with --cap-drop ALL no capabilities and no new privileges", nil
 }
 
 func checkMemory(ctx context.Context, service *api.Service) (string, error) {
