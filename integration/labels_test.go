@@ -12,7 +12,7 @@ import (
 
 func TestLabelsFindSandboxes(t *testing.T) {
 	h := newHost(t)
-	h.create("web-1", "--network", "none", "--label", "team=a=b, c", "--label", "ci")
+	h.create("web-1", "--network", "none", "--label", "team=a=b, c", "-l", "ci")
 	h.create("web-2", "--network", "none", "--label", "team=other")
 	h.create("db", "--network", "none")
 	h.ok("stop", "web-2")
@@ -21,6 +21,7 @@ func TestLabelsFindSandboxes(t *testing.T) {
 		"label=team=a=b, c":        "web-1",
 		"label=team=":              "",
 		"label=ci=":                "web-1",
+		"status=stopped":           "web-2",
 		"name=b-":                  "web-1 web-2",
 		"label=team;state=stopped": "web-2",
 	} {

@@ -34,7 +34,7 @@ func flagsFirst(app *App, line []string) ([]string, *cli.Command, error) {
 					continue
 				}
 			}
-			words := []string{word}
+			words := []string{byFirstName(flag, word)}
 			if flagset.TakesValue(flag) && !hasValue {
 				if len(rest) == 0 {
 					return nil, command, exit.Usagef("flag %s needs a value", word)
@@ -64,6 +64,18 @@ func flagsFirst(app *App, line []string) ([]string, *cli.Command, error) {
 		ordered = append(ordered, "--")
 	}
 	return slices.Concat(line[:1], global, ordered, arguments), command, nil
+}
+
+// byFirstName respells an alias, since urfave/cli refuses a line that has both -e and --env.
+func byFirstName(flag cli.Flag, word string) string {
+	name, value, hasValue := strings.Cut(strings.TrimLeft(word, "-"), "=")
+	switch {
+	case flag == nil || name == flag.Names()[0]:
+		return word
+	case hasValue:
+		return "--" + flag.Names()[0] + "=" + value
+	}
+	return "--" + flag.Names()[0]
 }
 
 // splitSwitches turns "-it" into "-i", "-t", if each letter is a switch.

@@ -8,7 +8,10 @@ import (
 )
 
 func TestFlagsFirst(t *testing.T) {
-	flags := []cli.Flag{&cli.StringFlag{Name: "memory"}, &cli.BoolFlag{Name: "i"}, &cli.BoolFlag{Name: "t"}}
+	flags := []cli.Flag{
+		&cli.StringFlag{Name: "memory"}, &cli.BoolFlag{Name: "i"}, &cli.BoolFlag{Name: "t"},
+		&cli.StringSliceFlag{Name: "env", Aliases: []string{"e"}},
+	}
 	program := &cli.Command{Name: "exec", Flags: flags}
 	app := &App{programCommands: []*cli.Command{program}}
 	app.App = &cli.App{Flags: []cli.Flag{&cli.StringFlag{Name: "root"}}, Commands: []*cli.Command{
@@ -20,6 +23,7 @@ func TestFlagsFirst(t *testing.T) {
 		"create job --memory 1g":           "create --memory 1g -- job",
 		"create job --root /r --memory=1g": "--root /r create --memory=1g -- job",
 		"create -- --memory":               "create -- --memory",
+		"create -e A --env B -e=C=-e":      "create --env A --env B --env=C=-e",
 		"create job --help":                "create --help",
 		"exec -it job ls --root x -t":      "exec -i -t -- job ls --root x -t",
 		"workflow run f --memory -1 -":     "workflow run --memory -1 -- f -",

@@ -44,7 +44,7 @@ func parseFilter(text string) (filter, error) {
 		}, nil
 	case kind == "name":
 		return func(info sandbox.Info) bool { return strings.Contains(info.Name, wanted) }, nil
-	case kind == "state":
+	case kind == "state", kind == "status": // the second is Docker's word
 		if !slices.Contains(states, sandbox.State(wanted)) {
 			return nil, exit.Usagef("--filter: there is no state %.80q; use one of %v", wanted, states)
 		}

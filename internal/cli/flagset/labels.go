@@ -10,6 +10,7 @@ import (
 func Label() cli.Flag {
 	return &cli.StringSliceFlag{
 		Name:      "label",
+		Aliases:   []string{"l"},
 		KeepSpace: true,
 		Usage:     "add the label `KEY=VALUE`, for ls --filter; may be repeated",
 	}
