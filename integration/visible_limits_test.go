@@ -119,3 +119,10 @@ func TestKernelNprocAndFreeGiveTheSandboxsFigures(t *testing.T) {
 	h.ok("update", "box", "--cpus", "1")
 	expect(t, "the cores that it may use", h.sh("box", cores), hostShell(t, cores))
 }
+
+func TestKernelCachedNamesCountAsAvailableMemory(t *testing.T) {
+	h := newHost(t)
+	h.create("box", "--network", "none", "--memory", "128MiB")
+	h.sh("box", "seq 20000 | xargs touch")
+	expect(t, "over 112 MiB", h.sh("box", `free -m | awk '/^Mem/ { print ($7 > 112) }'`), "1")
+}

@@ -104,7 +104,10 @@ func (c *cgroups) meminfo() []meminfoLine {
 	inactiveAnon := stat("inactive_anon", "inactive_anon")
 	activeFile := stat("active_file", "active_file")
 	inactiveFile := stat("inactive_file", "inactive_file")
-	reclaimable := numberAfter(stats, "slab_reclaimable") // v1 does not count slabs apart
+	reclaimable := numberAfter(stats, "slab_reclaimable")
+	if !c.unified { // v1 has one figure for the kernel's memory, and the bulk of it is cached names and inodes
+		reclaimable = counter(c.memory, "memory.kmem.usage_in_bytes", "")
+	}
 	unreclaimable := numberAfter(stats, "slab_unreclaimable")
 	return []meminfoLine{
 		{"MemTotal", total},
