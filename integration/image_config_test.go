@@ -63,3 +63,16 @@ func TestRunWithNoCommandRunsTheImages(t *testing.T) {
 	h.fails(125, `no user "ghost"`,
 		"run", "--network", "none", "--image", pushAppImage(t, v1.Config{User: "ghost"}), "ls")
 }
+
+func TestTheWorkspaceGoesToTheUserOfEachImageOnce(t *testing.T) {
+	t.Parallel()
+	h := newHostWithUsers(t)
+	for _, user := range []string{"app", "1234", ""} {
+		h.create("box", "--network", "none", "--cap-drop", "ALL", "--cap-add", "CHOWN",
+			"--image", pushAppImage(t, v1.Config{User: user}))
+		h.sh("box", "echo >by-"+user)
+		h.ok("exec", "-u", "root", "box", "busybox", "chown", "77", "/workspace")
+		h.ok("stop", "box")
+		expect(t, "the owner that it chose, under USER "+user, h.sh("box", "stat -c %u /workspace"), "77")
+	}
+}

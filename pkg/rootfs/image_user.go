@@ -3,17 +3,22 @@ package rootfs
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 
 	"github.com/nativesandbox/nativesandbox/internal/storage/accounts"
 	"github.com/nativesandbox/nativesandbox/internal/storage/confined"
 	"golang.org/x/sys/unix"
 )
 
-// admitImageUser finds the image's USER, and gives it the workspace unless the sandbox has given that away itself.
+// givenMark, in a Config's Dir, says that the workspace was given to the default user of that image.
+const givenMark = "workspace-given"
+
+// admitImageUser finds the image's USER, or else root, and gives it the workspace.
 func (p *Plan) admitImageUser() error {
 	p.user = p.localOwner()
 	if p.Config.Image.User == "" {
-		return nil
+		return p.giveWorkspaceToUser()
 	}
 	root, err := p.locate("/")
 	if err != nil {
@@ -26,25 +31,25 @@ func (p *Plan) admitImageUser() error {
 	}
 	p.user.UID += account.UID
 	p.user.GID += account.GID
-	if p.Config.Rehearsal || p.Config.Seeded {
-		return nil
-	}
 	return p.giveWorkspaceToUser()
 }
 
+// giveWorkspaceToUser does so once for each image, so that an owner that the sandbox chooses later stays.
 func (p *Plan) giveWorkspaceToUser() error {
+	mark := filepath.Join(p.Config.Dir, givenMark)
+	staysAsItIs := p.Config.Image.User == "" && (p.Config.Throwaway || p.hadChanges)
+	if staysAsItIs || p.Config.Rehearsal || p.Config.Seeded || exists(mark) {
+		return nil
+	}
 	workspace, err := p.locate("/workspace")
 	if err != nil {
 		return err
 	}
 	defer workspace.Close()
-	info, err := workspace.Stat()
-	if err != nil || ownerOf(info) != p.localOwner() {
-		return err
-	}
 	err = unix.Fchownat(int(workspace.Fd()), "", p.user.UID, p.user.GID, unix.AT_EMPTY_PATH)
 	if err != nil && !errors.Is(err, unix.EINVAL) { // a sandbox with one id has root in the user's place
 		return fmt.Errorf("give /workspace to the image's user: %w", err)
 	}
+	_ = os.Mkdir(mark, 0o700) // a sandbox whose disk is full must still start
 	return nil
 }

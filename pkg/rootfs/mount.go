@@ -149,6 +149,7 @@ func (p *Plan) mountDisk() error {
 }
 
 func (p *Plan) mountRoot() error {
+	p.hadChanges = p.hasChanges()
 	if p.Layer == "" && p.Config.ReadOnly && !p.hasChanges() && len(p.stack("root")) == 0 {
 		if err := p.writeTop(stageRoot); err != nil {
 			return err

@@ -23,7 +23,7 @@ func Changes(dir string) ([]string, error) {
 	paths, err := listDir(dir)
 	var changes []string
 	for _, path := range paths {
-		if strings.HasSuffix(path, upperSuffix) || filepath.Base(path) == seedMark {
+		if name := filepath.Base(path); strings.HasSuffix(name, upperSuffix) || name == seedMark || name == givenMark {
 			changes = append(changes, path)
 		}
 	}

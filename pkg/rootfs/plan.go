@@ -69,6 +69,8 @@ type Plan struct {
 	user       Owner      // the image's USER, or root, as the mounting process sees it
 	imageRoot  string     // set by Mount; empty if the image has no files
 	rootMounts []*os.File // those that Mount makes read-only at its end
+	// hadChanges says that an earlier start mounted the same Dir.
+	hadChanges bool
 }
 
 func (s *Store) newPlan(config Config) *Plan {
