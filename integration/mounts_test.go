@@ -203,3 +203,23 @@ func TestRmStopsAtAMountInTheWorkspace(t *testing.T) {
 		h.root,
 	)
 }
+
+func TestEveryUserCanOwnFilesInAMount(t *testing.T) {
+	require(t, os.Geteuid() == 0, "root")
+	h := newHost(t)
+	dir := t.TempDir()
+	hostShell(t, `cd "$1"; echo >closed; chmod 600 closed; chown 555 closed; chown 1234:5678 .; chmod 777 .`, dir)
+	h.create("box", "--network", "none", "--mount", dir+":/data")
+	h.ok("exec", "-u", "999:999", "box", "touch", "/data/made")
+	expect(t, "the owners inside", h.sh("box", `set -e; touch packed; tar -cf a.tar --owner 70 --group 65535 packed
+		tar -C /data -xf a.tar; cd /data; touch by-root; stat -c %u:%g made packed by-root | xargs`),
+		"999:999 70:65535 0:0")
+	expect(t, "root's file on the host", hostShell(t, `stat -c %u:%g "$1/by-root"`, dir), "1234:5678")
+	h.fails(1, "Permission denied", "exec", "box", "cat", "/data/closed")
+
+	// A database's image does this to its volume.
+	h.sh("box", "chown 999:999 /data; chmod 700 /data")
+	h.ok("stop", "box")
+	h.ok("exec", "-u", "999:999", "box", "touch", "/data/made", "/data/later")
+	expect(t, "after a stop", h.sh("box", "stat -c %u:%g /data"), "999:999")
+}

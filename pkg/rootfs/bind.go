@@ -84,8 +84,7 @@ func (p *Plan) bindShifted(mount Mount) error {
 		if mount.ReadOnly {
 			needed = 0o004
 		}
-		// Where the image's user takes the owner's place, root writes with its own ids.
-		err := shiftOwners(tree, shift{ownerOf(info), p.user, 1}, shift{p.Owner, p.Owner, 1})
+		err := shiftOwners(tree, ownerAsUser(ownerOf(info), p.user, p.Owner))
 		if err != nil && info.Mode()&needed != needed {
 			return errorOf(ErrUnsupported, "its file system has no id-mapped mounts (%w); "+
 				"move it to ext4, XFS or Btrfs, open it to other users, or use `nativesandbox cp`", err)

@@ -11,26 +11,40 @@ import (
 )
 
 // shift makes count ids from stored on appear as those from shown on.
-type shift struct {
-	stored, shown Owner
-	count         int
+type shift struct{ stored, shown, count int }
+
+// idMap is what a mount does to owners. No two of its shifts may overlap, on either side.
+type idMap struct{ users, groups []shift }
+
+// hostAsSandbox gives each of the host's ids to the sandbox's of the same number.
+func hostAsSandbox(root Owner) idMap {
+	return idMap{users: []shift{{0, root.UID, idCount}}, groups: []shift{{0, root.GID, idCount}}}
 }
 
-// idMap leaves out a shift whose first id an earlier one has taken, since the kernel maps one to one.
-func idMap(shifts []shift, id func(Owner) int) (lines []byte) {
-	for i, next := range shifts {
-		clashes := func(other shift) bool {
-			return id(other.stored) == id(next.stored) || id(other.shown) == id(next.shown)
-		}
-		if !slices.ContainsFunc(shifts[:i], clashes) {
-			lines = fmt.Appendln(lines, id(next.stored), id(next.shown), next.count)
-		}
+// ownerAsUser shows the owner of a mount as one user of the sandbox, and lets the other users write as themselves.
+func ownerAsUser(owner, user, root Owner) idMap {
+	return idMap{users: standIn(owner.UID, user.UID, root.UID), groups: standIn(owner.GID, user.GID, root.GID)}
+}
+
+// standIn shows one id in the place of one of the sandbox's, which start at first. The rest of those show as they are.
+func standIn(stored, shown, first int) []shift {
+	end := first + idCount
+	if first <= stored && stored < end { // a sandbox gave the mount to that user
+		return []shift{{first, first, idCount}}
+	}
+	shifts := []shift{{stored, shown, 1}, {first, first, shown - first}, {shown + 1, shown + 1, end - shown - 1}}
+	return slices.DeleteFunc(shifts, func(s shift) bool { return s.count == 0 })
+}
+
+func mapLines(shifts []shift) (lines []byte) {
+	for _, s := range shifts {
+		lines = fmt.Appendln(lines, s.stored, s.shown, s.count)
 	}
 	return lines
 }
 
 // shiftOwners changes the owners that tree shows. No file changes.
-func shiftOwners(tree *os.File, shifts ...shift) error {
+func shiftOwners(tree *os.File, ids idMap) error {
 	// The kernel takes the mapping from a user namespace, and only a process can
 	// make one. It need not run: until it is reaped, it holds the namespace.
 	pid, errno := forkIntoUserNamespace()
@@ -40,8 +54,8 @@ func shiftOwners(tree *os.File, shifts ...shift) error {
 	defer func() { go reap(pid) }()
 	process := fmt.Sprintf("/proc/%d/", pid)
 	if err := errors.Join(
-		os.WriteFile(process+"uid_map", idMap(shifts, func(o Owner) int { return o.UID }), 0),
-		os.WriteFile(process+"gid_map", idMap(shifts, func(o Owner) int { return o.GID }), 0),
+		os.WriteFile(process+"uid_map", mapLines(ids.users), 0),
+		os.WriteFile(process+"gid_map", mapLines(ids.groups), 0),
 	); err != nil {
 		return err
 	}

@@ -40,7 +40,7 @@ func (p *Plan) mountOwnedUsr() error {
 		return err
 	}
 	defer usr.Close()
-	if shiftOwners(usr, shift{Owner{}, p.Owner, idCount}) != nil {
+	if shiftOwners(usr, hostAsSandbox(p.Owner)) != nil {
 		return errCannotShift
 	}
 	if err := stageTree(usr); err != nil {
