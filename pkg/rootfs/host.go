@@ -17,7 +17,7 @@ import (
 )
 
 // hostLayerVersion changes with what buildHostLayer writes.
-const hostLayerVersion = 3
+const hostLayerVersion = 4
 
 // publicEtc matches what is copied from the host's /etc even if no package shipped it so: the files that programs
 // in /usr cannot work without, and none that holds a setting for a proxy, a registry or an account.
@@ -124,12 +124,14 @@ func buildHostLayer(dir string, owner Owner, sources []string) error {
 			"or pass --image")
 	}
 	root := &tree{root: filepath.Join(dir, "root"), owner: owner}
-	for name := range strings.FieldsSeq("usr home opt mnt srv run var/cache var/lib var/log var/mail") {
+	for name := range strings.FieldsSeq("usr home opt mnt srv run var/cache var/lib var/log var/mail var/spool") {
 		root.dir(name, 0o755)
 	}
 	root.dir("root", 0o700)
 	root.dir("var/tmp", 0o777|fs.ModeSticky)
+	root.dir("run/lock", 0o777|fs.ModeSticky)
 	root.symlink("var/run", "../run")
+	root.symlink("var/lock", "../run/lock")
 	for name := range strings.FieldsSeq(usrLinks) {
 		if target, err := os.Readlink("/" + name); err == nil {
 			root.symlink(name, target)
