@@ -59,8 +59,9 @@ func TestAListedNameOpensNoOtherAtItsAddress(t *testing.T) {
 	n.serveWeb(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Host) }))
 	n.h.create("job", "--allow-host", "one.test")
 	for options, want := range map[string]string{
-		"http://one.test":                                 "one.test",
-		"https://one.test":                                "one.test",
+		"http://one.test":  "one.test",
+		"https://one.test": "one.test",
+		"one.test --next -sH 'Host: other.test' one.test": "one.test",
 		"-H 'Host: other.test' http://one.test":           "",
 		"--connect-to ::one.test: https://other.test":     "",
 		"--connect-to ::" + outsideAddress + ": one.test": "",

@@ -1,15 +1,11 @@
 package relay
 
 import (
-	"bufio"
 	"bytes"
 	"crypto/tls"
 	"errors"
 	"io"
 	"net"
-	"net/http"
-	"net/url"
-	"regexp"
 	"slices"
 	"time"
 
@@ -17,9 +13,9 @@ import (
 )
 
 const (
-	// maxOpeningBytes bounds a TLS hello and the head of an HTTP request.
+	// maxOpeningBytes bounds a TLS hello and the head of each HTTP request.
 	maxOpeningBytes = 64 << 10
-	// openingTimeout bounds the wait for the rest of one that has begun.
+	// openingTimeout bounds the wait for the rest of a hello that has begun.
 	openingTimeout = 30 * time.Second
 	httpsPort      = 443
 )
@@ -27,13 +23,12 @@ const (
 // opening is the first bytes of a client, and what they say.
 type opening struct {
 	bytes   []byte
-	host    string // from TLS's server name or HTTP's Host
+	isTLS   bool
+	host    string // TLS's server name
 	isHTTPS bool   // it is TLS, and may carry HTTP/1.1
 }
 
-var httpRequestLine = regexp.MustCompile(`^[A-Z]+ [/*h]\S* HTTP/1\.\d\r?\n`)
-
-// readOpening waits for as long as the client is silent. Any protocol is welcome, but not TLS or HTTP that is
+// readOpening waits for as long as the client is silent. Any protocol is welcome, but not TLS that is
 // malformed, since the server might find a name in it.
 func readOpening(client net.Conn, port uint16) (opening, error) {
 	first := make([]byte, 4096)
@@ -52,11 +47,10 @@ func readOpening(client net.Conn, port uint16) (opening, error) {
 	var found opening
 	const firstRecordType, lastRecordType = 0x14, 0x17
 	isRecord := firstRecordType <= first[0] && first[0] <= lastRecordType
-	switch {
-	case isRecord && port == httpsPort, bytes.HasPrefix(first, []byte("\x16\x03")):
+	startsHello := bytes.HasPrefix([]byte("\x16\x03"), first[:min(n, 2)])
+	if startsHello || isRecord && port == httpsPort {
 		found, err = readHello(mute{Conn: client, reader: all})
-	case httpRequestLine.Match(first):
-		found, err = readRequestHead(all)
+		found.isTLS = true
 	}
 	found.bytes = read.Bytes()
 	return found, err
@@ -75,18 +69,6 @@ func readHello(client mute) (found opening, err error) {
 		return opening{}, err
 	}
 	return found, nil
-}
-
-func readRequestHead(client io.Reader) (opening, error) {
-	request, err := http.ReadRequest(bufio.NewReader(client))
-	if err != nil {
-		return opening{}, err
-	}
-	return opening{host: hostOf(request)}, nil
-}
-
-func hostOf(request *http.Request) string {
-	return egress.CanonicalName((&url.URL{Host: request.Host}).Hostname())
 }
 
 // before returns the client with its opening put back.

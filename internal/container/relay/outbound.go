@@ -32,7 +32,7 @@ type outbound struct {
 	cancel context.CancelFunc
 
 	// The relay's mutex guards these.
-	askedFor   string // the host that its first bytes name, if any
+	askedFor   string // the host that its hello or its latest request names, if any
 	terminated bool
 }
 
@@ -133,9 +133,24 @@ func (r *relay) carry(ctx context.Context, o *outbound) {
 		server.Close()
 		r.terminate(o, first)
 	case r.admit(o, func() { o.askedFor = first.host }):
-		loopback.Forward(server, first.before(o.client))
+		r.forward(o, server, first)
 	}
 	<-replied
+}
+
+// forward sends the server what the client says. Plain HTTP to a name is judged again at each request.
+func (r *relay) forward(o *outbound, server loopback.Stream, first opening) {
+	client := first.before(o.client)
+	if first.isTLS || !egress.IsHostName(o.host) {
+		loopback.Forward(server, client)
+		return
+	}
+	allows := func(host string) bool { return r.admit(o, func() { o.askedFor = host }) }
+	if forwardRequests(server, client, allows) != nil {
+		o.cut()
+		return
+	}
+	_ = server.CloseWrite() // if it is gone, the other direction finds out
 }
 
 func (r *relay) dial(ctx context.Context, o *outbound) (loopback.Stream, error) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"strings"
 	"testing"
 
 	"github.com/nativesandbox/nativesandbox/internal/container/relayproto"
@@ -45,7 +44,7 @@ func (t trickle) Write(data []byte) (int, error) {
 
 func TestAHelloNamesItsHostHoweverItIsSplit(t *testing.T) {
 	for protocol, isHTTPS := range map[string]bool{"http/1.1": true, "postgresql": false} {
-		first, err := openingOf(httpsPort, func(conn net.Conn) {
+		first, err := openingOf(8443, func(conn net.Conn) {
 			config := &tls.Config{ServerName: "One.Test", NextProtos: []string{protocol}}
 			_ = tls.Client(trickle{conn}, config).Handshake() // nobody answers
 		})
@@ -56,27 +55,15 @@ func TestAHelloNamesItsHostHoweverItIsSplit(t *testing.T) {
 }
 
 func TestAnOpeningIsKeptWhole(t *testing.T) {
-	for host, parts := range map[string][]string{
-		"":         {"ping"},
-		"one.test": {"GET / HTTP/1.1\r\nHo", "st: ONE.test:80\r\n\r\nbody"},
-		"two.test": {"GET http://two.test/ HTTP/1.1\r\nHost: one.test\r\n\r\n"},
-	} {
-		first, err := openingOf(80, saying(parts...))
-		if err != nil || first.host != host || string(first.bytes) != strings.Join(parts, "") {
-			t.Errorf("%q: %+v, %v", parts, first, err)
-		}
+	first, err := openingOf(80, saying("ping"))
+	if err != nil || first.isTLS || string(first.bytes) != "ping" {
+		t.Errorf("%+v, %v", first, err)
 	}
 }
 
-func TestMalformedTLSOrHTTPIsRefused(t *testing.T) {
-	for _, parts := range [][]string{
-		{"\x16\x03\x01\x00\x04", "\x01\x00\x00\x00"},
-		{"GET / HTTP/1.1\r\nHost: one.test\r\nHost: two.test\r\n\r\n"},
-		{"GET / HTTP/1.1\r\n", "X: " + strings.Repeat("x", maxOpeningBytes) + "\r\n\r\n"},
-	} {
-		if _, err := openingOf(httpsPort, saying(parts...)); err == nil {
-			t.Errorf("%.40q was accepted", parts)
-		}
+func TestMalformedTLSIsRefused(t *testing.T) {
+	if _, err := openingOf(httpsPort, saying("\x16\x03\x01\x00\x04", "\x01\x00\x00\x00")); err == nil {
+		t.Error("it was accepted")
 	}
 }
 
