@@ -96,6 +96,26 @@ request = u.Request("https://bound.test/me", headers={"Authorization": "Bearer "
 print(u.urlopen(request, context=strict).read().decode())`), "welcome")
 }
 
+func TestABoundHostIsTrustedWithNoVariable(t *testing.T) {
+	t.Parallel()
+	h := newTokenServer(t).h
+	h.create("job", "--bind-secret", "TOKEN=bound.test")
+	expect(t, "sudo", h.sh("job", "sudo "+askWithToken+"https://bound.test/me"), "welcome")
+	expect(t, "su", h.sh("job", `su - -c "git ls-remote https://me:$TOKEN@bound.test/repo.git" && echo listed`), "listed")
+	expect(t, "apt", h.sh("job", `/usr/lib/apt/apt-helper -qq -o APT::Sandbox::User=root download-file \
+		"https://me:$TOKEN@bound.test/me" page >&2; cat page`), "welcome")
+
+	const count = "grep -c 'BEGIN CERTIFICATE' /etc/ssl/certs/ca-certificates.crt"
+	h.ok("fork", "job", "copy", "--bind-secret", "TOKEN=bound.test")
+	expect(t, "a fork", h.sh("copy", "sudo "+askWithToken+"https://bound.test/me"), "welcome")
+	expect(t, "its authority replaces its parent's", h.sh("copy", count), h.sh("job", count))
+
+	ofHost := t.TempDir()
+	succeed(t, os.WriteFile(ofHost+"/ca-certificates.crt", nil, 0o644))
+	h.create("mounting", "--bind-secret", "TOKEN=bound.test", "--mount", ofHost+":/etc/ssl/certs")
+	expect(t, "a bundle of the host", h.sh("mounting", "cat /etc/ssl/certs/ca-certificates.crt"), "")
+}
+
 func TestKernelTheSandboxNeverHoldsABoundSecret(t *testing.T) {
 	t.Parallel()
 	if ranInUserNamespace(t) {

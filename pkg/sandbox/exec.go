@@ -105,6 +105,9 @@ func (s *Sandbox) prepareCommand(ctx context.Context, command Command) (*Sandbox
 	}
 	request.User = user
 	s.build.FollowHost(ctx)
+	if !command.isWorker {
+		s.installAuthority(ctx)
+	}
 	return s, request, s.build.RefreshGuard(ctx)
 }
 

@@ -13,8 +13,8 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/storage/records"
 )
 
-// systemRoots are where distributions keep their bundle of authorities.
-var systemRoots = []string{
+// SystemRoots are where distributions keep their bundle of authorities.
+var SystemRoots = []string{
 	"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
 	"/etc/ssl/cert.pem",
 }
@@ -72,8 +72,8 @@ func (b *Build) writeTrustedRoots() ([]byte, error) {
 // It takes only certificates, since the sandbox will see them. A file that is gone vouches for nobody.
 func readRoots(trust records.Trust) (roots []byte) {
 	var files []string
-	if i := slices.IndexFunc(systemRoots, exists); i >= 0 {
-		files = append(files, systemRoots[i])
+	if i := slices.IndexFunc(SystemRoots, exists); i >= 0 {
+		files = append(files, SystemRoots[i])
 	}
 	for _, root := range trust.Roots {
 		files = append(files, root)
