@@ -55,6 +55,8 @@ func snapshotCommand() *cli.Command {
 				Flags:       []cli.Flag{flagset.JSON()},
 				Action:      runSnapshotRestore,
 			},
+			snapshotPushCommand(),
+			snapshotPullCommand(),
 			{
 				Name:      "rm",
 				Usage:     "remove snapshots; what was made from them keeps its files",

@@ -79,8 +79,7 @@ func (s *Store) Pull(ctx context.Context, ref string) (Image, error) {
 }
 
 func (s *Store) pull(ctx context.Context, source pullproto.Source, name string) (Image, error) {
-	limit, err := maxImageBytes()
-	if err != nil {
+	if _, err := maxImageBytes(); err != nil {
 		return Image{}, err
 	}
 	helper, err := s.startHelper(ctx)
@@ -92,47 +91,75 @@ func (s *Store) pull(ctx context.Context, source pullproto.Source, name string) 
 	if err != nil {
 		return Image{}, err
 	}
-	layer, err := s.imageDir(found.Digest)
+	if source.Guarded != nil && liesOnDefaultRoot(found) {
+		return Image{}, errorOf(ErrInvalid, "it is a snapshot of the default root, which only the operator may pull")
+	}
+	record, err := s.storeImage(ctx, helper, found)
 	if err != nil {
 		return Image{}, err
 	}
+	return record.image(name), s.setName(name, found.Digest)
+}
+
+func liesOnDefaultRoot(found pullproto.Reply) bool {
+	return found.Snapshot != nil && found.Snapshot.IsOfDefaultRoot()
+}
+
+// storeImage has the helper unpack the image that it found, unless the store has it.
+func (s *Store) storeImage(ctx context.Context, helper *helper, found pullproto.Reply) (imageRecord, error) {
+	layer, err := s.imageDir(found.Digest)
+	if err != nil {
+		return imageRecord{}, err
+	}
 	err = s.addLayer(ctx, layer, func(dir, scratch string) error {
 		defer helper.stop() // before the folder is moved or removed
-		request := pullproto.Unpack{Scratch: scratch, MaxBytes: limit, MaxEntries: maxImageEntries}
-		if userns.HasManyIDs() {
-			request.Owners = new(userns.MapOf(s.owner.UID, s.owner.GID))
-		}
-		diffs, size, err := s.unpackLayers(helper, found.Layers, request, dir)
-		if err != nil {
-			return err
-		}
-		record := imageRecord{
-			Version:     imageVersion,
-			Digest:      found.Digest,
-			Env:         found.Env,
-			Bytes:       size,
-			Diffs:       diffs,
-			PulledAt:    time.Now().UTC(),
-			Startup:     &found.Startup,
-			KeepsOwners: request.Owners != nil,
-		}
-		if err := writeJSON(filepath.Join(dir, imageFile), record); err != nil {
-			return err
-		}
-		return syncFileSystem(dir)
+		return s.fillImage(helper, found, dir, scratch)
 	})
 	if err != nil {
-		return Image{}, err
+		return imageRecord{}, err
 	}
 	record, err := s.readImage(found.Digest)
 	if err == nil && record.Startup == nil {
 		record.Startup = &found.Startup
 		err = writeJSON(filepath.Join(layer, imageFile), record)
 	}
+	return record, err
+}
+
+func (s *Store) fillImage(helper *helper, found pullproto.Reply, dir, scratch string) error {
+	request, err := s.newUnpack(scratch)
 	if err != nil {
-		return Image{}, err
+		return err
 	}
-	return record.image(name), s.setName(name, found.Digest)
+	record := imageRecord{
+		Version:     imageVersion,
+		Digest:      found.Digest,
+		Env:         found.Env,
+		Startup:     &found.Startup,
+		KeepsOwners: request.Owners != nil,
+	}
+	if liesOnDefaultRoot(found) {
+		record.Parts, record.Bytes, err = s.unpackParts(helper, found, dir, scratch)
+	} else {
+		record.Diffs, record.Bytes, err = s.unpackLayers(helper, found.Layers, request, dir)
+	}
+	if err != nil {
+		return err
+	}
+	record.PulledAt = time.Now().UTC()
+	if err := writeJSON(filepath.Join(dir, imageFile), record); err != nil {
+		return err
+	}
+	return syncFileSystem(dir)
+}
+
+func (s *Store) newUnpack(scratch string) (pullproto.Unpack, error) {
+	limit, err := maxImageBytes()
+	request := pullproto.Unpack{Scratch: scratch, MaxBytes: limit, MaxEntries: maxImageEntries}
+	if userns.HasManyIDs() {
+		request.Owners = new(userns.MapOf(s.owner.UID, s.owner.GID))
+	}
+	return request, err
 }
 
 func maxImageBytes() (int64, error) {
@@ -157,7 +184,7 @@ func syncFileSystem(path string) error {
 	return unix.Syncfs(int(dir.Fd()))
 }
 
-// helper is a nativesandbox-full that pulls one image.
+// helper is a nativesandbox-full that pulls or pushes one image.
 type helper struct {
 	cmd     *exec.Cmd
 	stdin   io.WriteCloser
@@ -165,6 +192,10 @@ type helper struct {
 }
 
 func (s *Store) startHelper(ctx context.Context) (*helper, error) {
+	return s.startHelperWith(ctx, userns.StartAsCaller)
+}
+
+func (s *Store) startHelperWith(ctx context.Context, start func(*exec.Cmd) error) (*helper, error) {
 	path, err := libexec.Find(s.Libexec, libexec.Full)
 	if err != nil {
 		return nil, errorOf(ErrUnsupported, "%w", err)
@@ -180,7 +211,7 @@ func (s *Store) startHelper(ctx context.Context) (*helper, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &helper{cmd, stdin, json.NewDecoder(stdout)}, userns.StartAsCaller(cmd)
+	return &helper{cmd, stdin, json.NewDecoder(stdout)}, start(cmd)
 }
 
 func (h *helper) ask(request any) (reply pullproto.Reply, err error) {

@@ -33,6 +33,8 @@ type imageRecord struct {
 	Bytes    int64     `json:"bytes"`
 	PulledAt time.Time `json:"pulledAt"`
 	Diffs    []string  `json:"diffs,omitempty"` // top first
+	// Parts take the place of Diffs in a pushed snapshot of the default root.
+	Parts Stacks `json:"parts,omitempty"`
 	// Startup is nil if the release that pulled the image did not store it. The next pull adds it.
 	Startup *pullproto.Startup `json:"startup,omitempty"`
 	// KeepsOwners counts only without root, where an image that was pulled with one id has all its files as root's.

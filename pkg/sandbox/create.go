@@ -130,6 +130,8 @@ func (m *Manager) resolve(ctx context.Context, spec Spec) (want request, err err
 		if err != nil {
 			return want, err
 		}
+		want.snapshot, err = store.SnapshotIn(want.image)
+		return want, err
 	}
 	return want, nil
 }

@@ -29,6 +29,8 @@ type image struct {
 	diffIDs []v1.Hash
 	layers  []layer
 	remote  bool
+
+	snapshot *pullproto.Snapshot // if it is one
 }
 
 // layer is a tar archive, which may be compressed.
@@ -106,7 +108,7 @@ func fromConfig(raw []byte) (*image, error) {
 	if count := len(config.RootFS.DiffIDs); count > maxLayers {
 		return nil, fmt.Errorf("it has %d layers, and the limit is %d; squash it", count, maxLayers)
 	}
-	found := &image{diffIDs: config.RootFS.DiffIDs}
+	found := &image{diffIDs: config.RootFS.DiffIDs, snapshot: snapshotIn(config)}
 	size := 0
 	for _, entry := range config.Config.Env {
 		size += len(entry) + 1

@@ -94,3 +94,11 @@ func (c impatientConn) Read(p []byte) (int, error) {
 	}
 	return c.Conn.Read(p)
 }
+
+// Write also gives more time to the read that waits for the answer to a long upload.
+func (c impatientConn) Write(p []byte) (int, error) {
+	if err := c.SetDeadline(time.Now().Add(maxSilence)); err != nil {
+		return 0, err
+	}
+	return c.Conn.Write(p)
+}

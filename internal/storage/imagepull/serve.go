@@ -1,4 +1,5 @@
-// Package imagepull finds an image, verifies it and unpacks it. Only nativesandbox-full links it.
+// Package imagepull finds an image, verifies it and unpacks it, and pushes snapshots.
+// Only nativesandbox-full links it.
 package imagepull
 
 import (
@@ -35,11 +36,14 @@ func Serve(in io.Reader, out, progress io.Writer) error {
 	}
 	unpack, done := make(chan pullproto.Unpack, 1), make(chan error, 2)
 	go func() {
-		var request pullproto.Unpack
-		for requests.Decode(&request) == nil {
+		for {
+			var request pullproto.Unpack
+			if requests.Decode(&request) != nil {
+				done <- nil
+				return
+			}
 			unpack <- request
 		}
-		done <- nil
 	}()
 	go func() {
 		if err := pull(first.Find, unpack, replies, progress); err != nil {
@@ -55,20 +59,36 @@ func pull(request pullproto.Find, unpack <-chan pullproto.Unpack, replies *json.
 		return fmt.Errorf("nativesandbox-full speaks version %d, not %d; "+
 			"install all of nativesandbox from one release", pullproto.Version, request.Version)
 	}
+	if request.Push != nil {
+		pushed, err := push(*request.Push, progress)
+		if err != nil {
+			return err
+		}
+		return replies.Encode(pullproto.Reply{Pushed: *pushed})
+	}
 	image, err := find(context.Background(), request.Source)
 	if err != nil {
 		return err
 	}
-	found := pullproto.Reply{Digest: image.id.String(), Env: image.env, Startup: image.startup}
+	found := pullproto.Reply{Digest: image.id.String(), Env: image.env, Startup: image.startup, Snapshot: image.snapshot}
 	for _, diffID := range image.diffIDs {
 		found.Layers = append(found.Layers, diffID.String())
 	}
 	if err := replies.Encode(found); err != nil {
 		return err
 	}
-	sizes, err := image.unpack(<-unpack, progress)
-	if err != nil {
-		return err
+	for request := range unpack {
+		write := image.unpack
+		if request.Parts != nil {
+			write = image.unpackParts
+		}
+		sizes, err := write(request, progress)
+		if err != nil {
+			return err
+		}
+		if err := replies.Encode(pullproto.Reply{Sizes: sizes}); err != nil {
+			return err
+		}
 	}
-	return replies.Encode(pullproto.Reply{Sizes: sizes})
+	return nil
 }

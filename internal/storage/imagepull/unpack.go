@@ -17,6 +17,7 @@ const parallelDownloads = 3
 // unpack applies in order the layers that are not stored, and returns the size of the image's files after each.
 // What it leaves in their folders may be used only if it returns no error.
 func (m *image) unpack(request pullproto.Unpack, progress io.Writer) (sizes []int64, err error) {
+	m = &image{diffIDs: m.diffIDs, layers: m.layers[:len(request.Dirs)], remote: m.remote}
 	filter := newFilter(request)
 	total := request.StoredBytes
 	missing := m.layers[request.Stored:]
@@ -110,6 +111,13 @@ func downloadLayer(layer layer, scratch string, bar *bar) (*os.File, error) {
 }
 
 func applyLayer(layer layer, diffID v1.Hash, filter *filter, bar *bar, job extraction) error {
+	return readLayer(layer, diffID, bar, func(archive io.Reader) error {
+		return extract(archive, filter, job.inExtractor)
+	})
+}
+
+// readLayer has use read all of a layer's archive, and verifies it.
+func readLayer(layer layer, diffID v1.Hash, bar *bar, use func(io.Reader) error) error {
 	source, err := layer.open()
 	if err != nil {
 		return err
@@ -130,7 +138,7 @@ func applyLayer(layer layer, diffID v1.Hash, filter *filter, bar *bar, job extra
 	if err != nil {
 		return err
 	}
-	if err := extract(io.TeeReader(plain, content), filter, job.inExtractor); err != nil {
+	if err := use(io.TeeReader(plain, content)); err != nil {
 		return err
 	}
 	if err := content.check("content"); err != nil {

@@ -7,6 +7,7 @@
 //   - diff.go finds what has changed since the folder was last saved, as its note, in note.go, describes it.
 //   - merge.go keeps a stack short.
 //   - write.go and attributes.go make the new layer.
+//   - flatten.go lists a stack as entries that can leave the host, and build.go makes a layer of such entries.
 package layers
 
 import (

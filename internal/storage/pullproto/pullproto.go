@@ -10,7 +10,7 @@ import "github.com/nativesandbox/nativesandbox/internal/host/userns"
 const Command = "pull-helper"
 
 // Version changes with the messages below.
-const Version = 2
+const Version = 3
 
 // The transports of a Source.
 const (
@@ -32,12 +32,16 @@ type Source struct {
 type Find struct {
 	Version int    `json:"version"`
 	Source  Source `json:"source"`
+
+	Push *Push `json:"push,omitempty"` // is asked in its place
 }
 
 // Unpack asks for the files of the image that was found.
 type Unpack struct {
-	// Dirs has a folder for each layer, bottom first. The first Stored are filled, with StoredBytes in all.
-	// The others are empty, and neighbours may share one.
+	// Parts, if set, asks only for the parts of a pushed snapshot. It has an empty folder for each, or "" to skip it.
+	Parts []string `json:"parts,omitempty"`
+	// Dirs has a folder for each layer that is wanted, bottom first. The first Stored are filled,
+	// with StoredBytes in all. The others are empty, and neighbours may share one.
 	Dirs        []string `json:"dirs"`
 	Stored      int      `json:"stored"`
 	StoredBytes int64    `json:"storedBytes"`
@@ -51,7 +55,7 @@ type Unpack struct {
 // SizeVariable sets Unpack.MaxBytes.
 const SizeVariable = "NATIVESANDBOX_MAX_IMAGE_SIZE"
 
-// Reply answers either request.
+// Reply answers any request.
 type Reply struct {
 	Error   string   `json:"error,omitempty"`
 	Invalid bool     `json:"invalid,omitempty"` // the Source is malformed
@@ -60,6 +64,9 @@ type Reply struct {
 	Layers  []string `json:"layers,omitempty"` // the digest of each one's content, bottom first
 	Sizes   []int64  `json:"sizes,omitempty"`  // of the image's files, after each layer that was unpacked
 	Startup Startup  `json:"startup,omitzero"`
+
+	Snapshot *Snapshot `json:"snapshot,omitempty"` // if the image is one
+	Pushed   Pushed    `json:"pushed,omitzero"`
 }
 
 // Startup is what an image's configuration says of how to run it.
