@@ -123,6 +123,11 @@ func (s *Service) Resize(
 	}
 	err = s.on(ctx, who, target, func(sb *sandbox.Sandbox) error {
 		wanted := holdingOf(sb.Info())
+		if more := memory.Bytes() - wanted.memory; more > 0 {
+			if err := s.checkHostRoom(units.Bytes(more), units.Size{}); err != nil {
+				return err
+			}
+		}
 		wanted.memory = cmp.Or(memory.Bytes(), wanted.memory)
 		settle, err := s.reserve(ctx, who, sandboxKey(target.Name), wanted)
 		if err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -18,6 +19,8 @@ const tenantImages = "tenants.invalid/"
 func pulledBy(tenant string, image sandbox.ImageInfo) bool {
 	return slices.Contains(image.Refs, tenantImages+tenant+"@"+image.Digest)
 }
+
+func isOperators(ref string) bool { return !strings.HasPrefix(ref, tenantImages) }
 
 // ReserveDisk sets aside room for files that the caller keeps for a tenant, until it calls release.
 func (s *Service) ReserveDisk(ctx context.Context, who Principal, bytes int64) (release func(), err error) {
@@ -82,7 +85,7 @@ func (s *Service) checkOwnSnapshot(ctx context.Context, who Principal, name stri
 type Credentials struct{ Username, Password string }
 
 // PullAsTenant fetches an image with a tenant's own credentials, from where its sandboxes could. It returns the
-// image's digest, which the tenant may then be Granted. The image counts towards the tenant's disk once it is used.
+// image's digest, which the tenant may then be Granted. The image counts towards the tenant's disk.
 func (s *Service) PullAsTenant(ctx context.Context, who Principal, ref string, login Credentials) (string, error) {
 	if who.tenant == nil {
 		return "", errNoTenant
@@ -105,6 +108,7 @@ func (s *Service) PullAsTenant(ctx context.Context, who Principal, ref string, l
 	if err != nil {
 		return "", err
 	}
+	defer s.ledger.doubt()
 	image, err := s.manager.PullGuarded(ctx, ref, tenantImages+who.tenant.name, guard)
 	return image.Digest, err
 }
@@ -132,19 +136,20 @@ func (s *Service) PruneTenantImages(ctx context.Context, who Principal) error {
 	}
 	images, err := s.manager.Images(ctx)
 	errs := []error{err}
-	isOperators := func(ref string) bool { return !strings.HasPrefix(ref, tenantImages) }
 	for _, image := range images {
 		if len(image.Refs) == 0 || slices.ContainsFunc(image.Refs, isOperators) {
 			continue
 		}
 		if err := s.manager.RemoveImage(ctx, image.Digest); !errors.Is(err, sandbox.ErrImageInUse) {
 			errs = append(errs, err)
+			s.ledger.doubt()
 		}
 	}
 	return errors.Join(errs...)
 }
 
 // storedByTenants sums each tenant's snapshots, and the images that it pulled and uses.
+// An image that waits to be pruned counts too, or builds that fail could fill the disk with such images.
 func (s *Service) storedByTenants(ctx context.Context) (map[string]int64, error) {
 	groups, err := s.manager.StoredByLabel(ctx, TenantLabel)
 	if err != nil {
@@ -152,12 +157,23 @@ func (s *Service) storedByTenants(ctx context.Context) (map[string]int64, error)
 	}
 	images, err := s.manager.Images(ctx)
 	bytes := map[string]int64{}
+	isUsed := map[string]bool{}
 	for tenant, stored := range groups {
+		maps.Copy(isUsed, stored.Images)
 		bytes[tenant] = stored.SnapshotBytes
 		for _, image := range images {
 			if stored.Images[image.Digest] && pulledBy(tenant, image) {
 				bytes[tenant] += image.SizeBytes
 			}
+		}
+	}
+	for _, image := range images {
+		if isUsed[image.Digest] || slices.ContainsFunc(image.Refs, isOperators) {
+			continue
+		}
+		for _, ref := range image.Refs {
+			tenant, _, _ := strings.Cut(strings.TrimPrefix(ref, tenantImages), "@")
+			bytes[tenant] += image.SizeBytes
 		}
 	}
 	return bytes, err

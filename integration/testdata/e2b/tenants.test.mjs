@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { totalmem } from "node:os";
 import { test } from "node:test";
 import { AuthenticationError, RateLimitError, Sandbox, SandboxNotFoundError, Template } from "e2b";
 import { call, cli, create, listed, run } from "./operator.mjs";
@@ -20,6 +21,42 @@ test("a key works from when it is added until it is revoked", async () => {
   assert.match(await cli("api", "keys", "ls"), new RegExp(`${id} +passing`));
   await cli("api", "keys", "revoke", id);
   await assert.rejects(listed({ apiKey: key }), AuthenticationError);
+});
+
+test("a tenant with no key left can neither use its sandboxes nor wake them", async (t) => {
+  const first = JSON.parse(await addKey("dismissed", "--json"));
+  const second = JSON.parse(await addKey("dismissed", "--json"));
+  const lifecycle = { onTimeout: "pause", autoResume: true };
+  const sandbox = await Sandbox.create({ apiKey: first.key, lifecycle });
+  const id = sandbox.sandboxId;
+  t.after(() => cli("rm", id));
+  const { templateID } = (await call("POST", "/v3/templates", { name: "late" }, first.key)).body;
+  const { url } = (await call("GET", `/templates/${templateID}/files/${"a".repeat(64)}`, undefined, first.key)).body;
+  await cli("api", "keys", "revoke", first.id);
+  assert.equal(await run(sandbox, "echo rotated | tee note"), "rotated");
+
+  await Sandbox.pause(id, { apiKey: second.key });
+  await cli("api", "keys", "revoke", second.id);
+  await assert.rejects(run(sandbox, "true"), /was not found/);
+  assert.equal((await fetch(await sandbox.downloadUrl("note"))).status, 401);
+  assert.equal((await fetch(url, { method: "PUT", body: "text" })).status, 401);
+  await fetch(process.env.E2B_SANDBOX_URL, { headers: { "E2b-Sandbox-Id": id, "E2b-Sandbox-Port": "80" } });
+  assert.equal(JSON.parse(await cli("inspect", id, "--json")).state, "paused");
+
+  await addKey("dismissed");
+  assert.equal(await sandbox.files.read("note"), "rotated\n");
+});
+
+test("no key can book the host's memory for itself, though no ceiling was set", async (t) => {
+  const resize = async (apiKey, memoryBytes) => {
+    const { sandboxId } = await create(t, { apiKey });
+    return (await call("PATCH", `/sandboxes/${sandboxId}/limits`, { memoryBytes }, apiKey)).status;
+  };
+  const apiKey = await addKey("greedy");
+  const { ceilings } = (await call("GET", "/quota", undefined, apiKey)).body;
+  assert.equal(ceilings.memoryBytes / 2 ** 20, Math.floor(totalmem() / 2 ** 21));
+  assert.equal(await resize(apiKey, 3 * totalmem()), 503);
+  assert.equal(await resize(process.env.E2B_API_KEY, 3 * totalmem()), 503);
 });
 
 test("a key sees only its tenant's sandboxes, snapshots and templates", async (t) => {

@@ -117,6 +117,9 @@ func (s *Server) upload(c *call) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
+	if !s.tenants.HasKey(tenant) {
+		return reply{}, builder.ErrBadLink
+	}
 	c.key = tenants.Key{ID: "link", Tenant: tenant}
 	if c.ContentLength < 0 || c.ContentLength > builder.MaxUploadBytes {
 		const problem = "an upload needs a Content-Length, of at most %v"

@@ -23,8 +23,7 @@ const (
 	// clientPatience is how long a client has to send a body, and again to take the answer.
 	clientPatience = 30 * time.Second
 
-	maxCalls       = 512
-	maxTenantCalls = 256
+	maxCalls = 512
 )
 
 // call is one request to the control plane.
@@ -124,11 +123,12 @@ type callCount struct {
 func (n *callCount) enter(tenant string) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.byTenant[tenant] >= maxTenantCalls {
-		return api.Errorf(api.ErrCeiling, "this key has %d calls in progress, which is the most", maxTenantCalls)
-	}
 	if n.all >= maxCalls {
 		return api.Errorf(api.ErrBusy, "the server has too many calls in progress; try again")
+	}
+	// A tenant leaves as many places as it holds, so that a few cannot shut out the rest.
+	if n.byTenant[tenant] >= maxCalls-n.all {
+		return api.Errorf(api.ErrCeiling, "this key has %d calls in progress, which is its share", n.byTenant[tenant])
 	}
 	if n.byTenant == nil {
 		n.byTenant = map[string]int{}

@@ -129,6 +129,7 @@ func (s *Server) load(ctx context.Context, dir string) (err error) {
 		Dir:       dir,
 		Node:      s.node,
 		Principal: s.principal,
+		HasKey:    s.tenants.HasKey,
 		Policy:    fmt.Sprint(s.options.Network, s.options.Network.AllowHosts == nil),
 		Log:       s.options.Log,
 	})

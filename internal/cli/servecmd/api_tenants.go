@@ -43,7 +43,7 @@ func apiKeysCommand() *cli.Command {
 				Aliases:     []string{"rm"},
 				Usage:       "refuse a key from its next call on",
 				ArgsUsage:   "ID",
-				Description: "Its tenant's sandboxes run on until their timeouts.",
+				Description: "With a tenant's last key go its sandboxes' tokens and ports. They run until their timeouts.",
 				Action:      revokeAPIKey,
 			},
 		},
@@ -75,7 +75,7 @@ func quotaFlags() []cli.Flag {
 	}
 	return []cli.Flag{
 		flag("max-sandboxes", "allow the tenant `N` sandboxes, paused ones included", strconv.Itoa(start.Sandboxes)),
-		flag("max-memory", "let their memory limits add up to `SIZE`", noCeiling),
+		flag("max-memory", "let their memory limits add up to `SIZE`", "half of this host's"),
 		flag("max-disk", "let their disks, with its snapshots and uploads, add up to `SIZE`", noCeiling),
 		flag("max-rate", "allow it `N` control calls a second", fmt.Sprint(start.Rate)),
 	}

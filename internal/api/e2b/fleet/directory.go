@@ -20,6 +20,10 @@ func (f *Fleet) Find(id string) (lookup.Sandbox, bool) {
 		return lookup.Sandbox{}, false
 	}
 	record := f.recordOf(m)
+	// Traffic could otherwise wake the sandbox for ever, after the operator has shut its tenant out.
+	if !f.HasKey(record.Tenant) {
+		return lookup.Sandbox{}, false
+	}
 	return lookup.Sandbox{
 		ID:            record.ID,
 		Who:           f.Principal(record.Tenant),

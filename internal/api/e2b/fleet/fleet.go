@@ -28,6 +28,8 @@ type Options struct {
 	Node    ids.Node
 	// Principal returns a tenant with the ceilings that it has at that moment.
 	Principal func(tenant string) api.Principal
+	// HasKey says whether a tenant has a key at that moment.
+	HasKey func(tenant string) bool
 	// Policy is any text that changes with the operator's network policy.
 	Policy string
 	Log    *slog.Logger

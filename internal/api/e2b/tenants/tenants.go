@@ -18,6 +18,8 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/api"
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b/stored"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
+	"github.com/nativesandbox/nativesandbox/pkg/units"
+	"golang.org/x/sys/unix"
 )
 
 // Default is the operator's own tenant. It starts with no quota, and may read the server's metrics.
@@ -26,7 +28,13 @@ const Default = "default"
 const maxNameLength = 63
 
 // StartingQuota is that of a new tenant other than Default.
-func StartingQuota() api.Quota { return api.Quota{Sandboxes: 100, Rate: 100} }
+// With half of the host's memory, it can neither run the host out of it nor book all that tenants may hold.
+func StartingQuota() api.Quota {
+	var host unix.Sysinfo_t
+	_ = unix.Sysinfo(&host) // it fails only for a bad pointer
+	hostMiB := int64(host.Totalram) * int64(host.Unit) >> 20
+	return api.Quota{Sandboxes: 100, Memory: units.MiB(hostMiB / 2), Rate: 100}
+}
 
 // Key is what is kept of an API key.
 type Key struct {
