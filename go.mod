@@ -57,6 +57,7 @@ require (
 
 require (
 	cyphar.com/go-pathrs v0.2.7 // indirect
+	filippo.io/bigmod v0.1.0
 	github.com/VividCortex/ewma v1.2.0 // indirect
 	github.com/acarl005/stripansi v0.0.0-20180116102854-5a71ef0e047d // indirect
 	github.com/aperturerobotics/protobuf-go-lite v0.14.0 // indirect

@@ -8,7 +8,9 @@ import (
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/rsa"
+	"encoding/hex"
 	"math/big"
+	"slices"
 
 	"github.com/nativesandbox/nativesandbox/pkg/jsworker/internal/op"
 )
@@ -46,15 +48,7 @@ func readMessage(c *op.Call) (m message, err error) {
 	}
 	m.data = digest(m.hash, m.data)
 	if name == "RSA-PSS" {
-		// To Go, 0 means any length.
-		m.pss = (&rsa.PSSOptions{SaltLength: min(c.Int(4), maxRSABits)})
-		if m.pss.SaltLength < 1 {
-			return m, op.Errorf(
-				"NotSupportedError",
-				"RSA-PSS needs a saltLength of at least 1; the usual one is the hash's size, %d",
-				m.hash.Size(),
-			)
-		}
+		m.pss = &rsa.PSSOptions{SaltLength: min(c.Int(4), maxRSABits)}
 	}
 	return m, nil
 }
@@ -85,7 +79,7 @@ func sign(c *op.Call) (any, error) {
 		return joinScalars(key.Curve, r, s), nil
 	case *rsa.PrivateKey:
 		if m.pss != nil {
-			return orOperationError(rsa.SignPSS(rand.Reader, key, m.hash, m.data, m.pss))
+			return orOperationError(signPSS(key, m.hash, m.data, m.pss.SaltLength))
 		}
 		return orOperationError(rsa.SignPKCS1v15(nil, key, m.hash, m.data))
 	}
@@ -100,7 +94,7 @@ func verify(c *op.Call) (any, error) {
 	signature := c.Bytes(5)
 	switch key := m.key.(type) {
 	case ed25519.PublicKey:
-		return ed25519.Verify(key, m.data, signature), nil
+		return ed25519.Verify(key, m.data, signature) && !hasSmallOrder(key) && !hasSmallOrder(signature[:32]), nil
 	case *ecdsa.PublicKey:
 		size := scalarSize(key.Curve)
 		return len(signature) == 2*size &&
@@ -112,11 +106,29 @@ func verify(c *op.Call) (any, error) {
 			), nil
 	case *rsa.PublicKey:
 		if m.pss != nil {
-			return rsa.VerifyPSS(key, m.hash, m.data, signature, m.pss) == nil, nil
+			return verifyPSS(key, m.hash, m.data, signature, m.pss.SaltLength), nil
 		}
 		return rsa.VerifyPKCS1v15(key, m.hash, m.data, signature) == nil, nil
 	}
 	return nil, errWrongKey
+}
+
+// smallOrderPoints are the y of each point of Ed25519 whose order divides 8, in every way that it can be written.
+var smallOrderPoints = []string{
+	"0000000000000000000000000000000000000000000000000000000000000000",
+	"0100000000000000000000000000000000000000000000000000000000000000",
+	"26e8958fc2b227b045c3f489f2ef98f0d5dfac05d3c63339b13802886d53fc05",
+	"c7176a703d4dd84fba3c0b760d10670f2a2053fa2c39ccc64ec7fd7792ac037a",
+	"ecffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff7f",
+	"edffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff7f",
+	"eeffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff7f",
+}
+
+// hasSmallOrder finds the points that WebCrypto refuses and Go does not: with one, a signature fits many messages.
+func hasSmallOrder(point []byte) bool {
+	y := slices.Clone(point)
+	y[len(y)-1] &= 0x7f
+	return slices.Contains(smallOrderPoints, hex.EncodeToString(y))
 }
 
 func cryptOAEP(c *op.Call) (any, error) {

@@ -8,6 +8,7 @@ import (
 	"crypto/elliptic"
 	"crypto/rsa"
 	"crypto/x509"
+	"encoding/asn1"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -37,9 +38,6 @@ func init() {
 func importKey(c *op.Call) (any, error) {
 	family := c.String(0)
 	format := c.String(1)
-	if family == familyRSA && format == "raw" {
-		return nil, op.Errorf("NotSupportedError", `An RSA key is imported as "spki", "pkcs8" or "jwk", not "raw"`)
-	}
 	info, err := checkedKey(family, format, c.Bytes(2))
 	if err != nil {
 		return nil, op.Errorf(
@@ -91,7 +89,7 @@ func checkedKey(family, format string, data []byte) (keyInfo, error) {
 func parseKey(family, format string, data []byte) (any, error) {
 	switch {
 	case format == "spki":
-		return x509.ParsePKIXPublicKey(data)
+		return x509.ParsePKIXPublicKey(withUncompressedPoint(family, data))
 	case format == "pkcs8":
 		return x509.ParsePKCS8PrivateKey(data)
 	case format == "raw":
@@ -102,6 +100,36 @@ func parseKey(family, format string, data []byte) (any, error) {
 	var jwk jose.JSONWebKey
 	err := jwk.UnmarshalJSON(data)
 	return jwk.Key, err
+}
+
+// withUncompressedPoint rewrites an SPKI whose point is compressed, which x509 does not read. It leaves any other.
+func withUncompressedPoint(family string, spki []byte) []byte {
+	var info struct {
+		Algorithm asn1.RawValue
+		Point     asn1.BitString
+	}
+	curve, curveErr := curveNamed(family)
+	rest, err := asn1.Unmarshal(spki, &info)
+	if curveErr != nil || err != nil || len(rest) > 0 {
+		return spki
+	}
+	point := uncompressed(curve, info.Point.RightAlign())
+	if len(point) == len(info.Point.Bytes) {
+		return spki
+	}
+	info.Point = asn1.BitString{Bytes: point, BitLength: 8 * len(point)}
+	rewritten, err := asn1.Marshal(info)
+	if err != nil {
+		return spki
+	}
+	return rewritten
+}
+
+func uncompressed(curve elliptic.Curve, point []byte) []byte {
+	if x, y := elliptic.UnmarshalCompressed(curve, point); x != nil {
+		return append([]byte{4}, joinScalars(curve, x, y)...)
+	}
+	return point
 }
 
 func parseRawKey(family string, data []byte) (any, error) {
@@ -118,10 +146,7 @@ func parseRawKey(family string, data []byte) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if x, y := elliptic.UnmarshalCompressed(curve, data); x != nil {
-		data = append([]byte{4}, joinScalars(curve, x, y)...)
-	}
-	return ecdsa.ParseUncompressedPublicKey(curve, data)
+	return ecdsa.ParseUncompressedPublicKey(curve, uncompressed(curve, data))
 }
 
 func parseMontgomeryJWK(data []byte) (any, error) {

@@ -1,16 +1,15 @@
 package web
 
 import (
-	"bytes"
-	"errors"
+	"encoding/binary"
 	"strconv"
 	"strings"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/htmlindex"
-	"golang.org/x/text/transform"
 
 	"github.com/nativesandbox/nativesandbox/pkg/jsworker/internal/op"
 )
@@ -52,8 +51,8 @@ func encodingOf(c *op.Call) (any, error) {
 	return htmlindex.Name(found)
 }
 
-// decodeLegacy returns how many bytes at the end must be given again with the next
-// piece of a stream, a space, and the text.
+// decodeLegacy decodes UTF-16 and the encodings of single bytes. It returns how many bytes at the end
+// must be given again with the next piece of a stream, a space, and the text.
 func decodeLegacy(c *op.Call) (any, error) {
 	name := c.String(0)
 	data := c.Bytes(1)
@@ -71,41 +70,79 @@ func decodeLegacy(c *op.Call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	var text []byte
-	used := len(data)
-	if table, ok := found.(*charmap.Charmap); ok {
-		text = decodeSingleBytes(table, data)
-	} else if stream && name == "iso-2022-jp" {
-		used = 0 // its shift state lasts from piece to piece, so it waits for the last
-	} else {
-		text = make([]byte, 3*len(data)+utf8.UTFMax)
-		var written int
-		written, used, err = found.NewDecoder().Transform(text, data, !stream)
-		if err != nil && !errors.Is(err, transform.ErrShortSrc) {
-			return nil, err
-		}
-		text = text[:written]
+	var decoded decodedText
+	switch table, singleByte := found.(*charmap.Charmap); {
+	case singleByte:
+		decoded = decodeSingleBytes(table, data)
+	case name == "iso-8859-8-i":
+		decoded = decodeSingleBytes(charmap.ISO8859_8, data)
+	case name == "utf-16le":
+		decoded = decodeUTF16(binary.LittleEndian, data)
+	case name == "utf-16be":
+		decoded = decodeUTF16(binary.BigEndian, data)
+	default:
+		return nil, op.Errorf("RangeError", "%s is neither UTF-16 nor an encoding of single bytes", name)
 	}
-	if fatal && bytes.Contains(text, []byte("\ufffd")) {
-		// A few encodings can spell U+FFFD itself.
-		again, err := found.NewEncoder().Bytes(text)
-		if err != nil || !bytes.Equal(again, data[:used]) {
-			return nil, malformed(name)
-		}
+	if decoded.unfinished > 0 && !stream {
+		decoded.unfinished = 0
+		decoded.addError()
 	}
-	return op.Text(append([]byte(strconv.Itoa(len(data)-used)+" "), text...)), nil
+	if fatal && decoded.malformed {
+		return nil, malformed(name)
+	}
+	return op.Text(append([]byte(strconv.Itoa(decoded.unfinished)+" "), decoded.text...)), nil
+}
+
+type decodedText struct {
+	text       []byte
+	malformed  bool
+	unfinished int // the bytes at the end that are only the start of a character
+}
+
+func (d *decodedText) add(r rune) { d.text = utf8.AppendRune(d.text, r) }
+
+func (d *decodedText) addError() {
+	d.add(utf8.RuneError)
+	d.malformed = true
+}
+
+// decodeUTF16 keeps the unit after a lone surrogate, as the standard does and x/text does not always.
+func decodeUTF16(order binary.ByteOrder, data []byte) decodedText {
+	const firstTrail = 0xdc00
+	decoded := decodedText{text: make([]byte, 0, len(data))}
+	for len(data) >= 2 {
+		unit := rune(order.Uint16(data))
+		if !utf16.IsSurrogate(unit) {
+			decoded.add(unit)
+		} else if unit >= firstTrail {
+			decoded.addError()
+		} else if len(data) < 4 {
+			break
+		} else if pair := utf16.DecodeRune(unit, rune(order.Uint16(data[2:]))); pair == utf8.RuneError {
+			decoded.addError()
+		} else {
+			decoded.add(pair)
+			data = data[2:]
+		}
+		data = data[2:]
+	}
+	decoded.unfinished = len(data)
+	return decoded
 }
 
 // decodeSingleBytes maps unassigned bytes from 0x80 to 0x9F to the C1 controls,
 // as the standard does and charmap does not.
-func decodeSingleBytes(table *charmap.Charmap, data []byte) []byte {
-	text := make([]byte, 0, len(data))
+func decodeSingleBytes(table *charmap.Charmap, data []byte) decodedText {
+	decoded := decodedText{text: make([]byte, 0, len(data))}
 	for _, b := range data {
-		r := table.DecodeByte(b)
-		if r == utf8.RuneError && b < 0xa0 {
-			r = rune(b)
+		switch r := table.DecodeByte(b); {
+		case r != utf8.RuneError:
+			decoded.add(r)
+		case b < 0xa0:
+			decoded.add(rune(b))
+		default:
+			decoded.addError()
 		}
-		text = utf8.AppendRune(text, r)
 	}
-	return text
+	return decoded
 }

@@ -168,18 +168,7 @@ func exported(key keyInfo, format string) ([]byte, bool) {
 }
 
 func FuzzDecodeLegacy(f *testing.F) {
-	names := []string{
-		"utf-16le",
-		"utf-16be",
-		"gb18030",
-		"big5",
-		"euc-jp",
-		"euc-kr",
-		"shift_jis",
-		"iso-2022-jp",
-		"windows-1252",
-		"x-user-defined",
-	}
+	names := []string{"utf-16le", "utf-16be", "iso-8859-8-i", "windows-1252", "x-user-defined"}
 	f.Add([]byte("\x3d\xd8\x00\xde\x81"), uint8(0))
 	f.Fuzz(func(t *testing.T, data []byte, choice uint8) {
 		name := names[int(choice)%len(names)]

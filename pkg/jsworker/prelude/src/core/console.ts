@@ -78,4 +78,6 @@ export function createConsole(write: (level: Level, text: string) => void, now =
   };
 }
 
-export const console = createConsole(writeLine);
+// Web IDL gives a namespace its name, and the console an empty prototype.
+export const console = Object.setPrototypeOf(createConsole(writeLine), {}) as ReturnType<typeof createConsole>;
+Object.defineProperty(console, Symbol.toStringTag, { value: "console", configurable: true });

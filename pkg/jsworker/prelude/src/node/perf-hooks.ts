@@ -1,4 +1,7 @@
-import { Performance, performance, PerformanceEntry, PerformanceMark, PerformanceMeasure } from "../web/performance";
+import { Performance, performance } from "../web/performance";
+import { PerformanceEntry, PerformanceMark, PerformanceMeasure } from "../web/performance-entries";
+import { PerformanceObserver, PerformanceObserverEntryList } from "../web/performance-observer";
+import { PerformanceResourceTiming } from "../web/resource-timing";
 import { unsupported } from "./errors";
 
 export default {
@@ -7,9 +10,9 @@ export default {
   PerformanceEntry,
   PerformanceMark,
   PerformanceMeasure,
+  PerformanceObserver,
+  PerformanceObserverEntryList,
+  PerformanceResourceTiming,
   constants: {},
-  ...unsupported(
-    "perf_hooks",
-    "PerformanceObserver PerformanceObserverEntryList createHistogram monitorEventLoopDelay",
-  ),
+  ...unsupported("perf_hooks", "createHistogram eventLoopUtilization monitorEventLoopDelay timerify"),
 };

@@ -1,8 +1,10 @@
 import { load } from "../core/native";
 import { decodeUtf8, encodeUtf8, stripBom } from "./encoding";
 import { parseMediaType, serializeMediaType } from "./mime";
+import type { ByteSource } from "./payload";
 import type { ReadableStream } from "./streams";
 import {
+  type BufferSource,
   type Bytes,
   concatBytes,
   defineInterface,
@@ -12,6 +14,7 @@ import {
   requireArguments,
   toDictionary,
   toEnum,
+  toLongLong,
   toSequence,
   toUSVString,
   viewBytes,
@@ -21,6 +24,16 @@ import type * as bodyStreamsUnit from "./body-streams";
 const STREAM_CHUNK = 64 << 10;
 
 type BlobOptions = Partial<Record<"type" | "endings" | "lastModified", unknown>>;
+
+const bodyStreams = () => load<typeof bodyStreamsUnit>("web/body-streams");
+
+function sourceOf(bytes: Bytes): ByteSource {
+  let offset = 0;
+  return {
+    read: async () => (offset < bytes.length ? bytes.slice(offset, (offset += STREAM_CHUNK)) : null),
+    close() {},
+  };
+}
 
 function toType(value: unknown): string {
   const type = value === undefined ? "" : `${value}`;
@@ -38,14 +51,18 @@ let isBlob: (value: unknown) => value is Blob;
 let blobBytes: (blob: Blob) => Bytes;
 let fill: <T extends Blob>(blob: T, bytes: Bytes) => T;
 
+function toParts(parts: unknown): (BufferSource | string)[] {
+  return toSequence(parts, "The parts of a Blob", (part) =>
+    isBlob(part) ? blobBytes(part) : isBufferSource(part) ? part : `${part}`,
+  );
+}
+
 export class Blob {
   #bytes: Bytes;
   readonly #type: string;
 
   constructor(parts: unknown = [], options: BlobOptions | undefined = undefined) {
-    const items = toSequence(parts, "The parts of a Blob").map((part) =>
-      isBlob(part) ? part.#bytes : isBufferSource(part) ? part : `${part}`,
-    );
+    const items = toParts(parts);
     const { endings = "transparent", type } = toDictionary(options, "The options of a Blob");
     const native = toEnum(endings, ["transparent", "native"], "endings") === "native";
     this.#type = toType(type);
@@ -81,12 +98,11 @@ export class Blob {
   }
 
   stream(): ReadableStream<Uint8Array> {
-    const bytes = this.#bytes;
-    let offset = 0;
-    return load<typeof bodyStreamsUnit>("web/body-streams").streamOf({
-      read: async () => (offset < bytes.length ? bytes.slice(offset, (offset += STREAM_CHUNK)) : null),
-      close() {},
-    });
+    return bodyStreams().streamOf(sourceOf(this.#bytes));
+  }
+
+  textStream(): ReadableStream<string> {
+    return bodyStreams().textStreamOf(sourceOf(this.#bytes));
   }
 
   static {
@@ -105,10 +121,12 @@ export class File extends Blob {
 
   constructor(parts: unknown, name: unknown, options: BlobOptions | undefined = undefined) {
     requireArguments(arguments.length, 2, "File");
-    super(parts ?? null, options);
-    this.#name = toUSVString(name);
-    this.#lastModified =
-      options?.lastModified === undefined ? Date.now() : Math.trunc(Number(options.lastModified)) || 0;
+    const items = toParts(parts);
+    const text = toUSVString(name);
+    super(items, options);
+    const lastModified = options?.lastModified;
+    this.#name = text;
+    this.#lastModified = lastModified === undefined ? Date.now() : toLongLong(lastModified);
   }
 
   get name(): string {

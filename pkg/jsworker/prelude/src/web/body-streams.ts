@@ -1,7 +1,7 @@
 // Between a body and a ReadableStream.
 import { type ByteSource, isWhole, type Payload, sourceOfWhole } from "./payload";
-import { encodeUtf8 } from "./encoding";
-import { ReadableStream } from "./streams";
+import { encodeUtf8, TextDecoder } from "./encoding";
+import { ReadableStream, type ReadableStreamDefaultController } from "./streams";
 import { type Bytes, viewBytes } from "./webidl";
 
 type Stream = ReadableStream<Uint8Array>;
@@ -39,6 +39,27 @@ export function streamOf(payload: NonNullable<Payload>): Stream {
   });
   origins.set(stream, payload);
   return stream;
+}
+
+/** The payload as UTF-8 text. */
+export function textStreamOf(payload: Payload): ReadableStream<string> {
+  const source = isWhole(payload) ? sourceOfWhole(payload ?? "") : payload;
+  const decoder = new TextDecoder();
+  let cancelled = false;
+  async function pull(controller: ReadableStreamDefaultController<string>): Promise<void> {
+    for (let text = ""; text === "";) {
+      const chunk = await source.read();
+      if (cancelled) return;
+      text = chunk ? decoder.decode(chunk, { stream: true }) : decoder.decode();
+      if (text) controller.enqueue(text);
+      if (!chunk) return controller.close();
+    }
+  }
+  function cancel(reason: unknown): void {
+    cancelled = true;
+    source.close(reason);
+  }
+  return new ReadableStream<string>({ pull, cancel }, { highWaterMark: 0 });
 }
 
 /** What `body` shows once a body has been used. */

@@ -150,6 +150,10 @@ export abstract class Body {
     return toText(takePayload(this));
   }
 
+  textStream(): ReadableStream<string> {
+    return bodyStreams().textStreamOf(takePayload(this));
+  }
+
   static {
     hasBody = (body) => body.#content !== null;
     takePayload = (body) => {

@@ -1,10 +1,10 @@
 import { op } from "../core/ops";
-import { DOMException } from "./dom-exception";
+import { DOMException, QuotaExceededError } from "./dom-exception";
 import { decodeUtf8, encodeUtf8 } from "./encoding";
 import { type Algorithm, badAccess, badData, type Jwk, toHash } from "./subtle/algorithm";
 import { type CryptoKey, type KeyState, stateOf, toUsages, type Usage } from "./subtle/key";
-import { exportKey, generateKey, importKey, normalize, toFormat } from "./subtle/keys";
-import { type Bytes, defineInterface, INTERNAL, requireInternal, toUnsigned, viewBytes } from "./webidl";
+import { exportKey, generateKey, importKey, importNormalized, normalize, toFormat } from "./subtle/keys";
+import { type Bytes, defineInterface, INTERNAL, requireInternal, toUnsigned, unsharedBytes, viewBytes } from "./webidl";
 
 export { CryptoKey } from "./subtle/key";
 
@@ -21,19 +21,13 @@ function usableKey(value: unknown, { name }: Algorithm, usage: Usage): KeyState 
   return key;
 }
 
-function crypt(usage: Usage, identifier: unknown, key: unknown, data: unknown): Bytes {
+/** Checks the algorithm and the key, and returns what encrypts or decrypts with them. */
+function cipherFor(usage: Usage, identifier: unknown, key: unknown): (data: unknown) => Bytes {
+  stateOf(key);
   const [algorithm, params] = normalize(identifier, "crypt", usage);
-  return algorithm.crypt(
-    params,
-    usableKey(key, algorithm, usage),
-    viewBytes(data, "The data"),
-    usage === "encrypt" || usage === "wrapKey",
-  );
-}
-
-function derive(usage: Usage, identifier: unknown, key: unknown, bits: number | null): Bytes {
-  const [algorithm, params] = normalize(identifier, "derive", usage);
-  return algorithm.derive(params, usableKey(key, algorithm, usage), bits);
+  const state = usableKey(key, algorithm, usage);
+  const encrypts = usage === "encrypt" || usage === "wrapKey";
+  return (data) => algorithm.crypt(params, state, unsharedBytes(data, "The data"), encrypts);
 }
 
 function parseJwk(bytes: Bytes): unknown {
@@ -50,20 +44,20 @@ export class SubtleCrypto {
   }
 
   async digest(identifier: unknown, data: unknown): Promise<ArrayBuffer> {
-    return digest(toHash(identifier), viewBytes(data, "The data")).buffer;
+    return digest(toHash(identifier), unsharedBytes(data, "The data")).buffer;
   }
 
   async encrypt(identifier: unknown, key: unknown, data: unknown): Promise<ArrayBuffer> {
-    return crypt("encrypt", identifier, key, data).buffer;
+    return cipherFor("encrypt", identifier, key)(data).buffer;
   }
 
   async decrypt(identifier: unknown, key: unknown, data: unknown): Promise<ArrayBuffer> {
-    return crypt("decrypt", identifier, key, data).buffer;
+    return cipherFor("decrypt", identifier, key)(data).buffer;
   }
 
   async sign(identifier: unknown, key: unknown, data: unknown): Promise<ArrayBuffer> {
     const [algorithm, params] = normalize(identifier, "sign", "sign");
-    return algorithm.sign(params, usableKey(key, algorithm, "sign"), viewBytes(data, "The data")).buffer;
+    return algorithm.sign(params, usableKey(key, algorithm, "sign"), unsharedBytes(data, "The data")).buffer;
   }
 
   async verify(identifier: unknown, key: unknown, signature: unknown, data: unknown): Promise<boolean> {
@@ -71,8 +65,8 @@ export class SubtleCrypto {
     return algorithm.verify(
       params,
       usableKey(key, algorithm, "verify"),
-      viewBytes(data, "The data"),
-      viewBytes(signature, "The signature"),
+      unsharedBytes(data, "The data"),
+      unsharedBytes(signature, "The signature"),
     );
   }
 
@@ -100,8 +94,9 @@ export class SubtleCrypto {
   }
 
   async deriveBits(identifier: unknown, key: unknown, length: unknown = null): Promise<ArrayBuffer> {
-    return derive("deriveBits", identifier, key, length === null ? null : toUnsigned(length, 2 ** 32 - 1, "The length"))
-      .buffer;
+    const bits = length === null ? null : toUnsigned(length, 2 ** 32 - 1, "The length");
+    const [algorithm, params] = normalize(identifier, "derive", "deriveBits");
+    return algorithm.derive(params, usableKey(key, algorithm, "deriveBits"), bits).buffer;
   }
 
   async deriveKey(
@@ -111,24 +106,25 @@ export class SubtleCrypto {
     extractable: unknown,
     usages: unknown,
   ): Promise<CryptoKey> {
-    const [derived, params] = normalize(derivedType, "keyBits", "deriveKey");
-    return importKey(
-      "raw",
-      derive("deriveKey", identifier, key, derived.keyBits(params)),
-      derivedType,
-      Boolean(extractable),
-      toUsages(usages),
-    );
+    const allowed = toUsages(usages);
+    const [algorithm, params] = normalize(identifier, "derive", "deriveKey");
+    const imported = normalize(derivedType, "import", "deriveKey");
+    const [derived, lengthParams] = normalize(derivedType, "keyBits", "deriveKey");
+    const bytes = algorithm.derive(params, usableKey(key, algorithm, "deriveKey"), derived.keyBits(lengthParams));
+    return importNormalized("raw", bytes, imported, Boolean(extractable), allowed);
   }
 
   async wrapKey(format: unknown, key: unknown, wrappingKey: unknown, identifier: unknown): Promise<ArrayBuffer> {
-    const exported = exportKey(toFormat(format), stateOf(key));
-    if (exported instanceof Uint8Array) return crypt("wrapKey", identifier, wrappingKey, exported).buffer;
+    const keyFormat = toFormat(format);
+    const state = stateOf(key);
+    const wrap = cipherFor("wrapKey", identifier, wrappingKey);
+    const exported = exportKey(keyFormat, state);
+    if (exported instanceof Uint8Array) return wrap(exported).buffer;
     const json = JSON.stringify(exported);
     // AES-KW takes whole blocks, and JSON does not mind spaces.
     const padded =
       stateOf(wrappingKey).algorithm.name === "AES-KW" ? json.padEnd(Math.ceil(json.length / 8) * 8) : json;
-    return crypt("wrapKey", identifier, wrappingKey, encodeUtf8(padded)).buffer;
+    return wrap(encodeUtf8(padded)).buffer;
   }
 
   async unwrapKey(
@@ -140,15 +136,12 @@ export class SubtleCrypto {
     extractable: unknown,
     usages: unknown,
   ): Promise<CryptoKey> {
-    const bytes = crypt("unwrapKey", identifier, unwrappingKey, wrapped);
     const keyFormat = toFormat(format);
-    return importKey(
-      keyFormat,
-      keyFormat === "jwk" ? parseJwk(bytes) : bytes,
-      keyType,
-      Boolean(extractable),
-      toUsages(usages),
-    );
+    const allowed = toUsages(usages);
+    const imported = normalize(keyType, "import", "unwrapKey");
+    const bytes = cipherFor("unwrapKey", identifier, unwrappingKey)(wrapped);
+    const data = keyFormat === "jwk" ? parseJwk(bytes) : bytes;
+    return importNormalized(keyFormat, data, imported, Boolean(extractable), allowed);
   }
 }
 
@@ -169,7 +162,7 @@ export class Crypto {
       throw new DOMException("getRandomValues takes a typed array of integers", "TypeMismatchError");
     }
     if (array.byteLength > MAX_RANDOM_BYTES) {
-      throw new DOMException(`getRandomValues fills at most ${MAX_RANDOM_BYTES} bytes at a time`, "QuotaExceededError");
+      throw new QuotaExceededError(`getRandomValues fills at most ${MAX_RANDOM_BYTES} bytes at a time`);
     }
     viewBytes(array, "The array").set(random(array.byteLength));
     return array;

@@ -1,4 +1,4 @@
-import { defineConstants, defineInterface, isObject } from "./webidl";
+import { defineConstants, defineInterface, isObject, toDictionary, toDouble } from "./webidl";
 
 // In the order of their legacy codes, from 1.
 const LEGACY = [
@@ -60,6 +60,37 @@ export class DOMException implements Error {
   }
 }
 
+function toAmount(value: unknown, what: string): number | null {
+  return value === undefined ? null : toDouble(value, what);
+}
+
+export class QuotaExceededError extends DOMException {
+  readonly #quota: number | null;
+  readonly #requested: number | null;
+
+  constructor(message: unknown = "", options: { quota?: unknown; requested?: unknown } | undefined = undefined) {
+    super(message, "QuotaExceededError");
+    const given = toDictionary(options, "The options of a QuotaExceededError");
+    const quota = toAmount(given.quota, "quota");
+    const requested = toAmount(given.requested, "requested");
+    if ((quota ?? 0) < 0 || (requested ?? 0) < 0) throw new RangeError("quota and requested cannot be negative");
+    if (quota !== null && requested !== null && requested < quota) {
+      throw new RangeError("requested cannot be less than quota");
+    }
+    this.#quota = quota;
+    this.#requested = requested;
+  }
+
+  get quota(): number | null {
+    return this.#quota;
+  }
+
+  get requested(): number | null {
+    return this.#requested;
+  }
+}
+
 Object.setPrototypeOf(DOMException.prototype, Error.prototype);
 defineInterface(DOMException, "DOMException");
+defineInterface(QuotaExceededError, "QuotaExceededError");
 defineConstants(DOMException, Object.fromEntries(LEGACY.map(([constant], index) => [constant, index + 1])));

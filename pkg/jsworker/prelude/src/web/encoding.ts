@@ -1,11 +1,15 @@
+import { load } from "../core/native";
 import { op } from "../core/ops";
 import { type Bytes, concatBytes, defineInterface, requireArguments, toDictionary, viewBytes } from "./webidl";
+import type * as multiByteUnit from "./multi-byte";
 
 const encode = op<(text: string) => Bytes>("text.encode");
 const decode = op<(bytes: Uint8Array, fatal: boolean) => string>("text.decodeUTF8");
 const encodingOf = op<(label: string) => string | undefined>("text.encodingOf");
 const decodeLegacy =
   op<(encoding: string, bytes: Uint8Array, fatal: boolean, stream: boolean) => string>("text.decodeLegacy");
+
+const MULTI_BYTE = ["big5", "euc-jp", "euc-kr", "gb18030", "gbk", "iso-2022-jp", "shift_jis"];
 
 // V8 keeps a typed array of up to this size in its heap, which is far cheaper than an op's result.
 const SMALL = 64;
@@ -83,14 +87,22 @@ export class TextDecoder {
   readonly #ignoreBOM: boolean;
   #pending: Uint8Array | undefined;
   #started = false;
+  readonly #multiByte: multiByteUnit.Decode | undefined;
 
   constructor(label: unknown = "utf-8", options?: Partial<TextDecoderOptions>) {
-    const encoding = label === "utf-8" || label === "utf8" ? "utf-8" : encodingOf(`${label}`);
-    if (encoding === undefined) throw new RangeError(`The encoding "${label}" is not supported`);
+    const name = `${label}`;
     const { fatal, ignoreBOM } = toDictionary(options, "The options of TextDecoder");
+    const encoding = name === "utf-8" || name === "utf8" ? "utf-8" : encodingOf(name);
+    if (encoding === undefined) {
+      const code = "ERR_ENCODING_NOT_SUPPORTED";
+      throw Object.assign(new RangeError(`The encoding "${name}" is not supported`), { code });
+    }
     this.#encoding = encoding;
     this.#fatal = Boolean(fatal);
     this.#ignoreBOM = Boolean(ignoreBOM);
+    if (encoding !== "utf-8" && MULTI_BYTE.includes(encoding)) {
+      this.#multiByte = load<typeof multiByteUnit>("web/multi-byte").multiByteDecoder(encoding, this.#fatal);
+    }
   }
 
   get encoding(): string {
@@ -113,10 +125,11 @@ export class TextDecoder {
         : input === undefined
           ? new Uint8Array(0)
           : viewBytes(input, "The input of decode");
+    if (this.#multiByte) return this.#multiByte(bytes, stream);
     if (this.#pending) bytes = concatBytes([this.#pending, bytes]);
     const started = this.#started;
     this.#pending = undefined;
-    this.#started = false;
+    this.#started &&= stream;
 
     let text: string;
     let held: number;

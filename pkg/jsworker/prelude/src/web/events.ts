@@ -39,9 +39,10 @@ export class Event {
 
   constructor(type: unknown, init: EventInit | undefined = undefined) {
     requireArguments(arguments.length, 1, "Event");
+    const name = `${type}`;
     const { bubbles, cancelable, composed } = toDictionary(init, "The init of an event");
     this.#state = {
-      type: `${type}`,
+      type: name,
       bubbles: Boolean(bubbles),
       cancelable: Boolean(cancelable),
       composed: Boolean(composed),
@@ -121,8 +122,10 @@ export class Event {
   }
 
   initEvent(type: unknown, bubbles: unknown = false, cancelable: unknown = false): void {
-    if (this.#state.dispatching) return;
-    Object.assign(this.#state, stateOf(new Event(type, { bubbles, cancelable })));
+    requireArguments(arguments.length, 1, "initEvent");
+    const fresh = stateOf(new Event(type, { bubbles, cancelable }));
+    const { composed, dispatching, timeStamp } = this.#state;
+    if (!dispatching) Object.assign(this.#state, fresh, { composed, timeStamp });
   }
 
   preventDefault(): void {
@@ -192,6 +195,8 @@ function dispatch(target: object, event: Event, trusted: boolean): boolean {
   return !state.canceled;
 }
 
+const notAListener = (): Error => new TypeError("A listener must be a function, or an object with handleEvent");
+
 const toOptions = (options: unknown): ListenerOptions => (isObject(options) ? options : { capture: options });
 
 // AbortSignal extends EventTarget, so its unit imports this one and sets this. No signal exists before that.
@@ -199,6 +204,13 @@ let onAbort: (signal: never, step: () => void) => unknown;
 
 export function registerOnAbort(implementation: typeof onAbort): void {
   onAbort = implementation;
+}
+
+const listenerWatchers = new WeakMap<object, () => void>();
+
+/** Calls back whenever the target gains a listener. */
+export function watchListeners(target: EventTarget, callback: () => void): void {
+  listenerWatchers.set(target, callback);
 }
 
 export class EventTarget {
@@ -213,7 +225,7 @@ export class EventTarget {
       throw new TypeError("The signal of a listener must be an AbortSignal");
     }
     if (callback === null || callback === undefined || (signal as { aborted: boolean } | undefined)?.aborted) return;
-    if (!isObject(callback)) throw new TypeError("A listener must be a function, or an object with handleEvent");
+    if (!isObject(callback)) throw notAListener();
     const listener = {
       callback,
       capture: Boolean(capture),
@@ -224,6 +236,7 @@ export class EventTarget {
     const list = listeners.get(name) ?? [];
     if (list.some((other) => other.callback === callback && other.capture === listener.capture)) return;
     listeners.set(name, [...list, listener]);
+    listenerWatchers.get(this)?.();
     if (signal) onAbort(signal as never, () => remove(listeners, name, listener));
   }
 
@@ -231,6 +244,7 @@ export class EventTarget {
     requireArguments(arguments.length, 2, "removeEventListener");
     const listeners = listenersIn(this);
     const name = `${type}`;
+    if (callback !== null && callback !== undefined && !isObject(callback)) throw notAListener();
     const capture = Boolean(toOptions(options).capture);
     const listener = listeners.get(name)?.find((other) => other.callback === callback && other.capture === capture);
     if (listener) remove(listeners, name, listener);
@@ -274,6 +288,10 @@ export function defineEventHandlers<T extends EventTarget>(
   names: string[],
   onset?: (target: T, name: string) => void,
 ): void {
+  function receiver(value: object): T {
+    if (!Object.prototype.isPrototypeOf.call(type.prototype, value)) throw new TypeError("Illegal invocation");
+    return value as T;
+  }
   for (const name of names) {
     const handlers = new WeakMap<object, unknown>();
     const listener = function (this: T, event: Event): unknown {
@@ -282,17 +300,18 @@ export function defineEventHandlers<T extends EventTarget>(
       if (result === false) event.preventDefault();
       return result;
     };
-    Object.defineProperty(type.prototype, `on${name}`, {
-      configurable: true,
-      get(this: T) {
-        return handlers.get(this) ?? null;
+    const accessors = {
+      get [`on${name}`](): unknown {
+        return handlers.get(receiver(this)) ?? null;
       },
-      set(this: T, handler: unknown) {
-        handlers.set(this, isObject(handler) ? handler : null);
-        Reflect.apply(isObject(handler) ? addEventListener : removeEventListener, this, [name, listener]);
-        onset?.(this, name);
+      set [`on${name}`](handler: unknown) {
+        const target = receiver(this);
+        handlers.set(target, isObject(handler) ? handler : null);
+        Reflect.apply(isObject(handler) ? addEventListener : removeEventListener, target, [name, listener]);
+        onset?.(target, name);
       },
-    });
+    };
+    Object.defineProperties(type.prototype, Object.getOwnPropertyDescriptors(accessors));
   }
 }
 

@@ -41,6 +41,8 @@ export class Exchange implements ByteSource {
   #upload: ByteSource | undefined;
   #failure: { reason: unknown } | undefined;
   #done = false;
+  /** Called when the last byte has come, or none will. */
+  onend: (() => void) | undefined;
 
   constructor({ method, url, headers, body }: Outgoing, signal: AbortSignal | null, service = "fetch") {
     const length = isWhole(body) ? (body?.length ?? 0) : -1;
@@ -92,6 +94,7 @@ export class Exchange implements ByteSource {
     this.#stopListening?.();
     this.#stream.close();
     this.#upload?.close(reason);
+    this.onend?.();
   }
 
   #lose(why: string): void {

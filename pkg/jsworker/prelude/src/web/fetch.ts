@@ -4,18 +4,21 @@ import type { AbortSignal } from "./abort";
 import { encodeBase64 } from "./base64";
 import { takePayload } from "./body";
 import { type ByteSource, isWhole } from "./payload";
+import { now } from "./clock";
 import type { Format } from "./codec";
 import { encodeUtf8 } from "./encoding";
 import { Exchange, type Head, type Outgoing } from "./fetch-exchange";
+import { logFetch } from "./fetch-log";
 import { combinedValue, headerList } from "./headers";
 import { USER_AGENT } from "./navigator";
 import { indexOfName, type PairList, removePairs } from "./pairs";
-import { followedSignal, Request, type RequestInit } from "./request";
+import { followedSignal, outgoingRequest, type Request, type RequestInit } from "./request";
 import { isNullBodyStatus, isRedirectStatus, makeResponse, type Response } from "./response";
 import { URL, withoutFragment } from "./url";
 import { percentDecode } from "./url-search-params";
 import type * as codecUnit from "./codec";
 import type * as dataUrlUnit from "./data-url";
+import type * as objectUrlsUnit from "./object-urls";
 import type * as cryptoUnit from "./crypto";
 
 const MAX_REDIRECTS = 20;
@@ -44,7 +47,7 @@ export function withoutCredentials(url: URL, headers: PairList): string {
 
 function requireHttp(url: URL): URL {
   if (url.protocol === "http:" || url.protocol === "https:") return url;
-  throw new TypeError(`fetch does not support ${url.protocol} URLs; use http:, https: or data:`);
+  throw new TypeError(`fetch does not support ${url.protocol} URLs; use http:, https:, data: or blob:`);
 }
 
 /** Strikes the codings that we cannot decode from Accept-Encoding. A forwarded browser's lists zstd. */
@@ -114,12 +117,15 @@ function toResponse(outgoing: Outgoing, head: Head, exchange: Exchange, wasRedir
 
 async function fetchHttp(service: string, request: Request, signal: AbortSignal | null): Promise<Response> {
   let outgoing = toOutgoing(request);
+  const { url } = outgoing;
+  const startTime = now();
   for (let redirects = 0; ; redirects++) {
     signal?.throwIfAborted();
     const exchange = new Exchange(outgoing, signal, service);
     const head = await exchange.head();
     const location = indexOfName(head.headers, "location");
     if (!isRedirectStatus(head.status) || location < 0 || request.redirect === "manual") {
+      if (service === "fetch") exchange.onend = () => logFetch({ url, startTime, endTime: now(), status: head.status });
       return toResponse(outgoing, head, exchange, redirects > 0);
     }
     exchange.close();
@@ -131,14 +137,16 @@ async function fetchHttp(service: string, request: Request, signal: AbortSignal 
   }
 }
 
-function fetchData(request: Request): Response {
+function fetchLocal(request: Request): Response {
   const url = withoutFragment(request.url);
-  const { type, bytes } = load<typeof dataUrlUnit>("web/data-url").parseDataUrl(url);
+  const { type, bytes } = url.startsWith("data:")
+    ? load<typeof dataUrlUnit>("web/data-url").parseDataUrl(url)
+    : load<typeof objectUrlsUnit>("web/object-urls").readObjectUrl(url, request.method);
   const content = request.method === "HEAD" ? null : bytes;
   return makeResponse({
     status: 200,
     statusText: "OK",
-    headers: ["content-type", type],
+    headers: ["content-type", type, ...(url.startsWith("blob:") ? ["content-length", `${bytes.length}`] : [])],
     content,
     provenance: { type: "basic", url, redirected: false },
   });
@@ -167,14 +175,15 @@ export function fetch(input: unknown, init: RequestInit | undefined = undefined)
 
 /** Fetches through one of the host's services: the network's, or a binding's. */
 export async function fetchFrom(service: string, input: unknown, init: RequestInit | undefined): Promise<Response> {
-  const request = new Request(input, init);
+  const request = outgoingRequest(input, init);
   const signal = followedSignal(request);
   if (signal?.aborted) {
     const body = takePayload(request);
     if (!isWhole(body)) body.close(signal.reason);
     throw signal.reason;
   }
-  const response = request.url.startsWith("data:") ? fetchData(request) : await fetchHttp(service, request, signal);
+  const isLocal = request.url.startsWith("data:") || request.url.startsWith("blob:");
+  const response = isLocal ? fetchLocal(request) : await fetchHttp(service, request, signal);
   if (request.integrity) await checkIntegrity(response, request.integrity);
   return response;
 }

@@ -66,7 +66,8 @@ export function headerList(headers: Headers | RawHeaders): PairList {
 /** Converts the `headers` of an init to a new list. */
 export function toHeaderList(init: unknown): PairList {
   if (!isObject(init)) throw new TypeError("Headers must be given as an object or as an iterable of pairs");
-  return isHeaders(init) ? listOf(init).slice() : collectPairs(init, "Headers", toName, toValue);
+  const isPlainCopy = isHeaders(init) && Reflect.get(init, Symbol.iterator) === ownIterator;
+  return isPlainCopy ? listOf(init).slice() : collectPairs(init, "Headers", toName, toValue);
 }
 
 export function combinedValue(list: PairList, name: string): string | null {
@@ -162,4 +163,5 @@ export class Headers {
 
 export { wrapHeaders };
 export const iteratorPrototype = definePairIterable(Headers, "Headers", sortedListOf);
+const ownIterator: unknown = Reflect.get(Headers.prototype, Symbol.iterator);
 defineInterface(Headers, "Headers", (headers) => groupByName(sortedListOf(headers)));

@@ -1,9 +1,9 @@
 import { Timer } from "../core/timers";
 import { DOMException } from "./dom-exception";
-import { MessageEvent } from "./event-types";
+import { postedMessage } from "./event-types";
 import { defineEventHandlers, Event, EventTarget, fire } from "./events";
 import { cloneWithTransfer, registerPortTransfer, transferListOf } from "./structured-clone";
-import { defineInterface, INTERNAL, isIterable, requireArguments, requireInternal } from "./webidl";
+import { defineInterface, INTERNAL, isIterable, requireArguments, requireInternal, type Transfer } from "./webidl";
 
 /** One end of a channel, which outlasts a port that is transferred. */
 interface End {
@@ -18,7 +18,7 @@ const newEnd = (port: MessagePort): End => ({ port, peer: undefined, waiting: []
 
 function deliver(end: End, event: Event): void {
   if (end.waiting) return void end.waiting.push(event);
-  void new Timer(() => (end.waiting ? end.waiting.push(event) : end.closed || fire(end.port, event)), 0);
+  void new Timer(() => (end.waiting ? end.waiting.push(event) : fire(end.port, event)), 0);
 }
 
 let endOf: (port: MessagePort) => End;
@@ -38,7 +38,7 @@ export class MessagePort extends EventTarget {
     const transfer = isIterable(options) ? [...options] : transferListOf(options);
     if (transfer.includes(this)) throw new DOMException("A port cannot be sent through itself", "DataCloneError");
     const [data, ports] = cloneWithTransfer(message, transfer);
-    if (this.#end.peer) deliver(this.#end.peer, new MessageEvent("message", { data, ports }));
+    if (this.#end.peer) deliver(this.#end.peer, postedMessage(data, ports));
   }
 
   start(): void {
@@ -66,11 +66,12 @@ export class MessagePort extends EventTarget {
   }
 }
 
-function successorOf(port: MessagePort): MessagePort {
+function transferPort(port: MessagePort): Transfer {
   if (endOf(port).closed) {
     throw new DOMException("A port that is closed or was transferred cannot be transferred", "DataCloneError");
   }
-  return new MessagePort(INTERNAL);
+  const successor = new MessagePort(INTERNAL);
+  return { successor, complete: () => handOver(port, successor) };
 }
 
 export class MessageChannel {
@@ -91,7 +92,7 @@ export class MessageChannel {
   }
 }
 
-registerPortTransfer({ successorOf, handOver });
+registerPortTransfer(transferPort);
 defineEventHandlers(MessagePort, ["message"], (port) => port.start());
 defineEventHandlers(MessagePort, ["messageerror", "close"]);
 defineInterface(MessagePort, "MessagePort");

@@ -46,6 +46,8 @@ export function sortedEntries(list: PairList): [string, string][] {
   return entries;
 }
 
+const { propertyIsEnumerable } = Object.prototype;
+
 /** Converts a record, or an iterable of pairs. */
 export function collectPairs(
   init: object,
@@ -61,7 +63,9 @@ export function collectPairs(
       list.push(toName(pair[0]), toValue(pair[1]));
     }
   } else {
-    for (const name of Object.keys(init)) list.push(toName(name), toValue((init as Record<string, unknown>)[name]));
+    for (const name of Reflect.ownKeys(init)) {
+      if (propertyIsEnumerable.call(init, name)) list.push(toName(name), toValue(Reflect.get(init, name)));
+    }
   }
   return list;
 }
@@ -97,6 +101,7 @@ export function definePairIterable<T extends object>(
   }
   const { prototype } = PairIterator;
   Reflect.deleteProperty(prototype, "constructor");
+  Object.defineProperty(prototype, "next", { enumerable: true });
   Object.defineProperty(prototype, Symbol.toStringTag, { value: `${name} Iterator`, configurable: true });
   Object.setPrototypeOf(prototype, IteratorPrototype);
 

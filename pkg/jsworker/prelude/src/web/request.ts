@@ -1,7 +1,7 @@
 import { load } from "../core/native";
 import type { AbortSignal } from "./abort";
 import { Body, cloneContent, extractContent, hasBody, takePayload } from "./body";
-import type { ByteSource, Content } from "./payload";
+import { type ByteSource, type Content, isWhole } from "./payload";
 import { headerList, type Headers, isToken, type RawHeaders, toHeaderList, wrapHeaders } from "./headers";
 import { normalizeUrl, requireUrl } from "./url";
 import { defineInterface, hasBrand, INTERNAL, isObject, requireArguments, toDictionary, toEnum } from "./webidl";
@@ -40,7 +40,9 @@ const DEFAULT_OPTIONS: Options = {
   keepalive: false,
 };
 
-export type RequestInit = Partial<Record<keyof Options | "method" | "headers" | "body" | "signal", unknown>>;
+export type RequestInit = Partial<
+  Record<keyof Options | "body" | "duplex" | "headers" | "method" | "priority" | "signal" | "window", unknown>
+>;
 
 interface State {
   method: string;
@@ -61,26 +63,55 @@ function toMethod(value: unknown): string {
   return ["GET", "POST", "PUT", "DELETE", "HEAD", "OPTIONS", "PATCH"].includes(upper) ? upper : method;
 }
 
+const toReferrer = (text: string): string => text && requireUrl(text);
+
+/** What a request takes from the one that it is made of. Any init makes it the maker's own, with no referrer. */
+function inheritedOptions({ options }: State, init: RequestInit): Options {
+  const { referrer, referrerPolicy } = DEFAULT_OPTIONS;
+  if (options.referrer === referrer && options.referrerPolicy === referrerPolicy) return options;
+  const members = [...Object.keys(options), "body", "duplex", "headers", "method", "priority", "signal", "window"];
+  const isEmpty = members.every((name) => init[name as keyof RequestInit] === undefined);
+  return isEmpty ? options : { ...options, referrer, referrerPolicy };
+}
+
 function toOptions(init: RequestInit, inherited: Options): Options {
   const options = { ...inherited };
   for (const name of Object.keys(CHOICES) as (keyof typeof CHOICES)[]) {
     const value = init[name];
     if (value !== undefined) options[name] = toEnum(value, CHOICES[name], `The ${name} of a request`);
   }
-  const { integrity, keepalive, referrer } = init;
+  const { duplex, integrity, keepalive, priority, referrer, window } = init;
+  if (duplex !== undefined) toEnum(duplex, ["half"], "The duplex of a request");
+  if (priority !== undefined) toEnum(priority, ["auto", "high", "low"], "The priority of a request");
+  if (window !== undefined && window !== null) throw new TypeError("The window of a request can only be null");
   if (integrity !== undefined) options.integrity = `${integrity}`;
   if (keepalive !== undefined) options.keepalive = Boolean(keepalive);
-  if (referrer !== undefined) options.referrer = `${referrer}`;
+  if (referrer !== undefined) options.referrer = toReferrer(`${referrer}`);
+  if (options.cache === "only-if-cached" && options.mode !== "same-origin") {
+    throw new TypeError('A request whose cache is "only-if-cached" needs the mode "same-origin"');
+  }
   return options;
 }
 
-function toState(input: unknown, init: RequestInit): State {
+function refuseCredentials(url: string): string {
+  // In a serialised URL, an @ before the path can only end the credentials.
+  if (url.includes("@") && /^[^/?#]*\/\/[^/?#]*@/.test(url)) {
+    throw new TypeError("The URL of a Request cannot hold a user name or a password; use an Authorization header");
+  }
+  return url;
+}
+
+function toState(input: unknown, given: RequestInit | undefined, checkUrl = refuseCredentials): State {
   const parent = isRequest(input) ? input : null;
   const inherited = parent && stateOf(parent);
-  const url = inherited?.url ?? requireUrl(`${input}`);
+  const url = inherited?.url ?? checkUrl(requireUrl(`${input}`));
+  const init = toDictionary(given, "The init of a request");
   const { body, headers: headersInit, method: methodInit, signal } = init;
   const method = methodInit === undefined ? (inherited?.method ?? "GET") : toMethod(methodInit);
-  const options = toOptions(init, inherited?.options ?? DEFAULT_OPTIONS);
+  const options = toOptions(init, inherited ? inheritedOptions(inherited, init) : DEFAULT_OPTIONS);
+  if (options.mode === "no-cors" && !["GET", "HEAD", "POST"].includes(method)) {
+    throw new TypeError(`A request whose mode is "no-cors" cannot have the method ${method}`);
+  }
   if (signal !== undefined && signal !== null && !hasBrand("AbortSignal", signal)) {
     throw new TypeError("The signal of a request must be an AbortSignal");
   }
@@ -92,6 +123,9 @@ function toState(input: unknown, init: RequestInit): State {
     throw new TypeError(`A ${method} request cannot have a body`);
   }
   const content = ownBody ? extractContent(body, headers) : parent && takePayload(parent);
+  if (ownBody && options.keepalive && !isWhole(content)) {
+    throw new TypeError("The body of a keepalive request cannot be a stream");
+  }
   return { method, url, urlParsed: inherited?.urlParsed ?? true, headers, content, options, follows };
 }
 
@@ -110,8 +144,7 @@ export class Request extends Body {
 
   constructor(input: unknown, init: RequestInit | State | undefined = undefined) {
     requireArguments(arguments.length, 1, "Request");
-    const state =
-      input === INTERNAL ? (init as State) : toState(input, toDictionary(init as RequestInit, "The init of a request"));
+    const state = input === INTERNAL ? (init as State) : toState(input, init as RequestInit);
     super(state.content);
     state.content = null;
     this.#state = state;
@@ -167,6 +200,14 @@ export class Request extends Body {
     return this.#state.options.integrity;
   }
 
+  get isHistoryNavigation(): boolean {
+    return false;
+  }
+
+  get isReloadNavigation(): boolean {
+    return false;
+  }
+
   get keepalive(): boolean {
     return this.#state.options.keepalive;
   }
@@ -209,6 +250,14 @@ export class Request extends Body {
       return follows === "host" ? request.#ownSignal() : isRequest(follows) ? followedSignal(follows) : follows;
     };
   }
+}
+
+/** Makes the request of a call to fetch, whose URL may hold credentials. */
+export function outgoingRequest(input: unknown, init: RequestInit | undefined): Request {
+  return new Request(
+    INTERNAL,
+    toState(input, init, (url) => url),
+  );
 }
 
 /** Makes the request that a handler gets, and leaves all parsing until it is needed. */

@@ -1,5 +1,5 @@
-import { ReadableStream, WritableStream } from "web-streams-polyfill";
-import { isObject, registerBrand } from "./webidl";
+import { ReadableStream, TransformStream, WritableStream } from "web-streams-polyfill";
+import { isObject, registerBrand, registerInterface } from "./webidl";
 
 export {
   ByteLengthQueuingStrategy,
@@ -18,6 +18,9 @@ export {
 } from "web-streams-polyfill";
 
 registerBrand("ReadableStream", (value) => value instanceof ReadableStream);
+for (const [name, type] of Object.entries({ ReadableStream, TransformStream, WritableStream })) {
+  registerInterface(type, name);
+}
 
 /**
  * The library keeps a stream's state in plain properties, which lead to classes and functions that all streams

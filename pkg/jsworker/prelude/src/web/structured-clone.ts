@@ -1,29 +1,27 @@
 import { load, native } from "../core/native";
 import type { Blob, File } from "./blob";
-import { DOMException } from "./dom-exception";
+import { DOMException, QuotaExceededError } from "./dom-exception";
 import type { ImageData } from "./image-data";
-import { hasBrand, interfaceOf, isObject, requireArguments, toDictionary, toSequence } from "./webidl";
+import { interfaceOf, isObject, requireArguments, toDictionary, toSequence, type Transfer } from "./webidl";
 import type * as blobUnit from "./blob";
 import type * as keyUnit from "./subtle/key";
 import type * as imageDataUnit from "./image-data";
+import type * as streamTransferUnit from "./stream-transfer";
 import type * as cloneRepairUnit from "./clone-repair";
 
 const blobs = () => load<typeof blobUnit>("web/blob");
 const keys = () => load<typeof keyUnit>("web/subtle/key");
 const images = () => load<typeof imageDataUnit>("web/image-data");
-
-/** How a MessagePort is transferred: its successor is made first, and takes over once the clone has succeeded. */
-interface PortTransfer<Port extends object = object> {
-  successorOf(port: Port): Port;
-  handOver(port: Port, successor: Port): void;
-}
+const streamTransfers = () => load<typeof streamTransferUnit>("web/stream-transfer");
 
 // No port exists until its unit has loaded, and that sets this.
-let portTransfer: PortTransfer;
+let transferPort: (port: never) => Transfer;
 
-export function registerPortTransfer<Port extends object>(transfer: PortTransfer<Port>): void {
-  portTransfer = transfer;
+export function registerPortTransfer(transfer: typeof transferPort): void {
+  transferPort = transfer;
 }
+
+const STREAMS: unknown[] = ["ReadableStream", "WritableStream", "TransformStream"];
 
 const serializable = new Map<string, (original: never) => object>([
   ["Blob", (blob: Blob) => blobs().blobOf(blobs().blobBytes(blob), blob.type)],
@@ -38,6 +36,13 @@ const serializable = new Map<string, (original: never) => object>([
     ({ data, width, height, colorSpace }: ImageData) =>
       new (images().ImageData)(data.slice(), width, height, { colorSpace }),
   ],
+  [
+    "QuotaExceededError",
+    ({ message, quota, requested, stack }: QuotaExceededError) => {
+      const amounts = { quota: quota ?? undefined, requested: requested ?? undefined };
+      return Object.assign(new QuotaExceededError(message, amounts), { stack });
+    },
+  ],
 ]);
 
 function refuse(message: string): never {
@@ -45,7 +50,7 @@ function refuse(message: string): never {
 }
 
 function copyPlatformObject(object: object): object | undefined {
-  const name = hasBrand("ReadableStream", object) ? "ReadableStream" : interfaceOf(object);
+  const name = interfaceOf(object);
   if (name === undefined) return undefined;
   return serializable.get(name)?.(object as never) ?? refuse(`A ${name} cannot be cloned`);
 }
@@ -54,24 +59,32 @@ const v8AsksForCopies = Array.isArray(native.cloneValue({}, () => [], refuse));
 
 /** Returns the clone, and the ports that the transferred ones have become. */
 export function cloneWithTransfer<T>(value: T, transfer: unknown[]): [T, object[]] {
+  if (!transfer.every(isObject)) throw new TypeError("The transfer list must hold only objects");
   if (new Set(transfer).size < transfer.length) refuse("The transfer list holds an object twice");
   const buffers: ArrayBuffer[] = [];
-  const ports = new Map<object, object>();
-  for (const item of transfer) {
-    if (!isObject(item)) throw new TypeError("The transfer list must hold only objects");
+  const transfers = new Map<object, Transfer>();
+  const ports: object[] = [];
+  for (const item of transfer as object[]) {
     if (item instanceof ArrayBuffer) {
       buffers.push(Reflect.get(item, "detached") ? refuse("A detached ArrayBuffer cannot be transferred") : item);
-    } else if (interfaceOf(item) === "MessagePort") ports.set(item, portTransfer.successorOf(item));
-    else refuse("Only an ArrayBuffer or a MessagePort can be transferred");
+    } else if (interfaceOf(item) === "MessagePort") {
+      const moving = transferPort(item as never);
+      transfers.set(item, moving);
+      ports.push(moving.successor);
+    } else if (STREAMS.includes(interfaceOf(item))) {
+      transfers.set(item, streamTransfers().transferStream(item, structuredClone));
+    } else {
+      refuse("Only an ArrayBuffer, a MessagePort or a stream can be transferred");
+    }
   }
-  const copy = (object: object) => ports.get(object) ?? copyPlatformObject(object);
+  const copy = (object: object) => transfers.get(object)?.successor ?? copyPlatformObject(object);
   let clone = native.cloneValue(value, copy, refuse);
   if (!v8AsksForCopies) clone = load<typeof cloneRepairUnit>("web/clone-repair").repairClone(value, clone, copy);
   for (const buffer of buffers) {
     if (!native.detachBuffer(buffer)) throw new TypeError("This ArrayBuffer cannot be transferred");
   }
-  for (const [port, successor] of ports) portTransfer.handOver(port, successor);
-  return [clone, [...ports.values()]];
+  for (const { complete } of transfers.values()) complete();
+  return [clone, ports];
 }
 
 export function transferListOf(options: unknown): unknown[] {

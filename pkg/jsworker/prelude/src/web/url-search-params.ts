@@ -8,9 +8,10 @@ import {
   removePairs,
   setPair,
   sortedEntries,
+  toEntries,
   valuesOf,
 } from "./pairs";
-import { type Bytes, defineInterface, isObject, requireArguments, toUSVString } from "./webidl";
+import { type Bytes, defineInterface, isIterable, isObject, requireArguments, toUSVString } from "./webidl";
 
 const PERCENT = 0x25;
 
@@ -59,6 +60,13 @@ function parseQuery(query: string): PairList {
   return parseUrlEncoded(query.startsWith("?") ? query.slice(1) : query);
 }
 
+function toPairs(init: object): PairList {
+  const list = collectPairs(init, "URLSearchParams", toUSVString, toUSVString);
+  if (!list.some((text) => text.includes("\ufffd")) || isIterable(init)) return list;
+  // Two keys of a record become one if only their lone surrogates differ.
+  return [...new Map(toEntries(list))].flat();
+}
+
 let isSearchParams: (value: object) => value is URLSearchParams;
 let serializeSearchParams: (params: URLSearchParams) => string;
 /** Gives the parameters a URL's query, and has them tell that URL of each change. */
@@ -70,9 +78,7 @@ export class URLSearchParams {
   #onchange: (() => void) | undefined;
 
   constructor(init: unknown = "") {
-    this.#list = isObject(init)
-      ? collectPairs(init, "URLSearchParams", toUSVString, toUSVString)
-      : parseQuery(toUSVString(init));
+    this.#list = isObject(init) ? toPairs(init) : parseQuery(toUSVString(init ?? ""));
   }
 
   get size(): number {

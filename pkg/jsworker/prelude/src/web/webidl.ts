@@ -3,10 +3,18 @@
 export type Bytes = Uint8Array<ArrayBuffer>;
 export type BufferSource = ArrayBufferLike | ArrayBufferView;
 
+/** An object that is being transferred. Its successor is made first, and takes over once the clone has succeeded. */
+export interface Transfer {
+  successor: object;
+  complete(): void;
+}
+
 /** The first argument of a constructor when the prelude calls it. User code never sees it. */
 export const INTERNAL: unique symbol = Symbol("internal");
 
 type Inspect = (value: unknown, options: object) => string;
+
+const FUNCTION_KEYS = ["length", "name", "prototype"];
 
 const interfaceNames = new WeakMap<object, string>();
 
@@ -18,6 +26,11 @@ export function interfaceOf(object: object): string | undefined {
     : (interfaceNames.get(prototype) ?? interfaceOf(prototype));
 }
 
+/** Tells `interfaceOf` of a class that has its shape already. */
+export function registerInterface(type: { prototype: object }, name: string): void {
+  interfaceNames.set(type.prototype, name);
+}
+
 /** Names a class and makes its members enumerable. `shown` gives what a console prints, or the getters to print. */
 export function defineInterface<T extends object>(
   type: { prototype: T },
@@ -25,9 +38,12 @@ export function defineInterface<T extends object>(
   shown?: string[] | ((self: T) => unknown),
 ): void {
   const { prototype } = type;
-  interfaceNames.set(prototype, name);
+  registerInterface(type, name);
   for (const key of Object.getOwnPropertyNames(prototype)) {
     if (key !== "constructor") Object.defineProperty(prototype, key, { enumerable: true });
+  }
+  for (const key of Object.getOwnPropertyNames(type)) {
+    if (!FUNCTION_KEYS.includes(key)) Object.defineProperty(type, key, { enumerable: true });
   }
   Object.defineProperty(type, "name", { value: name });
   Object.defineProperty(prototype, Symbol.toStringTag, { value: name, configurable: true });
@@ -98,9 +114,26 @@ export function isIterable(value: unknown): value is Iterable<unknown> {
   return isObject(value) && (value as Partial<Iterable<unknown>>)[Symbol.iterator] !== undefined;
 }
 
-export function toSequence(value: unknown, what: string): unknown[] {
+/** Converts each item before it asks for the next. */
+export function toSequence<T = unknown>(value: unknown, what: string, convert?: (item: unknown) => T): T[] {
   if (!isIterable(value)) throw new TypeError(`${what} must be an array or another iterable`);
-  return [...value];
+  if (!convert) return [...value] as T[];
+  const items: T[] = [];
+  for (const item of value) items.push(convert(item));
+  return items;
+}
+
+/** A `double`, which is finite. */
+export function toDouble(value: unknown, what: string): number {
+  const number = +(value as number);
+  if (!Number.isFinite(number)) throw new TypeError(`${what} must be a finite number, not ${number}`);
+  return number;
+}
+
+/** A `long long`, which wraps around. */
+export function toLongLong(value: unknown): number {
+  const number = Math.trunc(+(value as number));
+  return Number.isFinite(number) ? Number(BigInt.asIntN(64, BigInt(number))) : 0;
 }
 
 export function toUSVString(value: unknown): string {
@@ -126,10 +159,19 @@ export function isBufferSource(value: unknown): value is BufferSource {
 /** The bytes of a buffer or a view, not copied. A detached one has none. */
 export function viewBytes(value: unknown, what: string): Uint8Array {
   if (!isBufferSource(value)) throw new TypeError(`${what} must be an ArrayBuffer, a typed array or a DataView`);
-  if (value.byteLength === 0) return new Uint8Array(0);
+  // A detached DataView throws when it is asked for its length.
+  if ((value instanceof DataView ? value.buffer : value).byteLength === 0) return new Uint8Array(0);
   return ArrayBuffer.isView(value)
     ? new Uint8Array(value.buffer, value.byteOffset, value.byteLength)
     : new Uint8Array(value);
+}
+
+/** Is `viewBytes`, for an argument that may not be shared memory. */
+export function unsharedBytes(value: unknown, what: string): Uint8Array {
+  const bytes = viewBytes(value, what);
+  const buffer = ArrayBuffer.isView(value) ? value.buffer : value;
+  if (!(buffer instanceof ArrayBuffer)) throw new TypeError(`${what} cannot be in a SharedArrayBuffer`);
+  return bytes;
 }
 
 export function copyBytes(value: unknown, what: string): Bytes {

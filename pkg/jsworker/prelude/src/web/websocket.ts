@@ -2,7 +2,7 @@
 import type { HostStream } from "../core/stream";
 import { inBackground } from "../core/background";
 import { blobBytes, blobOf, isBlob } from "./blob";
-import { DOMException } from "./dom-exception";
+import { DOMException, QuotaExceededError } from "./dom-exception";
 import { decodeUtf8, encodeUtf8 } from "./encoding";
 import { CloseEvent, ErrorEvent, MessageEvent } from "./event-types";
 import { defineEventHandlers, Event, EventTarget, fire } from "./events";
@@ -80,10 +80,7 @@ export class WebSocket extends EventTarget {
     const target = toUrl(url);
     const { protocols, headers } = toOptions(options);
     if (opened.size >= MAX_OPEN) {
-      throw new DOMException(
-        `At most ${MAX_OPEN} WebSockets can be open at once; close one first`,
-        "QuotaExceededError",
-      );
+      throw new QuotaExceededError(`At most ${MAX_OPEN} WebSockets can be open at once; close one first`);
     }
     this.#url = target.href;
     if (indexOfName(headers, "user-agent") < 0) headers.push("user-agent", USER_AGENT);

@@ -211,3 +211,23 @@ test("EventSource reads events, and resumes after the last", async () => {
   while (source.readyState !== EventSource.CLOSED) await next(source, "error");
   equal(seen, ["open", ["message", "one\n two", ""], ["named", "", "7"], "open", ["message", "after 7", "8"]]);
 });
+
+test("a fetch that has ended is a resource entry", async () => {
+  performance.clearResourceTimings();
+  const observed = new Promise((resolve) => new PerformanceObserver(resolve).observe({ type: "resource" }));
+  await (await fetch(`${base}/echo`)).text();
+  const [entry] = (await observed).getEntriesByName(`${base}/echo`);
+  equal([entry.initiatorType, entry.responseStatus, entry.fetchStart], ["fetch", 200, entry.startTime]);
+  ok(entry.responseEnd >= entry.startTime && performance.getEntriesByType("resource").includes(entry));
+});
+
+test("a listener can make room for resource entries", async () => {
+  performance.clearResourceTimings();
+  performance.setResourceTimingBufferSize(0);
+  const full = new Promise((resolve) => {
+    performance.addEventListener("resourcetimingbufferfull", () => resolve(performance.setResourceTimingBufferSize(1)));
+  });
+  await (await fetch(`${base}/echo`)).text();
+  await full;
+  equal(performance.getEntriesByType("resource").length, 1);
+});

@@ -1,6 +1,6 @@
 // What an algorithm provides, and the reading of its parameters.
 import { DOMException } from "../dom-exception";
-import { type Bytes, isObject, viewBytes } from "../webidl";
+import { type Bytes, isObject } from "../webidl";
 import type { KeyAlgorithm, KeyData, KeyState, Usage } from "./key";
 
 export type Format = "raw" | "spki" | "pkcs8" | "jwk";
@@ -11,6 +11,7 @@ export type Params = Record<string, unknown>;
 export interface Algorithm {
   name: string;
   usages: Partial<Record<KeyData["type"], Usage[]>>;
+  formats: Format[];
   /** The values of a JWK's `alg` that fit. The first is the one exported. */
   jwkAlgs?(algorithm: KeyAlgorithm): string[];
   generate?(params: Params): KeyData[] | Promise<KeyData[]>;
@@ -39,25 +40,24 @@ export function required(params: Params, member: string): unknown {
   return value;
 }
 
-export function requiredBytes(params: Params, member: string): Uint8Array {
-  return viewBytes(required(params, member), `The algorithm's ${member}`);
-}
+/** A member that `readParameters` has checked. */
+export const requiredBytes = (params: Params, member: string): Uint8Array => params[member] as Uint8Array;
+export const optionalBytes = (params: Params, member: string) => params[member] as Uint8Array | undefined;
 
-export function optionalBytes(params: Params, member: string): Uint8Array | undefined {
-  return params[member] === undefined ? undefined : requiredBytes(params, member);
-}
+/** Names match in ASCII only: "ſ" is no "s". */
+export const upperCase = (name: string): string => (/^[ -~]*$/.test(name) ? name.toUpperCase() : name);
 
 const HASHES = ["SHA-1", "SHA-256", "SHA-384", "SHA-512"];
 
 export function toHash(identifier: unknown): string {
   const name = `${required(toParams(identifier), "name")}`;
-  if (!HASHES.includes(name.toUpperCase())) {
+  if (!HASHES.includes(upperCase(name))) {
     throw unsupported(`The hash "${name}" is not supported; use one of ${HASHES.join(", ")}`);
   }
-  return name.toUpperCase();
+  return upperCase(name);
 }
 
-export const hashParam = (params: Params): string => toHash(required(params, "hash"));
+export const hashParam = (params: Params): string => params.hash as string;
 export const hashOf = (algorithm: KeyAlgorithm): string => algorithm.hash?.name ?? "";
 
 /** "256" for SHA-256, as JWK's names have it. */

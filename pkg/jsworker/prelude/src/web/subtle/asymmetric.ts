@@ -2,7 +2,7 @@
 import { op } from "../../core/ops";
 import { asyncOp } from "../../core/task";
 import { decodeBase64 } from "../base64";
-import { type Bytes, toUnsigned } from "../webidl";
+import type { Bytes } from "../webidl";
 import {
   type Algorithm,
   badAccess,
@@ -17,7 +17,6 @@ import {
   required,
   requiredBytes,
   truncateBits,
-  unsupported,
 } from "./algorithm";
 import { type KeyAlgorithm, type KeyData, type KeyState, stateOf } from "./key";
 
@@ -47,7 +46,6 @@ const oaep =
 const agree = op<(privateKey: Key, publicKey: Key) => Bytes>("crypto.agree");
 
 const JWK_MEMBERS = ["kty", "crv", "x", "y", "d", "n", "e", "p", "q", "dp", "dq", "qi"];
-const CURVES = ["P-256", "P-384", "P-521"];
 
 function toKeyData({ type, material, modulusLength, publicExponent }: KeyInfo, algorithm: KeyAlgorithm): KeyData {
   return {
@@ -59,11 +57,12 @@ function toKeyData({ type, material, modulusLength, publicExponent }: KeyInfo, a
   };
 }
 
-type KeyOperations = Pick<Algorithm, "name" | "generate" | "import" | "export">;
+type KeyOperations = Pick<Algorithm, "name" | "formats" | "generate" | "import" | "export">;
 
 function keysOf(name: string, describe: (params: Params) => [family: string, algorithm: KeyAlgorithm]): KeyOperations {
   return {
     name,
+    formats: name.startsWith("RSA") ? ["spki", "pkcs8", "jwk"] : ["raw", "spki", "pkcs8", "jwk"],
     async generate(params) {
       const [family, algorithm] = describe(params);
       const pair = family === "RSA" ? await generateRsa(rsaBits(params)) : generateOnCurve(family);
@@ -85,7 +84,7 @@ function rsaBits(params: Params): number {
   if (exponent !== 65537) {
     throw badOperation("RSA keys are generated with the public exponent 65537 only: new Uint8Array([1, 0, 1])");
   }
-  return toUnsigned(required(params, "modulusLength"), 2 ** 32 - 1, "modulusLength");
+  return params.modulusLength as number;
 }
 
 const rsaKeys = (name: string): KeyOperations =>
@@ -94,10 +93,7 @@ const edwardsKeys = (name: string): KeyOperations => keysOf(name, () => [name, {
 
 function curveKeys(name: string): KeyOperations {
   return keysOf(name, (params) => {
-    const namedCurve = `${required(params, "namedCurve")}`;
-    if (!CURVES.includes(namedCurve)) {
-      throw unsupported(`The curve "${namedCurve}" is not supported; use one of ${CURVES.join(", ")}`);
-    }
+    const namedCurve = params.namedCurve as string;
     return [namedCurve, { name, namedCurve }];
   });
 }
@@ -143,10 +139,7 @@ export const asymmetricAlgorithms: Algorithm[] = [
     jwkAlgs: (algorithm) => [`RS${hashSuffix(algorithm)}`],
   },
   {
-    ...signing(rsaKeys("RSA-PSS"), (params, key) => [
-      hashOf(key.algorithm),
-      toUnsigned(required(params, "saltLength"), 2 ** 32 - 1, "saltLength"),
-    ]),
+    ...signing(rsaKeys("RSA-PSS"), (params, key) => [hashOf(key.algorithm), params.saltLength as number]),
     jwkAlgs: (algorithm) => [`PS${hashSuffix(algorithm)}`],
   },
   {

@@ -1,6 +1,6 @@
 // The steps of making, importing and exporting a key that every algorithm shares.
 import { DOMException } from "../dom-exception";
-import { type Bytes, isBufferSource, isObject, toEnum, viewBytes } from "../webidl";
+import { type Bytes, isBufferSource, isObject, toEnum, unsharedBytes } from "../webidl";
 import {
   type Algorithm,
   badAccess,
@@ -11,9 +11,11 @@ import {
   required,
   toParams,
   unsupported,
+  upperCase,
 } from "./algorithm";
 import { asymmetricAlgorithms } from "./asymmetric";
 import { type CryptoKey, type KeyState, makeKey, type Usage } from "./key";
+import { readParameters } from "./parameters";
 import { secretAlgorithms } from "./secret";
 
 const algorithms = new Map(
@@ -30,9 +32,10 @@ export function normalize<Operation extends keyof Algorithm>(
 ): [Having<Operation>, Params] {
   const params = toParams(identifier);
   const name = `${required(params, "name")}`;
-  const algorithm = algorithms.get(name.toUpperCase());
-  if (!algorithm?.[operation]) throw unsupported(`${api} does not support the algorithm "${name}"`);
-  return [algorithm as Having<Operation>, params];
+  const algorithm = algorithms.get(upperCase(name));
+  const onlyWraps = algorithm?.name === "AES-KW" && (api === "encrypt" || api === "decrypt");
+  if (!algorithm?.[operation] || onlyWraps) throw unsupported(`${api} does not support the algorithm "${name}"`);
+  return [algorithm as Having<Operation>, readParameters(params, algorithm.name, operation)];
 }
 
 export function toFormat(value: unknown): Format {
@@ -66,7 +69,9 @@ function checkJwk({ alg, ext, key_ops: operations, use }: Jwk, algorithm: Algori
   if (alg !== undefined && fitting?.includes(`${alg}`) === false) {
     throw badData(`The JWK's "alg" is "${alg}", but this key needs "${fitting[0]}"`);
   }
-  if (ext === false && key.extractable) throw badData('A JWK with "ext": false cannot be imported as extractable');
+  if (ext !== undefined && !ext && key.extractable) {
+    throw badData('A JWK with "ext": false cannot be imported as extractable');
+  }
   const purpose = algorithm.sign ? "sig" : "enc";
   if (use !== undefined && key.usages.length > 0 && use !== purpose) {
     throw badData(`The JWK's "use" is "${use}", but ${algorithm.name} needs "${purpose}"`);
@@ -86,16 +91,38 @@ export function importKey(
   extractable: boolean,
   usages: Usage[],
 ): CryptoKey {
-  const [algorithm, params] = normalize(identifier, "import", "importKey");
+  return importNormalized(format, keyData, normalize(identifier, "import", "importKey"), extractable, usages);
+}
+
+/** The type of key that the data claims to be, which decides its usages before the data is checked. */
+function claimedType(algorithm: Algorithm, format: Format, data: Uint8Array | Jwk): KeyState["type"] {
+  if (algorithm.usages.secret) return "secret";
+  return format === "pkcs8" || (format === "jwk" && (data as Jwk).d !== undefined) ? "private" : "public";
+}
+
+export function importNormalized(
+  format: Format,
+  keyData: unknown,
+  [algorithm, params]: [Algorithm, Params],
+  extractable: boolean,
+  usages: Usage[],
+): CryptoKey {
   if (format === "jwk" && (!isObject(keyData) || isBufferSource(keyData))) {
     throw new TypeError('A key in the format "jwk" must be an object');
   }
-  const data = format === "jwk" ? (keyData as Jwk) : viewBytes(keyData, `A key in the format "${format}"`);
-  const key = { ...algorithm.import(params, format, data), extractable, usages };
-  requireUsages(usages, algorithm.usages[key.type] ?? [], `A ${key.type} ${algorithm.name} key`);
+  const data = format === "jwk" ? (keyData as Jwk) : unsharedBytes(keyData, `A key in the format "${format}"`);
+  const type = claimedType(algorithm, format, data);
+  const isKnownFormat = algorithm.formats.includes(format);
+  if (isKnownFormat || type === "secret") {
+    requireUsages(usages, algorithm.usages[type] ?? [], `A ${type} ${algorithm.name} key`);
+  }
+  if (!isKnownFormat) {
+    throw unsupported(`A ${algorithm.name} key is imported as ${algorithm.formats.join(" or ")}, not as ${format}`);
+  }
   if (extractable && !algorithm.export) {
     throw new DOMException(`A ${algorithm.name} key cannot be extractable`, "SyntaxError");
   }
+  const key = { ...algorithm.import(params, format, data), extractable, usages };
   if (format === "jwk") checkJwk(data as Jwk, algorithm, key);
   return makeKey(key);
 }

@@ -1,7 +1,7 @@
 // The algorithms whose key is a string of bytes.
 import { op } from "../../core/ops";
 import { decodeBase64, encodeBase64 } from "../base64";
-import { type Bytes, toUnsigned } from "../webidl";
+import type { Bytes } from "../webidl";
 import {
   type Algorithm,
   badData,
@@ -13,7 +13,6 @@ import {
   type Jwk,
   optionalBytes,
   type Params,
-  required,
   requiredBytes,
   truncateBits,
   unsupported,
@@ -42,12 +41,10 @@ const hkdf = op<(hash: string, key: Key, salt: Uint8Array, info: Uint8Array, siz
 const pbkdf2 =
   op<(hash: string, key: Key, salt: Uint8Array, iterations: number, size: number) => Bytes>("crypto.pbkdf2");
 
-const MAX_ULONG = 2 ** 32 - 1;
 const AES_BITS = [128, 192, 256];
 
 function importSecret(format: Format, data: Uint8Array | Jwk): Bytes {
   if (format === "raw") return new Uint8Array(data as Uint8Array);
-  if (format !== "jwk") throw unsupported(`A secret key is imported as "raw" or "jwk", not "${format}"`);
   const { kty, k } = data as Jwk;
   if (kty !== "oct") throw badData('The JWK of a secret key needs "kty": "oct"');
   try {
@@ -66,8 +63,7 @@ function exportSecret({ material }: KeyState, format: Format): Bytes | Jwk {
 
 function hmacBits(params: Params): number {
   const blockBits = ["SHA-384", "SHA-512"].includes(hashParam(params)) ? 1024 : 512;
-  const bits =
-    params.length === undefined ? blockBits : toUnsigned(params.length, MAX_ULONG, "The length of an HMAC key");
+  const bits = (params.length as number | undefined) ?? blockBits;
   if (bits === 0) throw badOperation("The length of an HMAC key cannot be 0");
   return bits;
 }
@@ -82,17 +78,18 @@ function hmacKey(params: Params, bytes: Bytes, length: number): KeyData {
 
 const HMAC: Algorithm = {
   name: "HMAC",
+  formats: ["raw", "jwk"],
   usages: { secret: ["sign", "verify"] },
   jwkAlgs: (algorithm) => [`HS${hashSuffix(algorithm)}`],
-  keyBits: hmacBits,
+  keyBits(params) {
+    if (params.length === 0) throw new TypeError("The length of an HMAC key cannot be 0");
+    return hmacBits(params);
+  },
   generate: (params) => [hmacKey(params, random(Math.ceil(hmacBits(params) / 8)), hmacBits(params))],
   import(params, format, data) {
     const bytes = importSecret(format, data);
     if (bytes.length === 0) throw badData("An HMAC key cannot be empty");
-    const bits =
-      params.length === undefined
-        ? bytes.length * 8
-        : toUnsigned(params.length, MAX_ULONG, "The length of an HMAC key");
+    const bits = (params.length as number | undefined) ?? bytes.length * 8;
     if (Math.ceil(bits / 8) !== bytes.length) {
       throw badData(`The length ${bits} does not fit a key of ${bytes.length} bytes`);
     }
@@ -104,7 +101,7 @@ const HMAC: Algorithm = {
 };
 
 function aesBits(params: Params): number {
-  const bits = toUnsigned(required(params, "length"), 0xffff, "The length of an AES key");
+  const bits = params.length as number;
   if (!AES_BITS.includes(bits)) throw badOperation(`An AES key has 128, 192 or 256 bits, not ${bits}`);
   return bits;
 }
@@ -122,6 +119,7 @@ function aesMode(
   };
   return {
     name,
+    formats: ["raw", "jwk"],
     usages: { secret: mode === "KW" ? ["wrapKey", "unwrapKey"] : ["encrypt", "decrypt", "wrapKey", "unwrapKey"] },
     jwkAlgs: ({ length }) => [`A${length}${mode}`],
     keyBits: aesBits,
@@ -135,12 +133,10 @@ function aesMode(
 function keyDerivation(name: string, derive: (params: Params, key: Key, size: number) => Bytes): Algorithm {
   return {
     name,
+    formats: ["raw"],
     usages: { secret: ["deriveKey", "deriveBits"] },
     keyBits: () => null,
-    import(_params, format, data) {
-      if (format !== "raw") throw unsupported(`A ${name} key is imported as "raw", not "${format}"`);
-      return { type: "secret", algorithm: { name }, material: importSecret(format, data) };
-    },
+    import: (_params, format, data) => ({ type: "secret", algorithm: { name }, material: importSecret(format, data) }),
     derive(params, key, bits) {
       if (bits === null || bits % 8 !== 0) throw badOperation(`${name} needs a length that is a multiple of 8`);
       return derive(params, key.material, bits / 8);
@@ -151,13 +147,10 @@ function keyDerivation(name: string, derive: (params: Params, key: Key, size: nu
 export const secretAlgorithms: Algorithm[] = [
   HMAC,
   aesMode("CBC", (params) => [requiredBytes(params, "iv")]),
-  aesMode("CTR", (params) => [
-    requiredBytes(params, "counter"),
-    toUnsigned(required(params, "length"), 255, "The length of the counter"),
-  ]),
+  aesMode("CTR", (params) => [requiredBytes(params, "counter"), params.length as number]),
   aesMode("GCM", (params) => [
     requiredBytes(params, "iv"),
-    toUnsigned(params.tagLength ?? 128, 255, "tagLength"),
+    (params.tagLength as number | undefined) ?? 128,
     optionalBytes(params, "additionalData"),
   ]),
   aesMode("KW", () => []),
@@ -165,12 +158,6 @@ export const secretAlgorithms: Algorithm[] = [
     hkdf(hashParam(params), key, requiredBytes(params, "salt"), requiredBytes(params, "info"), size),
   ),
   keyDerivation("PBKDF2", (params, key, size) =>
-    pbkdf2(
-      hashParam(params),
-      key,
-      requiredBytes(params, "salt"),
-      toUnsigned(required(params, "iterations"), MAX_ULONG, "iterations"),
-      size,
-    ),
+    pbkdf2(hashParam(params), key, requiredBytes(params, "salt"), params.iterations as number, size),
   ),
 ];
