@@ -8,7 +8,10 @@ const { PUBLIC_IMAGE, PRIVATE_IMAGE } = process.env;
 const storedImages = async () => JSON.parse(await cli("images", "--json"));
 
 test("a template from an image has its variables and the account user, and the image goes with it", async () => {
-  await Template.build(Template().fromImage(PUBLIC_IMAGE).runCmd("echo $GREETING >note"), "public");
+  const lines = [];
+  const onBuildLogs = (entry) => lines.push(entry.message);
+  await Template.build(Template().fromImage(PUBLIC_IMAGE).runCmd("echo $GREETING >note"), "public", { onBuildLogs });
+  assert.match(lines.join("\n"), /cannot be installed: bash sudo curl git/);
   const sandbox = await Sandbox.create("public");
   assert.equal(await run(sandbox, "whoami; cat /marker note"), "user\npublic\nhello");
   assert.match(await run(sandbox, "echo $PATH"), /^\/tools:/);

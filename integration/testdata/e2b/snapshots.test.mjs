@@ -83,3 +83,17 @@ test("forks have their source's files and rules, and tokens of their own", async
   assert.equal(await running.kill(), true);
   assert.equal(await storedSnapshots(), 0);
 });
+
+test("a command finds what pip and installers put in the user's home", async (t) => {
+  const sandbox = await create(t);
+  await run(sandbox, "mkdir -p .local/bin; ln -s /bin/echo .local/bin/say; echo export WORD=found >>.bashrc");
+  assert.equal(await run(sandbox, "say $WORD"), "found");
+});
+
+test("sudo works quietly in a copy of a sandbox whose /etc/hosts was edited", async (t) => {
+  const sandbox = await create(t, { allowInternetAccess: false });
+  await run(sandbox, "echo 127.0.0.1 db >>/etc/hosts", { user: "root" });
+  const [fork] = await sandbox.fork();
+  t.after(() => fork.kill());
+  assert.equal(await run(fork, "sudo whoami 2>&1"), "root");
+});

@@ -3,7 +3,7 @@ import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { test } from "node:test";
-import { BuildError, Sandbox, Template, waitForFile } from "e2b";
+import { BuildError, Sandbox, Template, waitForFile, waitForPort } from "e2b";
 import { call, cli, create, run } from "./operator.mjs";
 
 function contextWith(t, files) {
@@ -51,6 +51,23 @@ test("a build copies, runs, sets variables and starts a command", async (t) => {
   assert.equal(await run(sandbox, "stat -c '%U %a' /tmp"), "root 1777");
   assert.match(await run(sandbox, "echo $PATH"), /^\/srv\/site\/bin:.*\/usr\/bin/);
   assert.equal(await run(sandbox, "cat started"), sandbox.sandboxId);
+});
+
+test("a copy adds to the folders that are there, and its new ones are its owner's", async (t) => {
+  const fileContextPath = contextWith(t, { "root/bin/tool": "tool", "root/etc/new/a.cfg": "", "deep/er/b.txt": "" });
+  await build(Template({ fileContextPath }).copy("root", "/").copy("**/*.txt", "/texts"), "merged");
+  const sandbox = await create(t, { template: "merged" });
+  assert.equal(await run(sandbox, "cat /bin/tool"), "tool");
+  assert.equal(await run(sandbox, "echo $(stat -c %U /etc /etc/new /texts/deep /texts/deep/er)"), "root user user user");
+});
+
+test("waitForPort waits in a template that has no ss", async (t) => {
+  const template = Template()
+    .runCmd("rm -f /usr/bin/ss /usr/sbin/ss", { user: "root" })
+    .setStartCmd("sleep 0.5; touch late; python3 -m http.server 8000", waitForPort(8000));
+  await build(template, "served");
+  const sandbox = await create(t, { template: "served" });
+  assert.equal(await run(sandbox, "ls late; : </dev/tcp/127.0.0.1/8000"), "late");
 });
 
 test("steps are cached until one changes, or the cache is skipped", async (t) => {

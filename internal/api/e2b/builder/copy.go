@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b/templates"
+	"golang.org/x/sys/unix"
 )
 
 // inspectDestination prints the ids of the owner $2, which is USER or USER:GROUP, and whether $1 is a folder.
@@ -63,7 +64,7 @@ func (j *job) copyIn(step Step) (templates.Step, error) {
 	placed, sink := io.Pipe()
 	rewritten := make(chan error, 1)
 	go func() {
-		rewritten <- place.rewrite(archive, first, tar.NewWriter(sink))
+		rewritten <- place.rewrite(archive, first, newFolderWriter(tar.NewWriter(sink), folder, j.hasFolder))
 		sink.Close()
 	}()
 	command := templates.AsRoot(unpack, folder, fmt.Sprintf("%d:%d", place.uid, place.gid))
@@ -134,11 +135,14 @@ func (p placement) pathOf(name string) string {
 }
 
 // rewrite copies the archive from its first entry, with each file's path, owner and mode as they should be.
-func (p placement) rewrite(archive *tar.Reader, entry *tar.Header, out *tar.Writer) (err error) {
+func (p placement) rewrite(archive *tar.Reader, entry *tar.Header, out *folderWriter) (err error) {
 	for ; err == nil; entry, err = archive.Next() {
 		header := p.headerFor(entry)
 		if header == nil {
 			continue
+		}
+		if len(header.Name) > unix.PathMax {
+			return unix.ENAMETOOLONG
 		}
 		if err := out.WriteHeader(header); err != nil {
 			return err

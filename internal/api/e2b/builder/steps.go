@@ -2,8 +2,8 @@ package builder
 
 import (
 	"cmp"
-	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,14 +14,21 @@ import (
 const maxEnvironBytes = 256 << 10
 
 // installTools adds what E2B's users expect of every template. An image with no way to get them goes without.
+// The SDKs' own steps and ready commands run curl, git and pgrep.
 const installTools = `
-command -v bash >/dev/null && command -v sudo >/dev/null && exit
-if command -v apk >/dev/null; then apk add --no-cache bash sudo
+missing=
+for tool in bash sudo curl git pgrep; do command -v $tool >/dev/null || missing="$missing $tool"; done
+[ -n "$missing" ] || exit 0
+# packages NAME lists those that have the missing tools, where NAME has pgrep.
+packages() { for tool in $missing ca-certificates; do [ $tool = pgrep ] && echo "$1" || echo $tool; done; }
+if command -v apk >/dev/null; then apk add --no-cache $(packages procps)
 elif command -v apt-get >/dev/null; then
-  apt-get -q -o Acquire::Retries=0 update && DEBIAN_FRONTEND=noninteractive apt-get -qy install bash sudo
-elif command -v dnf >/dev/null; then dnf -qy install bash sudo
+  apt-get -q -o Acquire::Retries=0 update &&
+    DEBIAN_FRONTEND=noninteractive apt-get -qy --no-install-recommends install $(packages procps)
+elif command -v dnf >/dev/null; then dnf -qy install $(packages procps-ng)
+elif command -v pacman >/dev/null; then pacman -Syu --noconfirm --needed $(packages procps-ng)
 else false
-fi || echo "bash or sudo is missing, and cannot be installed; the template goes without"`
+fi || echo "the template goes without these, which cannot be installed:$missing"`
 
 // makeFolder makes the folders up to $1 that are missing, and gives them to the account $2.
 const makeFolder = `
@@ -124,19 +131,22 @@ func (j *job) setVariables(pairs []string) (outcome templates.Step, err error) {
 	return outcome, nil
 }
 
+// reference matches \$, $NAME, ${NAME} and ${NAME:-FALLBACK}. Any other dollar sign is text.
+var reference = regexp.MustCompile(`\\\$|\$[A-Za-z_]\w*|\$\{[A-Za-z_]\w*(:-[^}]*)?\}`)
+
 // expand stops putting values in once they are more than any variable may hold.
 func expand(text string, known map[string]string) string {
 	room := maxEnvironBytes
-	pieces := strings.Split(text, `\$`)
-	for i, piece := range pieces {
-		pieces[i] = os.Expand(piece, func(reference string) string {
-			name, fallback, _ := strings.Cut(reference, ":-")
-			if room < 0 {
-				return ""
-			}
-			room -= len(known[name])
-			return cmp.Or(known[name], fallback)
-		})
-	}
-	return strings.Join(pieces, "$")
+	return reference.ReplaceAllStringFunc(text, func(found string) string {
+		if found == `\$` {
+			return "$"
+		}
+		name := strings.TrimSuffix(strings.TrimPrefix(found[1:], "{"), "}")
+		name, fallback, _ := strings.Cut(name, ":-")
+		if room < 0 {
+			return ""
+		}
+		room -= len(known[name])
+		return cmp.Or(known[name], fallback)
+	})
 }

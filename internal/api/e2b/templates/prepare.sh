@@ -27,15 +27,21 @@ if [ "$name" != root ] && ! has /etc/passwd "$name:*"; then
   append /etc/passwd "$name:x:$id:$id::/home/$name:/bin/bash"
   [ ! -f /etc/shadow ] || append /etc/shadow "$name:*:20000:0:99999:7:::"
   mkdir -p "/home/$name"
-  chown "$id:$id" "/home/$name"
-  [ "$name" != user ] || chown "$id:$id" /workspace
+  # As a distribution's own does. pip and many installers put programs there, or add to .bashrc.
+  [ -e "/home/$name/.profile" ] || printf '%s\n' >"/home/$name/.profile" \
+    '[ -z "$BASH_VERSION" ] || [ ! -f ~/.bashrc ] || . ~/.bashrc' \
+    '[ ! -d ~/.local/bin ] || PATH=~/.local/bin:$PATH'
+  set -- "/home/$name" "/home/$name/.profile"
+  [ "$name" != user ] || set -- "$@" /workspace
+  chown "$id:$id" "$@"
 fi
 
 [ "$name" = user ] || exit 0
 
 [ -d /etc/sudoers.d ] && [ -d /usr/local/bin ] || mkdir -p /etc/sudoers.d /usr/local/bin
 umask 337
-echo 'user ALL=(ALL:ALL) NOPASSWD: ALL' >/etc/sudoers.d/user
+# A copy keeps an /etc/hosts that was edited, which lacks the copy's own name, so sudo must not look that up.
+printf '%s\n' 'Defaults !fqdn' 'user ALL=(ALL:ALL) NOPASSWD: ALL' >/etc/sudoers.d/user
 umask 022
 # Some are missing, and without root on the host a folder of the host's /usr may refuse.
 chmod a+w /usr/local /usr/local/bin /usr/local/lib /usr/local/share /usr/local/lib/node_modules 2>/dev/null || true

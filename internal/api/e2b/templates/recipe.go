@@ -163,8 +163,11 @@ func (r Recipe) Launch(ctx context.Context, service *api.Service, who api.Princi
 	if r.ReadyCommand == "" {
 		return nil
 	}
+	var output *Excerpt
 	for deadline := time.Now().Add(readyPatience); time.Now().Before(deadline); time.Sleep(readyInterval) {
-		command := r.Shell(r.ReadyCommand)
+		output = &Excerpt{Most: 1000}
+		command := r.Shell(withoutSS(r.ReadyCommand))
+		command.Stderr = output
 		command.Timeout = max(readyInterval, time.Until(deadline))
 		ending, err := service.Exec(ctx, who, target, command)
 		if err != nil || ending.ExitCode == 0 {
@@ -174,7 +177,8 @@ func (r Recipe) Launch(ctx context.Context, service *api.Service, who api.Princi
 			return err
 		}
 	}
-	return api.Errorf(sandbox.ErrInvalid, "the template's ready command did not succeed within %v", readyPatience)
+	const problem = "the template's ready command did not succeed within %v, and its last errors were %q"
+	return api.Errorf(sandbox.ErrInvalid, problem, readyPatience, output)
 }
 
 // checkStarted fails once a start command has. One that exits with 0 may have left a server behind.
