@@ -48,12 +48,17 @@ func (p Principal) mayUse(name string) error {
 
 // limitCommand returns the command as the principal may run it.
 func (p Principal) limitCommand(command sandbox.Command) (sandbox.Command, error) {
-	if p.isOperator || p.tenant != nil {
-		return command, nil
-	}
 	var err error
-	command.Timeout, err = timeWithin(p.ceilings.CommandTime, command.Timeout)
+	command.Timeout, err = p.CommandTime(command.Timeout)
 	return command, err
+}
+
+// CommandTime returns the time limit of a command for which the principal asks for that one. Zero asks for none.
+func (p Principal) CommandTime(asked time.Duration) (time.Duration, error) {
+	if p.isOperator || p.tenant != nil {
+		return asked, nil
+	}
+	return timeWithin(p.ceilings.CommandTime, asked)
 }
 
 // limitScript returns the script as the principal may run it. A guest's starts from the

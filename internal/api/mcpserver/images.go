@@ -12,7 +12,6 @@ import (
 	"slices"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-	"github.com/nativesandbox/nativesandbox/internal/api"
 )
 
 // Models refuse an image past these limits, and with it the rest of the conversation.
@@ -26,7 +25,7 @@ const webp = "image/webp"
 var imageTypes = []string{"image/png", "image/jpeg", "image/gif", webp}
 
 // imageContent returns what a model is shown of a file, or nil if the file's start is not that of an image.
-func imageContent(file api.File, start []byte) ([]mcp.Content, error) {
+func imageContent(file io.ReaderAt, start []byte) ([]mcp.Content, error) {
 	mimeType := http.DetectContentType(start)
 	if !slices.Contains(imageTypes, mimeType) {
 		return nil, nil

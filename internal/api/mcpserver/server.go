@@ -76,6 +76,7 @@ func serveSandbox(ctx context.Context, service *api.Service, config Config, name
 		return err
 	}
 	s.addProcessTools(info.Limits.Network != sandbox.NetworkNone)
+	s.addCodeTool(info.Limits.Network != sandbox.NetworkNone)
 	s.addFileTools()
 	err = s.server.Run(ctx, stdioTransport())
 	if ctx.Err() != nil {

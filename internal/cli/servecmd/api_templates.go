@@ -34,6 +34,7 @@ func apiTemplatesCommand() *cli.Command {
 				Flags:  templateFlags(),
 				Action: addTemplate,
 			},
+			addInterpreterCommand(),
 			{Name: "ls", Usage: "list them", Flags: []cli.Flag{flagset.JSON()}, Action: listTemplates},
 			{Name: "rm", Usage: "withdraw one; its sandboxes run on", ArgsUsage: "NAME", Action: removeTemplate},
 		},

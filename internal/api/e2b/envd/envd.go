@@ -33,19 +33,14 @@ const (
 	trafficTokenHeader = "E2b-Traffic-Access-Token"
 )
 
-// SandboxHandler serves a request that has shown its token. Its context ends if the sandbox is paused or killed.
-type SandboxHandler func(w http.ResponseWriter, r *http.Request, sb lookup.Sandbox)
-
 // Handler serves the data plane of all sandboxes.
 type Handler struct {
-	// Interpreter, if it is set before the first request, serves port 49999 in place of the sandbox.
-	Interpreter SandboxHandler
-
 	service   *api.Service
 	directory lookup.Directory
 	log       *slog.Logger
 	budgets   budgets
 	calls     *http.ServeMux
+	code      *http.ServeMux
 	ports     http.Handler
 }
 
@@ -60,6 +55,7 @@ func New(service *api.Service, directory lookup.Directory, log *slog.Logger) *Ha
 	h.calls.Handle(wire.NewProcessHandler(processes{h}, options))
 	files := &filesystem{Handler: h, watchers: map[string]*polledWatcher{}}
 	h.calls.Handle(wire.NewFilesystemHandler(files, options, connect.WithInterceptors(h.budgets.fileCalls.queue())))
+	h.code = h.newCodeRoutes()
 	h.ports = h.newProxy()
 	return h
 }

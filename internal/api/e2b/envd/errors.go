@@ -14,6 +14,7 @@ import (
 
 	"connectrpc.com/connect"
 	"github.com/nativesandbox/nativesandbox/internal/api"
+	"github.com/nativesandbox/nativesandbox/internal/api/interpreter"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 )
 
@@ -49,10 +50,10 @@ var codes = []struct {
 }{
 	{connect.CodeDeadlineExceeded, []error{context.DeadlineExceeded}},
 	{connect.CodeCanceled, []error{context.Canceled}},
-	{connect.CodeNotFound, []error{sandbox.ErrNoProcess}},
+	{connect.CodeNotFound, []error{sandbox.ErrNoProcess, interpreter.ErrNoContext}},
 	{connect.CodeInvalidArgument, []error{sandbox.ErrInvalid}},
 	{connect.CodeFailedPrecondition, []error{sandbox.ErrNoInput, sandbox.ErrVersion, sandbox.ErrUnsupported}},
-	{connect.CodeResourceExhausted, []error{sandbox.ErrPidsLimit, sandbox.ErrWatchLimit, api.ErrBusy}},
+	{connect.CodeResourceExhausted, []error{sandbox.ErrPidsLimit, sandbox.ErrWatchLimit, api.ErrBusy, api.ErrCeiling}},
 	{connect.CodeDataLoss, []error{sandbox.ErrOutputLost}},
 }
 

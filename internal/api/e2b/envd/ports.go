@@ -31,11 +31,13 @@ func (h *Handler) routePort(w http.ResponseWriter, r *http.Request, sb lookup.Sa
 		const problem = "this port needs the sandbox's traffic access token, and %s is missing or wrong"
 		return failf(connect.CodePermissionDenied, problem, trafficTokenHeader)
 	}
-	return h.enter(r, sb, h.budgets.traffic, func(r *http.Request) error {
-		if port == interpreterPort && h.Interpreter != nil {
-			h.Interpreter(w, r, sb)
+	if port == interpreterPort {
+		return h.enter(r, sb, h.budgets.calls, func(r *http.Request) error {
+			h.code.ServeHTTP(w, r)
 			return nil
-		}
+		})
+	}
+	return h.enter(r, sb, h.budgets.traffic, func(r *http.Request) error {
 		h.ports.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), portKey{}, port)))
 		return nil
 	})

@@ -10,6 +10,7 @@ import (
 	"connectrpc.com/connect"
 	"github.com/nativesandbox/nativesandbox/internal/api"
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b/envd/wire"
+	"github.com/nativesandbox/nativesandbox/internal/api/interpreter"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"google.golang.org/protobuf/proto"
 )
@@ -75,7 +76,7 @@ func (p processes) table(ctx context.Context) ([]api.ProcessInfo, error) {
 	})
 }
 
-// List describes the processes that have not ended.
+// List describes the processes that have not ended, less the kernels of the code interpreter.
 func (p processes) List(ctx context.Context, _ *wire.Nothing) (*wire.ListResponse, error) {
 	sb := visitOf(ctx)
 	infos, err := p.table(ctx)
@@ -84,7 +85,7 @@ func (p processes) List(ctx context.Context, _ *wire.Nothing) (*wire.ListRespons
 	}
 	response := &wire.ListResponse{}
 	for _, info := range infos {
-		if isLive(info) {
+		if isLive(info) && !interpreter.IsKernel(info) {
 			response.Processes = append(response.Processes, listedOf(info))
 		}
 	}

@@ -65,5 +65,10 @@ func CheckUser(user string) error {
 }
 
 func notFound(name string) error {
+	if name == Interpreter {
+		const problem = "template %q was not found; the server's operator makes it with " +
+			"`nativesandbox api templates add-interpreter --image python:3.13-slim`"
+		return api.Errorf(ErrNoTemplate, problem, name)
+	}
 	return api.Errorf(ErrNoTemplate, "template %.80q was not found", name)
 }
