@@ -4,6 +4,8 @@ package integration
 
 import (
 	"net/http"
+	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 )
@@ -16,6 +18,8 @@ func TestE2BCodeInterpreter(t *testing.T) {
 	expectIn(t, refused.Message, "nativesandbox api templates add-interpreter")
 	s.ok("api", "templates", "add-interpreter")
 	s.runSuite("interpreter")
+	runs := s.logged(func(line string) bool { return strings.Contains(line, `"action":"code.run"`) })
+	expect(t, "runs are audited", len(runs) > 0, true)
 
 	kept := "SANDBOX_ID=" + s.createSandbox(request).SandboxID
 	s.runSuite("interpreter-restart", kept, "STAGE=before")
@@ -40,4 +44,17 @@ func TestMCPRunsCodeThatKeepsItsState(t *testing.T) {
 	expectIn(t, run(`{"code": "y", "language": "javascript", "restart": true}`), "ReferenceError")
 	expectIn(t, run(`{"code": "1", "timeoutMs": 999999999}`), "ceiling")
 	expectIn(t, run(`{"code": "1", "language": "cobol"}`), "is not offered")
+}
+
+func TestMCPRunsTypeScriptOnARecentNode(t *testing.T) {
+	t.Parallel()
+	prefix := filepath.Dir(filepath.Dir(nodeForE2B(t)))
+	mcp := newHost(t).startMCP("2025-06-18", "--mount", prefix+":/opt/node:ro")
+	mcp.ask(toolCall(1, "run_command", `{"command": "ln -sf /opt/node/bin/node /usr/local/bin/node"}`))
+	run := func(code, more string) string {
+		return mcp.ask(toolCall(1, "run_code", `{"language": "ts", "code": "`+code+`"`+more+`}`))
+	}
+	expectIn(t, run("import { sep } from 'node:path'; const n: number = await 6", ""), `"stderr":""`)
+	expectIn(t, run("await n; for (;;);", `, "timeoutMs": 300`), `"timedOut":true`)
+	expectIn(t, run("sep + (n as number) * 7", ""), `"results":"/42\n"`)
 }

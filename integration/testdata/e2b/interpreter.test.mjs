@@ -8,7 +8,9 @@ import { call, run } from "./operator.mjs";
 async function create(t, language, options) {
   const sandbox = await Sandbox.create({ allowInternetAccess: false, ...options });
   t.after(() => sandbox.kill());
-  const execute = (code, more) => sandbox.runCode(code, more?.context ? more : { language, ...more });
+  // After a refusal the SDK leaves its timer for the request running, which would keep this process.
+  const execute = (code, more) =>
+    sandbox.runCode(code, { language: more?.context ? undefined : language, requestTimeoutMs: 0, ...more });
   const succeed = async (code, more) => {
     const execution = await execute(code, more);
     assert.equal(execution.error, undefined);
@@ -106,7 +108,7 @@ describe("the code interpreter", { concurrency: 3 }, () => {
     await printed("declare x=1; f() { echo $x$B $PWD; }; cd /tmp");
     assert.equal(await printed("f", { envs: { B: "run" } }), "1run /tmp\n");
     assert.equal((await execute("(exit 3)")).error.value, "3");
-    await interrupt("sleep 600; x=2");
+    await interrupt("g() { sleep 600; x=2; }; g; x=3");
     await interrupt("while :; do :; done");
     assert.equal(await printed("f"), "1 /tmp\n");
   });
@@ -117,8 +119,8 @@ describe("the code interpreter", { concurrency: 3 }, () => {
     assert.deepEqual([context.language, context.cwd], ["python", "/tmp"]);
     assert.equal(await value("import os; x = 1; os.getcwd()", { context }), "/tmp");
     assert.equal((await execute("x")).error.name, "NameError");
-    const listed = await sandbox.listCodeContexts();
-    assert.deepEqual([listed.map(({ language }) => language), listed[2]], [["python", "javascript", "python"], context]);
+    const [python, javascript, ...made] = await sandbox.listCodeContexts();
+    assert.deepEqual([python.language, javascript.language, made], ["python", "javascript", [context]]);
     await sandbox.restartCodeContext(context);
     assert.equal((await execute("x", { context })).error.name, "NameError");
     await sandbox.removeCodeContext(context);

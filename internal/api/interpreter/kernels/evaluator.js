@@ -1,5 +1,6 @@
 // Evaluates JavaScript and TypeScript for supervisor.js. V8's own REPL mode gives top-level await, and declarations
 // that last and can be made again.
+const { writeSync } = require("node:fs");
 const { Session } = require("node:inspector");
 const { createRequire, stripTypeScriptTypes } = require("node:module");
 const net = require("node:net");
@@ -14,15 +15,33 @@ const AsyncFunction = (async () => {}).constructor;
 const session = new Session();
 session.connect();
 
-// The pipes must hold the code back, since a loop that prints never lets a queue of writes drain.
-const [writeOut, writeErr] = [process.stdout, process.stderr].map((stream) => {
-  stream._handle.setBlocking(true);
-  return stream.write.bind(stream);
-});
+function writeAll(descriptor, bytes) {
+  for (let written = 0; written < bytes.length; ) {
+    try {
+      written += writeSync(descriptor, bytes, written);
+    } catch (error) {
+      if (error.code !== "EAGAIN") throw error;
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
+    }
+  }
+}
+
+// Writes wait, since a loop that prints never lets a queue drain. They have no state for an interrupt to spoil.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.write = (data, ...others) => {
+    const encoding = others.find((other) => typeof other === "string");
+    writeAll(stream.fd, Buffer.from(data, encoding));
+    if (typeof others.at(-1) === "function") process.nextTick(others.at(-1), null);
+    return true;
+  };
+}
+const writeOut = (text) => writeAll(1, Buffer.from(text));
+const writeErr = (text) => writeAll(2, Buffer.from(text));
 const emit = (event) => writeOut(mark + JSON.stringify(event) + "\n");
 
 let current;
-let count = 0;
+// The number of the current run, which is negative while it is being broken off, and otherwise 0.
+const running = new Int32Array(new SharedArrayBuffer(4));
 
 const post = (method, parameters) =>
   new Promise((resolve, reject) => {
@@ -51,9 +70,11 @@ function parses(code) {
 const importStatement = /\bimport\b\s*(?:([\w$\s,*{}]+?)\s*from\s*)?(["'][^"'\n]+["'])(?:\s*with\s*(\{[^}]*\}))?/;
 const exportKeyword = /\bexport\s+(?=(?:const|let|var|function|class|async)\b)/;
 const moduleSyntax = new RegExp(`${importStatement.source}|${exportKeyword.source}`, "g");
+const importCall = /(?<![.#\w$])import(?=\s*\()/g;
+const loader = 'globalThis[Symbol.for("kernel")].load';
 
 function importAsDeclarations(clause = "", specifier, attributes = "{}") {
-  const load = `await globalThis[Symbol.for("kernel")].load(${specifier}, { with: ${attributes} })`;
+  const load = `await ${loader}(${specifier}, { with: ${attributes} })`;
   const [, defaultName] = clause.match(/^([\w$]+)/) ?? [];
   const [, namespace] = clause.match(/\*\s*as\s+([\w$]+)/) ?? [];
   const [, names] = clause.match(/\{(.*)\}/s) ?? [];
@@ -75,6 +96,14 @@ function asScript(code) {
     copied = index + text.length;
   }
   return script + code.slice(copied);
+}
+
+/** What the inspector evaluates has no import(). A match is code, and not text, if a stray sign there is an error. */
+function withLoader(script) {
+  return script.replace(importCall, (keyword, index) => {
+    const parsesWith = (text) => parses(script.slice(0, index) + text + script.slice(index + keyword.length));
+    return !parsesWith("@") && parsesWith(loader) ? loader : keyword;
+  });
 }
 
 function jsonOf(value) {
@@ -104,7 +133,7 @@ function errorOf(thrown) {
 }
 
 async function evaluate(run, code) {
-  const script = asScript(language === "typescript" ? stripTypeScriptTypes(code) : code);
+  const script = withLoader(asScript(language === "typescript" ? stripTypeScriptTypes(code) : code));
   const expression = `${script}\n//# sourceURL=${run.name}`;
   const reply = await post("Runtime.evaluate", { expression, replMode: true, awaitPromise: true, objectGroup: "run" });
   const [outcome] = await valueOf(reply.exceptionDetails?.exception ?? reply.result);
@@ -113,10 +142,11 @@ async function evaluate(run, code) {
   return value === undefined ? undefined : resultOf(value);
 }
 
-function start({ code, env }) {
+function start({ number, code, env }) {
   const replaced = Object.keys(env ?? {}).map((name) => [name, process.env[name]]);
-  const run = { name: `<run-${++count}>`, timers: [], replaced };
+  const run = { number, name: `<run-${number}>`, timers: [], replaced };
   current = run;
+  Atomics.store(running, 0, number);
   Object.assign(process.env, env);
   evaluate(run, code)
     .catch(errorOf)
@@ -125,6 +155,8 @@ function start({ code, env }) {
 
 function finish(run, event) {
   if (run !== current) return;
+  // A break that is on its way must not hit the next run. Another interrupt follows it.
+  if (Atomics.compareExchange(running, 0, run.number, 0) !== run.number) return;
   current = undefined;
   for (const [name, value] of run.replaced) {
     if (value === undefined) delete process.env[name];
@@ -147,28 +179,37 @@ for (const name of ["setTimeout", "setInterval"]) {
   });
 }
 
-process.on("SIGINT", () => {
+function interrupt() {
   current?.timers.forEach((timer) => clearTimeout(timer.deref()));
   if (current) finish(current);
-});
+}
 
-// A busy loop never hears a signal. So another thread ends whatever JavaScript runs, at each byte on descriptor 4.
-const breaker = `
+// A busy loop never reads of its interrupt. So another thread ends whatever JavaScript runs, when descriptor 4 gives
+// it the number of the current run.
+function breakLoops() {
+  const { workerData: running } = require("node:worker_threads");
   const session = new (require("node:inspector").Session)();
-  new (require("node:net").Socket)({ fd: 4 }).on("data", () => {
+  const input = new (require("node:net").Socket)({ fd: 4 });
+  const numbers = require("node:readline").createInterface({ input });
+  numbers.on("line", (line) => {
+    const number = Number(line);
+    if (Atomics.compareExchange(running, 0, number, -number) !== number) return;
     session.connectToMainThread();
-    session.post("Runtime.terminateExecution", () => session.disconnect());
+    session.post("Runtime.terminateExecution", () => {
+      session.disconnect();
+      Atomics.store(running, 0, number);
+    });
   });
-  process.on("uncaughtException", () => {}); // the last one has not been answered yet
-`;
-new Worker(breaker, { eval: true, execArgv: [] }).unref();
+}
+new Worker(`(${breakLoops})()`, { eval: true, execArgv: [], workerData: running }).unref();
 
+process.on("SIGINT", () => {}); // it is for subprocesses
 process.on("uncaughtException", (error) => writeErr(`Uncaught ${errorOf(error).traceback}\n`));
-process.removeAllListeners("warning"); // they would be about this program
+process.removeAllListeners("warning"); // that the stripping of types is experimental
 
 const kernel = { passed: [], load: (specifier, options) => import(specifier, options) };
 globalThis[Symbol.for("kernel")] = kernel;
 globalThis.require = createRequire(process.cwd() + "/");
 const requests = readline.createInterface({ input: new net.Socket({ fd: 3 }) });
-requests.on("line", (line) => start(JSON.parse(line)));
+requests.on("line", (line) => (line ? start(JSON.parse(line)) : interrupt()));
 requests.on("close", () => process.exit());

@@ -12,20 +12,21 @@ _kernel_lay_variables() {
   for (( ; count > 0; count--)); do
     _kernel_read variable
     [[ $variable =~ ^[a-zA-Z_][a-zA-Z0-9_]*= ]] || continue # bash has no such variable
-    _kernel_undo+="unset ${variable%%=*}; $(declare -p "${variable%%=*}" 2>/dev/null);"
+    _kernel_undo+="unset ${variable%%=*}; $(declare -p "${variable%%=*}" 2>/dev/null)"$'\n'
     export "$variable"
   done
 }
 
-# The code is sourced, so that its declarations are global and an interrupt can return from it.
+# The code is sourced, so that its declarations are global and an interrupt can return from it and its functions.
 while :; do
   trap '' INT
   _kernel_lay_variables
   _kernel_read _kernel_code
-  trap 'return 130 2>/dev/null' INT
+  trap 'set -T; trap "return 130 2>/dev/null" DEBUG' INT
   source /dev/fd/9 9<<<"$_kernel_code"
   _kernel_status=$?
   trap '' INT
+  trap - DEBUG
   eval "$_kernel_undo"
   if ((_kernel_status != 0)); then
     printf '%s{"type":"error","name":"ExitStatus","value":"%d","traceback":"exit status %d"}\n' \

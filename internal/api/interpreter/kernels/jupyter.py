@@ -7,7 +7,8 @@ import codecs, hmac, json, os, queue, re, secrets, shutil, signal, socket, subpr
 
 try:
     import importlib.util
-    import jupyter_client
+    from jupyter_client.connect import write_connection_file
+    from jupyter_client.session import Session
     import zmq
 
     if not importlib.util.find_spec("ipykernel"):
@@ -156,9 +157,8 @@ def formats_of(bundle):
 
 class Kernel:
     def __init__(self, folder):
-        file, _ = jupyter_client.write_connection_file(
-            folder + "/kernel.json", transport="ipc", ip=folder + "/socket", key=secrets.token_hex().encode()
-        )
+        self.session = Session(key=secrets.token_hex().encode())
+        file, ports = write_connection_file(folder + "/json", transport="ipc", ip=folder + "/s", key=self.session.key)
         # Jupyter's own capture of what subprocesses write can lag behind the end of a run, so these pipes take it.
         options = ["--IPKernelApp.capture_fd_output=False", "--HistoryManager.hist_file=:memory:"]
         self.process = subprocess.Popen(
@@ -172,10 +172,13 @@ class Kernel:
         for name, pipe in ("stdout", self.process.stdout), ("stderr", self.process.stderr):
             os.set_blocking(pipe.fileno(), False)
             self.pipes[pipe.fileno()] = name, codecs.getincrementaldecoder("utf-8")("replace")
-        self.client = jupyter_client.BlockingKernelClient(connection_file=file)
-        self.client.load_connection_file()
-        self.client.context.setsockopt(zmq.RCVHWM, 0)  # or output is lost while the client is behind
-        self.channels = {channel.socket: channel for channel in (self.client.iopub_channel, self.client.shell_channel)}
+        context = zmq.Context.instance()
+        context.linger = 0
+        context.rcvhwm = 0  # or output is lost while the client is behind
+        self.shell, iopub = self.channels = context.socket(zmq.DEALER), context.socket(zmq.SUB)
+        iopub.subscribe(b"")
+        iopub.connect(f"ipc://{folder}/s-{ports['iopub_port']}")
+        self.shell.connect(f"ipc://{folder}/s-{ports['shell_port']}")
         self.runs = queue.Queue()
         self.woken, self.waker = os.pipe()
         self.run = None
@@ -190,8 +193,9 @@ class Kernel:
         self.wake()
 
     def prepare(self):
-        while not any(message["msg_type"] == "status" for message in self.poll(0.1)):
-            self.client.kernel_info()  # its status is lost until the subscription has been made
+        while not any(message["msg_type"] == "status" for message in self.poll(0.2)):
+            # Its status is lost until the subscription has been made.
+            self.session.send(self.shell, "kernel_info_request")
         self.execute(f"exec({SETUP!r}, {{}})", silent=True)
         self.is_ready = True
 
@@ -206,7 +210,7 @@ class Kernel:
         messages = []
         for source, _ in poller.poll(seconds and seconds * 1000):
             if source in self.channels:
-                messages.append(self.channels[source].get_msg(timeout=1))
+                messages.append(self.session.recv(source, mode=0)[1])
             elif source in self.pipes:
                 self.read_pipe(source)
             elif source == self.woken:
@@ -237,7 +241,8 @@ class Kernel:
             self.read_pipe(pipe)
 
     def execute(self, code, silent=False):
-        request = self.client.execute(code, silent=silent, allow_stdin=False, stop_on_error=False)
+        content = {"code": code, "silent": silent, "allow_stdin": False, "stop_on_error": False}
+        request = self.session.send(self.shell, "execute_request", content)["header"]["msg_id"]
         while True:
             for message in self.poll(0.25):
                 if message["parent_header"].get("msg_id") != request:
@@ -257,6 +262,7 @@ class Kernel:
         if now - run.interrupted_at > INTERRUPT_SECONDS and self.process.returncode is None:
             run.interrupted_at = now
             os.killpg(self.process.pid, signal.SIGINT)
+            self.session.send(self.shell, "kernel_info_request")  # code that awaits sleeps on until its loop is woken
 
     def lay_variables(self, variables):
         self.execute(f"__import__('IPython').get_ipython().lay_variables({variables!r})", silent=True)

@@ -31,13 +31,15 @@ const bash = {
     const variables = Object.entries(env ?? {}).map(([name, value]) => `${name}=${value}`);
     return [variables.length, ...variables, code.replaceAll("\0", "")].join("\0") + "\0";
   },
+  interruption: "", // the signal is enough
 };
 const node = {
   // An interrupt can end a callback before Node has noted that it did, which that check would take for corruption.
   command: [process.execPath, "--no-force-async-hooks-checks", "-e", `{${evaluatorSource}}`, language, mark],
   encode: (request) => JSON.stringify(request) + "\n",
+  interruption: "\n", // unlike a signal, it cannot be heard after the next request
 };
-const { command, encode } = language === "bash" ? bash : node;
+const { command, encode, interruption } = language === "bash" ? bash : node;
 const stdio = ["ignore", "pipe", "pipe", "pipe", "pipe"];
 const evaluator = spawn(command[0], command.slice(1), { stdio, detached: true });
 const [, stdout, stderr, requests, breaker] = evaluator.stdio;
@@ -111,20 +113,25 @@ function startNext() {
   if (current || waiting.length === 0) return;
   current = waiting.shift();
   send({ type: "number_of_executions", execution_count: ++count });
-  requests.write(encode(current.request));
+  requests.write(encode({ ...current.request, number: count }));
+}
+
+function signal(name) {
+  if (evaluator.exitCode === null && evaluator.signalCode === null) process.kill(-evaluator.pid, name);
 }
 
 function interrupt(run) {
   const leftAt = performance.now();
-  const signal = (name) => process.kill(-evaluator.pid, name);
   resume();
+  requests.write(interruption);
   signal("SIGINT");
   run.interrupts = setInterval(() => {
     if (performance.now() - leftAt > stuckMs && waiting.length > 0) {
       signal("SIGKILL");
       process.exit(stuckStatus);
     }
-    breaker.write(".");
+    breaker.write(`${count}\n`);
+    requests.write(interruption);
     signal("SIGINT");
   }, interruptMs);
 }
