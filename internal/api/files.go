@@ -1,6 +1,7 @@
 package api
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"io/fs"
@@ -51,7 +52,7 @@ func (s *Service) OpenFile(ctx context.Context, who Principal, target Target, pa
 
 // WriteFile creates or replaces a sandbox's file, and makes the folders above it.
 func (s *Service) WriteFile(ctx context.Context, who Principal, target Target, path string, content []byte) error {
-	return s.onFile(ctx, who, target, path, func(sb *sandbox.Sandbox) error { return sb.WriteFile(ctx, path, content) })
+	return s.Files(who, target, "").Write(ctx, path, bytes.NewReader(content))
 }
 
 // VisitDir calls visit with a folder's entries after the first skip, in order of name, until it returns false.

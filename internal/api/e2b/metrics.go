@@ -28,11 +28,11 @@ func newMetrics(s *Server) *metrics {
 	m := &metrics{
 		requests: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: metricPrefix + "requests_total",
-			Help: "Control calls answered, by route and status.",
+			Help: "Calls answered, by route and status.",
 		}, []string{"route", "status"}),
 		durations: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name: metricPrefix + "request_duration_seconds",
-			Help: "Time from a control call's head to its answer.",
+			Help: "Time from a call's head to the start of its answer.",
 		}, []string{"route"}),
 		sandboxRequests: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: metricPrefix + "sandbox_requests_total",

@@ -38,15 +38,17 @@ type Handler struct {
 	service   *api.Service
 	directory lookup.Directory
 	log       *slog.Logger
+	observe   func(Call)
 	budgets   budgets
 	calls     *http.ServeMux
 	code      *http.ServeMux
 	ports     http.Handler
 }
 
-// New returns the data plane of a directory's sandboxes.
-func New(service *api.Service, directory lookup.Directory, log *slog.Logger) *Handler {
-	h := &Handler{service: service, directory: directory, log: log, budgets: newBudgets(), calls: http.NewServeMux()}
+// New returns the data plane of a directory's sandboxes. It tells observe of each call.
+func New(service *api.Service, directory lookup.Directory, log *slog.Logger, observe func(Call)) *Handler {
+	h := &Handler{service: service, directory: directory, log: log, observe: observe, budgets: newBudgets()}
+	h.calls = http.NewServeMux()
 	options := connect.WithHandlerOptions(
 		connect.WithReadMaxBytes(maxMessageBytes),
 		connect.WithCompression("gzip", nil, nil), // a small request must not unpack into a large message
@@ -89,6 +91,8 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w, r, done := limitStalls(w, r)
 	defer done()
 	to, err := addressOf(r)
+	w, r, answered := h.watchCall(w, r, to.port)
+	defer answered()
 	if err == nil {
 		err = h.route(w, r, to)
 	}
@@ -142,6 +146,9 @@ func visitOf(ctx context.Context) visit { return ctx.Value(visitKey{}).(visit) }
 
 // enter serves a request whose token has been checked, until its sandbox is paused or killed.
 func (h *Handler) enter(r *http.Request, sb lookup.Sandbox, places *budget, serve func(*http.Request) error) error {
+	call := callOf(r.Context())
+	call.Tenant = sb.Who.TenantName()
+	call.SandboxID = sb.ID
 	if err := places.take(sb.ID, 1); err != nil {
 		return err
 	}

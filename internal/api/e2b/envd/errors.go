@@ -152,11 +152,13 @@ func (e explainer) explain(ctx context.Context, err error) error {
 		return nil
 	}
 	known := e.handler.explain(ctx, err)
+	callOf(ctx).Status = cmp.Or(statuses[known.code], http.StatusInternalServerError)
 	return connect.NewError(known.code, known)
 }
 
 func (e explainer) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
 	return func(ctx context.Context, request connect.AnyRequest) (connect.AnyResponse, error) {
+		callOf(ctx).Path = pathIn(request.Any())
 		response, err := next(ctx, request)
 		return response, e.explain(ctx, err)
 	}
