@@ -137,7 +137,7 @@ func checkInstalled(t *testing.T, prefix string) {
 	useInstalled(t, filepath.Join(prefix, "bin"))
 	hideBuild(t)
 	h := newHost(t)
-	const helpers = "nativesandbox-agent nativesandbox-bundler nativesandbox-full " +
+	const helpers = "nativesandbox-agent nativesandbox-bundler nativesandbox-full nativesandbox-kubernetes " +
 		"nativesandbox-launcher nativesandbox-relay nativesandbox-runtime"
 	installed := strings.Fields(h.tool(prefix, "ls", "libexec/nativesandbox"))
 	expect(t, "the helpers", strings.Join(installed, " "), helpers)

@@ -56,6 +56,8 @@ var confined = []struct {
 		"a hostile source can exhaust the compiler, so it runs in a process of its own"},
 	{"github.com/google/go-containerregistry", []string{"internal/storage/imagepull", "internal/storage/imagetest"},
 		"registry clients would slow the start of every command"},
+	{"k8s.io", []string{"internal/api/router/kubernetes"}, "client-go would slow the start of every command"},
+	{module + "internal/api/router/kubernetes", []string{"cmd/nativesandbox-kubernetes"}, "it links client-go"},
 	{"github.com/urfave/cli", []string{"internal/cli"},
 		"what the CLI can do, the other interfaces must be able to do without it"},
 	{"github.com/jackc/pgx", []string{"internal/workflow/journal", "internal/edge/store"},

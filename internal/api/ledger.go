@@ -156,6 +156,7 @@ func (h *holding) add(other holding) {
 // checkFit looks only at what grows, so a tenant above a ceiling that was lowered can still come down.
 func (l *ledger) checkFit(t *tenancy, before, wanted holding) error {
 	own, all := l.sums(t.name)
+	own.add(holding{sandboxes: t.elsewhere.Sandboxes, memory: t.elsewhere.MemoryBytes, disk: t.elsewhere.DiskBytes})
 	sandboxes := int64(wanted.sandboxes - before.sandboxes)
 	memory := wanted.memory - before.memory
 	disk := wanted.disk - before.disk
@@ -207,6 +208,14 @@ type Holdings struct {
 	Sandboxes   int   `json:"sandboxes"`
 	MemoryBytes int64 `json:"memoryBytes"`
 	DiskBytes   int64 `json:"diskBytes"`
+}
+
+// Plus adds two sums.
+func (h Holdings) Plus(other Holdings) Holdings {
+	h.Sandboxes += other.Sandboxes
+	h.MemoryBytes += other.MemoryBytes
+	h.DiskBytes += other.DiskBytes
+	return h
 }
 
 // Holdings sums what a tenant holds. For the operator, it sums what all tenants do.

@@ -43,9 +43,10 @@ type TenantCeilings struct {
 }
 
 type tenancy struct {
-	name     string
-	ceilings TenantCeilings
-	granted  []string // images and snapshots that it may start from, though they are not its own
+	name      string
+	ceilings  TenantCeilings
+	elsewhere Holdings // on other hosts
+	granted   []string // images and snapshots that it may start from, though they are not its own
 }
 
 // Tenant may make sandboxes and snapshots within its ceilings, and sees only its own. It can name no host path.
@@ -70,6 +71,16 @@ func (p Principal) Granted(source string) Principal {
 	widened := *p.tenant
 	widened.granted = append(slices.Clone(widened.granted), source)
 	return Principal{tenant: &widened}
+}
+
+// HoldingElsewhere returns a tenant whose ceilings also count what it holds on other hosts.
+func (p Principal) HoldingElsewhere(held Holdings) Principal {
+	if p.tenant == nil {
+		return p
+	}
+	narrowed := *p.tenant
+	narrowed.elsewhere = held
+	return Principal{tenant: &narrowed}
 }
 
 // mayOwn is mayManage for the calls that a tenant may make on what is its own.

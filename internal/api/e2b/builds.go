@@ -65,6 +65,13 @@ func (s *Server) startBuild(c *call) (reply, error) {
 	if err := c.decode(&plan); err != nil {
 		return reply{}, err
 	}
+	if build := c.routing().loan; build != "" {
+		base, err := s.travel.Borrowed(c.key.Tenant, build)
+		if err != nil {
+			return reply{}, err
+		}
+		plan.Borrowed = &base.Recipe
+	}
 	return reply{http.StatusAccepted, struct{}{}}, s.builder.Start(c.who, c.target, c.PathValue("build"), plan)
 }
 
@@ -125,10 +132,10 @@ func (s *Server) upload(c *call) (reply, error) {
 		const problem = "an upload needs a Content-Length, of at most %v"
 		return reply{}, api.Errorf(errTooLarge, problem, units.Bytes(builder.MaxUploadBytes))
 	}
-	if err := s.calls.enter(tenant); err != nil {
+	if err := s.calls.Enter(tenant); err != nil {
 		return reply{}, err
 	}
-	defer s.calls.leave(tenant)
+	defer s.calls.Leave(tenant)
 	body := steadyBody{Reader: c.Body, control: http.NewResponseController(c.writer)}
 	err = s.builder.Uploads.Receive(c.Context(), s.principal(tenant), c.PathValue("hash"), body, c.ContentLength)
 	return reply{status: http.StatusOK}, err

@@ -62,7 +62,7 @@ func (s *Server) serve(route route) http.HandlerFunc {
 		}
 		status := cmp.Or(answer.status, http.StatusOK)
 		s.metrics.observe(route.pattern, status, time.Since(started))
-		if route.action != "" && c.key.Tenant != "" {
+		if route.action != "" && c.key.Tenant != "" && !c.routing().onlyReplay {
 			s.audit(c, route.action, c.target, status)
 		}
 		if answer.status != 0 {
@@ -82,6 +82,12 @@ func (s *Server) admitAndHandle(c *call, route route) (reply, error) {
 	if route.access == anyone {
 		return route.handle(c)
 	}
+	if route.access == routersOnly {
+		if !c.routing().isRoutersOwn {
+			return noRoute(c)
+		}
+		return route.handle(c)
+	}
 	if err := s.authenticate(c); err != nil {
 		return reply{}, err
 	}
@@ -92,10 +98,10 @@ func (s *Server) admitAndHandle(c *call, route route) (reply, error) {
 		c.writer.Header().Set("Retry-After", "1")
 		return reply{}, err
 	}
-	if err := s.calls.enter(c.key.Tenant); err != nil {
+	if err := s.calls.Enter(c.key.Tenant); err != nil {
 		return reply{}, err
 	}
-	defer s.calls.leave(c.key.Tenant)
+	defer s.calls.Leave(c.key.Tenant)
 	return route.handle(c)
 }
 
@@ -109,18 +115,19 @@ func (s *Server) authenticate(c *call) error {
 		return api.Errorf(errUnauthorized, "X-API-Key holds no key of this server; set E2B_API_KEY")
 	}
 	c.key = key
-	c.who = s.principal(key.Tenant)
+	c.who = s.principal(key.Tenant).HoldingElsewhere(c.routing().elsewhere)
 	return nil
 }
 
-// callCount bounds the calls in progress, and so the memory that their bodies take.
-type callCount struct {
+// CallCount bounds the calls in progress, and so the memory that their bodies take.
+type CallCount struct {
 	mu       sync.Mutex
 	all      int
 	byTenant map[string]int
 }
 
-func (n *callCount) enter(tenant string) error {
+// Enter counts a call, or refuses it with ErrCeiling or ErrBusy.
+func (n *CallCount) Enter(tenant string) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.all >= maxCalls {
@@ -138,24 +145,33 @@ func (n *callCount) enter(tenant string) error {
 	return nil
 }
 
-func (n *callCount) leave(tenant string) {
+// Leave ends a call that Enter counted.
+func (n *CallCount) Leave(tenant string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.all--
 	n.byTenant[tenant]--
 }
 
-// decode reads a JSON body, which may be absent. A field that we do not know is refused, never passed over.
-func (c *call) decode(into any) error {
-	body, err := io.ReadAll(http.MaxBytesReader(c.writer, c.Body, maxBodyBytes))
+func (c *call) readBody(limit int64) ([]byte, error) {
+	body, err := io.ReadAll(http.MaxBytesReader(c.writer, c.Body, limit))
 	if _, isTooLarge := errors.AsType[*http.MaxBytesError](err); isTooLarge {
-		return api.Errorf(errTooLarge, "the body is over its limit of %d bytes", maxBodyBytes)
+		return nil, api.Errorf(errTooLarge, "the body is over its limit of %d bytes", limit)
 	}
 	if err != nil {
-		return invalid("the body did not arrive whole within %v", clientPatience)
+		return nil, invalid("the body did not arrive whole within %v", clientPatience)
 	}
 	// A deadline that passed while the handler worked would end the request's context.
 	_ = http.NewResponseController(c.writer).SetReadDeadline(time.Time{})
+	return body, nil
+}
+
+// decode reads a JSON body, which may be absent. A field that we do not know is refused, never passed over.
+func (c *call) decode(into any) error {
+	body, err := c.readBody(maxBodyBytes)
+	if err != nil {
+		return err
+	}
 	if len(bytes.TrimSpace(body)) == 0 {
 		return nil
 	}

@@ -3,13 +3,13 @@ package e2b
 import "testing"
 
 func TestTenantsWhoseCallsStallLeaveRoomForAnother(t *testing.T) {
-	var calls callCount
+	var calls CallCount
 	for _, tenant := range []string{"a", "b", "c"} {
 		for range maxCalls {
-			_ = calls.enter(tenant)
+			_ = calls.Enter(tenant)
 		}
 	}
-	if err := calls.enter("newcomer"); err != nil {
+	if err := calls.Enter("newcomer"); err != nil {
 		t.Error(err)
 	}
 	if calls.byTenant["a"] != maxCalls/2 {

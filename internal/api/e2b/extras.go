@@ -1,12 +1,13 @@
 package e2b
 
 import (
+	"context"
 	"net/http"
 	"slices"
 	"strconv"
 
 	"github.com/nativesandbox/nativesandbox/internal/api"
-	"github.com/nativesandbox/nativesandbox/internal/api/e2b/ids"
+	"github.com/nativesandbox/nativesandbox/internal/api/e2b/nodeproto"
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b/templates"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
@@ -126,22 +127,21 @@ func (s *Server) quota(c *call) (reply, error) {
 	return reply{http.StatusOK, body}, err
 }
 
-// Room says how full a node is.
-type Room struct {
-	Node     ids.Node     `json:"node"`
-	Held     api.Holdings `json:"held"`
-	Ceilings api.Holdings `json:"ceilings"`
-	Host     api.HostRoom `json:"host"`
+func (s *Server) room(c *call) (reply, error) {
+	room, err := s.measureRoom(c.Context())
+	return reply{http.StatusOK, room}, err
 }
 
-func (s *Server) room(c *call) (reply, error) {
-	held, err := s.service.Holdings(c.Context(), api.Operator())
+func (s *Server) measureRoom(ctx context.Context) (room nodeproto.Room, err error) {
+	room.Node = s.node
+	room.Draining = s.isDraining()
+	room.Ceilings = api.Holdings{Sandboxes: s.options.MaxSandboxes, MemoryBytes: s.options.MaxMemory.Bytes()}
+	room.Held, err = s.service.Holdings(ctx, api.Operator())
 	if err != nil {
-		return reply{}, err
+		return room, err
 	}
-	host, err := s.service.HostRoom(c.Context(), api.Operator())
-	ceilings := api.Holdings{Sandboxes: s.options.MaxSandboxes, MemoryBytes: s.options.MaxMemory.Bytes()}
-	return reply{http.StatusOK, Room{Node: s.node, Held: held, Ceilings: ceilings, Host: host}}, err
+	room.Host, err = s.service.HostRoom(ctx, api.Operator())
+	return room, err
 }
 
 func health(*call) (reply, error) {

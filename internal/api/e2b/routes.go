@@ -11,6 +11,7 @@ type access int
 const (
 	anyKey access = iota
 	operatorOnly
+	routersOnly
 	anyone
 )
 
@@ -24,7 +25,8 @@ type route struct {
 
 func (s *Server) newControlPlane() http.Handler {
 	mux := http.NewServeMux()
-	for _, route := range slices.Concat(s.sandboxRoutes(), s.templateRoutes(), s.ownRoutes(), refusedRoutes()) {
+	routes := slices.Concat(s.sandboxRoutes(), s.templateRoutes(), s.ownRoutes(), s.routerRoutes(), refusedRoutes())
+	for _, route := range routes {
 		mux.Handle(route.pattern, s.serve(route))
 	}
 	return mux

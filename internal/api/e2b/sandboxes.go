@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nativesandbox/nativesandbox/internal/api"
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b/fleet"
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b/templates"
 )
@@ -152,14 +153,24 @@ func (s *Server) sandboxReply(c *call, record fleet.Record) sandboxReply {
 
 func (s *Server) create(timeout time.Duration) func(*call) (reply, error) {
 	return func(c *call) (reply, error) {
-		settings, err := s.readSettings(c, timeout)
-		if err != nil {
-			return reply{}, err
-		}
-		record, err := s.fleet.Create(c.Context(), c.who, settings)
+		record, err := s.startSandbox(c, timeout)
 		c.target = record.ID
 		return reply{http.StatusCreated, s.sandboxReply(c, record)}, err
 	}
+}
+
+func (s *Server) startSandbox(c *call, timeout time.Duration) (fleet.Record, error) {
+	settings, err := s.readSettings(c, timeout)
+	key := c.Header.Get("Idempotency-Key")
+	switch {
+	case c.routing().onlyReplay:
+		return s.fleet.Replay(c.Context(), c.who, key, api.Errorf(fleet.ErrConflict, "no create here had that key"))
+	case err != nil:
+		return fleet.Record{}, err
+	case s.isDraining():
+		return s.fleet.Replay(c.Context(), c.who, key, errDraining)
+	}
+	return s.fleet.Create(c.Context(), c.who, settings)
 }
 
 func (s *Server) readSettings(c *call, timeout time.Duration) (settings fleet.Settings, err error) {
@@ -179,7 +190,7 @@ func (s *Server) readSettings(c *call, timeout time.Duration) (settings fleet.Se
 	if err != nil {
 		return settings, err
 	}
-	template, err := s.catalog.Resolve(c.key.Tenant, cmp.Or(request.TemplateID, templates.Base))
+	template, err := s.resolveTemplate(c, cmp.Or(request.TemplateID, templates.Base))
 	settings.TemplateID = template.ID
 	settings.Alias = template.Name
 	settings.Recipe = template.Recipe.WithEnv(env...)

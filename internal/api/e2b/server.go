@@ -13,19 +13,19 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/nativesandbox/nativesandbox/internal/api"
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b/builder"
+	"github.com/nativesandbox/nativesandbox/internal/api/e2b/drain"
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b/fleet"
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b/ids"
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b/stored"
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b/templates"
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b/tenants"
+	"github.com/nativesandbox/nativesandbox/internal/api/e2b/travel"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
-	"golang.org/x/net/netutil"
 )
 
 const (
@@ -34,10 +34,6 @@ const (
 	// defaultOvercommit allows for most sandboxes using a small part of their memory.
 	defaultOvercommit = 4
 
-	maxConnections = 8192
-	maxHeaderBytes = 32 << 10
-	headerPatience = 10 * time.Second
-	idlePatience   = 2 * time.Minute
 	// stopPatience is short, since streams never end by themselves and their clients can connect again.
 	stopPatience = 2 * time.Second
 )
@@ -46,6 +42,12 @@ const (
 type Options struct {
 	// Key is one more key of the default tenant. With none here or stored, the server makes one.
 	Key string
+	// KeysFile holds the tenants and their keys, in place of the state folder.
+	KeysFile string
+	// RouterKey, if it is set, closes the server to all but the routers that show it.
+	RouterKey string
+	// Registry is the repository through which tenants' templates and snapshots reach other nodes.
+	Registry string
 	// Domain is what follows PORT-ID in the host name of a sandbox's port. By default the request's Host gives it.
 	Domain string
 	// MaxSandboxes and MaxMemory bound all tenants together.
@@ -71,14 +73,17 @@ type Server struct {
 	fleet   *fleet.Fleet
 	builder *builder.Builder
 	metrics *metrics
-	calls   callCount
+	travel  *travel.Agency
+	calls   CallCount
+
+	startedAt time.Time
 
 	controlPlane, dataPlane http.Handler
 }
 
 // Open takes over a state folder from the last server, however that ended.
 func Open(ctx context.Context, service *api.Service, options Options) (*Server, error) {
-	s := &Server{options: options, service: service}
+	s := &Server{options: options, service: service, startedAt: time.Now()}
 	dir := stored.Dir(service.Root())
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
@@ -120,7 +125,7 @@ func (s *Server) load(ctx context.Context, dir string) (err error) {
 	if err != nil {
 		return err
 	}
-	s.tenants, s.KeyFile, err = tenants.Open(dir, s.options.Key, s.options.Log)
+	s.tenants, s.KeyFile, err = tenants.Open(dir, s.options.KeysFile, s.options.Key, s.options.Log)
 	if err != nil {
 		return err
 	}
@@ -140,6 +145,16 @@ func (s *Server) load(ctx context.Context, dir string) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := drain.Reset(dir, s.options.Registry); err != nil {
+		return err
+	}
+	s.travel = travel.New(travel.Options{
+		Service:  s.service,
+		Catalog:  s.catalog,
+		Registry: s.options.Registry,
+		Discard:  s.fleet.Discard,
+		Log:      s.options.Log,
+	})
 	s.builder = builder.New(builder.Options{
 		Service:   s.service,
 		Catalog:   s.catalog,
@@ -167,40 +182,21 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, tlsConfig *tl
 	defer s.lock.Close()
 	go s.fleet.Watch(ctx)
 	go s.builder.Tidy(ctx)
-	server := &http.Server{
-		Handler:           s,
-		TLSConfig:         tlsConfig,
-		ErrorLog:          slog.NewLogLogger(s.options.Log.Handler(), slog.LevelDebug),
-		MaxHeaderBytes:    maxHeaderBytes,
-		ReadHeaderTimeout: headerPatience,
-		IdleTimeout:       idlePatience,
-	}
-	listener = closedToSandboxes{Listener: listener, opened: s.options.Network.AllowPrivateNet}
-	listener = netutil.LimitListener(listener, maxConnections)
-	ended := make(chan error, 1)
-	go func() {
-		if tlsConfig != nil {
-			ended <- server.ServeTLS(listener, "", "")
-		} else {
-			ended <- server.Serve(listener)
-		}
-	}()
-	select {
-	case err := <-ended:
-		return err
-	case <-ctx.Done():
-	}
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopPatience)
-	defer cancel()
-	_ = server.Shutdown(grace) // Close cuts what is left
-	return server.Close()
+	go s.travel.Run(ctx)
+	serving := Serving{Handler: s, TLS: tlsConfig, StopPatience: stopPatience, Log: s.options.Log}
+	return serving.Serve(ctx, closedToSandboxes{Listener: listener, opened: s.options.Network.AllowPrivateNet})
 }
 
-// portHost matches the host name of a sandbox's port.
-var portHost = regexp.MustCompile(`^[0-9]{1,5}-([a-z0-9]+)\.`)
-
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if !isForSandbox(r) {
+	r, err := s.admitRouter(r)
+	if err != nil {
+		refusal := s.failureOf(err)
+		w.Header().Set("Connection", "close") // or net/http would wait for the body first
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(clientPatience))
+		writeJSON(w, refusal.Code, refusal)
+		return
+	}
+	if _, isForSandbox := SandboxOf(r); !isForSandbox {
 		s.controlPlane.ServeHTTP(w, r)
 		return
 	}
@@ -208,10 +204,4 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.metrics.activeRequests.Inc()
 	defer s.metrics.activeRequests.Dec()
 	s.dataPlane.ServeHTTP(w, r)
-}
-
-// isForSandbox goes by the header and the host first, since the two planes share paths such as /health.
-func isForSandbox(r *http.Request) bool {
-	host := portHost.FindStringSubmatch(r.Host)
-	return r.Header.Get("E2b-Sandbox-Id") != "" || host != nil && ids.NodeOf(host[1]) != "" || r.URL.Path == "/files"
 }

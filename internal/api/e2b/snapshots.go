@@ -97,6 +97,9 @@ func (s *Server) fork(c *call) (reply, error) {
 	if err := c.decode(&request); err != nil {
 		return reply{}, err
 	}
+	if s.isDraining() {
+		return reply{}, errDraining
+	}
 	forks, err := s.fleet.Fork(c.Context(), c.who, c.target, request.Count, request.Timeout.or(defaultTimeout))
 	replies := make([]forkReply, len(forks))
 	for i, fork := range forks {

@@ -31,17 +31,25 @@ func apiCommand() *cli.Command {
 			"gives it a key. With none there and none stored, it makes one and says where it is.\n\n" +
 			"   " + apiKeyVariable + "=$(openssl rand -hex 20) nativesandbox api",
 		Flags:       apiFlags(),
-		Subcommands: []*cli.Command{apiKeysCommand(), apiTenantsCommand(), apiTemplatesCommand()},
+		Subcommands: []*cli.Command{apiKeysCommand(), apiTenantsCommand(), apiTemplatesCommand(), apiDrainCommand()},
 		Action:      serveAPI,
+	}
+}
+
+// apiListenerFlags are a router's too.
+func apiListenerFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringFlag{Name: "listen", Value: "127.0.0.1:3000", Usage: "listen on `HOST:PORT`; port 0 picks one"},
+		&cli.StringFlag{Name: "tls-cert", TakesFile: true, Usage: "serve HTTPS with the certificate in `FILE`"},
+		&cli.StringFlag{Name: "tls-key", TakesFile: true, Usage: "and the key in `FILE`; SIGHUP reads both again"},
+		&cli.StringFlag{Name: "log-format", Value: "pretty", Usage: "write logs to stderr in `FORMAT`: pretty or json"},
 	}
 }
 
 func apiFlags() []cli.Flag {
 	const network = "What tenants' sandboxes and pulls may reach:"
-	return []cli.Flag{
-		&cli.StringFlag{Name: "listen", Value: "127.0.0.1:3000", Usage: "listen on `HOST:PORT`; port 0 picks one"},
-		&cli.StringFlag{Name: "tls-cert", TakesFile: true, Usage: "serve HTTPS with the certificate in `FILE`"},
-		&cli.StringFlag{Name: "tls-key", TakesFile: true, Usage: "and the key in `FILE`; SIGHUP reads both again"},
+	const cluster = "As a node of a cluster:"
+	return append(apiListenerFlags(),
 		&cli.StringFlag{
 			Name:        "domain",
 			Usage:       "name a sandbox's port PORT-ID.`DOMAIN`, which may end in :PORT",
@@ -58,11 +66,19 @@ func apiFlags() []cli.Flag {
 			Usage:       "let their memory limits add up to `SIZE`",
 			DefaultText: "four times the host's",
 		},
-		&cli.StringFlag{Name: "log-format", Value: "pretty", Usage: "write logs to stderr in `FORMAT`: pretty or json"},
 		&cli.StringFlag{Name: "network", Category: network, Value: "bridge", Usage: "`MODE` is bridge, or none"},
 		&cli.StringSliceFlag{Name: "allow-host", Category: network, Usage: "only `HOST[:PORT],…`, or *.DOMAIN"},
 		&cli.StringSliceFlag{Name: "allow-private-net", Category: network, Usage: "also the private ranges `CIDR,…`"},
-	}
+		&cli.StringFlag{
+			Name: "keys-file", Category: cluster, TakesFile: true,
+			Usage:       "keep tenants and keys in `FILE`, which is read again when it changes",
+			DefaultText: "in the state folder",
+		},
+		&cli.StringFlag{
+			Name: "registry", Category: cluster,
+			Usage: "share tenants' templates and snapshots through the repository `HOST/NAME`",
+		},
+	)
 }
 
 func openAPIService(c *cli.Context) (*api.Service, error) {
@@ -96,21 +112,29 @@ func serveAPI(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	var tlsConfig *tls.Config
-	if cert != nil {
-		tlsConfig = cert.tlsConfig()
-		tlsConfig.NextProtos = []string{"h2", "http/1.1"}
-		go reloadCertificate(ctx, hangups, cert, options.Log)
-	} else if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
-		options.Log.Warn("the API is open to the network, and keys travel in the clear; " +
-			"give it --tls-cert and --tls-key")
-	}
+	tlsConfig := apiTLS(ctx, listener, cert, hangups, options.Log)
 	fields := []any{"url", listenerURL(listener, cert), "node", server.Node()}
 	if server.KeyFile != "" {
 		fields = append(fields, "key_file", server.KeyFile)
 	}
 	options.Log.Info("listening", fields...)
 	return server.Serve(ctx, listener, tlsConfig)
+}
+
+// apiTLS is nil for no certificate. It reads the files again at each signal, until ctx ends.
+func apiTLS(
+	ctx context.Context, listener net.Listener, cert *certificate, signals <-chan os.Signal, log *slog.Logger,
+) *tls.Config {
+	if cert == nil {
+		if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
+			log.Warn("the API is open to the network, and keys travel in the clear; give it --tls-cert and --tls-key")
+		}
+		return nil
+	}
+	go reloadCertificate(ctx, signals, cert, log)
+	config := cert.tlsConfig()
+	config.NextProtos = []string{"h2", "http/1.1"}
+	return config
 }
 
 func reloadCertificate(ctx context.Context, signals <-chan os.Signal, cert *certificate, log *slog.Logger) {
@@ -126,12 +150,24 @@ func reloadCertificate(ctx context.Context, signals <-chan os.Signal, cert *cert
 
 var domainPattern = regexp.MustCompile(`^([a-z0-9-]+(\.[a-z0-9-]+)*(:[0-9]{1,5})?)?$`)
 
+// repositoryPattern asks for a host, or tenants' files would go to Docker Hub unasked.
+var repositoryPattern = regexp.MustCompile(`^(localhost|[^/\s]*[.:][^/\s]*)(/[a-z0-9][a-z0-9._-]*)+$`)
+
 func apiOptions(c *cli.Context) (options e2b.Options, err error) {
 	if err := flagset.RefuseArguments(c); err != nil {
 		return options, err
 	}
-	options.Key = strings.TrimSpace(os.Getenv(apiKeyVariable))
-	_ = os.Unsetenv(apiKeyVariable) // no helper needs it
+	options.Key = takeSecret(apiKeyVariable)
+	options.RouterKey = takeSecret(routerKeyVariable)
+	options.KeysFile = c.String("keys-file")
+	options.Registry = strings.TrimSpace(c.String("registry"))
+	if options.Registry != "" && !repositoryPattern.MatchString(options.Registry) {
+		return options, exit.Usagef("--registry takes a repository with no tag, as in registry.example.com/sandboxes")
+	}
+	if options.Registry != "" && options.RouterKey == "" {
+		const problem = "--registry lets routers move any tenant's files; set %s here and for the routers"
+		return options, exit.Usagef(problem, routerKeyVariable)
+	}
 	options.Domain = strings.ToLower(strings.TrimSpace(c.String("domain")))
 	if !domainPattern.MatchString(options.Domain) {
 		return options, exit.Usagef("--domain takes a name, as in sandboxes.example.com or sandboxes.example.com:8443")

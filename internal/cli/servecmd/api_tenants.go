@@ -142,20 +142,25 @@ func apiDir(c *cli.Context) (string, error) {
 	return stored.Dir(root), err
 }
 
-func changeRoll(c *cli.Context, change func(roll *tenants.Roll, argument string) error) error {
+func rollPath(c *cli.Context) (string, error) {
 	dir, err := apiDir(c)
+	return cmp.Or(c.String("keys-file"), tenants.PathIn(dir)), err
+}
+
+func changeRoll(c *cli.Context, change func(roll *tenants.Roll, argument string) error) error {
+	path, err := rollPath(c)
 	if err != nil {
 		return err
 	}
-	return tenants.Change(dir, func(roll *tenants.Roll) error { return change(roll, c.Args().First()) })
+	return tenants.Change(path, func(roll *tenants.Roll) error { return change(roll, c.Args().First()) })
 }
 
 func readRoll(c *cli.Context) (tenants.Roll, error) {
-	dir, err := apiDir(c)
+	path, err := rollPath(c)
 	if err != nil {
 		return tenants.Roll{}, err
 	}
-	return tenants.Read(dir)
+	return tenants.Read(path)
 }
 
 func addAPIKey(c *cli.Context) error {

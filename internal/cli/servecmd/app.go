@@ -9,7 +9,7 @@ import (
 // NewApp returns every command.
 func NewApp() *basecli.App {
 	app := basecli.NewApp()
-	app.Add(serveCommand(), apiCommand(), bundleCommand(), workflowCommand(), mcpCommand())
+	app.Add(serveCommand(), apiCommand(), routerCommand(), bundleCommand(), workflowCommand(), mcpCommand())
 	app.Add(deployCommand(), functionsCommand(), secretsCommand())
 	app.Add(completeCommand(app), mcpSessionCommand(), pullHelperCommand()) // hidden, since only programs call them
 	return app

@@ -153,14 +153,15 @@ func (b *Builder) PruneImages() {
 	}
 }
 
-// RemoveLeftovers deletes the snapshots that a killed server made and did not record. It is for a server's start.
+// RemoveLeftovers deletes the snapshots that a killed server made and did not record,
+// and those that it borrowed from other nodes. It is for a server's start.
 func (b *Builder) RemoveLeftovers(ctx context.Context) error {
 	snapshots, err := b.Service.Snapshots(ctx, api.Operator())
 	errs := []error{err}
 	needed := map[string]map[string]bool{} // by tenant
 	for _, snapshot := range snapshots {
 		tenant := snapshot.Labels[api.TenantLabel]
-		if tenant == "" || ids.NodeOf(snapshot.Name) != b.Node {
+		if tenant == "" || ids.NodeOf(snapshot.Name) == "" {
 			continue
 		}
 		if needed[tenant] == nil {

@@ -137,11 +137,14 @@ func (j *job) chooseBase() (err error) {
 	if strings.TrimSuffix(j.plan.FromImage, ":latest") == "e2bdev/base" {
 		name = templates.Base
 	}
-	if name != "" {
+	switch {
+	case j.plan.Borrowed != nil:
+		j.recipe = *j.plan.Borrowed
+	case name != "":
 		var base templates.Resolved
 		base, err = j.Catalog.Resolve(j.tenant, name)
 		j.recipe = base.Recipe
-	} else {
+	default:
 		j.recipe.Image, err = j.pull()
 	}
 	j.recipe.Memory = cmp.Or(j.limits.Memory, j.recipe.Memory)

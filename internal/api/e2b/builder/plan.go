@@ -32,6 +32,9 @@ type Plan struct {
 	ReadyCommand string   `json:"readyCmd"`
 	// Force skips the cache.
 	Force bool `json:"force"`
+
+	// Borrowed stands for FromTemplate, if that is on another node.
+	Borrowed *templates.Recipe `json:"-"`
 }
 
 // Registry holds the credentials for FromImage, by name. They are never stored.

@@ -20,7 +20,14 @@ func (f *Fleet) Create(ctx context.Context, who api.Principal, settings Settings
 	if settings.IdempotencyKey == "" {
 		return f.create(ctx, who, settings)
 	}
-	call := idempotentCall{tenant: who.TenantName(), key: settings.IdempotencyKey}
+	return f.once(ctx, who, settings.IdempotencyKey, func() (Record, error) { return f.create(ctx, who, settings) })
+}
+
+// once calls create only if no sandbox of the tenant's has the key.
+func (f *Fleet) once(
+	ctx context.Context, who api.Principal, key string, create func() (Record, error),
+) (Record, error) {
+	call := idempotentCall{tenant: who.TenantName(), key: key}
 	done, err := f.awaitSameCall(ctx, call)
 	if err != nil {
 		return Record{}, err
@@ -32,7 +39,7 @@ func (f *Fleet) Create(ctx context.Context, who api.Principal, settings Settings
 			return record, nil
 		}
 	}
-	return f.create(ctx, who, settings)
+	return create()
 }
 
 // awaitSameCall lets the calls that share a key go one at a time.

@@ -29,8 +29,9 @@ type Catalog struct {
 	// discard removes a snapshot that none of its tenant's templates needs any longer.
 	discard func(tenant, snapshot string)
 
-	mu    sync.Mutex
-	owned map[string]map[string]Template // by tenant and id; a change replaces a value whole
+	mu      sync.Mutex
+	owned   map[string]map[string]Template // by tenant and id; a change replaces a value whole
+	version int
 }
 
 // Resolved is what a name stands for at one moment.
@@ -245,6 +246,7 @@ func (c *Catalog) tidyAfter(tenant string, change func() error) error {
 	c.mu.Lock()
 	snapshotsBefore, buildsBefore := c.needs(tenant)
 	err := change()
+	c.version++
 	snapshots, builds := c.needs(tenant)
 	c.mu.Unlock()
 	for snapshot := range snapshotsBefore {

@@ -50,6 +50,9 @@ type Build struct {
 	Recipe Recipe `json:"recipe"`
 	Steps  []Step `json:"steps,omitempty"`
 
+	// Pushed is where its files are in the nodes' registry.
+	Pushed string `json:"pushed,omitempty"`
+
 	LogBytes int `json:"logBytes,omitempty"`
 }
 

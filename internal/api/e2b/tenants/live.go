@@ -1,6 +1,7 @@
 package tenants
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"log/slog"
@@ -19,7 +20,7 @@ const givenKeyID = "given"
 
 // Live is a server's view of the roll. It is safe for concurrent use.
 type Live struct {
-	dir       string
+	path      string
 	givenHash string
 	log       *slog.Logger
 
@@ -36,13 +37,14 @@ type fileStamp struct {
 	changed unix.Timespec
 }
 
-// Open reads the roll. A given key belongs to Default. If there is no key at all, Open makes one.
+// Open reads the roll, from rollFile or else from the service's folder. A given key belongs to Default.
+// If the folder's roll is used and there is no key at all, Open makes one.
 // keyFile names the operator's copy of that key, for as long as it is there.
-func Open(dir, givenKey string, log *slog.Logger) (live *Live, keyFile string, err error) {
-	live = &Live{dir: dir, log: log}
+func Open(dir, rollFile, givenKey string, log *slog.Logger) (live *Live, keyFile string, err error) {
+	live = &Live{path: cmp.Or(rollFile, PathIn(dir)), log: log}
 	if givenKey != "" {
 		live.givenHash = hashOf(givenKey)
-	} else {
+	} else if rollFile == "" {
 		keyFile, err = ensureFirstKey(dir)
 	}
 	if err != nil {
@@ -53,7 +55,7 @@ func Open(dir, givenKey string, log *slog.Logger) (live *Live, keyFile string, e
 
 func ensureFirstKey(dir string) (keyFile string, err error) {
 	keyFile = filepath.Join(dir, "api.key")
-	err = Change(dir, func(roll *Roll) error {
+	err = Change(PathIn(dir), func(roll *Roll) error {
 		if len(roll.Keys) > 0 {
 			return nil
 		}
@@ -95,14 +97,14 @@ func (l *Live) Quotas() map[string]api.Quota {
 // refresh needs the lock.
 func (l *Live) refresh() error {
 	var stat unix.Stat_t
-	if err := unix.Stat(rollPath(l.dir), &stat); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := unix.Stat(l.path, &stat); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	stamp := fileStamp{inode: stat.Ino, size: stat.Size, changed: stat.Ctim}
 	if l.quotas != nil && stamp == l.stamp {
 		return nil
 	}
-	roll, err := Read(l.dir)
+	roll, err := Read(l.path)
 	if err != nil {
 		return err
 	}

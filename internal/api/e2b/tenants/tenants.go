@@ -56,11 +56,12 @@ func hashOf(secret string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-func rollPath(dir string) string { return stored.Path(dir, "tenants") }
+// PathIn is where the service's folder keeps its roll.
+func PathIn(dir string) string { return stored.Path(dir, "tenants") }
 
-// Read returns the roll that is kept in the service's folder.
-func Read(dir string) (Roll, error) {
-	roll, err := stored.Read[Roll](rollPath(dir))
+// Read returns the roll in a file, which need not exist.
+func Read(path string) (Roll, error) {
+	roll, err := stored.Read[Roll](path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return Roll{Quotas: map[string]api.Quota{Default: {}}, Keys: []Key{}}, nil
 	}
@@ -68,23 +69,23 @@ func Read(dir string) (Roll, error) {
 }
 
 // Change stores what change makes of the roll, unless it fails.
-func Change(dir string, change func(*Roll) error) error {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+func Change(path string, change func(*Roll) error) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	lock := flock.New(filepath.Join(dir, "tenants.lock"))
+	lock := flock.New(strings.TrimSuffix(path, ".json") + ".lock")
 	if err := lock.Lock(); err != nil {
 		return err
 	}
 	defer lock.Close()
-	roll, err := Read(dir)
+	roll, err := Read(path)
 	if err != nil {
 		return err
 	}
 	if err := change(&roll); err != nil {
 		return err
 	}
-	return stored.Write(rollPath(dir), roll)
+	return stored.Write(path, roll)
 }
 
 // Ensure adds a tenant, unless there is one of that name.
