@@ -59,6 +59,7 @@ func TestLabelsChangeWithNoRebuildAndOutliveOne(t *testing.T) {
 	h.fails(2, "over the limit of 64", append([]string{"create", "box"}, many...)...)
 	h.fails(2, "over the limit of 64", append([]string{"create", "box", "--pids", "600"}, many...)...)
 	h.fails(2, "over the limit of 64", append([]string{"update", "box"}, many...)...)
+	h.fails(2, "of UTF-8", "create", "box", "-l", "a=caf\xe9")
 	h.fails(2, "no key for a label", "create", "box", "--label", "a b=1")
 	h.fails(2, "at most 1024 bytes", "update", "box", "--label", "a="+strings.Repeat("x", 1025))
 

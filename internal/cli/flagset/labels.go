@@ -8,12 +8,11 @@ import (
 
 // Label adds labels. ReadLabels reads it.
 func Label() cli.Flag {
-	return &cli.StringSliceFlag{
-		Name:      "label",
-		Aliases:   []string{"l"},
-		KeepSpace: true,
-		Usage:     "add the label `KEY=VALUE`, for ls --filter; may be repeated",
-	}
+	return rawListFlag{&cli.StringSliceFlag{
+		Name:    "label",
+		Aliases: []string{"l"},
+		Usage:   "add the label `KEY=VALUE`, for ls --filter; may be repeated",
+	}}
 }
 
 // ReadLabels gives a bare KEY an empty value, as Docker does.
@@ -22,7 +21,7 @@ func ReadLabels(c *cli.Context) map[string]string {
 		return nil
 	}
 	labels := map[string]string{}
-	for _, label := range c.StringSlice("label") {
+	for _, label := range c.Value("label").([]string) {
 		key, value, _ := strings.Cut(label, "=")
 		labels[key] = value
 	}

@@ -32,6 +32,8 @@ type machine struct {
 	shown  string
 	note   string
 	random *rand.Rand
+
+	rootless bool // the overlay has the options and the marks that it has without root
 }
 
 func (m *machine) newFolder() string {
@@ -54,7 +56,9 @@ func (m *machine) startFrom(stack []Layer) {
 	}
 	m.base, m.note = stack, ""
 	m.upper, m.shown = m.newFolder(), m.newFolder()
-	check(m.t, Overlay{Lower: m.folders(stack), Upper: m.upper, Work: m.newFolder(), Volatile: true}.Mount(m.shown, 0))
+	overlay := Overlay{Lower: m.folders(stack), Upper: m.upper, Work: m.newFolder(), Volatile: true}
+	overlay.Rootless = m.rootless
+	check(m.t, overlay.Mount(m.shown, 0))
 }
 
 func (m *machine) save() []Layer {
@@ -62,6 +66,7 @@ func (m *machine) save() []Layer {
 	check(m.t, err)
 	defer upper.Close()
 	job := Job{Parts: []Part{{Name: "note", Base: m.base, Note: m.note}}, Stored: m.dir, Drafts: m.dir, Notes: m.dir}
+	job.Rootless = m.rootless
 	stacks, err := job.Run(m.t.Context(), []*os.File{upper}, func() {})
 	check(m.t, err)
 	m.note = filepath.Join(m.dir, "note")
@@ -112,10 +117,10 @@ func TestLayersShowWhatTheOverlayThatWasSavedDid(t *testing.T) {
 	if os.Geteuid() != 0 && os.Getenv("CI") != "true" {
 		t.Skip("this test needs root")
 	}
-	for seed := range uint64(6) {
+	for seed := range uint64(8) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
-			m := &machine{t: t, dir: t.TempDir(), random: rand.New(rand.NewPCG(seed, 0))}
+			m := &machine{t: t, dir: t.TempDir(), random: rand.New(rand.NewPCG(seed, 0)), rootless: seed >= 6}
 			runtime.LockOSThread() // for good, so that its mounts end with the test
 			check(t, unix.Unshare(unix.CLONE_NEWNS))
 			check(t, unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""))
@@ -132,7 +137,7 @@ func TestLayersShowWhatTheOverlayThatWasSavedDid(t *testing.T) {
 				}
 				stack := m.save()
 				view := m.newFolder()
-				check(t, Overlay{Lower: m.folders(stack)}.Mount(view, 0))
+				check(t, Overlay{Lower: m.folders(stack), Rootless: m.rootless}.Mount(view, 0))
 				if got, want := m.list(view), m.list(m.shown); got != want || len(stack) > MaxStack {
 					t.Fatalf("round %d: %d layers show\n%s\nand not\n%s", round, len(stack), got, want)
 				}
