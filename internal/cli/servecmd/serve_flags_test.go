@@ -17,7 +17,7 @@ const thunderFlags = `
 	vfs-total-quota-bytes=10485760 vfs-max-file-bytes=5242880 max-request-body-size=5242880
 	max-response-body-size=10485760 max-connections=50000 disable-ssrf-protection=false allow-private-net
 	http-outgoing-proxy https-outgoing-proxy tcp-outgoing-proxy http-no-proxy https-no-proxy tcp-no-proxy
-	dns-doh-endpoint dns-max-answers=16 dns-timeout-ms=2000 pool-enabled=true pool-global-max-isolates=64
+	dns-doh-endpoint dns-max-answers=16 dns-timeout-ms=2000 pool-enabled=true pool-global-max-isolates=0
 	pool-min-isolates pool-max-isolates=10 pool-min-free-memory-mib=256 pool-capacity-wait-timeout-ms=300
 	pool-capacity-max-waiters=20000 context-pool-enabled context-pool-min-contexts context-pool-max-contexts
 	max-contexts-per-isolate max-active-requests-per-context print-isolate-logs=true sourcemap
