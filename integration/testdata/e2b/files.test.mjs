@@ -155,3 +155,12 @@ test("a polled watcher keeps its events for its own sandbox", async (t) => {
   await call(sandbox, "filesystem.Filesystem/RemoveWatcher", watcher);
   assert.equal((await poll(sandbox)).code, "not_found");
 });
+
+test("a file on which the sandbox holds a lease is refused, and not waited for", async (t) => {
+  const sandbox = await create(t);
+  const lease = "import fcntl, signal, time; signal.signal(signal.SIGIO, signal.SIG_IGN); f = open('leased', 'w'); ";
+  const hold = "fcntl.fcntl(f, fcntl.F_SETLEASE, fcntl.F_WRLCK); open('held', 'w'); time.sleep(100)";
+  await sandbox.commands.run(`python3 -c "${lease}${hold}"`, { background: true });
+  await eventually(() => sandbox.files.exists("held"));
+  await assert.rejects(sandbox.files.read("leased"), /temporarily unavailable/);
+});

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"connectrpc.com/connect"
+	"github.com/nativesandbox/nativesandbox/internal/api/e2b/lookup"
 )
 
 // maxMessageBytes bounds one message of a call, each way.
@@ -32,41 +33,52 @@ func newBudgets() budgets {
 	}
 }
 
+// holder is who takes from a budget.
+type holder struct{ tenant, sandbox string }
+
+func holderOf(sb lookup.Sandbox) holder { return holder{tenant: sb.Who.TenantName(), sandbox: sb.ID} }
+
 // budget is an amount of something, of which one sandbox may have only a share.
+// A tenant gets no more once it holds as much as is left, so that its sandboxes together leave room for others.
 type budget struct {
 	what         string
 	share, total int
 
 	mutex     sync.Mutex
 	bySandbox map[string]int
+	byTenant  map[string]int
 	taken     int
 	returned  chan struct{} // closed when some is given back; nil if nobody waits
 }
 
 func newBudget(what string, share, total int) *budget {
-	return &budget{what: what, share: share, total: total, bySandbox: map[string]int{}}
+	return &budget{what: what, share: share, total: total, bySandbox: map[string]int{}, byTenant: map[string]int{}}
 }
 
 // take refuses at once if there is not enough.
-func (b *budget) take(id string, amount int) error {
+func (b *budget) take(who holder, amount int) error {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	if b.bySandbox[id]+amount > b.share {
+	if b.bySandbox[who.sandbox]+amount > b.share {
 		return failf(connect.CodeResourceExhausted, "the sandbox is at its limit of %d %s", b.share, b.what)
 	}
 	if b.taken+amount > b.total {
 		return failf(connect.CodeResourceExhausted, "the server is at its limit of %d %s", b.total, b.what)
 	}
-	b.bySandbox[id] += amount
+	if b.byTenant[who.tenant] >= b.total-b.taken {
+		return failf(connect.CodeResourceExhausted, "this key's sandboxes have their share of the server's %s", b.what)
+	}
+	b.byTenant[who.tenant] += amount
+	b.bySandbox[who.sandbox] += amount
 	b.taken += amount
 	return nil
 }
 
 // await takes one, and waits until there is one.
-func (b *budget) await(ctx context.Context, id string) error {
+func (b *budget) await(ctx context.Context, who holder) error {
 	for {
 		returned := b.nextReturn()
-		if b.take(id, 1) == nil {
+		if b.take(who, 1) == nil {
 			return nil
 		}
 		select {
@@ -79,11 +91,11 @@ func (b *budget) await(ctx context.Context, id string) error {
 
 // inTurn runs a step of a request with one from a budget.
 func inTurn[Result any](ctx context.Context, b *budget, do func() (Result, error)) (result Result, err error) {
-	id := visitOf(ctx).ID
-	if err := b.await(ctx, id); err != nil {
+	who := holderOf(visitOf(ctx).Sandbox)
+	if err := b.await(ctx, who); err != nil {
 		return result, err
 	}
-	defer b.giveBack(id, 1)
+	defer b.giveBack(who, 1)
 	return do()
 }
 
@@ -105,13 +117,14 @@ func (b *budget) nextReturn() <-chan struct{} {
 	return b.returned
 }
 
-func (b *budget) giveBack(id string, amount int) {
+func (b *budget) giveBack(who holder, amount int) {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	b.taken -= amount
-	b.bySandbox[id] -= amount
-	if b.bySandbox[id] == 0 {
-		delete(b.bySandbox, id)
+	b.byTenant[who.tenant] -= amount
+	b.bySandbox[who.sandbox] -= amount
+	if b.bySandbox[who.sandbox] == 0 {
+		delete(b.bySandbox, who.sandbox)
 	}
 	if b.returned != nil {
 		close(b.returned)
@@ -125,11 +138,11 @@ const freeBytes = 16 << 10
 // tab is what one call has taken from a budget of bytes.
 type tab struct {
 	budget      *budget
-	id          string
+	who         holder
 	used, taken int
 }
 
-func (b *budget) tab(id string) *tab { return &tab{budget: b, id: id} }
+func (b *budget) tab(who holder) *tab { return &tab{budget: b, who: who} }
 
 func (t *tab) add(bytes int) error {
 	t.used += bytes
@@ -137,7 +150,7 @@ func (t *tab) add(bytes int) error {
 	if owed <= 0 {
 		return nil
 	}
-	if err := t.budget.take(t.id, owed); err != nil {
+	if err := t.budget.take(t.who, owed); err != nil {
 		return err
 	}
 	t.taken += owed
@@ -146,7 +159,7 @@ func (t *tab) add(bytes int) error {
 
 // settle gives all back, and starts again from nothing.
 func (t *tab) settle() {
-	t.budget.giveBack(t.id, t.taken)
+	t.budget.giveBack(t.who, t.taken)
 	t.used, t.taken = 0, 0
 }
 

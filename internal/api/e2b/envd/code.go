@@ -103,13 +103,13 @@ func (h *Handler) runCode(w http.ResponseWriter, r *http.Request, in codeInterpr
 	if err != nil {
 		return err
 	}
-	if err := h.budgets.streams.take(sb.ID, 1); err != nil {
+	if err := h.budgets.streams.take(holderOf(sb.Sandbox), 1); err != nil {
 		return err
 	}
-	defer h.budgets.streams.giveBack(sb.ID, 1)
+	defer h.budgets.streams.giveBack(holderOf(sb.Sandbox), 1)
 	control := http.NewResponseController(w)
 	isAnswering := false
-	request.Meter = eventMeter{h.budgets.bytes.tab(sb.ID)}
+	request.Meter = eventMeter{h.budgets.bytes.tab(holderOf(sb.Sandbox))}
 	request.Accepted = func() {
 		isAnswering = true
 		w.Header().Set("Content-Type", "application/x-ndjson")

@@ -38,11 +38,11 @@ func (h *Handler) download(w http.ResponseWriter, r *http.Request, as user) erro
 	header.Set("Cache-Control", "no-cache")
 	header.Set("Vary", "Accept-Encoding")
 	compresses := info.Size() > 0 && isForWholeFile(r) && acceptsGzip(r)
-	if !compresses || h.budgets.compressors.take(sb.ID, 1) != nil {
+	if !compresses || h.budgets.compressors.take(holderOf(sb.Sandbox), 1) != nil {
 		http.ServeContent(w, r, "", info.ModTime(), content)
 		return nil
 	}
-	defer h.budgets.compressors.giveBack(sb.ID, 1)
+	defer h.budgets.compressors.giveBack(holderOf(sb.Sandbox), 1)
 	header.Set("Content-Encoding", "gzip")
 	compressor, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // it fails only for a wrong level
 	if _, err := io.CopyN(compressor, content, info.Size()); err != nil {

@@ -149,15 +149,15 @@ func (h *Handler) enter(r *http.Request, sb lookup.Sandbox, places *budget, serv
 	call := callOf(r.Context())
 	call.Tenant = sb.Who.TenantName()
 	call.SandboxID = sb.ID
-	if err := places.take(sb.ID, 1); err != nil {
+	if err := places.take(holderOf(sb), 1); err != nil {
 		return err
 	}
-	defer places.giveBack(sb.ID, 1)
+	defer places.giveBack(holderOf(sb), 1)
 	halted, err := h.directory.Enter(r.Context(), sb.ID)
 	if err != nil {
 		return err
 	}
-	entered := visit{Sandbox: sb, request: r, memory: h.budgets.bytes.tab(sb.ID)}
+	entered := visit{Sandbox: sb, request: r, memory: h.budgets.bytes.tab(holderOf(sb))}
 	defer entered.memory.settle()
 	ctx, cancel := context.WithCancelCause(context.WithValue(r.Context(), visitKey{}, entered))
 	defer cancel(nil)

@@ -3,6 +3,7 @@ package envd
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http/httptest"
 	"strings"
 	"testing"
@@ -12,30 +13,48 @@ import (
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 )
 
+// alone is the only sandbox of its tenant.
+func alone(name string) holder { return holder{tenant: name, sandbox: name} }
+
+func TestATenantWithManySandboxesLeavesRoomForOthers(t *testing.T) {
+	b := newBudgets().uploads
+	for _, tenant := range []string{"a", "b", "c"} {
+		for i := range b.total {
+			_ = b.take(holder{tenant: tenant, sandbox: fmt.Sprint(tenant, i)}, 1)
+		}
+	}
+	if err := b.take(alone("newcomer"), b.share); err != nil {
+		t.Error(err)
+	}
+	if b.byTenant["a"] != b.total/2 {
+		t.Errorf("a tenant that was alone got %d", b.byTenant["a"])
+	}
+}
+
 func TestABudgetKeepsOneSandboxFromTakingItAll(t *testing.T) {
 	b := newBudget("things", 2, 3)
-	if err := errors.Join(b.take("a", 2), b.take("b", 1)); err != nil {
+	if err := errors.Join(b.take(alone("a"), 2), b.take(alone("b"), 1)); err != nil {
 		t.Fatal(err)
 	}
 	for id, limit := range map[string]string{"a": "the sandbox is at its limit", "c": "the server is at its limit"} {
-		if err := b.take(id, 1); err == nil || !strings.Contains(err.Error(), limit) {
+		if err := b.take(alone(id), 1); err == nil || !strings.Contains(err.Error(), limit) {
 			t.Errorf("%s: got %v, want %q", id, err, limit)
 		}
 	}
-	go b.giveBack("b", 1)
-	if err := b.await(t.Context(), "c"); err != nil {
+	go b.giveBack(alone("b"), 1)
+	if err := b.await(t.Context(), alone("c")); err != nil {
 		t.Errorf("after some was given back: %v", err)
 	}
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	if err := b.await(ended, "d"); !errors.Is(err, context.Canceled) {
+	if err := b.await(ended, alone("d")); !errors.Is(err, context.Canceled) {
 		t.Errorf("a wait that is given up: %v", err)
 	}
 }
 
 func TestSmallCallsGoOnWhenLargeOnesHaveUsedUpTheMemory(t *testing.T) {
 	b := newBudget("bytes", 100, 100)
-	large, small := b.tab("a"), b.tab("a")
+	large, small := b.tab(alone("a")), b.tab(alone("a"))
 	if err := errors.Join(large.add(freeBytes+100), small.add(freeBytes)); err != nil {
 		t.Fatal(err)
 	}

@@ -66,6 +66,7 @@ var fileCodes = []struct {
 	{connect.CodePermissionDenied, []error{fs.ErrPermission, syscall.EROFS}},
 	{connect.CodeAlreadyExists, []error{fs.ErrExist}},
 	{connect.CodeResourceExhausted, noSpace},
+	{connect.CodeFailedPrecondition, []error{syscall.EAGAIN}}, // a process of the sandbox has a lease on it
 	{connect.CodeInvalidArgument, []error{
 		syscall.EISDIR, syscall.ENOTDIR, syscall.ELOOP, syscall.ENAMETOOLONG, syscall.EINVAL, syscall.EBUSY,
 		syscall.EXDEV, syscall.ENOTSUP, syscall.ERANGE, syscall.E2BIG, syscall.ETXTBSY,

@@ -27,10 +27,10 @@ func (p processes) Start(ctx context.Context, request *wire.StartRequest, stream
 	if err != nil {
 		return err
 	}
-	if err := p.budgets.streams.take(sb.ID, 1); err != nil {
+	if err := p.budgets.streams.take(holderOf(sb.Sandbox), 1); err != nil {
 		return err
 	}
-	defer p.budgets.streams.giveBack(sb.ID, 1)
+	defer p.budgets.streams.giveBack(holderOf(sb.Sandbox), 1)
 	attached, err := inTurn(ctx, p.budgets.lookups, func() (*sandbox.Attachment, error) { // it reads /etc/passwd
 		return p.service.StartAttached(ctx, sb.Who, sb.Target, command)
 	})
@@ -99,10 +99,10 @@ func terminalOf(terminal *wire.Terminal) (*sandbox.TerminalSize, error) {
 // Connect follows a process from this moment on. Its deadline ends only the stream.
 func (p processes) Connect(ctx context.Context, request *wire.ProcessRequest, stream *processStream) error {
 	sb := visitOf(ctx)
-	if err := p.budgets.streams.take(sb.ID, 1); err != nil {
+	if err := p.budgets.streams.take(holderOf(sb.Sandbox), 1); err != nil {
 		return err
 	}
-	defer p.budgets.streams.giveBack(sb.ID, 1)
+	defer p.budgets.streams.giveBack(holderOf(sb.Sandbox), 1)
 	process, err := p.find(ctx, request.GetProcess(), isRecent)
 	if err != nil {
 		return err

@@ -48,10 +48,10 @@ func (h *Handler) upload(w http.ResponseWriter, r *http.Request, as user) error 
 		return err
 	}
 	sb := visitOf(ctx)
-	if err := h.budgets.uploads.await(ctx, sb.ID); err != nil {
+	if err := h.budgets.uploads.await(ctx, holderOf(sb.Sandbox)); err != nil {
 		return err
 	}
-	defer h.budgets.uploads.giveBack(sb.ID, 1)
+	defer h.budgets.uploads.giveBack(holderOf(sb.Sandbox), 1)
 	defer interruptReadsAtEnd(ctx, w)()
 	body, err := decodedBody(r)
 	if err != nil {

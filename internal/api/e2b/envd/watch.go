@@ -55,11 +55,11 @@ func (f *filesystem) WatchDir(
 	if err != nil {
 		return err
 	}
-	id := visitOf(ctx).ID
-	if err := f.budgets.streams.take(id, 1); err != nil {
+	owner := holderOf(visitOf(ctx).Sandbox)
+	if err := f.budgets.streams.take(owner, 1); err != nil {
 		return err
 	}
-	defer f.budgets.streams.giveBack(id, 1)
+	defer f.budgets.streams.giveBack(owner, 1)
 	keepAlive := &wire.WatchResponse{Event: &wire.WatchResponse_Keepalive{Keepalive: &wire.Empty{}}}
 	stream := newLiveStream(ctx, to, keepAlive)
 	defer stream.end()
@@ -73,9 +73,9 @@ func (f *filesystem) WatchDir(
 
 // polledWatcher is a watch whose events wait for the client to fetch them.
 type polledWatcher struct {
-	sandboxID string
-	cancel    context.CancelFunc
-	unpolled  *time.Timer
+	owner    holder
+	cancel   context.CancelFunc
+	unpolled *time.Timer
 
 	mutex   sync.Mutex
 	changes []*wire.Change
@@ -89,13 +89,13 @@ func (f *filesystem) CreateWatcher(ctx context.Context, request *wire.WatchReque
 	if err != nil {
 		return nil, err
 	}
-	sandboxID := visitOf(ctx).ID
-	if err := f.budgets.streams.take(sandboxID, 1); err != nil {
+	owner := holderOf(visitOf(ctx).Sandbox)
+	if err := f.budgets.streams.take(owner, 1); err != nil {
 		return nil, err
 	}
 	id := rand.Text()
 	watching, cancel := context.WithCancel(context.Background())
-	w := &polledWatcher{sandboxID: sandboxID, cancel: cancel, memory: f.budgets.bytes.tab(sandboxID)}
+	w := &polledWatcher{owner: owner, cancel: cancel, memory: f.budgets.bytes.tab(owner)}
 	f.mutex.Lock()
 	f.watchers[id] = w
 	w.unpolled = time.AfterFunc(watcherPatience, func() { f.forget(id) })
@@ -175,7 +175,7 @@ func (f *filesystem) findWatcher(ctx context.Context, id string) (*polledWatcher
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	w := f.watchers[id]
-	if w == nil || w.sandboxID != visitOf(ctx).ID {
+	if w == nil || w.owner.sandbox != visitOf(ctx).ID {
 		return nil, failf(connect.CodeNotFound, "watcher with id %.80q not found", id)
 	}
 	w.unpolled.Reset(watcherPatience)
@@ -194,5 +194,5 @@ func (f *filesystem) forget(id string) {
 	w.cancel()
 	w.end(context.Canceled)
 	_, _ = w.fetch() // to give back their memory
-	f.budgets.streams.giveBack(w.sandboxID, 1)
+	f.budgets.streams.giveBack(w.owner, 1)
 }
