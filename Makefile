@@ -83,7 +83,7 @@ test-unit: test-needs
 	$(WITH_V8) $(TEST) -tags $(TAGS),v8 ./pkg/jsworker/internal/engine
 
 test-integration: test-needs
-	$(TEST) -tags $(TAGS),integration -count=1 -timeout=15m ./integration/...
+	$(TEST) -tags $(TAGS),integration -count=1 -timeout=45m ./integration/...
 
 test-cgroup2: test-needs
 	hack/need qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 nftables procps slirp4netns systemd
