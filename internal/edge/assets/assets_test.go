@@ -124,6 +124,20 @@ func TestRedirectsApplyInOrderAndStayOnTheSite(t *testing.T) {
 	}
 }
 
+func TestAFallbackToTheIndexLeavesFilesAlone(t *testing.T) {
+	rules := "/* /404.html 404\r/old /app.js\t# moved\r/help /index.html?page=help 200\r/* /index.html 200"
+	expectAnswers(t, newSite(t, usual, "index.html", "app.js", "_redirects="+rules), map[string]string{
+		"/app.js": "200 app.js", "/a/b": "200 index.html", "/old": "302 /app.js", "/help": "200 index.html",
+	})
+}
+
+func TestARewriteStaysInItsFolder(t *testing.T) {
+	guarded := usual
+	guarded.FunctionFirst = []string{"/private/*"}
+	site := newSite(t, guarded, "private/a.txt", "v/1/a.txt", "_redirects=/v* /v/:splat 200")
+	expectAnswers(t, site, map[string]string{"/v1/a.txt": "200 v/1/a.txt", "/v../private/a.txt": "function"})
+}
+
 func TestHeaderRulesReplaceOursAndAddToEachOther(t *testing.T) {
 	site := newSite(t, usual, "app/a.js", "app/fixed/b.js", `_headers=
 		/app/*
@@ -133,8 +147,8 @@ func TestHeaderRulesReplaceOursAndAddToEachOther(t *testing.T) {
 		  ! Cache-Control
 		  cache-control: immutable
 		  X-Tag: :file
-		https://:sub.test/*
-		  X-Host: :sub
+		https://:subDomain.Test/*
+		  X-Host: :subDomain
 		https://other.example/*
 		  X-Host: never`)
 	for path, want := range map[string]string{

@@ -20,12 +20,14 @@ const (
 	maxLineBytes    = 2000
 )
 
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 // eachLine calls read with every line of a file of rules that is not empty or a comment.
 // Read says whether the line holds a pattern with a placeholder.
 func eachLine(file string, data []byte, read func(line string) (hasPlaceholder bool, err error)) error {
 	number := 0
 	patterns := 0
-	for line := range strings.Lines(string(bundle.DecodeText(data))) {
+	for line := range strings.Lines(lineEnds.Replace(string(bundle.DecodeText(data)))) {
 		number++
 		line = strings.TrimSpace(line)
 		if line == "" || strings.HasPrefix(line, "#") {
@@ -74,11 +76,22 @@ func parseHeaders(data []byte) (rules []headerRule, err error) {
 func newHeaderRule(address string) (rule headerRule) {
 	if rest, hasHost := strings.CutPrefix(address, "https://"); hasHost {
 		host, path, _ := strings.Cut(rest, "/")
-		rule.host = new(newPattern(host, "."))
+		rule.host = new(newPattern(lowerHost(host), "."))
 		address = "/" + path
 	}
 	rule.path = newPattern(decodePath(address), "/")
 	return rule
+}
+
+// lowerHost spells a host as requests' are compared, and leaves the names of its placeholders.
+func lowerHost(host string) string {
+	labels := strings.Split(host, ".")
+	for i, label := range labels {
+		if !strings.Contains(label, ":") {
+			labels[i] = strings.ToLower(label)
+		}
+	}
+	return strings.Join(labels, ".")
 }
 
 // framingHeaders say where a message ends. One that is wrong would spoil the next on its connection.
@@ -129,12 +142,17 @@ type redirectRule struct {
 	from   pattern
 	to     string
 	status int
+	// isFallback marks a rule such as "/* /index.html 200". It is for the paths of an application that runs in the
+	// browser, and must leave that application's own scripts alone.
+	isFallback bool
 }
 
 func parseRedirects(data []byte) (rules []redirectRule, err error) {
 	err = eachLine(RedirectsFile, data, func(line string) (bool, error) {
-		line, _, _ = strings.Cut(line, " #")
 		fields := strings.Fields(line)
+		if comment := slices.IndexFunc(fields, func(field string) bool { return field[0] == '#' }); comment >= 0 {
+			fields = fields[:comment]
+		}
 		if len(fields) == 2 {
 			fields = append(fields, "302")
 		}
@@ -142,6 +160,10 @@ func parseRedirects(data []byte) (rules []redirectRule, err error) {
 			return false, errors.New("expected a path, where it leads and perhaps a status, as in /old /new 301")
 		}
 		status, _ := strconv.Atoi(fields[2])
+		// Nitro writes this line. Cloudflare passes over it, and serves that page by the site's own setting.
+		if status == http.StatusNotFound && fields[1] == "/404.html" {
+			return false, nil
+		}
 		if !slices.Contains([]int{200, 301, 302, 303, 307, 308}, status) {
 			return false, fmt.Errorf("the status is 200, 301, 302, 303, 307 or 308, not %.20q", fields[2])
 		}
@@ -149,6 +171,11 @@ func parseRedirects(data []byte) (rules []redirectRule, err error) {
 			return false, errors.New("with status 200 it must lead to a path of this site")
 		}
 		rule := redirectRule{from: newPattern(decodePath(fields[0]), "/"), to: fields[1], status: status}
+		if status == http.StatusOK {
+			rule.to, _, _ = strings.Cut(rule.to, "?")
+			leadsToIndex := strings.HasSuffix(strings.TrimSuffix(rule.to, ".html"), "/index")
+			rule.isFallback = strings.HasSuffix(fields[0], "/*") && leadsToIndex
+		}
 		rules = append(rules, rule)
 		return rule.from.matcher != nil, nil
 	})
@@ -159,9 +186,18 @@ func parseRedirects(data []byte) (rules []redirectRule, err error) {
 func (s *Site) redirectFor(path string) (to string, status int, found bool) {
 	values := map[string]string{}
 	for _, rule := range s.redirects {
-		if rule.from.match(path, values) {
-			return fill(rule.to, values), rule.status, true
+		if !rule.from.match(path, values) {
+			continue
 		}
+		if rule.isFallback && s.nameFor(path) != "" {
+			continue
+		}
+		to = fill(rule.to, values)
+		// Part of a segment can be "..", which would lead out of the rule's folder, to a file that the function guards.
+		if rule.status == http.StatusOK && slices.Contains(strings.Split(to, "/"), "..") {
+			continue
+		}
+		return to, rule.status, true
 	}
 	return "", 0, false
 }

@@ -34,6 +34,7 @@ func addBindings(config *workerpool.Config, f *function.Function) {
 	config.RunnerOptions["structuredVars"] = structured
 	config.RunnerOptions["unsupportedBindings"] = m.Unsupported
 	config.RunnerOptions["clientAddressHeader"] = m.ClientAddressHeader
+	config.RunnerOptions["redirect"] = m.Redirect
 	if f.Site != nil {
 		config.RunnerOptions["assetsBinding"] = m.Assets.Binding
 		config.Services["assets"] = netservice.Binding(f.Site)

@@ -29,6 +29,9 @@ const (
 	pagesRoutes = "_routes.json"
 )
 
+// pagesFunctions is the folder, beside the configuration, from which Cloudflare makes a pagesWorker.
+const pagesFunctions = "functions"
+
 func isWranglerFile(file string) bool {
 	name := strings.ToLower(filepath.Base(file))
 	return strings.HasPrefix(name, "wrangler.") && slices.Contains([]string{".json", ".jsonc", ".toml"}, path.Ext(name))
@@ -115,6 +118,11 @@ func (f *Function) readPagesFolder(root *bundle.Root) error {
 	}
 	worker := root.Find(inFolder(pagesWorker))
 	if errors.Is(worker.Err, fs.ErrNotExist) {
+		// Served without them, the site would lack its routes, and any guard that a middleware puts on its files.
+		if root.Find(f.layout.name(pagesFunctions)).IsDir {
+			return fmt.Errorf("the Pages Functions in %s/ are not compiled; run `wrangler pages functions build "+
+				"--outdir %s` first", pagesFunctions, path.Join(assets.Directory, pagesWorker))
+		}
 		return nil
 	}
 	f.Manifest.Entrypoint = path.Join(assets.Directory, pagesWorker)

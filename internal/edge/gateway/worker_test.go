@@ -89,6 +89,38 @@ func TestABuildForPagesRunsItsWorkerFirst(t *testing.T) {
 	r.get("/pages/_worker.js/index.js").is(200, "home")
 }
 
+func TestPagesFunctionsAreNotDroppedInSilence(t *testing.T) {
+	folder := writeFiles(t, "wrangler.toml", "name = 'a'\npages_build_output_dir = 'dist'",
+		"dist/index.html", "private", "functions/_middleware.js", "export function onRequest() {}")
+	_, err := function.Load(folder, function.Options{})
+	if err == nil || !strings.Contains(err.Error(), "wrangler pages functions build --outdir dist/_worker.js") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAWorkerThatPassesARequestOnPassesItsRedirectBack(t *testing.T) {
+	r := newRig(t)
+	r.serveWorker(
+		"wrangler.json", `{"name": "w", "main": "a.js", "assets": {"directory": "site", "run_worker_first": true}}`,
+		"a.js", `export default { fetch: (request, env) => env.ASSETS.fetch(new Request(request.url, request)) }`,
+		"site/docs/index.html", "docs", "site/_redirects", "/away https://other.test/docs/")
+	for path, want := range map[string]string{"/docs": "/docs/", "/away": "https://other.test/docs/"} {
+		r.dial("GET "+path+" HTTP/1.1\r\nHost: w.localhost\r\n\r\n").reply().header("Location", want)
+	}
+}
+
+func TestTheCacheKeepsAnErrorOnlyIfItSaysSo(t *testing.T) {
+	r := newRig(t)
+	r.serveWorkerPaths("", `async try() {
+		const kept = async (headers) => {
+			await caches.default.put("https://a.test/", new Response("", { status: 500, headers }));
+			return caches.default.delete("https://a.test/");
+		};
+		return [await kept({}), await kept({ "cache-control": "max-age=60" })].join(" ");
+	}`)
+	r.get("/w/try").is(200, "false true")
+}
+
 func TestTheCacheKeepsOnlyWhatMayBeShared(t *testing.T) {
 	r := newRig(t)
 	r.serveWorkerPaths("", `async try() {

@@ -43,6 +43,8 @@ type Manifest struct {
 	Vars map[string]json.RawMessage `json:"vars,omitempty"`
 	// ClientAddressHeader is a header of each request that is set to the client's address.
 	ClientAddressHeader string `json:"clientAddressHeader,omitempty"`
+	// Redirect is the redirect mode of each request, which a fetch that passes it on takes. Empty means "follow".
+	Redirect string `json:"redirect,omitempty"`
 	// Unsupported names bindings that throw when they are used, each with its kind.
 	Unsupported map[string]string `json:"unsupportedBindings,omitempty"`
 
@@ -100,7 +102,7 @@ func Parse(file string, data []byte, profile string) (*Manifest, error) {
 	root.version(version) // first, because another version has other keys
 	root.only("$schema", "manifestVersion", "name", "entrypoint", "flavor", "routes",
 		"network", "env", "resources", "auth", "observability", "profiles",
-		"assets", "crons", "vars", "clientAddressHeader", "unsupportedBindings")
+		"assets", "crons", "vars", "clientAddressHeader", "redirect", "unsupportedBindings")
 	scalar[string](root.optional("$schema"), "a string")
 	m := &Manifest{Version: version, SelectedProfile: profile}
 	m.Name = functionName(root.required("name"))
@@ -124,6 +126,9 @@ func Parse(file string, data []byte, profile string) (*Manifest, error) {
 	m.Crons = readCrons(root.optional("crons"))
 	m.Vars = readVars(root.optional("vars"))
 	m.ClientAddressHeader = readHeaderName(root.optional("clientAddressHeader"))
+	if redirect := root.optional("redirect"); redirect != nil {
+		m.Redirect = redirect.oneOf("follow", "manual")
+	}
 	m.Unsupported = readTable(root.optional("unsupportedBindings"))
 	m.read(root)
 	profiles := readProfiles(root.optional("profiles"), m.Settings)

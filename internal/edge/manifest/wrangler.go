@@ -44,6 +44,7 @@ func ParseWrangler(file string, data []byte, environment string) (*Wrangler, err
 	m := &Manifest{Version: version, Flavor: "single", SelectedProfile: environment}
 	m.Network.Mode = networkPublic
 	m.ClientAddressHeader = "cf-connecting-ip"
+	m.Redirect = "manual"
 	m.Env.Allow = []string{anyVariable}
 	m.Name = Slug(own.optional("name").text())
 	if m.Name == "" && root.optional("name") != nil {
@@ -103,6 +104,12 @@ func readWranglerCrons(from *value) []string {
 	return readCrons(from)
 }
 
+// Most kinds of binding have a member "binding". These call it "name", or are tables by its name.
+var (
+	kindsWithNames = []string{"durable_objects", "logfwdr", "ratelimits", "send_email", "unsafe"}
+	kindsWithKeys  = []string{"data_blobs", "text_blobs", "wasm_modules"}
+)
+
 // unsupportedBindings finds the bindings to Cloudflare's own services, and gives the key that each is under.
 func unsupportedBindings(settings *value) map[string]string {
 	found := map[string]string{}
@@ -110,10 +117,12 @@ func unsupportedBindings(settings *value) map[string]string {
 	search = func(key string, v *value) {
 		for _, child := range v.children {
 			name, isText := child.token.(string)
-			// These kinds call the binding its "name".
-			byName := v.key == "" && slices.Contains([]string{"durable_objects", "send_email", "ratelimits"}, key)
+			byName := v.key == "" && slices.Contains(kindsWithNames, key)
 			if isText && (child.key == "binding" || child.key == "name" && byName) {
 				found[name] = key
+			}
+			if isText && slices.Contains(kindsWithKeys, key) {
+				found[child.key] = key
 			}
 			search(key, child)
 		}

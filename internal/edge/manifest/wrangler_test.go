@@ -71,6 +71,17 @@ func TestWranglersFormatsGiveOneManifest(t *testing.T) {
 	}
 }
 
+func TestEveryFormOfBindingIsKnownAsUnsupported(t *testing.T) {
+	config, err := ParseWrangler("w.json", []byte(`{"main": "a", "text_blobs": {"TEXT": "a.txt"},
+		"unsafe": {"bindings": [{"name": "LIMITER", "type": "ratelimit"}]}, "ai": {"binding": "AI"}}`), "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := fmt.Sprint(config.Unsupported); got != "map[AI:ai LIMITER:unsafe TEXT:text_blobs]" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestWranglersErrorsNameTheirCause(t *testing.T) {
 	for want, c := range map[string][3]string{
 		`w.json:1:1: it names neither "main" nor "assets"`:       {"w.json", `{"name": "a"}`},

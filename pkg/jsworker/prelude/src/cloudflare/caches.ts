@@ -1,13 +1,12 @@
 // The global `caches`, with the rules of a Worker's. It is in the isolate's memory, and forgets what was used least.
-import type { Headers } from "../web/headers";
 import { concatBytes } from "../web/webidl";
 import { Request } from "../web/request";
 import { isNullBodyStatus, Response } from "../web/response";
 
 const MAX_BYTES = 8 << 20;
 const MAX_ENTRY_BYTES = 1 << 20;
-/** For a response that does not say how long it keeps. */
-const DEFAULT_SECONDS = 7200;
+/** By status, for a response that does not say how long it keeps. Any other, such as an error, is not kept. */
+const DEFAULT_SECONDS: Record<number, number> = { 200: 7200, 301: 7200, 302: 1200, 303: 1200, 404: 180, 410: 180 };
 
 interface Entry {
   status: number;
@@ -44,13 +43,13 @@ function remember(key: string, entry: Entry): void {
 }
 
 /** How long a response may be given to others. */
-function secondsToKeep(headers: Headers): number {
+function secondsToKeep({ headers, status }: Response): number {
   const control = headers.get("cache-control") ?? "";
   if (headers.has("set-cookie") || /\b(?:no-store|no-cache|private)\b/i.test(control)) return 0;
   const age = /\bs-maxage="?(\d+)/i.exec(control) ?? /\bmax-age="?(\d+)/i.exec(control);
   if (age) return Number(age[1]);
   const expires = headers.get("expires");
-  return expires === null ? DEFAULT_SECONDS : (Date.parse(expires) - Date.now()) / 1000;
+  return expires === null ? (DEFAULT_SECONDS[status] ?? 0) : (Date.parse(expires) - Date.now()) / 1000;
 }
 
 /** Reads a body, unless it is too large to keep. */
@@ -88,7 +87,7 @@ class Cache {
     if (request.method !== "GET") throw new TypeError("Only the response to a GET request can be cached");
     if (status === 206) throw new TypeError("A partial response cannot be cached");
     if (varying.includes("*")) throw new TypeError("A response with Vary: * cannot be cached");
-    const seconds = secondsToKeep(headers);
+    const seconds = secondsToKeep(response);
     const body = await readSmall(response);
     const key = this.#keyOf(request);
     if (!body || !(seconds > 0) || status === 304) return void forget(key);

@@ -7,6 +7,7 @@ import { runTicks } from "../core/ticks";
 import { Exchange, type Handler } from "../serve/exchange";
 import { awaitRegistration, handlerOf, registeredHandler } from "../serve/handlers";
 import { findScheduled, hasScheduled, NO_SCHEDULED_HANDLER, runScheduled } from "../serve/scheduled";
+import { leaveRedirectsToClients } from "../web/request";
 
 type Namespace = Record<string, unknown>;
 
@@ -18,6 +19,7 @@ let addressHeader: string | undefined;
 
 export async function prepare(): Promise<void> {
   addressHeader = settings().options?.clientAddressHeader as string | undefined;
+  if (settings().options?.redirect === "manual") leaveRedirectsToClients();
   await findHandlers();
   if (settings().options?.hasCrons && !hasScheduled()) writeLine("warn", NO_SCHEDULED_HANDLER);
 }

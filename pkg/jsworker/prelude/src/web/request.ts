@@ -260,6 +260,13 @@ export function outgoingRequest(input: unknown, init: RequestInit | undefined): 
   );
 }
 
+let incomingOptions = DEFAULT_OPTIONS;
+
+/** As in Workers: a fetch that passes an incoming request on returns a redirect, and does not follow it. */
+export function leaveRedirectsToClients(): void {
+  incomingOptions = { ...DEFAULT_OPTIONS, redirect: "manual" };
+}
+
 /** Makes the request that a handler gets, and leaves all parsing until it is needed. */
 export function incomingRequest(
   method: string,
@@ -273,7 +280,7 @@ export function incomingRequest(
     urlParsed: false,
     headers: headerBlock,
     content: body,
-    options: DEFAULT_OPTIONS,
+    options: incomingOptions,
     follows: "host",
   });
 }
