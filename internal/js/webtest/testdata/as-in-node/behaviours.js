@@ -93,6 +93,10 @@ const CASES = {
     }
   },
   "a DOMException is cloned": () => structuredClone(new DOMException("a", "AbortError")).code,
+  "the last of several content types": () =>
+    new Response("", { headers: { "content-type": 'text/b, text/a;charset="x,y", text/a, */*' } })
+      .blob()
+      .then((blob) => blob.type),
   "a stream is not cloned": () => structuredClone(new WritableStream()),
   "a readable stream is transferred": async () => {
     const chunk = { a: 1 };

@@ -1,6 +1,6 @@
 import { load } from "../core/native";
 import { decodeUtf8, encodeUtf8, stripBom } from "./encoding";
-import { parseMediaType, serializeMediaType } from "./mime";
+import { extractMediaType, serializeMediaType } from "./mime";
 import type { ByteSource } from "./payload";
 import type { ReadableStream } from "./streams";
 import {
@@ -148,7 +148,7 @@ export function fileOf(bytes: Bytes, name: string, type: string, lastModified?: 
 }
 
 export function blobOfBody(bytes: Bytes, contentType: string | null): Blob {
-  const type = parseMediaType(contentType);
+  const type = extractMediaType(contentType);
   return blobOf(bytes, type ? serializeMediaType(type) : "");
 }
 

@@ -31,32 +31,42 @@ const LEGACY = [
 
 const { captureStackTrace } = Error as unknown as { captureStackTrace(target: object, above: unknown): void };
 
-// Not a subclass of Error, which V8's serialiser would copy without its name and its message.
-export class DOMException implements Error {
-  readonly #name: string;
-  readonly #message: string;
+const identities = new WeakMap<object, { name: string; message: string }>();
 
+function identityOf(exception: object): { name: string; message: string } {
+  const identity = identities.get(exception);
+  if (!identity) throw new TypeError("Illegal invocation");
+  return identity;
+}
+
+// Each is a real Error, though the class itself does not inherit from that.
+export class DOMException implements Error {
   declare stack?: string;
 
   constructor(message: unknown = "", options: unknown = "Error") {
-    this.#message = `${message}`;
-    this.#name = `${isObject(options) ? ((options as { name?: unknown }).name ?? "Error") : options}`;
+    const exception = Reflect.construct(Error, [], new.target) as DOMException;
+    identities.set(exception, {
+      message: `${message}`,
+      name: `${isObject(options) ? ((options as { name?: unknown }).name ?? "Error") : options}`,
+    });
     if (isObject(options) && "cause" in options) {
-      Object.defineProperty(this, "cause", { value: options.cause, writable: true, configurable: true });
+      Object.defineProperty(exception, "cause", { value: options.cause, writable: true, configurable: true });
     }
-    captureStackTrace(this, new.target);
+    captureStackTrace(exception, new.target);
+    return exception;
   }
 
   get name(): string {
-    return this.#name;
+    return identityOf(this).name;
   }
 
   get message(): string {
-    return this.#message;
+    return identityOf(this).message;
   }
 
   get code(): number {
-    return LEGACY.findIndex(([, name]) => name === this.#name) + 1;
+    const { name } = identityOf(this);
+    return LEGACY.findIndex(([, each]) => each === name) + 1;
   }
 }
 

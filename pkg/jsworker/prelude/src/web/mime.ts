@@ -31,6 +31,20 @@ export function parseMediaType(text: string | null): MediaType | undefined {
   return { essence, parameters: parseParameters(text.slice(head.length), true) };
 }
 
+/** The type that a Content-Type gives, which may list several. The last one counts, as the Fetch standard says. */
+export function extractMediaType(header: string | null): MediaType | undefined {
+  let found: MediaType | undefined;
+  let charset: string | undefined;
+  for (const item of header?.match(/(?:"(?:[^"\\]|\\.?)*"?|[^",])+/gs) ?? []) {
+    const type = parseMediaType(item);
+    if (!type || type.essence === "*/*") continue;
+    if (type.essence !== found?.essence) charset = type.parameters.get("charset");
+    else if (charset !== undefined && !type.parameters.has("charset")) type.parameters.set("charset", charset);
+    found = type;
+  }
+  return found;
+}
+
 export function serializeMediaType({ essence, parameters }: MediaType): string {
   let text = essence;
   for (const [name, value] of parameters) {

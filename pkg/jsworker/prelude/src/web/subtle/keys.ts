@@ -1,6 +1,6 @@
 // The steps of making, importing and exporting a key that every algorithm shares.
 import { DOMException } from "../dom-exception";
-import { type Bytes, isBufferSource, isObject, toEnum, unsharedBytes } from "../webidl";
+import { type Bytes, isBufferSource, isObject, toEnum, toSequence, unsharedBytes } from "../webidl";
 import {
   type Algorithm,
   badAccess,
@@ -64,7 +64,7 @@ export async function generateKey(
   return keys.length === 1 ? keys[0] : Object.fromEntries(keys.map((key) => [`${key.type}Key`, key]));
 }
 
-function checkJwk({ alg, ext, key_ops: operations, use }: Jwk, algorithm: Algorithm, key: KeyState): void {
+function checkJwk({ alg, ext, key_ops: givenOperations, use }: Jwk, algorithm: Algorithm, key: KeyState): void {
   const fitting = algorithm.jwkAlgs?.(key.algorithm);
   if (alg !== undefined && fitting?.includes(`${alg}`) === false) {
     throw badData(`The JWK's "alg" is "${alg}", but this key needs "${fitting[0]}"`);
@@ -76,8 +76,9 @@ function checkJwk({ alg, ext, key_ops: operations, use }: Jwk, algorithm: Algori
   if (use !== undefined && key.usages.length > 0 && use !== purpose) {
     throw badData(`The JWK's "use" is "${use}", but ${algorithm.name} needs "${purpose}"`);
   }
-  if (operations === undefined) return;
-  if (!Array.isArray(operations) || new Set(operations).size < operations.length) {
+  if (givenOperations === undefined) return;
+  const operations = toSequence(givenOperations, 'The JWK\'s "key_ops"', (operation) => `${operation}`);
+  if (new Set(operations).size < operations.length) {
     throw badData('The JWK\'s "key_ops" must be a list with no repeats');
   }
   const missing = key.usages.find((usage) => !operations.includes(usage));
