@@ -48,7 +48,7 @@ func (o codeOutput) content() []mcp.Content {
 }
 
 func (s *session) addCodeTool(online bool) {
-	const help = "Run code as in a notebook, for at most %v: variables, imports and functions last from call to call. " +
+	const help = "Run code as in a notebook, for at most %v: variables and imports last from call to call. " +
 		"You get the value of the last expression, and matplotlib's figures as images. " +
 		"It uses the sandbox's own Python or Node.js, with its packages and files, and has top-level await."
 	addTool(s, &mcp.Tool{

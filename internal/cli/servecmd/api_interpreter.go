@@ -28,7 +28,8 @@ const pythonTrial = "import pandas, matplotlib.pyplot"
 
 func addInterpreterCommand() *cli.Command {
 	ofSpec := []string{"image", "from", "memory", "cpus", "pids", "disk", "env", "allow-private-net"}
-	flags := slices.DeleteFunc(flagset.Spec(), func(flag cli.Flag) bool { return !slices.Contains(ofSpec, flag.Names()[0]) })
+	isOther := func(flag cli.Flag) bool { return !slices.Contains(ofSpec, flag.Names()[0]) }
+	flags := slices.DeleteFunc(flagset.Spec(), isOther)
 	for _, flag := range flags {
 		if flag.Names()[0] == "memory" {
 			flag.(*cli.StringFlag).DefaultText = units.Bytes(interpreterMemory).String()
