@@ -62,8 +62,9 @@ func build(pkg, out string) (err error) {
 			Platform:      api.PlatformBrowser,
 			Target:        api.ES2022,
 			// A sloppy function would show its caller and its arguments to the code that it calls.
-			Banner:           map[string]string{"js": `"use strict";`},
-			Define:           map[string]string{"process.env.NODE_ENV": `"production"`},
+			Banner: map[string]string{"js": `"use strict";`},
+			// A program may define window, and must not make a library take us for a browser.
+			Define:           map[string]string{"process.env.NODE_ENV": `"production"`, "window": "undefined"},
 			MinifyWhitespace: true,
 			LegalComments:    api.LegalCommentsNone,
 			LogLevel:         api.LogLevelWarning,

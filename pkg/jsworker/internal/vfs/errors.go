@@ -31,6 +31,8 @@ type fault struct {
 }
 
 var (
+	errLinkToDir   = fault{"EPERM", 1, "a directory cannot have a hard link"}
+	errCrossMount  = fault{"EXDEV", 18, "a hard link cannot lead to another mount"}
 	errNotFound    = fault{"ENOENT", 2, "no such file or directory"}
 	errNoParent    = fault{"ENOENT", 2, "parent directory does not exist"}
 	errNotReadable = fault{"EBADF", 9, "the file is not open for reading"}

@@ -246,6 +246,15 @@ func (f *File) Chmod(perm uint32) error {
 	return err
 }
 
+// Chown sets the file's user and group.
+func (f *File) Chown(uid, gid uint32) error {
+	err := f.changeable()
+	if err == nil {
+		f.node.chown(uid, gid)
+	}
+	return err
+}
+
 // Chtimes sets the file's times.
 func (f *File) Chtimes(accessed, modified time.Time) error {
 	err := f.changeable()

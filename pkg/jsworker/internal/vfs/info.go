@@ -12,6 +12,8 @@ type Info struct {
 	Inode                             uint64
 	Size                              int64
 	Accessed, Modified, Changed, Born time.Time
+	Links                             int
+	UID, GID                          uint32
 }
 
 // Entry is a name in a folder.
@@ -21,7 +23,13 @@ type Entry struct {
 }
 
 func (n *node) info() Info {
-	return Info{n.kind, n.perm, n.inode, int64(len(n.data)), n.accessed, n.modified, n.changed, n.born}
+	links := 1 + n.aliases
+	if n.unlinked {
+		links = 0
+	}
+	return Info{
+		n.kind, n.perm, n.inode, int64(len(n.data)), n.accessed, n.modified, n.changed, n.born, links, n.uid, n.gid,
+	}
 }
 
 func (n *node) names() []string { return n.namesUnlike(&node{}) }
@@ -126,6 +134,28 @@ func (fs *FS) Chmod(name string, perm uint32) error {
 
 func (n *node) chmod(perm uint32) {
 	n.perm = perm & 0o7777
+	n.changed = time.Now()
+}
+
+// SameOwner leaves a user or a group as it is.
+const SameOwner = ^uint32(0)
+
+// Chown sets an entry's user and group. With follow, those of what a link leads to.
+func (fs *FS) Chown(name string, follow bool, uid, gid uint32) error {
+	p, err := fs.findWritable(name, follow)
+	if err == nil {
+		p.node().chown(uid, gid)
+	}
+	return err
+}
+
+func (n *node) chown(uid, gid uint32) {
+	if uid != SameOwner {
+		n.uid = uid
+	}
+	if gid != SameOwner {
+		n.gid = gid
+	}
 	n.changed = time.Now()
 }
 

@@ -43,6 +43,11 @@ func (fs *FS) detach(p place) {
 
 // release gives back what a removed subtree used. An open file goes on counting until it is closed.
 func (fs *FS) release(n *node) {
+	if n.aliases > 0 {
+		n.aliases--
+		fs.entries--
+		return
+	}
 	for _, child := range n.children.all() {
 		fs.release(child)
 	}
@@ -133,6 +138,30 @@ func (fs *FS) Symlink(target, name string) error {
 	}
 	fs.attach(p.dir(), p.name(), KindSymlink, 0o777).data = []byte(target)
 	fs.bytes += int64(len(target))
+	return nil
+}
+
+// Link gives a file a further name, which counts as an entry. It is not for a tree that is
+// cloned, where each name would get its own copy of the file.
+func (fs *FS) Link(oldName, newName string) error {
+	from, err := fs.find(oldName, false)
+	if err != nil {
+		return err
+	}
+	to, err := fs.vacant(newName)
+	switch {
+	case err != nil:
+		return err
+	case from.node().kind == KindDir:
+		return errLinkToDir.at(oldName)
+	case from.node().mount != mountWritable:
+		return errCrossMount.at(oldName)
+	}
+	to.dir().children.set(strings.Clone(to.name()), from.node())
+	to.dir().touch()
+	from.node().aliases++
+	from.node().changed = time.Now()
+	fs.entries++
 	return nil
 }
 

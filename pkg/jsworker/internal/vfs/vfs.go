@@ -59,6 +59,8 @@ type node struct {
 	shared   bool   // data is also a clone's, so it is copied before it changes
 	writes   uint64 // tells Diff that a file was written, even with the same bytes
 	opens    int
+	aliases  int // its names beyond the first
+	uid, gid uint32
 	unlinked bool
 
 	accessed, modified, changed, born time.Time
@@ -141,6 +143,9 @@ func (n *node) touch() {
 
 // Usage returns what counts toward the total quota and MaxEntries.
 func (fs *FS) Usage() (bytes int64, entries int) { return fs.bytes, fs.entries }
+
+// Quota returns what bounds the writes.
+func (fs *FS) Quota() Quota { return fs.quota }
 
 // Clean returns the absolute form of a path, with no "." or ".." in it.
 func Clean(name string) string { return path.Clean("/" + strings.ReplaceAll(name, `\`, "/")) }

@@ -12,7 +12,7 @@ import (
 // maxTextSource bounds a conversion, whose result is first made outside the heap limit.
 const maxTextSource = 128 << 20
 
-// Each op is named for an encoding of Buffer. Like Node's, none fails on bad input.
+// The conversions are named for the encodings of Buffer. Like Node's, none fails on bad input.
 func init() {
 	toText := func(name string, f func(data []byte) []byte) {
 		op.Register("buffer.to."+name, func(c *op.Call) (any, error) {
@@ -40,6 +40,13 @@ func init() {
 		return valid, nil
 	})
 	op.Register("buffer.utf8Length", func(c *op.Call) (any, error) { return len(c.Bytes(0)), nil })
+	op.Register("buffer.compare", func(c *op.Call) (any, error) { return bytes.Compare(c.Bytes(0), c.Bytes(1)), nil })
+	op.Register("buffer.find", func(c *op.Call) (any, error) {
+		if forward := c.Bool(2); forward {
+			return bytes.Index(c.Bytes(0), c.Bytes(1)), nil
+		}
+		return bytes.LastIndex(c.Bytes(0), c.Bytes(1)), nil
+	})
 	op.Register("buffer.isUtf8", func(c *op.Call) (any, error) { return utf8.Valid(c.Bytes(0)), nil })
 }
 

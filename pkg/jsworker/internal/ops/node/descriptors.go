@@ -89,6 +89,9 @@ func init() {
 	)
 	registerOnFile("fstat", func(file *vfs.File, _ *op.Call) (any, error) { return statFields(file.Stat()), nil })
 	registerOnFile("fchmod", func(file *vfs.File, c *op.Call) (any, error) { return nil, file.Chmod(uint32(c.Int(1))) })
+	registerOnFile("fchown", func(file *vfs.File, c *op.Call) (any, error) {
+		return nil, file.Chown(uint32(c.Int(1)), uint32(c.Int(2)))
+	})
 	registerOnFile(
 		"futimes",
 		func(file *vfs.File, c *op.Call) (any, error) { return nil, file.Chtimes(timeArg(c, 1), timeArg(c, 2)) },

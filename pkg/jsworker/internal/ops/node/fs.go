@@ -76,6 +76,14 @@ func init() {
 		"chmod",
 		func(fs *files, c *op.Call) (any, error) { return nil, fs.Chmod(c.String(0), uint32(c.Int(1))) },
 	)
+	registerFS("link", func(fs *files, c *op.Call) (any, error) { return nil, fs.Link(c.String(0), c.String(1)) })
+	registerFS("chown", func(fs *files, c *op.Call) (any, error) {
+		return nil, fs.Chown(c.String(0), c.Bool(1), uint32(c.Int(2)), uint32(c.Int(3)))
+	})
+	registerFS("space", func(fs *files, _ *op.Call) (any, error) {
+		bytes, entries := fs.Usage()
+		return [4]int64{fs.Quota().TotalBytes, bytes, vfs.MaxEntries, int64(entries)}, nil
+	})
 	registerFS("utimes", func(fs *files, c *op.Call) (any, error) {
 		return nil, fs.Chtimes(c.String(0), c.Bool(1), timeArg(c, 2), timeArg(c, 3))
 	})
@@ -84,9 +92,10 @@ func init() {
 func timeArg(c *op.Call, i int) time.Time { return time.UnixMilli(int64(c.Int(i))) }
 
 // statFields is StatFields in the prelude.
-func statFields(info vfs.Info) [7]int64 {
-	return [7]int64{
+func statFields(info vfs.Info) [10]int64 {
+	return [10]int64{
 		int64(uint32(info.Kind) | info.Perm), int64(info.Inode), info.Size,
 		info.Accessed.UnixMilli(), info.Modified.UnixMilli(), info.Changed.UnixMilli(), info.Born.UnixMilli(),
+		int64(info.Links), int64(info.UID), int64(info.GID),
 	}
 }

@@ -2,13 +2,7 @@ package web
 
 import (
 	"bytes"
-	"compress/flate"
-	"compress/gzip"
-	"compress/zlib"
-	"fmt"
 	"io"
-
-	"github.com/andybalholm/brotli"
 
 	"github.com/nativesandbox/nativesandbox/pkg/jsworker/internal/op"
 )
@@ -16,26 +10,45 @@ import (
 const (
 	maxOpenCodecs = 256 // for each isolate; a compressor holds about a megabyte outside the heap limit
 	maxCodecInput = 128 << 10
-	brotliQuality = 4
-	brotliWindow  = 20
+	heavyWeight   = 8 // how many codecs one counts as if it holds several megabytes
+	maxDictionary = 1 << 20
+)
+
+// codecSettings are CodecSettings in the prelude. Only brotli and zstd have any.
+type codecSettings struct {
+	Level      *int `json:"level"`
+	WindowBits int  `json:"windowBits"`
+	Checksum   bool `json:"checksum"`
+	dictionary []byte
+}
+
+// flushKind says what follows a step's input.
+type flushKind int
+
+const (
+	moreInput flushKind = iota
+	flushOutput
+	endOfInput
 )
 
 // codec compresses or decompresses a stream.
 type codec interface {
 	// step takes more input, or its end, if the last step gave no output. It returns
 	// some output, none if it needs more input, or io.EOF after the last.
-	step(input []byte, end bool) ([]byte, error)
+	step(input []byte, then flushKind) ([]byte, error)
 	close()
 }
 
 type ownedCodec struct {
 	codec
+	weight int
 	disown func()
 }
 
 // codecTable is an isolate's open codecs.
 type codecTable struct {
 	open   map[int]ownedCodec
+	weight int
 	lastID int
 }
 
@@ -47,6 +60,7 @@ func (t *codecTable) remove(id int) {
 	if found, ok := t.open[id]; ok {
 		found.disown()
 		found.close()
+		t.weight -= found.weight
 		delete(t.open, id)
 	}
 }
@@ -70,26 +84,39 @@ func init() {
 func openCodec(c *op.Call) (any, error) {
 	table := codecs.Get(c)
 	format := c.String(0)
-	if len(table.open) >= maxOpenCodecs {
+	compress := c.Bool(1)
+	if len(c.Bytes(3)) > maxDictionary {
+		return nil, op.Errorf("RangeError", "A dictionary has at most %d bytes", maxDictionary)
+	}
+	settings := codecSettings{dictionary: bytes.Clone(c.Bytes(3))}
+	if err := c.JSON(2, &settings); err != nil {
+		return nil, err
+	}
+	weight := 1
+	if compress && isHeavy(format, settings) {
+		weight = heavyWeight
+	}
+	if table.weight+weight > maxOpenCodecs {
 		return nil, op.Errorf(
 			"RangeError",
 			"At most %d compression streams can be open at once; finish or cancel one first",
-			maxOpenCodecs,
+			maxOpenCodecs/weight,
 		)
 	}
 	var opened codec
-	if compress := c.Bool(1); compress {
+	if compress {
 		var err error
-		opened, err = newCompressor(format, c.Int(2))
+		opened, err = newCompressor(format, settings)
 		if err != nil {
 			return nil, err
 		}
 	} else {
-		opened = newDecompressor(format)
+		opened = newDecompressor(format, settings)
 	}
 	table.lastID++
 	id := table.lastID
-	table.open[id] = ownedCodec{opened, c.Task.Own(func() { table.remove(id) })}
+	table.weight += weight
+	table.open[id] = ownedCodec{opened, weight, c.Task.Own(func() { table.remove(id) })}
 	return id, nil
 }
 
@@ -107,7 +134,7 @@ func stepCodec(c *op.Call) (any, error) {
 	if len(c.Bytes(1)) > maxCodecInput {
 		return nil, op.Errorf("RangeError", "A codec takes at most %d bytes at a time", maxCodecInput)
 	}
-	output, err := found.step(c.Bytes(1), c.Bool(2))
+	output, err := found.step(c.Bytes(1), flushKind(c.Int(2)))
 	switch {
 	case err == io.EOF: //nolint:errorlint // only the codec's own
 		table.remove(id)
@@ -120,44 +147,3 @@ func stepCodec(c *op.Call) (any, error) {
 	}
 	return output, nil
 }
-
-type compressor struct {
-	writer io.WriteCloser
-	output bytes.Buffer
-	ended  bool
-}
-
-// newCompressor takes zlib's level, from -1 to 9, which brotli passes over.
-func newCompressor(format string, level int) (*compressor, error) {
-	c := &compressor{}
-	var err error
-	switch format {
-	case "gzip":
-		c.writer, err = gzip.NewWriterLevel(&c.output, level)
-	case "deflate":
-		c.writer, err = zlib.NewWriterLevel(&c.output, level)
-	case "deflate-raw":
-		c.writer, err = flate.NewWriter(&c.output, level)
-	case "brotli":
-		c.writer = brotli.NewWriterOptions(&c.output, brotli.WriterOptions{Quality: brotliQuality, LGWin: brotliWindow})
-	default:
-		err = fmt.Errorf("%q is not a compression format", format)
-	}
-	return c, err
-}
-
-func (c *compressor) step(input []byte, end bool) (output []byte, err error) {
-	if c.ended {
-		return nil, io.EOF
-	}
-	c.output.Reset()
-	c.ended = end
-	if end {
-		err = c.writer.Close()
-	} else if len(input) > 0 {
-		_, err = c.writer.Write(input)
-	}
-	return c.output.Bytes(), err
-}
-
-func (c *compressor) close() {}

@@ -2,6 +2,7 @@ package web
 
 import (
 	"bufio"
+	"bytes"
 	"compress/flate"
 	"compress/gzip"
 	"compress/zlib"
@@ -11,9 +12,14 @@ import (
 	"runtime"
 
 	"github.com/andybalholm/brotli"
+	"github.com/klauspost/compress/zstd"
 )
 
-const maxCodecOutput = 64 << 10
+const (
+	maxCodecOutput = 64 << 10
+	maxZstdWindow  = 16 << 20 // as much as brotli's largest
+	gzipMagic      = "\x1f\x8b"
+)
 
 var (
 	errCutShort     = errors.New("it ends too soon")
@@ -35,7 +41,7 @@ type stepResult struct {
 	err    error
 }
 
-func newDecompressor(format string) *decompressor {
+func newDecompressor(format string, settings codecSettings) *decompressor {
 	d := &decompressor{resume: make(chan struct{}), paused: make(chan stepResult, 1)}
 	go func() {
 		if _, open := <-d.resume; !open {
@@ -46,7 +52,7 @@ func newDecompressor(format string) *decompressor {
 				d.paused <- stepResult{err: fmt.Errorf("%v", cause)}
 			}
 		}()
-		err := d.run(format)
+		err := d.run(format, settings)
 		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			err = errCutShort
 		} else if err == nil {
@@ -57,9 +63,9 @@ func newDecompressor(format string) *decompressor {
 	return d
 }
 
-func (d *decompressor) step(input []byte, end bool) ([]byte, error) {
+func (d *decompressor) step(input []byte, then flushKind) ([]byte, error) {
 	d.input = append(d.input, input...)
-	d.ended = d.ended || end
+	d.ended = d.ended || then == endOfInput
 	d.resume <- struct{}{}
 	result := <-d.paused
 	return result.output, result.err
@@ -92,11 +98,11 @@ func (d *decompressor) Write(output []byte) (int, error) {
 	return len(output), nil
 }
 
-func (d *decompressor) run(format string) error {
+func (d *decompressor) run(format string, settings codecSettings) error {
 	source := bufio.NewReader(d)
 	buffer := make([]byte, maxCodecOutput)
 	for {
-		reader, err := openReader(format, source)
+		reader, err := openReader(format, source, settings)
 		if err != nil {
 			return err
 		}
@@ -106,13 +112,42 @@ func (d *decompressor) run(format string) error {
 		if rest, _ := source.Peek(1); len(rest) == 0 {
 			return nil
 		}
-		if format != "gzip" { // which may have several members
+		if format != "gzip" || !startsWith(source, gzipMagic) { // gzip may have several members
 			return errTrailingData
 		}
 	}
 }
 
-func openReader(format string, source *bufio.Reader) (io.Reader, error) {
+// startsWith looks at one byte after another, so that it waits for no more input than it needs.
+func startsWith(source *bufio.Reader, magic string) bool {
+	for size := 1; size <= len(magic); size++ {
+		if start, _ := source.Peek(size); string(start) != magic[:size] {
+			return false
+		}
+	}
+	return true
+}
+
+// openZstd starts no goroutine, so its reader needs no closing.
+func openZstd(source io.Reader, settings codecSettings) (io.Reader, error) {
+	window := uint64(maxZstdWindow)
+	if settings.WindowBits >= minWindowBits {
+		window = min(window, 1<<min(settings.WindowBits, 31))
+	}
+	options := []zstd.DOption{
+		zstd.WithDecoderConcurrency(1),
+		zstd.WithDecoderLowmem(true),
+		zstd.WithDecoderMaxMemory(window),
+	}
+	if bytes.HasPrefix(settings.dictionary, zstdDictionaryMagic) {
+		options = append(options, zstd.WithDecoderDicts(settings.dictionary))
+	} else if len(settings.dictionary) > 0 {
+		options = append(options, zstd.WithDecoderDictRaw(0, settings.dictionary))
+	}
+	return zstd.NewReader(source, options...)
+}
+
+func openReader(format string, source *bufio.Reader, settings codecSettings) (io.Reader, error) {
 	switch format {
 	case "gzip":
 		reader, err := gzip.NewReader(source)
@@ -133,6 +168,8 @@ func openReader(format string, source *bufio.Reader) (io.Reader, error) {
 		return flate.NewReader(source), nil
 	case "brotli":
 		return brotli.NewReader(source), nil
+	case "zstd":
+		return openZstd(source, settings)
 	}
 	return nil, fmt.Errorf("%q is not a compression format", format)
 }

@@ -9,7 +9,8 @@ export interface InspectOptions {
   colors?: boolean;
   showHidden?: boolean;
   customInspect?: boolean;
-  getters?: boolean;
+  getters?: boolean | "get" | "set";
+  numericSeparator?: boolean;
   sorted?: boolean | ((a: string, b: string) => number);
   maxArrayLength?: number | null;
   maxStringLength?: number | null;
@@ -32,6 +33,7 @@ const defaultOptions: Required<InspectOptions> = {
   showHidden: false,
   customInspect: true,
   getters: false,
+  numericSeparator: false,
   sorted: false,
   maxArrayLength: 100,
   maxStringLength: 10_000,
@@ -65,12 +67,14 @@ class Inspector implements Printer {
       case "string":
         return this.string(value);
       case "bigint":
-        return this.stylize(`${value}n`, "bigint");
+        return this.stylize(`${this.number(String(value))}n`, "bigint");
+      case "number":
+        return this.stylize(Object.is(value, -0) ? "-0" : this.number(String(value)), "number");
       case "object":
       case "function":
         return value === null ? this.stylize("null", "null") : (this.custom(value) ?? this.object(value));
       default:
-        return this.stylize(Object.is(value, -0) ? "-0" : String(value), typeof value);
+        return this.stylize(String(value), typeof value);
     }
   }
 
@@ -78,8 +82,23 @@ class Inspector implements Printer {
     const descriptor = Object.getOwnPropertyDescriptor(owner, key);
     if (!descriptor || "value" in descriptor) return this.child(descriptor ? descriptor.value : (owner as Fields)[key]);
     const kind = [descriptor.get && "Getter", descriptor.set && "Setter"].filter(Boolean).join("/");
-    const read = this.options.getters && descriptor.get ? `: ${this.child((owner as Fields)[key])}` : "";
-    return this.stylize(`[${kind}${read}]`, "special");
+    const { getters } = this.options;
+    const reads = descriptor.get && (getters === true || getters === (descriptor.set ? "set" : "get"));
+    if (!reads) return this.stylize(`[${kind}]`, "special");
+    try {
+      const value = (owner as Fields)[key];
+      const shown = this.child(value);
+      return typeof value === "object" && value !== null ? `[${kind}] ${shown}` : `[${kind}: ${shown}]`;
+    } catch (error) {
+      return `[${kind}: <Inspection threw (${(error as Error | undefined)?.message})>]`;
+    }
+  }
+
+  private number(digits: string): string {
+    if (!this.options.numericSeparator || digits.includes("e")) return digits;
+    const [whole, fraction] = digits.split(".");
+    const grouped = whole.replace(/\B(?=(\d{3})+$)/g, "_");
+    return fraction ? `${grouped}.${fraction.replace(/\d{3}(?!$)/g, "$&_")}` : grouped;
   }
 
   private string(whole: string): string {

@@ -7,9 +7,15 @@ export const colors: Record<string, [on: number, off: number]> = {
   dim: [2, 22],
   italic: [3, 23],
   underline: [4, 24],
+  blink: [5, 25],
   inverse: [7, 27],
   hidden: [8, 28],
   strikethrough: [9, 29],
+  doubleunderline: [21, 24],
+  framed: [51, 54],
+  overlined: [53, 55],
+  bgGray: [100, 49],
+  bgGrey: [100, 49],
   gray: [90, 39],
   grey: [90, 39],
 };
@@ -66,8 +72,8 @@ const SHORT_ESCAPES: Record<string, string> = {
 const NEEDS_ESCAPE = /[\p{Cc}\p{Cs}\\]/gu;
 
 function escapeChar(char: string): string {
-  const digits = char.charCodeAt(0).toString(16).toUpperCase();
-  return SHORT_ESCAPES[char] ?? (digits.length > 2 ? `\\u${digits}` : `\\x${digits.padStart(2, "0")}`);
+  const digits = char.charCodeAt(0).toString(16);
+  return SHORT_ESCAPES[char] ?? (digits.length > 2 ? `\\u${digits}` : `\\x${digits.toUpperCase().padStart(2, "0")}`);
 }
 
 export const escape = (text: string): string => text.replace(NEEDS_ESCAPE, escapeChar);

@@ -77,7 +77,7 @@ export class AsyncLocalStorage {
   }
 }
 
-class AsyncResource {
+export class AsyncResource {
   readonly #stores = currentStores();
 
   static bind(callback: unknown, _type?: string, self?: unknown): Callback {

@@ -1,5 +1,5 @@
 // node:constants, the older home of fs.constants and os.constants.
 import { constants } from "./fs/constants";
-import { errno, signals } from "./os";
+import { errno, priority, signals } from "./os";
 
-export default { ...constants, ...errno, ...signals };
+export default { ...constants, ...errno, ...priority, ...signals };

@@ -1,10 +1,17 @@
 // node:diagnostics_channel.
-import { reportUncaught } from "../core/uncaught";
 import type { AsyncLocalStorage } from "./async-hooks";
-import { type Callback, checkFunction } from "./errors";
+import { type Callback, checkFunction, invalidType } from "./errors";
+import { nextTick } from "./later";
 
 type Name = string | symbol;
 type Context = { result?: unknown; error?: unknown };
+
+/** A subscriber's failure must not reach the publisher. */
+function throwLater(error: unknown): void {
+  nextTick(() => {
+    throw error;
+  });
+}
 
 class Channel {
   #subscribers: Callback[] = [];
@@ -31,7 +38,7 @@ class Channel {
       try {
         subscriber(message, this.name);
       } catch (error) {
-        reportUncaught(error);
+        throwLater(error);
       }
     }
   }
@@ -48,7 +55,16 @@ class Channel {
     let run = (): unknown => (this.publish(message), Reflect.apply(callback, self, args));
     for (const [storage, transform] of this.#stores) {
       const inner = run;
-      run = () => storage.run(transform(message), inner);
+      run = () => {
+        let store: unknown;
+        try {
+          store = transform(message);
+        } catch (error) {
+          throwLater(error);
+          return inner();
+        }
+        return storage.run(store, inner);
+      };
     }
     return run();
   }
@@ -57,6 +73,9 @@ class Channel {
 const channels = new Map<Name, Channel>();
 
 function channel(name: Name): Channel {
+  if (typeof name !== "string" && typeof name !== "symbol") {
+    throw invalidType("channel", "one of type string or symbol", name);
+  }
   if (!channels.has(name)) channels.set(name, new Channel(name));
   return channels.get(name) as Channel;
 }
@@ -72,15 +91,14 @@ class TracingChannel {
   declare readonly error: Channel;
 
   constructor(source: string | Phases<Channel>) {
-    Object.assign(
-      this,
-      Object.fromEntries(
-        PHASES.map((phase) => [
-          phase,
-          typeof source === "string" ? channel(`tracing:${source}:${phase}`) : source[phase],
-        ]),
-      ),
-    );
+    if (typeof source !== "string" && typeof source !== "object") {
+      throw invalidType("nameOrChannels", "of type string or an instance of TracingChannel or Object", source);
+    }
+    for (const phase of PHASES) {
+      const value: unknown = typeof source === "string" ? channel(`tracing:${source}:${phase}`) : source[phase];
+      if (!(value instanceof Channel)) throw invalidType(`nameOrChannels.${phase}`, "an instance of Channel", value);
+      Object.defineProperty(this, phase, { value });
+    }
   }
 
   get hasSubscribers(): boolean {
@@ -96,10 +114,12 @@ class TracingChannel {
   }
 
   traceSync(traced: Callback, context: Context = {}, self?: unknown, ...args: unknown[]): unknown {
+    if (!this.hasSubscribers) return Reflect.apply(traced, self, args);
     return this.#trace(context, () => (context.result = Reflect.apply(traced, self, args)));
   }
 
   tracePromise(traced: Callback, context: Context = {}, self?: unknown, ...args: unknown[]): unknown {
+    if (!this.hasSubscribers) return Reflect.apply(traced, self, args);
     const settled = (): void => [this.asyncStart, this.asyncEnd].forEach((phase) => phase.publish(context));
     const fulfilled = (result: unknown): unknown => ((context.result = result), settled(), result);
     const rejected = (error: unknown): Promise<never> => (this.#fail(context, error), settled(), Promise.reject(error));
@@ -107,16 +127,19 @@ class TracingChannel {
   }
 
   traceCallback(traced: Callback, position = -1, context: Context = {}, self?: unknown, ...args: unknown[]): unknown {
+    if (!this.hasSubscribers) return Reflect.apply(traced, self, args);
     const callback = checkFunction(args.at(position));
-    const wrapped = (...results: unknown[]): unknown => {
-      if (results[0]) this.#fail(context, results[0]);
+    const { asyncStart, asyncEnd } = this;
+    const fail = (error: unknown): void => this.#fail(context, error);
+    function wrapped(this: unknown, ...results: unknown[]): unknown {
+      if (results[0]) fail(results[0]);
       else context.result = results[1];
       try {
-        return this.asyncStart.runStores(context, callback, undefined, ...results);
+        return asyncStart.runStores(context, callback, this, ...results);
       } finally {
-        this.asyncEnd.publish(context);
+        asyncEnd.publish(context);
       }
-    };
+    }
     return this.#trace(context, () => Reflect.apply(traced, self, args.with(position, wrapped)));
   }
 

@@ -44,7 +44,7 @@ export class OutgoingMessage extends Stream {
   }
 
   get headersSent(): boolean {
-    return this._header !== null;
+    return Boolean(this._header);
   }
 
   setHeader(name: string, value: unknown): this {

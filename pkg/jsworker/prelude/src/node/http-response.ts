@@ -1,6 +1,5 @@
 // http.ServerResponse. What is written to it becomes a Response: a whole one if it is ended at once, else a stream.
 import { toEntries } from "../web/pairs";
-import type { Payload } from "../web/payload";
 import { isNullBodyStatus, makeResponse, type Response } from "../web/response";
 import { bytesOf } from "./buffer";
 import { type Callback, coded, invalidType, invalidValue, notImplemented } from "./errors";
@@ -8,6 +7,7 @@ import type { IncomingMessage, MessageSocket } from "./http-incoming";
 import { checkUnsent, headerPairs, OutgoingMessage, validateHeaderValue } from "./http-outgoing";
 import { HIGH_WATER_MARK, ResponseBody } from "./http-response-body";
 import { STATUS_CODES } from "./http-status";
+import { type Wire, writeResponse } from "./http-wire";
 import { nextTick } from "./later";
 
 /** Takes the response. It hears of a failure only if that comes before the head. */
@@ -35,6 +35,7 @@ export class ServerResponse extends OutgoingMessage {
   statusCode = 200;
   statusMessage: string | undefined;
   sendDate = true;
+  useChunkedEncodingByDefault = true;
   writable = true;
   finished = false;
   destroyed = false;
@@ -45,6 +46,8 @@ export class ServerResponse extends OutgoingMessage {
   _removedConnection = false;
   _removedContLen = false;
   #client: Client | undefined;
+  /** In place of a client, a socket that has yet to get the head. */
+  #wire: Wire | undefined;
   /** The status as it was when the head was fixed. */
   #status = { status: 200, statusText: "" };
   #sentAll = false;
@@ -90,6 +93,20 @@ export class ServerResponse extends OutgoingMessage {
 
   get writableNeedDrain(): boolean {
     return this.#needsDrain && !this.destroyed && !this.finished;
+  }
+
+  assignSocket(socket: MessageSocket & Wire): void {
+    if (this.#client || this.#wire) {
+      throw coded("ERR_HTTP_SOCKET_ASSIGNED", "ServerResponse has an already assigned socket");
+    }
+    this.#wire = this.socket = socket;
+    socket.on("close", () => this.socket === socket && this.destroy());
+    this.emit("socket", socket);
+  }
+
+  detachSocket(): void {
+    this.#wire = undefined;
+    this.socket = null;
   }
 
   writeHead(statusCode: number, reason?: unknown, headers?: unknown): this {
@@ -143,7 +160,7 @@ export class ServerResponse extends OutgoingMessage {
     if (callback) this.once("finish", callback);
     if (bytes && this.#hasBody()) this.#body.write(bytes, undefined);
     this.#body.end();
-    if (this.#client) {
+    if (this.#client || this.#wire) {
       this.#respond(this.#hasBody() ? this.#body.take() : null);
       this.#finish();
     }
@@ -205,9 +222,13 @@ export class ServerResponse extends OutgoingMessage {
     return this.req.method !== "HEAD" && !isNullBodyStatus(this.#status.status);
   }
 
-  #respond(content: Payload): void {
-    const client = this.#client;
-    this.#client = undefined;
+  #respond(content: Uint8Array | ResponseBody | null): void {
+    const [client, wire] = [this.#client, this.#wire];
+    this.#client = this.#wire = undefined;
+    if (wire) {
+      const { _header: statusLine, sendDate, useChunkedEncodingByDefault: mayChunk } = this;
+      writeResponse(wire, { statusLine: statusLine ?? "", headers: headerPairs(this), sendDate, mayChunk }, content);
+    }
     client?.respond(makeResponse({ ...this.#status, headers: headerPairs(this), content, provenance: undefined }));
   }
 

@@ -4,6 +4,7 @@ import { Timer } from "../core/timers";
 import { type Callback, checkFunction } from "./errors";
 
 export const PROMISIFIED = Symbol.for("nodejs.util.promisify.custom");
+export const { dispose: DISPOSE, asyncDispose: ASYNC_DISPOSE } = Symbol as unknown as Record<string, symbol>;
 
 export function nextTick(callback: unknown, ...args: unknown[]): void {
   queueTick(checkFunction(callback), args);
@@ -16,7 +17,7 @@ export function soon(callback: Callback, ...args: unknown[]): void {
 
 /** Whether an error is about the arguments of a call, which Node throws rather than passes to the callback. */
 function isMisuse(error: unknown): boolean {
-  return /^ERR_(INVALID_|OUT_OF_RANGE|UNKNOWN_ENCODING|CRYPTO_INVALID)/.test(
+  return /^ERR_(INVALID_|INCOMPATIBLE_|FS_INVALID|BROTLI_INVALID|ZSTD_INVALID|ZLIB_INIT|OUT_OF_RANGE|UNKNOWN_ENCODING|CRYPTO_INVALID)/.test(
     String((error as { code?: unknown } | undefined)?.code),
   );
 }
@@ -28,9 +29,11 @@ function isMisuse(error: unknown): boolean {
 export function withCallback<Args extends unknown[], Result>(
   run: (...args: Args) => Result,
   results = (result: Result, _args: Args): unknown[] => (result === undefined ? [] : [result]),
+  callbackName = "callback",
 ): (...args: unknown[]) => void {
   return (...args) => {
-    const callback = checkFunction(args.pop());
+    while (args.length > 0 && args.at(-1) === undefined) args.pop();
+    const callback = checkFunction(args.pop(), callbackName);
     let outcome: unknown[];
     try {
       outcome = [null, ...results(run(...(args as Args)), args as Args)];

@@ -1,23 +1,10 @@
 // As much of the untyped libraries as the node: modules use.
 
-declare module "events" {
-  // oxlint-disable-next-line no-explicit-any
-  export type Listener = (...args: any[]) => unknown;
-  export class EventEmitter {
-    constructor(options?: object);
-    on(name: string | symbol, listener: Listener): this;
-    once(name: string | symbol, listener: Listener): this;
-    off(name: string | symbol, listener: Listener): this;
-    emit(name: string | symbol, ...args: unknown[]): boolean;
-    listeners(name: string | symbol): Listener[];
-    listenerCount(name: string | symbol): number;
-    setMaxListeners(count: number): this;
-    getMaxListeners(): number;
-  }
-}
-
 declare module "readable-stream/lib/stream.js" {
-  import type { EventEmitter } from "events";
+  // A declared module can reach one of our files in no other way.
+  /* oxlint-disable typescript/consistent-type-imports */
+  const EventEmitter: import("./events/emitter").EventEmitterClass;
+  type EventEmitter = import("./events/emitter").EventEmitter;
 
   export type Done = (error?: Error | null) => void;
   class Base extends EventEmitter {
@@ -31,6 +18,7 @@ declare module "readable-stream/lib/stream.js" {
     push(chunk: unknown, encoding?: string): boolean;
     read(size?: number): unknown;
     resume(): this;
+    pause(): this;
     _read(): void;
     [Symbol.asyncIterator](): AsyncGenerator<unknown>;
   }
@@ -58,25 +46,10 @@ declare module "readable-stream/lib/stream.js" {
     Writable: typeof Writable;
     Duplex: typeof Duplex;
     Transform: typeof Transform;
+    finished(stream: Base, options: object, callback: (error?: Error) => unknown): void;
+    finished(stream: Base, callback: (error?: Error) => unknown): void;
+    setDefaultHighWaterMark(objectMode: boolean, value: number): void;
     promises: { finished(stream: Base, options?: object): Promise<void> };
   };
   export default Stream;
-}
-
-declare module "string_decoder" {
-  export class StringDecoder {
-    constructor(encoding: string);
-    write(bytes: Uint8Array): string;
-    end(): string;
-  }
-}
-
-declare module "path-browserify" {
-  const path: {
-    sep: string;
-    resolve(...paths: string[]): string;
-    join(...paths: string[]): string;
-    format(parts: { ext?: string }): string;
-  };
-  export default path;
 }

@@ -8,7 +8,7 @@ import { onNormalEnd } from "../runners/script";
 import { now } from "../web/clock";
 import { codecOf, utf8 } from "./codecs";
 import { changeDirectory, cwd } from "./cwd";
-import { checkInteger, invalidType, notImplemented, unsupported } from "./errors";
+import { checkInteger, checkString, invalidType, notImplemented, unsupported } from "./errors";
 import { EventEmitter } from "./events";
 import { named } from "./fs/failures";
 import { getBuiltinModule } from "./index";
@@ -83,12 +83,19 @@ function hrtime([seconds, nanoseconds] = [0, 0]): [number, number] {
   return [Math.floor(elapsed / 1e9), elapsed % 1e9];
 }
 
-function emitWarning(warning: string | Error, type?: string | { type?: string; code?: string }, code?: string): void {
-  const details = typeof type === "object" ? type : { type: typeof type === "string" ? type : undefined, code };
-  const error =
-    warning instanceof Error
-      ? warning
-      : Object.assign(new Error(warning), { name: details.type ?? "Warning", code: details.code });
+type WarningOptions = { type?: unknown; code?: unknown; detail?: unknown };
+
+function emitWarning(warning: unknown, second?: unknown, third?: unknown): void {
+  const hasOptions = typeof second === "object" && second !== null && !Array.isArray(second);
+  const { type, code, detail }: WarningOptions = hasOptions ? second : { type: second, code: third };
+  const name = type === undefined || typeof type === "function" ? "" : checkString(type, "type");
+  const details = {
+    name: name || "Warning",
+    ...(code !== undefined && typeof code !== "function" && { code: checkString(code, "code") }),
+    ...(typeof detail === "string" && { detail }),
+  };
+  const error = typeof warning === "string" ? Object.assign(new Error(warning), details) : warning;
+  if (!(error instanceof Error)) throw invalidType("warning", "of type string or an instance of Error", warning);
   writeLine("warn", `${error.name}: ${error.message}`);
   nextTick(() => process.emit("warning", error));
 }

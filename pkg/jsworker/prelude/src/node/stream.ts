@@ -1,97 +1,79 @@
-// node:stream and node:stream/promises: the library's copy of Node's, which leaves out the Web adapters.
-import Stream, {
-  type Done,
-  type Duplex as DuplexType,
-  type Readable as ReadableType,
-  type Writable as WritableType,
-} from "readable-stream/lib/stream.js";
-import type { ReadableStream, WritableStream } from "../web/streams";
+// node:stream and node:stream/promises: the library's copy of Node 18's, and what Node has gained since.
+import Stream, { type Done, type Duplex as DuplexType } from "readable-stream/lib/stream.js";
 import { load } from "../core/native";
-import { aborted } from "./errors";
-import type * as streamsUnit from "../web/streams";
+import { viewBytes } from "../web/webidl";
+import { adopt } from "./buffer";
+import { aborted, type Callback } from "./errors";
+import { ASYNC_DISPOSE, nextTick } from "./later";
+import type * as adaptersUnit from "./stream/web-adapters";
 
 export { type Done, Stream };
 export const { Readable, Writable, Duplex, Transform, promises } = Stream;
 
-type Pair = { readable: ReadableStream; writable: WritableStream };
+type States = Partial<Record<"_readableState" | "_writableState", { destroyed: boolean; objectMode: boolean }>>;
 
-const webStreams = () => load<typeof streamsUnit>("web/streams");
-const report = (promise: Promise<unknown>, done: Done): void => void promise.then(() => done(), done);
+Stream.setDefaultHighWaterMark(false, 64 << 10);
 
-function readingFrom(source: ReadableStream) {
-  const reader = source.getReader();
-  return {
-    read(this: ReadableType): void {
-      reader.read().then(
-        ({ done, value }) => this.push(done ? null : value),
-        (error: unknown) => this.destroy(error),
-      );
-    },
-    destroy: (error: Error | null, done: Done): void =>
-      void reader.cancel(error).then(
-        () => done(error),
-        () => done(error),
-      ),
-  };
+for (const name of ["Readable", "Writable", "Duplex"] as const) {
+  const adapters = () =>
+    load<typeof adaptersUnit>("node/stream/web-adapters").adapters[name] as Record<string, unknown>;
+  for (const way of ["fromWeb", "toWeb"]) {
+    Object.assign(Stream[name], { [way]: (...args: unknown[]): unknown => (adapters()[way] as Callback)(...args) });
+  }
 }
 
-function writingTo(sink: WritableStream) {
-  const writer = sink.getWriter();
-  return {
-    write: (chunk: unknown, _encoding: string, done: Done): void => report(writer.write(chunk), done),
-    final: (done: Done): void => report(writer.close(), done),
-    destroy: (error: Error | null, done: Done): void =>
-      void writer.abort(error).then(
-        () => done(error),
-        () => done(error),
-      ),
-  };
+/** Lets a method take any view of bytes as its chunk. The library takes only a Uint8Array. */
+function takeAnyView(prototype: object, name: string, side: keyof States): void {
+  const method = Reflect.get(prototype, name) as Callback;
+  function withView(this: States, chunk: unknown, encoding: unknown, done: unknown): unknown {
+    const isOtherView = ArrayBuffer.isView(chunk) && !(chunk instanceof Uint8Array) && !this[side]?.objectMode;
+    return method.call(this, isOtherView ? adopt(viewBytes(chunk, "chunk")) : chunk, encoding, done);
+  }
+  Reflect.set(prototype, name, withView);
 }
 
-function duplexFromWeb({ readable, writable }: Pair, options?: object): DuplexType {
-  const [reading, writing] = [readingFrom(readable), writingTo(writable)];
-  const destroy = (error: Error | null, done: Done): void => reading.destroy(error, () => writing.destroy(error, done));
-  return new Duplex({ ...options, ...reading, ...writing, destroy });
+for (const name of ["push", "unshift"]) takeAnyView(Readable.prototype, name, "_readableState");
+for (const { prototype } of [Writable, Duplex]) {
+  for (const name of ["write", "end"]) takeAnyView(prototype, name, "_writableState");
 }
 
-function readableToWeb(source: ReadableType): ReadableStream {
-  const chunks = (source as unknown as { iterator(options: object): AsyncGenerator<unknown> }).iterator({
-    destroyOnReturn: false,
-  });
-  return new (webStreams().ReadableStream)({
-    async pull(controller) {
-      const { done, value } = await chunks.next();
-      if (done) controller.close();
-      else {
-        controller.enqueue(value instanceof Uint8Array && !source.readableObjectMode ? new Uint8Array(value) : value);
-      }
-    },
-    cancel: (reason: unknown) => void source.on("error", () => {}).destroy(reason ?? aborted(reason)),
-  });
+function dispose(this: DuplexType & { readableEnded?: boolean; writableFinished?: boolean }): Promise<void> {
+  const error = this.destroyed || (this.readableEnded ?? this.writableFinished) ? null : aborted(undefined);
+  this.destroy(error);
+  return promises.finished(this).catch((cause: unknown) => (cause === error ? undefined : Promise.reject(cause)));
 }
 
-function writableToWeb(sink: WritableType | DuplexType): WritableStream {
-  const settling = (run: (done: Done) => void): Promise<void> =>
-    new Promise((resolve, reject) => run((error) => (error ? reject(error) : resolve())));
-  return new (webStreams().WritableStream)({
-    start: (controller) => void sink.on("error", (error) => controller.error(error)),
-    write: (chunk) => settling((done) => sink.write(chunk, done)),
-    close: () => settling((done) => sink.end(done)),
-    abort: (reason: unknown) => void sink.destroy(reason ?? aborted(reason)),
-  });
+for (const { prototype } of [Readable, Writable]) Object.assign(prototype, { [ASYNC_DISPOSE]: dispose });
+
+/** What is written to one of the two is read from the other. */
+function duplexPair(options?: object): DuplexType[] {
+  const waiting: (Done | undefined)[] = [];
+  const side = (own: number, other: number): DuplexType =>
+    new Duplex({
+      ...options,
+      read() {
+        const done = waiting[other];
+        waiting[other] = undefined;
+        done?.();
+      },
+      write(chunk: { length?: number }, _encoding: string, done: Done) {
+        if (chunk.length === 0) return nextTick(done);
+        waiting[own] = done;
+        sides[other].push(chunk);
+      },
+      final(done: Done) {
+        sides[other].on("end", done).push(null);
+      },
+    });
+  const sides = [side(0, 1), side(1, 0)];
+  return sides;
 }
 
-Object.assign(Readable, {
-  fromWeb: (source: ReadableStream, options?: object) => new Readable({ ...options, ...readingFrom(source) }),
-  toWeb: readableToWeb,
-});
-Object.assign(Writable, {
-  fromWeb: (sink: WritableStream, options?: object) => new Writable({ ...options, ...writingTo(sink) }),
-  toWeb: writableToWeb,
-});
-Object.assign(Duplex, {
-  fromWeb: duplexFromWeb,
-  toWeb: (duplex: DuplexType): Pair => ({ readable: readableToWeb(duplex), writable: writableToWeb(duplex) }),
-});
+function isDestroyed(stream: (States & { destroyed?: boolean }) | undefined): boolean | null {
+  if (!(stream instanceof Stream)) return null;
+  return Boolean(stream.destroyed || (stream._writableState ?? stream._readableState)?.destroyed);
+}
+
+Object.assign(Stream, { duplexPair, isDestroyed, _isArrayBufferView: ArrayBuffer.isView });
 
 export default Stream;

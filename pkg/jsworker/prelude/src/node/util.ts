@@ -1,22 +1,35 @@
 // node:util and node:util/types.
 import { format } from "../core/format";
 import { load } from "../core/native";
-import { writeLine } from "../core/output";
 import * as brands from "../inspect/brands";
 import { inspect, type InspectOptions } from "../inspect/inspect";
-import { colors, paint, stripControls } from "../inspect/text";
+import { colors, stripControls } from "../inspect/text";
 import { TextDecoder, TextEncoder } from "../web/encoding";
 import { toUSVString } from "../web/webidl";
 import { deepEqual } from "./deep-equal";
-import { type Callback, checkFunction, coded, invalidType, invalidValue, unsupported } from "./errors";
-import { PROMISIFIED, settleInto } from "./later";
+import { diff as editsBetween, type Edit } from "./diff";
+import {
+  captureStackTrace,
+  checkBoolean,
+  checkInteger,
+  checkObject,
+  checkOneOf,
+  checkSignal,
+  checkString,
+  invalidType,
+  unsupported,
+} from "./errors";
 import { MIMEParams, MIMEType } from "./mime-type";
-import type * as processUnit from "./process";
+import { callbackify, debuglog, deprecate, inherits, promisify } from "./util/functions";
+import type * as osUnit from "./os";
+import type * as systemErrorsUnit from "./system-errors";
+import type * as parseArgsUnit from "./util/parse-args";
+import type * as parseEnvUnit from "./util/parse-env";
 
 const TYPED_ARRAYS =
   "Int8 Uint8 Uint8Clamped Int16 Uint16 Int32 Uint32 Float16 Float32 Float64 BigInt64 BigUint64".split(" ");
 
-const nodeProcess = () => load<typeof processUnit>("node/process").process;
+const systemErrors = () => load<typeof systemErrorsUnit>("node/system-errors");
 const hasTag =
   (tag: string) =>
   (value: unknown): boolean =>
@@ -35,92 +48,105 @@ export const types = {
   ...unsupported("util.types", "isProxy"),
 };
 
-function promisify(original: unknown): Callback {
-  const run = checkFunction(original, "original");
-  const custom = (run as unknown as Record<symbol, Callback | undefined>)[PROMISIFIED];
-  if (custom) return custom;
-  function promisified(this: unknown, ...args: unknown[]): Promise<unknown> {
-    return new Promise((resolve, reject) => {
-      run.call(this, ...args, (error: unknown, value: unknown) => (error ? reject(error) : resolve(value)));
-    });
+/** Each style is turned on again after any part of the text that turns it off. */
+function paintNested(text: string, style: string): string {
+  const [on, off] = colors[style].map((code) => `\x1b[${code}m`);
+  const again = style === "bold" || style === "dim" ? off + on : on;
+  const ending = text.endsWith(off) ? off : "";
+  return on + text.slice(0, text.length - ending.length).replaceAll(off, again) + ending + off;
+}
+
+/** Our own output is never a terminal. */
+function styleText(style: unknown, text: unknown, options: unknown = {}): string {
+  const plain = checkString(text, "text");
+  const { validateStream = true, stream } = checkObject(options, "options");
+  const isStream = stream === undefined || typeof (stream as { on?: unknown } | null)?.on === "function";
+  if (checkBoolean(validateStream, "options.validateStream") && !isStream) {
+    throw invalidType("stream", "an instance of ReadableStream, WritableStream, or Stream", stream);
   }
-  return Object.defineProperty(promisified, PROMISIFIED, { value: promisified, configurable: true });
-}
-
-function callbackify(original: unknown): Callback {
-  const run = checkFunction(original, "original");
-  const truthy = (reason: unknown): never => {
-    throw (
-      reason || Object.assign(coded("ERR_FALSY_VALUE_REJECTION", "Promise was rejected with falsy value"), { reason })
-    );
-  };
-  return function (this: unknown, ...args) {
-    const callback = checkFunction(args.pop(), "last argument");
-    settleInto(Promise.resolve(run.apply(this, args)).catch(truthy), callback.bind(this));
-  };
-}
-
-function inherits(child: unknown, parent: unknown): void {
-  const [derived, base] = [checkFunction(child, "ctor"), checkFunction(parent, "superCtor")];
-  Object.defineProperty(derived, "super_", { value: base, writable: true, configurable: true });
-  Object.setPrototypeOf(derived.prototype, base.prototype);
-}
-
-function deprecate(original: Callback, message: string, code?: string): Callback {
-  let warned = false;
-  function deprecated(this: unknown, ...args: unknown[]): unknown {
-    if (!warned) nodeProcess().emitWarning(message, "DeprecationWarning", code);
-    warned = true;
-    return new.target ? Reflect.construct(original, args, new.target) : original.apply(this, args);
-  }
-  deprecated.prototype = original.prototype;
-  return deprecated;
-}
-
-function debuglog(section: string): Callback {
-  const enabled = (nodeProcess().env.NODE_DEBUG ?? "")
-    .toUpperCase()
-    .split(",")
-    .some((name) => name === "*" || name === section.toUpperCase());
-  return Object.assign(
-    (...args: unknown[]) => void (enabled && writeLine("error", `${section.toUpperCase()}: ${format(args)}`)),
-    { enabled },
-  );
-}
-
-/** Output is never a terminal, so it styles only when told not to check. */
-function styleText(style: string | string[], text: unknown, options?: { validateStream?: boolean }): string {
-  if (typeof text !== "string") throw invalidType("text", "of type string", text);
   const names = [style].flat().filter((name) => name !== "none");
-  if (!names.every((name) => Object.hasOwn(colors, name))) {
-    throw invalidValue("format", "must be a key of util.inspect.colors", style);
-  }
-  return options?.validateStream === false ? names.reduceRight(paint, text) : text;
+  const styles = names.map((name) => checkOneOf(name, "format", Object.keys(colors)));
+  return !validateStream || (stream as { isTTY?: boolean } | undefined)?.isTTY
+    ? styles.reduceRight(paintNested, plain)
+    : plain;
+}
+
+function formatWithOptions(options: InspectOptions, ...args: unknown[]): string {
+  if (!Array.isArray(options)) checkObject(options, "inspectOptions");
+  return format(args, options);
+}
+
+function diff(actual: unknown, expected: unknown): Edit[] {
+  const check = (value: unknown, name: string): ArrayLike<string> =>
+    Array.isArray(value) ? value.map((line, i) => checkString(line, `${name}[${i}]`)) : checkString(value, name);
+  return actual === expected ? [] : editsBetween(check(actual, "actual"), check(expected, "expected"));
+}
+
+async function aborted(given: unknown, resource: unknown): Promise<unknown> {
+  const signal = checkSignal(given, "signal");
+  if (!signal) throw invalidType("signal", "an instance of AbortSignal", given);
+  if (typeof resource !== "function" && !Array.isArray(resource)) checkObject(resource, "resource");
+  return signal.aborted
+    ? undefined
+    : new Promise((resolve) => signal.addEventListener("abort", resolve, { once: true }));
+}
+
+/** Read from the text of a stack, since that has the places in the user's own sources. */
+function getCallSites(count: unknown = 10, options: unknown = {}): object[] {
+  if (typeof count === "object" && count !== null && !Array.isArray(count)) return callSites(10, count);
+  return callSites(checkInteger(count, "frameCount", 1, 200), options);
+}
+
+function callSites(count: number, options: unknown): object[] {
+  checkBoolean(checkObject(options, "options").sourceMap ?? false, "options.sourceMap");
+  const traced = { stack: "" };
+  captureStackTrace(traced, getCallSites);
+  const frames = traced.stack.matchAll(/^ +at (?:async )?(?:(?:new )?(\S+).*? \()?(.+):(\d+):(\d+)\)?$/gm);
+  return [...frames].slice(0, count).map(([, name = "", scriptName, line, column]) => ({
+    functionName: name.replace(/^.*\.|<anonymous>/g, ""),
+    scriptId: "0",
+    scriptName,
+    lineNumber: Number(line),
+    columnNumber: Number(column),
+    column: Number(column),
+  }));
+}
+
+function convertProcessSignalToExitCode(signal: unknown): number {
+  const { signals } = load<typeof osUnit>("node/os");
+  return 128 + signals[checkOneOf(signal, "signalCode", Object.keys(signals))];
 }
 
 export default {
   types,
   inspect,
   format: (...args: unknown[]): string => format(args),
-  formatWithOptions: (options: InspectOptions, ...args: unknown[]): string => format(args, options),
-  promisify: Object.assign(promisify, { custom: PROMISIFIED }),
+  formatWithOptions,
+  promisify,
   callbackify,
   inherits,
   deprecate,
   debuglog,
   debug: debuglog,
   styleText,
-  stripVTControlCharacters: stripControls,
+  stripVTControlCharacters: (text: unknown): string => stripControls(checkString(text, "str")),
   toUSVString,
-  isDeepStrictEqual: (a: unknown, b: unknown): boolean => deepEqual(a, b, true),
+  isDeepStrictEqual: (a: unknown, b: unknown, skipPrototype?: unknown): boolean =>
+    deepEqual(a, b, skipPrototype ? "anyPrototype" : "strict"),
+  diff,
+  aborted,
+  getCallSites,
+  convertProcessSignalToExitCode,
+  parseArgs: (config?: object): object => load<typeof parseArgsUnit>("node/util/parse-args").parseArgs(config),
+  parseEnv: (content: unknown): object => load<typeof parseEnvUnit>("node/util/parse-env").parseEnv(content),
+  getSystemErrorMap: (): object => systemErrors().getSystemErrorMap(),
+  getSystemErrorName: (error: unknown): string => systemErrors().getSystemErrorName(error),
+  getSystemErrorMessage: (error: unknown): string => systemErrors().getSystemErrorMessage(error),
   isArray: Array.isArray,
   _extend: Object.assign,
   TextDecoder,
   TextEncoder,
   MIMEParams,
   MIMEType,
-  ...unsupported(
-    "util",
-    "aborted diff getCallSites getSystemErrorMap getSystemErrorMessage getSystemErrorName parseArgs parseEnv",
-  ),
+  ...unsupported("util", "setTraceSigInt transferableAbortController transferableAbortSignal"),
 };

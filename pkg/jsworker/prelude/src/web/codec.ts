@@ -4,28 +4,38 @@ import type { ByteSource } from "./payload";
 import type { Bytes } from "./webidl";
 
 /** "http-deflate" is what servers call deflate: with the zlib wrapper or without. */
-export type Format = "gzip" | "deflate" | "deflate-raw" | "brotli" | "http-deflate";
+export type Format = "gzip" | "deflate" | "deflate-raw" | "brotli" | "zstd" | "http-deflate";
 
-const open = op<(format: Format, compress: boolean, level: number) => number>("codec.open");
-const step = op<(id: number, input: Uint8Array | undefined, end: boolean) => Bytes | undefined | null>("codec.step");
+/** Only brotli and zstd have any. */
+export interface CodecSettings {
+  level?: number;
+  windowBits?: number;
+  checksum?: boolean;
+  dictionary?: Uint8Array;
+}
+
+const open = op<(format: Format, compress: boolean, settings: string, dictionary?: Uint8Array) => number>("codec.open");
+const step = op<(id: number, input: Uint8Array | undefined, then: number) => Bytes | undefined | null>("codec.step");
 const close = op<(id: number) => void>("codec.close");
 
 const PIECE = 128 << 10;
+// What follows the input so far.
+const [MORE, FLUSH, END] = [0, 1, 2];
 
 /** It belongs to the task that first pulls from it, and is closed when that ends. */
 export class Codec {
   readonly #format: Format;
   readonly #compress: boolean;
-  readonly #level: number;
+  readonly #settings: CodecSettings;
   #id = 0;
   #input: Uint8Array = new Uint8Array(0);
-  #finished = false;
+  #then = MORE;
   #hungry = true;
 
-  constructor(format: Format, compress: boolean, level = -1) {
+  constructor(format: Format, compress: boolean, settings: CodecSettings = {}) {
     this.#format = format;
     this.#compress = compress;
-    this.#level = level;
+    this.#settings = settings;
   }
 
   /** Gives it input, once `pull` has asked for some. The bytes must not change until it asks again. */
@@ -33,22 +43,29 @@ export class Codec {
     this.#input = input;
   }
 
+  /** Makes a compressor give up all that it holds back, after the input so far. */
+  flush(): void {
+    if (this.#then === MORE) this.#then = FLUSH;
+  }
+
   finish(): void {
-    this.#finished = true;
+    this.#then = END;
   }
 
   /** Returns more output, undefined if it needs more input first, or null after the last. */
   pull(): Bytes | undefined | null {
-    this.#id ||= open(this.#format, this.#compress, this.#level);
+    this.#id ||= this.#open();
     for (;;) {
       let piece: Uint8Array | undefined;
       if (this.#hungry && this.#input.length > 0) {
         piece = this.#input.subarray(0, PIECE);
         this.#input = this.#input.subarray(piece.length);
-      } else if (this.#hungry && !this.#finished) {
+      } else if (this.#hungry && this.#then === MORE) {
         return undefined;
       }
-      const output = step(this.#id, piece, this.#hungry && piece === undefined);
+      const then = this.#hungry && piece === undefined ? this.#then : MORE;
+      if (then === FLUSH) this.#then = MORE;
+      const output = step(this.#id, piece, then);
       this.#hungry = output === undefined;
       if (output !== undefined) return output;
     }
@@ -56,6 +73,11 @@ export class Codec {
 
   close(): void {
     if (this.#id) close(this.#id);
+  }
+
+  #open(): number {
+    const { dictionary, ...rest } = this.#settings;
+    return open(this.#format, this.#compress, JSON.stringify(rest), dictionary);
   }
 }
 

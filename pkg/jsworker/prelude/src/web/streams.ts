@@ -1,4 +1,5 @@
 import { ReadableStream, TransformStream, WritableStream } from "web-streams-polyfill";
+import { exposeState } from "./stream-state";
 import { isObject, registerBrand, registerInterface } from "./webidl";
 
 export {
@@ -17,6 +18,7 @@ export {
   WritableStreamDefaultWriter,
 } from "web-streams-polyfill";
 
+for (const { prototype } of [ReadableStream, WritableStream]) exposeState(prototype);
 registerBrand("ReadableStream", (value) => value instanceof ReadableStream);
 for (const [name, type] of Object.entries({ ReadableStream, TransformStream, WritableStream })) {
   registerInterface(type, name);

@@ -1,12 +1,15 @@
 // node:fs: each call in its synchronous and its callback form.
 import { load } from "../../core/native";
-import { checkFunction } from "../errors";
-import { PROMISIFIED, soon, withCallback } from "../later";
+import { checkFunction, checkObject, checkString } from "../errors";
+import { DISPOSE, PROMISIFIED, settleInto, soon, withCallback } from "../later";
+import { toSeconds } from "./arguments";
 import { constants } from "./constants";
+import { cp, cpSync } from "./copy";
 import { descriptorCalls, readArguments } from "./descriptors";
 import { named } from "./failures";
-import { exists, pathCalls, refusal } from "./paths";
+import { disposableFolder, exists, pathCalls, refusal } from "./paths";
 import { Dir, Dirent, Stats } from "./stats";
+import type * as blobUnit from "../../web/blob";
 import type * as promisesUnit from "./promises";
 
 type Call = (...args: unknown[]) => unknown;
@@ -15,7 +18,7 @@ const fs: Record<string, Call> = {};
 
 for (const [name, run] of Object.entries({ ...pathCalls, ...descriptorCalls })) {
   fs[`${name}Sync`] = named(name, run as Call);
-  fs[name] = withCallback(fs[`${name}Sync`]);
+  fs[name] = withCallback(fs[`${name}Sync`], undefined, "cb");
 }
 
 /** Makes the callback form of a call that passes its buffer back, after the count of bytes. */
@@ -34,9 +37,25 @@ function transferring(
     return { [countName]: count, [bufferName]: buffer };
   };
   return Object.assign(
-    withCallback(run, (results) => results),
+    withCallback(run, (results) => results, "cb"),
     { [PROMISIFIED]: promisified },
   );
+}
+
+function cpWithCallback(from: unknown, to: unknown, ...rest: unknown[]): void {
+  const callback = checkFunction(rest.pop(), "cb");
+  settleInto(cp(from, to, rest[0]), callback, () => []);
+}
+
+function mkdtempDisposableSync(prefix: unknown, options?: unknown): object {
+  const [path, remove] = named("mkdtemp", disposableFolder)(prefix, options);
+  return { path, remove, [DISPOSE]: remove };
+}
+
+function openAsBlob(path: unknown, options: unknown = {}): Promise<object> {
+  const type = checkString(checkObject(options, "options").type || "", "options.type");
+  const { Blob } = load<typeof blobUnit>("web/blob");
+  return Promise.resolve(new Blob([fs.readFileSync(path)], { type }));
 }
 
 const closeWithCallback = fs.close;
@@ -56,8 +75,13 @@ export default {
   write: transferring(fs.writeSync, "bytesWritten", "buffer"),
   writev: transferring(fs.writevSync, "bytesWritten", "buffers"),
   close: (fd: unknown, callback: unknown = (): void => {}): unknown => closeWithCallback(fd, callback),
+  cp: cpWithCallback,
+  cpSync,
+  mkdtempDisposableSync,
+  openAsBlob,
+  _toUnixTimestamp: toSeconds,
   existsSync: exists,
-  exists: Object.assign((path: unknown, callback: unknown): void => soon(checkFunction(callback), exists(path)), {
+  exists: Object.assign((path: unknown, callback: unknown): void => soon(checkFunction(callback, "cb"), exists(path)), {
     [PROMISIFIED]: async (path: unknown): Promise<boolean> => exists(path),
   }),
   constants,

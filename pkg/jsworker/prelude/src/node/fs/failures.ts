@@ -1,4 +1,6 @@
 // The errors of node:fs.
+import { captureStackTrace } from "../errors";
+import { fromName } from "./names";
 
 interface Failure extends Error {
   code: string;
@@ -7,7 +9,7 @@ interface Failure extends Error {
   syscall?: string;
 }
 
-const ERRNO = { EEXIST: 17, ENOENT: 2, EISDIR: 21, EINVAL: 22, EOPNOTSUPP: 95 };
+const ERRNO = { EEXIST: 17, ENOENT: 2, EACCES: 13, ENOTDIR: 20, EISDIR: 21, EINVAL: 22, EOPNOTSUPP: 95 };
 
 /** An error like those of the fs ops, for `named` to complete. */
 export function failure(code: keyof typeof ERRNO, path: string, detail: string, shownCode: string = code): Error {
@@ -25,12 +27,10 @@ export function named<Args extends unknown[], Result>(
     } catch (error) {
       const { code, errno, path, message, syscall: already } = (error ?? {}) as Failure;
       if (errno === undefined || already !== undefined) throw error;
-      const completed = new Error(`${code}: ${syscall}${path ? ` '${path}'` : ""}: ${message}`);
-      (Error as unknown as { captureStackTrace(target: object, above: unknown): void }).captureStackTrace(
-        completed,
-        call,
-      );
-      throw Object.assign(completed, { code, errno, syscall }, path ? { path } : {});
+      const shown = path && (fromName(path) as string);
+      const completed = new Error(`${code}: ${syscall}${shown ? ` '${shown}'` : ""}: ${message}`);
+      captureStackTrace(completed, call);
+      throw Object.assign(completed, { code, errno, syscall }, shown ? { path: shown } : {});
     }
   };
 }

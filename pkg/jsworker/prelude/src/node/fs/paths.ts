@@ -1,41 +1,36 @@
 // The calls that take a path.
-import { op } from "../../core/ops";
-import { encodeUtf8 } from "../../web/encoding";
+import { load } from "../../core/native";
 import { bytesOf, encoded } from "../buffer";
 import { findCodec, utf8 } from "../codecs";
-import { checkInteger, notImplemented } from "../errors";
-import { creationMode, type Options, pathText, toFlags, toMode, toOptions, toPath, toTime } from "./arguments";
+import { absolute } from "../cwd";
+import { checkBoolean, checkInteger, checkObject, checkOneOf, notImplemented } from "../errors";
+import {
+  creationMode,
+  isDescriptor,
+  MAX_INT32,
+  pathText,
+  toFlags,
+  toLength,
+  toMode,
+  toModeBits,
+  toOptions,
+  toOwner,
+  toPath,
+  toTime,
+} from "./arguments";
 import { constants } from "./constants";
-import { descriptorCalls, readBytes, writeBytes } from "./descriptors";
+import { copyFile } from "./copy";
+import { checkData, descriptorCalls, readBytes, writeBytes } from "./descriptors";
 import { failure } from "./failures";
+import { fromName } from "./names";
 import { Dir, Dirent, type StatFields, Stats } from "./stats";
+import { join, kindOf, vfs } from "./vfs";
+import type * as globUnit from "./glob";
 
-const vfs = {
-  readFile: op<(path: string, asText: boolean) => Uint8Array | string>("fs.readFile"),
-  put: op<(path: string, data: Uint8Array | string, flags: number, mode: number) => void>("fs.put"),
-  stat: op<(path: string, follow: boolean, mayBeMissing?: boolean) => StatFields | undefined>("fs.stat"),
-  readdir: op<(path: string) => [name: string, kind: number][]>("fs.readdir"),
-  access: op<(path: string, write: boolean) => void>("fs.access"),
-  realpath: op<(path: string) => string>("fs.realpath"),
-  readlink: op<(path: string) => string>("fs.readlink"),
-  mkdir: op<(path: string) => void>("fs.mkdir"),
-  mkdirAll: op<(path: string) => string>("fs.mkdirAll"),
-  unlink: op<(path: string) => void>("fs.unlink"),
-  rmdir: op<(path: string) => void>("fs.rmdir"),
-  removeAll: op<(path: string) => void>("fs.removeAll"),
-  rename: op<(from: string, to: string) => void>("fs.rename"),
-  symlink: op<(target: string, path: string) => void>("fs.symlink"),
-  chmod: op<(path: string, mode: number) => void>("fs.chmod"),
-  utimes: op<(path: string, follow: boolean, atime: number, mtime: number) => void>("fs.utimes"),
-};
-
-const { S_IFMT, S_IFDIR, S_IFLNK } = constants;
-
-const kindOf = (fields: StatFields | undefined): number | undefined => fields && fields[0] & S_IFMT;
-const nameIn = ({ encoding }: Options, name: string): unknown =>
-  encoding ? encoded(encodeUtf8(name), encoding) : name;
-const join = (folder: string, name: string): string =>
-  folder === "" || folder.endsWith("/") ? folder + name : `${folder}/${name}`;
+const { S_IFDIR } = constants;
+const ANY_EXECUTE = 0o111;
+const TMPFS_MAGIC = 0x01021994;
+const BLOCK_SIZE = 4096;
 
 function withOpen<T>(path: unknown, flags: unknown, use: (fd: number) => T): T {
   const fd = descriptorCalls.open(path, flags);
@@ -48,7 +43,7 @@ function withOpen<T>(path: unknown, flags: unknown, use: (fd: number) => T): T {
 
 function readFile(file: unknown, options?: unknown): unknown {
   const { encoding, flag = "r" } = toOptions(options);
-  if (typeof file === "number") return encoded(readBytes(file), encoding);
+  if (isDescriptor(file)) return encoded(readBytes(file), encoding);
   if (flag !== "r") return encoded(withOpen(file, flag, readBytes), encoding);
   const content = vfs.readFile(toPath(file), findCodec(encoding) === utf8);
   return typeof content === "string" ? content : encoded(content, encoding);
@@ -56,10 +51,12 @@ function readFile(file: unknown, options?: unknown): unknown {
 
 function writer(defaultFlag: string): (file: unknown, data: unknown, options?: unknown) => void {
   return (file, data, options) => {
-    const { encoding, flag, mode } = toOptions(options);
-    if (typeof file === "number") return void writeBytes(file, bytesOf(data, encoding));
+    const { encoding, flag, mode, flush } = toOptions(options);
+    checkBoolean(flush ?? false, "options.flush");
+    checkData(data, "data");
+    if (isDescriptor(file)) return void writeBytes(file, bytesOf(data, encoding));
     const content = typeof data === "string" && !encoding ? data : bytesOf(data, encoding);
-    vfs.put(toPath(file), content, toFlags(flag ?? defaultFlag), creationMode(mode));
+    vfs.put(toPath(file), content, toFlags(flag || defaultFlag), creationMode(mode));
   };
 }
 
@@ -73,16 +70,17 @@ function statter(follow: boolean): (path: unknown, options?: unknown) => Stats |
 
 function readdir(path: unknown, given?: unknown): unknown[] {
   const options = toOptions(given);
+  checkBoolean(options.recursive ?? false, "options.recursive");
   const [root, shownRoot] = [toPath(path), pathText(path)];
   const found: unknown[] = [];
   const folders = [""];
   for (const folder of folders) {
     for (const [name, kind] of vfs.readdir(join(root, folder))) {
-      const parentPath = folder ? join(shownRoot, folder) : shownRoot;
+      const parentPath = fromName(folder ? join(shownRoot, folder) : shownRoot);
       found.push(
         options.withFileTypes
-          ? new Dirent(nameIn(options, name), parentPath, kind)
-          : nameIn(options, join(folder, name)),
+          ? new Dirent(fromName(name, options.encoding), parentPath, kind)
+          : fromName(join(folder, name), options.encoding),
       );
       if (options.recursive && kind === S_IFDIR) folders.push(join(folder, name));
     }
@@ -90,26 +88,54 @@ function readdir(path: unknown, given?: unknown): unknown[] {
   return found;
 }
 
-function mkdir(path: unknown, options?: unknown): string | undefined {
-  const { recursive, mode } = typeof options === "object" ? toOptions(options) : { recursive: false, mode: options };
+function mkdir(path: unknown, options?: unknown): unknown {
+  const isMode = typeof options === "number" || typeof options === "string";
+  const { recursive = false, mode } = isMode ? { mode: options } : toOptions(options || undefined);
   const target = toPath(path);
   const perm = creationMode(mode ?? 0o777);
-  const first = recursive ? vfs.mkdirAll(target) : (vfs.mkdir(target), target);
-  if (first && mode !== undefined) vfs.chmod(target, perm);
-  return (recursive && first) || undefined;
+  if (!checkBoolean(recursive, "options.recursive")) {
+    vfs.mkdir(target);
+    return vfs.chmod(target, perm);
+  }
+  const first = vfs.mkdirAll(target);
+  if (!first) return undefined;
+  for (let made = vfs.realpath(target); made.length >= first.length; made = made.slice(0, made.lastIndexOf("/"))) {
+    vfs.chmod(made, perm);
+  }
+  return fromName(first);
 }
 
 function mkdtemp(prefix: unknown, options?: unknown): unknown {
+  const { encoding } = toOptions(options);
   for (;;) {
-    const path = pathText(prefix) + Math.random().toString(36).slice(2, 8).padEnd(6, "0");
-    if (vfs.stat(toPath(path), false, true)) continue;
-    mkdir(path, 0o700);
-    return nameIn(toOptions(options), path);
+    const name = pathText(prefix, "prefix") + Math.random().toString(36).slice(2, 8).padEnd(6, "0");
+    const path = absolute(name);
+    if (vfs.stat(path, false, true)) continue;
+    vfs.mkdir(path);
+    vfs.chmod(path, 0o700);
+    return fromName(name, encoding);
   }
 }
 
+/** A temporary folder, and what removes it wherever the working directory is by then. */
+export function disposableFolder(prefix: unknown, options?: unknown): [path: unknown, remove: () => void] {
+  const path = mkdtemp(prefix, options);
+  const whole = fromName(toPath(path), "buffer");
+  return [path, () => rm(whole, { recursive: true, force: true })];
+}
+
+function toRemovalOptions(given: unknown = {}): { force: boolean; recursive: boolean } {
+  const options = { force: false, recursive: false, retryDelay: 0, maxRetries: 0, ...checkObject(given, "options") };
+  checkBoolean(options.recursive, "options.recursive");
+  checkInteger(options.retryDelay, "options.retryDelay", 0, MAX_INT32);
+  checkInteger(options.maxRetries, "options.maxRetries", 0, 2 ** 32 - 1);
+  checkBoolean(options.force, "options.force");
+  return options;
+}
+
 function rm(path: unknown, options?: unknown): void {
-  const { force, recursive } = toOptions(options);
+  const { force, recursive } = toRemovalOptions(options);
+  if (force && path === "") return;
   const target = toPath(path);
   const kind = kindOf(vfs.stat(target, false, force));
   if (kind === undefined) return;
@@ -119,34 +145,52 @@ function rm(path: unknown, options?: unknown): void {
   vfs.removeAll(target);
 }
 
-function copyFile(from: unknown, to: unknown, mode: unknown = 0): void {
-  const exclusive = checkInteger(mode ?? 0, "mode", 0, 7) & constants.COPYFILE_EXCL;
-  vfs.put(toPath(to), vfs.readFile(toPath(from), false), toFlags(exclusive ? "wx" : "w"), creationMode(undefined));
+function rmdir(path: unknown, options?: unknown): void {
+  const target = toPath(path);
+  const isTree = toRemovalOptions(options).recursive && kindOf(vfs.stat(target, false, true)) === S_IFDIR;
+  (isTree ? vfs.removeAll : vfs.rmdir)(target);
 }
 
-function copyTree(from: string, to: string, options: Options): void {
-  const wanted = options.filter?.(from, to) ?? true;
-  if (wanted instanceof Promise) throw notImplemented("fs.cp with an asynchronous filter");
-  if (!wanted) return;
-  const kind = kindOf(vfs.stat(from, options.dereference === true));
-  if (kind === S_IFDIR) {
-    if (!options.recursive) {
-      throw failure("EISDIR", from, "path is a directory; pass { recursive: true }", "ERR_FS_EISDIR");
-    }
-    const made = vfs.mkdirAll(to);
-    if (join(vfs.realpath(to), "").startsWith(join(vfs.realpath(from), ""))) {
-      if (made) vfs.removeAll(made);
-      throw failure("EINVAL", to, "a directory cannot be copied into itself", "ERR_FS_CP_EINVAL");
-    }
-    for (const [name] of vfs.readdir(from)) copyTree(join(from, name), join(to, name), options);
-  } else if (options.force === false && vfs.stat(to, false, true)) {
-    if (options.errorOnExist) throw failure("EEXIST", to, "file already exists", "ERR_FS_CP_EEXIST");
-  } else {
-    vfs.mkdirAll(join(to, ".."));
-    if (kind !== S_IFLNK) return copyFile(from, to);
-    rm(to, { force: true });
-    vfs.symlink(vfs.readlink(from), to);
-  }
+function access(path: unknown, mode?: unknown): void {
+  const [target, wanted] = [toPath(path), toModeBits(mode)];
+  vfs.access(target, (wanted & constants.W_OK) !== 0);
+  if (!(wanted & constants.X_OK)) return;
+  const fields = vfs.stat(target, true) as StatFields;
+  if (kindOf(fields) !== S_IFDIR && !(fields[0] & ANY_EXECUTE)) throw failure("EACCES", target, "permission denied");
+}
+
+function opendir(path: unknown, given?: unknown): Dir {
+  const options = toOptions(given);
+  if (options.bufferSize !== undefined) checkInteger(options.bufferSize, "options.bufferSize", 1, 2 ** 32 - 1);
+  const entries = readdir(path, { ...options, withFileTypes: true }) as Dirent[];
+  return new Dir(path instanceof Uint8Array ? path : fromName(pathText(path)), entries);
+}
+
+function symlink(target: unknown, path: unknown, type?: unknown): void {
+  checkOneOf(type, "type", ["dir", "file", "junction", null, undefined]);
+  vfs.symlink(pathText(target, "target"), toPath(path));
+}
+
+/** Every path has the figures of /tmp, which is all that can fill. */
+function statfs(path: unknown, options?: unknown): object {
+  vfs.stat(toPath(path), true);
+  const [quota, bytes, files, entries] = vfs.space();
+  const [blocks, bfree] = [Math.floor(quota / BLOCK_SIZE), Math.floor((quota - bytes) / BLOCK_SIZE)];
+  const sizes = { bsize: BLOCK_SIZE, frsize: BLOCK_SIZE, blocks, bfree, bavail: bfree };
+  const figures = { type: TMPFS_MAGIC, ...sizes, files, ffree: files - entries };
+  if (!toOptions(options).bigint) return figures;
+  return Object.fromEntries(Object.entries(figures).map(([name, value]) => [name, BigInt(value)]));
+}
+
+function nameReader(read: (path: string) => string): (path: unknown, options?: unknown) => unknown {
+  return (path, options) => {
+    const { encoding } = toOptions(options);
+    return fromName(read(toPath(path)), encoding);
+  };
+}
+
+function owner(follow: boolean): (path: unknown, uid: unknown, gid: unknown) => void {
+  return (path, uid, gid) => vfs.chown(toPath(path), follow, toOwner(uid, "uid"), toOwner(gid, "gid"));
 }
 
 export function exists(path: unknown): boolean {
@@ -168,31 +212,29 @@ export const pathCalls = {
   mkdtemp,
   rm,
   copyFile,
-  cp: (from: unknown, to: unknown, options?: unknown): void => copyTree(toPath(from), toPath(to), toOptions(options)),
-  opendir: (path: unknown, options?: unknown): Dir =>
-    new Dir(pathText(path), readdir(path, { ...toOptions(options), withFileTypes: true }) as Dirent[]),
-  access: (path: unknown, mode?: unknown): void =>
-    vfs.access(toPath(path), (checkInteger(mode ?? 0, "mode", 0, 7) & constants.W_OK) !== 0),
-  realpath: (path: unknown, options?: unknown): unknown => nameIn(toOptions(options), vfs.realpath(toPath(path))),
-  readlink: (path: unknown, options?: unknown): unknown => nameIn(toOptions(options), vfs.readlink(toPath(path))),
+  opendir,
+  access,
+  realpath: nameReader(vfs.realpath),
+  readlink: nameReader(vfs.readlink),
   unlink: (path: unknown): void => vfs.unlink(toPath(path)),
-  rmdir: (path: unknown, options?: unknown): void =>
-    (toOptions(options).recursive ? vfs.removeAll : vfs.rmdir)(toPath(path)),
-  rename: (from: unknown, to: unknown): void => vfs.rename(toPath(from), toPath(to)),
-  symlink: (target: unknown, path: unknown): void => vfs.symlink(pathText(target), toPath(path)),
-  truncate: (path: unknown, length?: unknown): void =>
-    withOpen(path, "r+", (fd) => descriptorCalls.ftruncate(fd, length)),
+  rmdir,
+  rename: (from: unknown, to: unknown): void => vfs.rename(toPath(from, "oldPath"), toPath(to, "newPath")),
+  link: (from: unknown, to: unknown): void => vfs.link(toPath(from, "existingPath"), toPath(to, "newPath")),
+  symlink,
+  truncate(path: unknown, given?: unknown): void {
+    const length = toLength(given);
+    withOpen(path, "r+", (fd) => descriptorCalls.ftruncate(fd, length));
+  },
   chmod: (path: unknown, mode: unknown): void => vfs.chmod(toPath(path), toMode(mode)),
   utimes: (path: unknown, atime: unknown, mtime: unknown): void =>
     vfs.utimes(toPath(path), true, toTime(atime), toTime(mtime)),
   lutimes: (path: unknown, atime: unknown, mtime: unknown): void =>
     vfs.utimes(toPath(path), false, toTime(atime), toTime(mtime)),
-  // Files have no owner, so these only check the path.
-  chown: (path: unknown): void => vfs.access(toPath(path), true),
-  lchown: (path: unknown): void => void vfs.stat(toPath(path), false),
-  link: refusal("fs.link", "copy the file, or use a symbolic link"),
-  statfs: refusal("fs.statfs", "a write past a quota fails with ENOSPC"),
-  glob: refusal("fs.glob", "use readdir with { recursive: true }"),
+  chown: owner(true),
+  lchown: owner(false),
+  statfs,
+  glob: (patterns: unknown, options?: unknown): unknown[] =>
+    load<typeof globUnit>("node/fs/glob").glob(patterns, options),
 };
 
 /** Makes a call that the VFS does not support. */

@@ -1,15 +1,18 @@
 // node:fs/promises.
 import { bytesOf } from "../buffer";
-import { toOptions } from "./arguments";
+import { coded } from "../errors";
+import { EventEmitter } from "../events";
+import { ASYNC_DISPOSE } from "../later";
+import { MAX_INT32, toOptions } from "./arguments";
 import { constants } from "./constants";
-import { descriptorCalls, readArguments } from "./descriptors";
+import { cp } from "./copy";
+import { checkData, descriptorCalls, readArguments } from "./descriptors";
 import { named } from "./failures";
-import { pathCalls, refusal } from "./paths";
+import { disposableFolder, pathCalls, refusal } from "./paths";
 
 type Call = (...args: unknown[]) => unknown;
 
-const CLOSED = Number.MAX_SAFE_INTEGER; // no open file has this descriptor
-const ASYNC_DISPOSE = (Symbol as unknown as { asyncDispose: symbol }).asyncDispose;
+const CLOSED = MAX_INT32; // no open file has this descriptor
 
 const sync = Object.fromEntries(
   Object.entries({ ...pathCalls, ...descriptorCalls }).map(([name, run]) => [name, named(name, run as Call)]),
@@ -27,10 +30,12 @@ function takingIterables(write: Call): Call {
       !ArrayBuffer.isView(data) &&
       (Symbol.asyncIterator in data || Symbol.iterator in data);
     if (!iterable) return write(unwrap(file), data, options);
-    const { encoding } = toOptions(options);
+    const { encoding, signal } = toOptions(options);
     write(unwrap(file), "", options);
     // Piece by piece, so that an endless source meets the quota and not the heap limit.
-    for await (const chunk of data as AsyncIterable<unknown>) sync.appendFile(unwrap(file), bytesOf(chunk, encoding));
+    for await (const chunk of data as AsyncIterable<unknown>) {
+      sync.appendFile(unwrap(file), bytesOf(checkData(chunk, "chunk"), encoding), { signal });
+    }
   };
 }
 
@@ -43,10 +48,23 @@ const calls: Record<string, Call> = {
   ),
   writeFile: takingIterables(sync.writeFile),
   appendFile: takingIterables(sync.appendFile),
+  cp: async (from, to, options) => cp(from, to, options),
+  async *glob(patterns, options) {
+    yield* sync.glob(patterns, options) as unknown[];
+  },
+  async lchmod() {
+    throw coded("ERR_METHOD_NOT_IMPLEMENTED", "The lchmod() method is not implemented");
+  },
+  async mkdtempDisposable(prefix, options) {
+    const [path, removeNow] = named("mkdtemp", disposableFolder)(prefix, options);
+    const remove = async (): Promise<void> => removeNow();
+    return { path, remove, [ASYNC_DISPOSE]: remove };
+  },
 };
 
-class FileHandle {
+class FileHandle extends EventEmitter {
   constructor(fd: number) {
+    super();
     descriptors.set(this, fd);
   }
 
@@ -72,8 +90,11 @@ class FileHandle {
   }
 
   async close(): Promise<void> {
-    if (unwrap(this) !== CLOSED) sync.close(unwrap(this));
+    const fd = unwrap(this);
+    if (fd === CLOSED) return;
     descriptors.set(this, CLOSED);
+    sync.close(fd);
+    this.emit("close");
   }
 }
 

@@ -1,6 +1,6 @@
 // What describes a file: Stats, Dirent and Dir.
-import { coded } from "../errors";
-import { withCallback } from "../later";
+import { coded, missingArguments } from "../errors";
+import { ASYNC_DISPOSE, DISPOSE, withCallback } from "../later";
 import { constants } from "./constants";
 
 export type StatFields = [
@@ -11,6 +11,9 @@ export type StatFields = [
   mtime: number,
   ctime: number,
   birthtime: number,
+  links: number,
+  uid: number,
+  gid: number,
 ];
 
 class Typed {
@@ -44,15 +47,15 @@ class Typed {
 }
 
 export class Stats extends Typed {
-  constructor([mode, ino, size, atimeMs, mtimeMs, ctimeMs, birthtimeMs]: StatFields, bigint = false) {
+  constructor([mode, ino, size, atimeMs, mtimeMs, ctimeMs, birthtimeMs, nlink, uid, gid]: StatFields, bigint = false) {
     super(mode);
     const times = { atimeMs, mtimeMs, ctimeMs, birthtimeMs };
     const numbers = {
       dev: 1,
       mode,
-      nlink: 1,
-      uid: 0,
-      gid: 0,
+      nlink,
+      uid,
+      gid,
       rdev: 0,
       blksize: 4096,
       ino,
@@ -72,7 +75,7 @@ export class Stats extends Typed {
 export class Dirent extends Typed {
   constructor(
     readonly name: unknown,
-    readonly parentPath: string,
+    readonly parentPath: unknown,
     mode: number,
   ) {
     super(mode);
@@ -82,36 +85,60 @@ export class Dirent extends Typed {
 /** A folder's entries as they were when it was opened. */
 export class Dir {
   #entries: Iterator<Dirent, undefined> | undefined;
+  readonly #path: unknown;
 
-  constructor(
-    readonly path: string,
-    entries: Dirent[],
-  ) {
+  constructor(path: unknown, entries: Dirent[]) {
+    if (!entries) throw missingArguments("handle");
+    this.#path = path;
     this.#entries = entries.values();
   }
 
+  get path(): unknown {
+    return this.#path;
+  }
+
   readSync(): Dirent | null {
-    if (!this.#entries) throw coded("ERR_DIR_CLOSED", "Directory handle was closed");
-    return this.#entries.next().value ?? null;
+    return this.#open().next().value ?? null;
   }
 
   closeSync(): void {
+    this.#open();
     this.#entries = undefined;
   }
 
   read(callback?: unknown): Promise<Dirent | null> | void {
-    return callback ? withCallback(() => this.readSync())(callback) : Promise.resolve().then(() => this.readSync());
+    if (callback === undefined) return (async () => this.readSync())();
+    this.#open();
+    withCallback(() => this.readSync())(callback);
   }
 
   close(callback?: unknown): Promise<void> | void {
-    return callback ? withCallback(() => this.closeSync())(callback) : Promise.resolve(this.closeSync());
+    if (callback === undefined) return (async () => this.closeSync())();
+    withCallback(() => this.closeSync())(callback);
+  }
+
+  #open(): Iterator<Dirent, undefined> {
+    if (!this.#entries) throw coded("ERR_DIR_CLOSED", "Directory handle was closed");
+    return this.#entries;
+  }
+
+  [DISPOSE](): void {
+    this.#entries = undefined;
+  }
+
+  async [ASYNC_DISPOSE](): Promise<void> {
+    this.#entries = undefined;
+  }
+
+  entries(): AsyncGenerator<Dirent> {
+    return this[Symbol.asyncIterator]();
   }
 
   async *[Symbol.asyncIterator](): AsyncGenerator<Dirent> {
     try {
       for (let entry; (entry = this.readSync());) yield entry;
     } finally {
-      this.closeSync();
+      this.#entries = undefined;
     }
   }
 }
