@@ -47,7 +47,11 @@ func runCodec(c codec, input []byte, piece int) (output []byte, err error) {
 			given = input[:min(piece, len(input))]
 			input = input[len(given):]
 		}
-		got, err = c.step(given, hungry && len(given) == 0)
+		then := moreInput
+		if hungry && len(given) == 0 {
+			then = endOfInput
+		}
+		got, err = c.step(given, then)
 		if errors.Is(err, io.EOF) {
 			return output, nil
 		} else if err != nil {
@@ -61,14 +65,14 @@ func runCodec(c codec, input []byte, piece int) (output []byte, err error) {
 
 func TestACodecEndsWithItsTask(t *testing.T) {
 	before := runtime.NumGoroutine()
-	call := newCall("gzip")
+	call := newCall("gzip", 0, "{}")
 	for range maxOpenCodecs {
 		id, err := openCodec(call)
 		if err != nil {
 			t.Fatal(err)
 		}
 		if id.(int)%2 == 0 { // half are waiting for more, and half have not begun
-			_, _ = codecs.Get(call).open[id.(int)].step([]byte{0x1f}, false)
+			_, _ = codecs.Get(call).open[id.(int)].step([]byte{0x1f}, moreInput)
 		}
 	}
 	for _, cleanup := range call.Task.(*task).cleanups {
@@ -94,17 +98,17 @@ func TestAnInputOverTheLimitIsRefused(t *testing.T) {
 }
 
 func FuzzCodecs(f *testing.F) {
-	formats := []string{"gzip", "deflate", "deflate-raw", "brotli"}
+	formats := []string{"gzip", "deflate", "deflate-raw", "brotli", "zstd"}
 	for format := range formats {
 		f.Add([]byte("\x1f\x8b\x08\x00hello hello"), uint8(format), uint8(3))
 	}
 	f.Fuzz(func(t *testing.T, data []byte, choice, size uint8) {
 		format := formats[int(choice)%len(formats)]
 		piece := int(size) + 1
-		_, _ = runCodec(newDecompressor(format), data, piece) // it must end, whatever it is given
-		packer, _ := newCompressor(format, 1)
+		_, _ = runCodec(newDecompressor(format, codecSettings{}), data, piece) // it must end, whatever it is given
+		packer, _ := newCompressor(format, codecSettings{})
 		packed, _ := runCodec(packer, data, piece)
-		back, err := runCodec(newDecompressor(format), packed, piece)
+		back, err := runCodec(newDecompressor(format, codecSettings{}), packed, piece)
 		if err != nil || !bytes.Equal(back, data) {
 			t.Errorf("%s gave back %q, %v", format, back, err)
 		}

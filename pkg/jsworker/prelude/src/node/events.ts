@@ -5,7 +5,6 @@ import { defineEventEmitter, type EventEmitter as Emitter, type Listener } from 
 import { isEmitter, listen, on, once, type Source } from "./events/waiting";
 import { DISPOSE } from "./later";
 import type * as eventsUnit from "../web/events";
-import type * as asyncResourceUnit from "./events/async-resource";
 
 /** An EventTarget never warns of its listeners here, so its limit is only remembered. */
 const targetLimits = new WeakMap<object, number>();
@@ -57,7 +56,7 @@ export const EventEmitter = defineEventEmitter({
   listenerCount: (source: Source, name: string): number =>
     isEmitter(source) ? source.listenerCount(name) : getEventListeners(source, name).length,
   get EventEmitterAsyncResource(): unknown {
-    return load<typeof asyncResourceUnit>("node/events/async-resource").EventEmitterAsyncResource;
+    return load<Record<string, unknown>>("node/events/async-resource").EventEmitterAsyncResource;
   },
 });
 

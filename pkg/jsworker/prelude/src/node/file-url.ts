@@ -3,8 +3,8 @@ import { load } from "../core/native";
 import { URL } from "../web/url";
 import { checkString, coded, invalidType, invalidValue } from "./errors";
 import type * as pathUnit from "./path";
-import type * as urlUnit from "./url";
 
+type UrlUnit = { domainToUnicode(domain: string): string };
 type Options = { windows?: boolean } | null | undefined;
 
 const badPath = (url: URL, rule: string): Error =>
@@ -29,7 +29,7 @@ export function toFileUrl(given: unknown, options: Options): URL {
 function windowsPathOf(url: URL): string {
   if (/%2f|%5c/i.test(url.pathname)) throw badPath(url, "must not include encoded \\ or / characters");
   const path = decodeURIComponent(url.pathname.replaceAll("/", "\\"));
-  if (url.hostname) return `\\\\${load<typeof urlUnit>("node/url").domainToUnicode(url.hostname)}${path}`;
+  if (url.hostname) return `\\\\${load<UrlUnit>("node/url").domainToUnicode(url.hostname)}${path}`;
   if (!/^\\[a-z]:/i.test(path)) throw badPath(url, "must be absolute");
   return path.slice(1);
 }

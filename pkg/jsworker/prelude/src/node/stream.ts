@@ -5,20 +5,19 @@ import { viewBytes } from "../web/webidl";
 import { adopt } from "./buffer";
 import { aborted, type Callback } from "./errors";
 import { ASYNC_DISPOSE, nextTick } from "./later";
-import type * as adaptersUnit from "./stream/web-adapters";
 
 export { type Done, Stream };
 export const { Readable, Writable, Duplex, Transform, promises } = Stream;
 
+type AdaptersUnit = { adapters: Record<string, Record<string, Callback>> };
 type States = Partial<Record<"_readableState" | "_writableState", { destroyed: boolean; objectMode: boolean }>>;
 
 Stream.setDefaultHighWaterMark(false, 64 << 10);
 
 for (const name of ["Readable", "Writable", "Duplex"] as const) {
-  const adapters = () =>
-    load<typeof adaptersUnit>("node/stream/web-adapters").adapters[name] as Record<string, unknown>;
+  const adapters = () => load<AdaptersUnit>("node/stream/web-adapters").adapters[name];
   for (const way of ["fromWeb", "toWeb"]) {
-    Object.assign(Stream[name], { [way]: (...args: unknown[]): unknown => (adapters()[way] as Callback)(...args) });
+    Object.assign(Stream[name], { [way]: (...args: unknown[]): unknown => adapters()[way](...args) });
   }
 }
 

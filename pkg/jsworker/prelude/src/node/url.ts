@@ -39,8 +39,9 @@ function parse(url: unknown, parseQuery?: boolean, slashesDenoteHost?: boolean):
   const parsed = Object.assign(Object.create(Url.prototype) as LegacyUrl, NO_PARTS);
   parsed.parse(text, parseQuery, slashesDenoteHost);
   const likePort = /^\/:[\w.:-]*/.exec(parsed.pathname ?? "")?.[0];
-  if (likePort && !text.replaceAll("\\", "/").includes(likePort))
+  if (likePort && !text.replaceAll("\\", "/").includes(likePort)) {
     throw invalidValue("url", text, "Invalid port in url");
+  }
   return parsed;
 }
 

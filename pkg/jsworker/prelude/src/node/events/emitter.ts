@@ -3,7 +3,6 @@ import { inspect } from "../../core/format";
 import { load } from "../../core/native";
 import { checkBoolean, checkFunction, checkNumber, coded } from "../errors";
 import { nextTick } from "../later";
-import type * as processUnit from "../process";
 
 type Name = string | symbol;
 // oxlint-disable-next-line no-explicit-any
@@ -69,7 +68,8 @@ function warnOfLeak(emitter: State, name: Name, list: Listeners): void {
     `Possible EventEmitter memory leak detected. ${list.length} ${String(name)} listeners added to ` +
     `${inspect(emitter, { depth: -1 })}. MaxListeners is ${max}. Use emitter.setMaxListeners() to increase limit`;
   const details = { name: "MaxListenersExceededWarning", emitter, type: name, count: list.length };
-  load<typeof processUnit>("node/process").process.emitWarning(Object.assign(new Error(message), details));
+  const { process } = load<{ process: { emitWarning(warning: Error): void } }>("node/process");
+  process.emitWarning(Object.assign(new Error(message), details));
 }
 
 function add(emitter: State, name: Name, listener: Listener, first: boolean): State {

@@ -145,13 +145,7 @@ export function cpSync(from: unknown, to: unknown, options?: unknown): void {
 export function cp(from: unknown, to: unknown, options?: unknown): Promise<void> {
   const advance = startCopy(from, to, options);
   return (async () => {
-    try {
-      let step = advance();
-      while (!step.done) step = advance(await step.value);
-    } catch (error) {
-      // Node gives its refusals this name only in this form of the call.
-      const isRefusal = String((error as { code?: unknown } | undefined)?.code).startsWith("ERR_FS_");
-      throw isRefusal ? Object.assign(error as Error, { name: "SystemError" }) : error;
-    }
+    let step = advance();
+    while (!step.done) step = advance(await step.value);
   })();
 }

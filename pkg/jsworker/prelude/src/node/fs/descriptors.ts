@@ -3,6 +3,7 @@ import { op } from "../../core/ops";
 import { writeRaw } from "../../core/output";
 import { viewBytes } from "../../web/webidl";
 import { Buffer, bytesOf } from "../buffer";
+import { findCodec } from "../codecs";
 import { checkInteger, checkObject, invalidType, invalidValue, outOfRange } from "../errors";
 import {
   creationMode,
@@ -101,7 +102,7 @@ function write(fd: unknown, given: unknown, ...rest: unknown[]): number {
     if (encoding === "hex" && data.length % 2 !== 0) {
       throw invalidValue("encoding", `is invalid for data of length ${data.length}`, encoding);
     }
-    return writeBytes(fd, bytesOf(data, encoding), position);
+    return writeBytes(fd, bytesOf(data, findCodec(encoding)?.name), position);
   }
   const [offset, length, position] = toRegion(rest);
   const start = checkInteger(offset ?? 0, "offset");

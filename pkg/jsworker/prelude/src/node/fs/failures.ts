@@ -29,6 +29,7 @@ export function named<Args extends unknown[], Result>(
       if (errno === undefined || already !== undefined) throw error;
       const shown = path && (fromName(path) as string);
       const completed = new Error(`${code}: ${syscall}${shown ? ` '${shown}'` : ""}: ${message}`);
+      if (code.startsWith("ERR_FS_")) completed.name = "SystemError";
       captureStackTrace(completed, call);
       throw Object.assign(completed, { code, errno, syscall }, shown ? { path: shown } : {});
     }
