@@ -52,13 +52,6 @@ const CASES = {
     const parent = new Request(url, { referrer: "", referrerPolicy: "origin" });
     return [{}, { method: "PUT" }].map((init) => new Request(parent, init)).map((r) => [r.referrer, r.referrerPolicy]);
   },
-  "a record is read key by key": () =>
-    notes((note) => {
-      const trap = (name) => (target, key) => (note(`${name} ${String(key)}`), Reflect[name](target, key));
-      const traps = Object.fromEntries(["get", "ownKeys", "getOwnPropertyDescriptor"].map((t) => [t, trap(t)]));
-      return new Headers(new Proxy({ a: "1", b: "2" }, traps));
-    }),
-  "a symbol in a record": () => new Headers({ [Symbol("a")]: "1" }),
   "headers with their own iterator": () => {
     const headers = new Headers({ a: "1" });
     headers[Symbol.iterator] = () => [["b", "2"]].values();

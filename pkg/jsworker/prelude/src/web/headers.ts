@@ -66,7 +66,7 @@ export function headerList(headers: Headers | RawHeaders): PairList {
 /** Converts the `headers` of an init to a new list. */
 export function toHeaderList(init: unknown): PairList {
   if (!isObject(init)) throw new TypeError("Headers must be given as an object or as an iterable of pairs");
-  const isPlainCopy = isHeaders(init) && Reflect.get(init, Symbol.iterator) === ownIterator;
+  const isPlainCopy = isHeaders(init) && (init as Partial<Iterable<unknown>>)[Symbol.iterator] === ownIterator;
   return isPlainCopy ? listOf(init).slice() : collectPairs(init, "Headers", toName, toValue);
 }
 
