@@ -144,8 +144,7 @@ func (s *Server) report(c *call, knownCatalog string) (report nodeproto.Report, 
 	for _, template := range s.catalog.All() {
 		counts[template.Tenant] += 0 // its snapshots take disk
 		if report.Catalog != knownCatalog {
-			entry := templates.Entry{Tenant: template.Tenant, ID: template.ID, Name: template.Name}
-			report.Templates = append(report.Templates, entry)
+			report.Templates = append(report.Templates, s.travel.EntryOf(template))
 		}
 	}
 	report.Tenants = map[string]api.Holdings{}

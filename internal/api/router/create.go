@@ -25,6 +25,9 @@ func (rt *Router) create(c *call) error {
 		rt.cluster.refresh(c.Context(), isStale)
 		reply, err = rt.tryCreate(c)
 	}
+	if statusOf(err) == http.StatusNotFound && rt.cluster.missing() > 0 {
+		return failf(http.StatusNotFound, "%v; it may be on a node that cannot be reached", err)
+	}
 	if err != nil {
 		return err
 	}
@@ -122,16 +125,21 @@ func (c *cluster) newPicker(key string) *placement.Picker[peer] {
 }
 
 // createOn asks the node that pick gives.
-func (rt *Router) createOn(c *call, from source, pick placement.Draw[peer]) (reply answer, err error) {
+func (rt *Router) createOn(c *call, from source, pick placement.Draw[peer]) (reply answer, _ error) {
 	p, header, settle, err := rt.cluster.claim(c.caller, pick)
 	if err != nil {
 		return reply, err
 	}
-	defer func() { settle(err == nil) }()
-	if err := rt.lendTo(c, p, from, header); err != nil {
-		return reply, err
+	err = rt.lendTo(c, p, from, header)
+	if err == nil {
+		reply, err = rt.ask(c, p, header)
 	}
-	return rt.ask(c, p, header)
+	settle(err == nil)
+	// Only the node knows the sandbox's size, which the client's next create must count.
+	if ceilings := c.caller.Ceilings; err == nil && ceilings.MemoryBytes+ceilings.DiskBytes > 0 {
+		rt.cluster.refresh(c.Context(), p.is)
+	}
+	return reply, err
 }
 
 // claim picks a node and counts the sandbox in one step, so that creates which come together see each other.

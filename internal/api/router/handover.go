@@ -45,7 +45,7 @@ func (rt *Router) moveSome(ctx context.Context, from peer) {
 func (rt *Router) move(ctx context.Context, template templates.Template, from peer) error {
 	heirs := rt.cluster.ranked(template.ID, func(n *node) bool {
 		namesake := n.templates[templateKey{template.Tenant, template.Name}]
-		return n.isOpen() && n.report.HasRegistry && (namesake == "" || namesake == template.ID)
+		return n.isOpen() && n.report.HasRegistry && (namesake == nil || namesake.ID == template.ID)
 	})
 	if len(heirs) == 0 {
 		return errAllDraining

@@ -32,8 +32,8 @@ type node struct {
 	askedAt    time.Time // zero unless a report is awaited
 	report     nodeproto.Report
 	gauge      placement.Gauge
-	// templates has the ids of the node's own, by tenant and by name or id. An id is also there for no tenant.
-	templates map[templateKey]string
+	// templates has the node's own, by tenant and by name or id. An id is also there for no tenant.
+	templates map[templateKey]*nodeproto.Entry
 
 	// reach ends when the node is lost, and with it every call to the node. It is made anew when the node is back.
 	reach   context.Context
@@ -126,13 +126,13 @@ func (c *cluster) markLive(ctx context.Context, n *node, report nodeproto.Report
 		c.byID[report.Node] = n
 	}
 	if report.Catalog != n.report.Catalog {
-		n.templates = map[templateKey]string{}
+		n.templates = map[templateKey]*nodeproto.Entry{}
 	}
 	for _, template := range report.Templates {
-		n.templates[templateKey{"", template.ID}] = template.ID
-		n.templates[templateKey{template.Tenant, template.ID}] = template.ID
+		n.templates[templateKey{"", template.ID}] = &template
+		n.templates[templateKey{template.Tenant, template.ID}] = &template
 		if template.Name != "" {
-			n.templates[templateKey{template.Tenant, template.Name}] = template.ID
+			n.templates[templateKey{template.Tenant, template.Name}] = &template
 		}
 	}
 	report.Templates = nil

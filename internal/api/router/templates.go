@@ -2,6 +2,7 @@ package router
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 	"net/url"
 	"slices"
@@ -14,7 +15,7 @@ import (
 // is made beside its sandbox, wherever others of that name are. Each of its tags is then on one of them.
 func (c *cluster) homesOf(tenant, text string) []peer {
 	name, _, _ := templates.SplitName(text) // no node has a name that is not well formed
-	return c.ranked(name, func(n *node) bool { return n.templates[templateKey{tenant, name}] != "" })
+	return c.ranked(name, func(n *node) bool { return n.templates[templateKey{tenant, name}] != nil })
 }
 
 // source is what a sandbox or a build starts from. It is zero for a template of the operator's, which all nodes have.
@@ -26,16 +27,30 @@ type source struct {
 func (s source) isOnlyAtHome() bool { return s.home.node != nil && s.loan.Pushed == "" }
 
 // findBuild returns the latest build that the text names.
-func (rt *Router) findBuild(c *call, text string) (found source, err error) {
+func (rt *Router) findBuild(c *call, text string) (source, error) {
 	wanted := nodeproto.Wanted{Tenant: c.caller.Tenant, Template: text}
+	homes := rt.cluster.homesOf(wanted.Tenant, text)
+	found, err := rt.latestBuild(c.Context(), wanted, homes)
+	if err != nil || len(homes) == 0 || found.home.node != nil {
+		return found, err
+	}
+	// It may have just moved, and must not be taken for the operator's of the same name.
+	rt.cluster.refresh(c.Context(), (*node).isLive)
+	return rt.latestBuild(c.Context(), wanted, rt.cluster.homesOf(wanted.Tenant, text))
+}
+
+func (rt *Router) latestBuild(ctx context.Context, wanted nodeproto.Wanted, homes []peer) (found source, _ error) {
 	var problem error
-	for _, home := range rt.cluster.homesOf(wanted.Tenant, text) {
+	for _, home := range homes {
 		var loan nodeproto.Loan
-		err := rt.tell(c.Context(), home, nodeproto.LendPath, nil, wanted, &loan)
-		switch {
-		case err == nil && loan.CreatedAt.After(found.loan.CreatedAt):
+		err := rt.tell(ctx, home, nodeproto.LendPath, nil, wanted, &loan)
+		if isLoss(err) {
+			loan = rt.cluster.lastLoan(home, wanted)
+		}
+		if loan.CreatedAt.After(found.loan.CreatedAt) {
 			found = source{home: home, loan: loan}
-		case err != nil && statusOf(err) != http.StatusNotFound:
+		}
+		if err != nil && statusOf(err) != http.StatusNotFound {
 			problem = err
 		}
 	}
@@ -43,6 +58,17 @@ func (rt *Router) findBuild(c *call, text string) (found source, err error) {
 		return found, problem
 	}
 	return found, nil
+}
+
+// lastLoan is what a lost node said of a build in its last report, if that was in the registry.
+func (c *cluster) lastLoan(home peer, wanted nodeproto.Wanted) nodeproto.Loan {
+	name, tag, _ := templates.SplitName(wanted.Template)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if entry := home.node.templates[templateKey{wanted.Tenant, name}]; entry != nil {
+		return entry.Loans[cmp.Or(tag, templates.DefaultTag)]
+	}
+	return nodeproto.Loan{}
 }
 
 var errNotFetched = failf(http.StatusServiceUnavailable, "the template has not come from the registry; try again")

@@ -88,7 +88,7 @@ func addressOf(r *http.Request) (address, error) {
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	w, r, done := limitStalls(w, r)
+	w, r, done := LimitStalls(w, r)
 	defer done()
 	to, err := addressOf(r)
 	w, r, answered := h.watchCall(w, r, to.port)

@@ -16,6 +16,3 @@ func Signer(directory lookup.Directory, method string, query url.Values) (id str
 	sb, found := directory.FindSigned(signed.isBy)
 	return sb.ID, found
 }
-
-// LimitStalls is limitStalls for a router, whose clients can stall too.
-var LimitStalls = limitStalls

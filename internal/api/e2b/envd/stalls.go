@@ -15,8 +15,8 @@ const (
 	drainPatience = 5 * time.Second
 )
 
-// limitStalls cuts off a client that stops sending its body or reading its answer. Call done when it is answered.
-func limitStalls(w http.ResponseWriter, r *http.Request) (_ http.ResponseWriter, _ *http.Request, done func()) {
+// LimitStalls cuts off a client that stops sending its body or reading its answer. Call done when it is answered.
+func LimitStalls(w http.ResponseWriter, r *http.Request) (_ http.ResponseWriter, _ *http.Request, done func()) {
 	client := &stallingClient{ResponseWriter: w, control: http.NewResponseController(w), isHTTP1: r.ProtoMajor == 1}
 	client.bodyEnded.Store(r.ContentLength == 0)
 	limited := *r

@@ -54,8 +54,17 @@ type Report struct {
 	Tenants     map[string]api.Holdings `json:"tenants"`
 	HasRegistry bool                    `json:"hasRegistry"`
 	// Catalog changes with the templates, which are left out if the router has them.
-	Catalog   string            `json:"catalog"`
-	Templates []templates.Entry `json:"templates,omitempty"`
+	Catalog   string  `json:"catalog"`
+	Templates []Entry `json:"templates,omitempty"`
+}
+
+// Entry is what a router knows of a template.
+type Entry struct {
+	Tenant string `json:"tenant"`
+	ID     string `json:"id"`
+	Name   string `json:"name,omitempty"`
+	// Loans are its builds that are in the registry, by tag. With them it can be used while its node is lost.
+	Loans map[string]Loan `json:"loans,omitempty"`
 }
 
 // Caller is the owner of a key.

@@ -15,13 +15,6 @@ import (
 // planPatience is how long a build that waits for its plan keeps a template from leaving its node.
 const planPatience = 10 * time.Minute
 
-// Entry is what a router needs to find a template.
-type Entry struct {
-	Tenant string `json:"tenant"`
-	ID     string `json:"id"`
-	Name   string `json:"name,omitempty"`
-}
-
 // Version changes whenever a template does.
 func (c *Catalog) Version() int {
 	c.mu.Lock()

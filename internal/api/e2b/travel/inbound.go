@@ -89,7 +89,7 @@ func (a *Agency) markUsed(used snapshot) {
 }
 
 // removeOldCopies leaves those that a template of this node's has come to need. A server's start removes the rest.
-func (a *Agency) removeOldCopies() {
+func (a *Agency) removeOldCopies(ctx context.Context) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for old, usedAt := range a.copies {
@@ -100,7 +100,8 @@ func (a *Agency) removeOldCopies() {
 		maps.DeleteFunc(a.loans, func(_ loanKey, template templates.Resolved) bool {
 			return template.Recipe.Snapshot == old.name
 		})
-		if !a.Catalog.NeededSnapshots(old.tenant)[old.name] {
+		_, err := a.Service.GetSnapshot(ctx, api.Operator(), old.name)
+		if err == nil && !a.Catalog.NeededSnapshots(old.tenant)[old.name] {
 			a.Discard(old.tenant, old.name)
 		}
 	}

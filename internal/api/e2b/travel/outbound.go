@@ -72,12 +72,28 @@ func (a *Agency) Lend(ctx context.Context, wanted nodeproto.Wanted, mustLeave bo
 	if err != nil {
 		return nodeproto.Loan{}, err
 	}
-	loan := nodeproto.Loan{Tenant: wanted.Tenant, BuildID: build.ID, CreatedAt: build.CreatedAt}
+	return a.loanOf(template, *build), nil
+}
+
+func (a *Agency) loanOf(template templates.Template, build templates.Build) nodeproto.Loan {
+	loan := nodeproto.Loan{Tenant: template.Tenant, BuildID: build.ID, CreatedAt: build.CreatedAt}
 	if a.Registry != "" && build.Pushed != "" {
 		loan.Pushed = build.Pushed
 		loan.Template = templates.Resolved{ID: template.ID, Name: template.Name, Recipe: build.Recipe}
 	}
-	return loan, nil
+	return loan
+}
+
+// EntryOf describes a template to the routers.
+func (a *Agency) EntryOf(template templates.Template) nodeproto.Entry {
+	entry := nodeproto.Entry{Tenant: template.Tenant, ID: template.ID, Name: template.Name}
+	entry.Loans = map[string]nodeproto.Loan{}
+	for tag := range template.Tags {
+		if loan := a.loanOf(template, *template.Tagged(tag)); loan.Pushed != "" {
+			entry.Loans[tag] = loan
+		}
+	}
+	return entry
 }
 
 func (a *Agency) find(wanted nodeproto.Wanted) (templates.Template, *templates.Build, error) {

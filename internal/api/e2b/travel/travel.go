@@ -56,7 +56,7 @@ func New(options Options) *Agency {
 func (a *Agency) Run(ctx context.Context) {
 	for a.Registry != "" {
 		a.pushAll(ctx)
-		a.removeOldCopies()
+		a.removeOldCopies(ctx)
 		select {
 		case <-ctx.Done():
 			return
