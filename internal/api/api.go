@@ -19,6 +19,8 @@ import (
 type Service struct {
 	manager *sandbox.Manager
 	ledger  ledger
+
+	compileTurns compileTurns
 }
 
 // Open returns the service of a state folder.
@@ -27,7 +29,7 @@ func Open(options sandbox.Options) (*Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Service{manager: manager}, nil
+	return &Service{manager: manager, compileTurns: newCompileTurns()}, nil
 }
 
 // Root is the state folder.

@@ -56,6 +56,12 @@ func (s *Service) RunJS(ctx context.Context, who Principal, target Target, scrip
 		if err != nil {
 			return err
 		}
+		if who.tenant != nil {
+			limited.OnCompiled, err = s.compileTurns.await(ctx, who.tenant.name)
+			if err != nil {
+				return err
+			}
+		}
 		result, err = sb.RunJS(ctx, limited)
 		return err
 	})

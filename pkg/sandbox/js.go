@@ -74,6 +74,19 @@ type scriptRun struct {
 
 // prepareScript checks a script and starts to bundle it, which then overlaps with the worker's start.
 func prepareScript(m *Manager, script Script) (*scriptRun, error) {
+	run, err := checkScript(m, script)
+	go func() {
+		if err == nil {
+			_, _ = run.bundled()
+		}
+		if script.OnCompiled != nil {
+			script.OnCompiled()
+		}
+	}()
+	return run, err
+}
+
+func checkScript(m *Manager, script Script) (*scriptRun, error) {
 	if err := script.checkSource(); err != nil {
 		return nil, err
 	}
@@ -89,7 +102,6 @@ func prepareScript(m *Manager, script Script) (*scriptRun, error) {
 		return nil, errorOf(ErrUnsupported, "%w", err)
 	}
 	bundled := sync.OnceValues(func() (*bundle.Program, error) { return script.bundle(m.host.Libexec) })
-	go func() { _, _ = bundled() }()
 	return &scriptRun{Script: script, runtime: runtime, limits: limits, bundled: bundled}, nil
 }
 

@@ -37,6 +37,9 @@ type Script struct {
 	AllowPrivateNet []netip.Prefix
 	// DisableSSRFProtection lets them reach every address that the host can.
 	DisableSSRFProtection bool
+
+	// OnCompiled is called once, when the compiler has ended or will not be started. That may be after RunJS returns.
+	OnCompiled func()
 }
 
 // ScriptResult says how a script ended. Its ExitCode is 1 after an uncaught exception or
