@@ -26,7 +26,8 @@ const builtInToStrings = new Set<unknown>(
 function asString(value: unknown, options: InspectOptions | undefined): string {
   if (typeof value === "number" || typeof value === "bigint") return showNumber(value);
   if (typeof value !== "object" || value === null) return String(value);
-  const plain = typeof value.toString !== "function" || builtInToStrings.has(value.toString);
+  const converts = Symbol.toPrimitive in value && !(value instanceof Date);
+  const plain = !converts && (typeof value.toString !== "function" || builtInToStrings.has(value.toString));
   return plain ? inspect(value, { ...options, depth: 0, colors: false }) : String(value);
 }
 

@@ -97,7 +97,8 @@ function functionSummary(value: object & { name: unknown }): string {
     return `[class ${name || "(anonymous)"}${parent ? ` extends ${String(parent)}` : ""}]`;
   }
   const kind = `${is.isAsyncFunction(value) ? "Async" : ""}${is.isGeneratorFunction(value) ? "Generator" : ""}Function`;
-  return name ? `[${kind}: ${name}]` : `[${kind} (anonymous)]`;
+  const bare = Object.getPrototypeOf(value) ? "" : " (null prototype)";
+  return name ? `[${kind}${bare}: ${name}]` : `[${kind}${bare} (anonymous)]`;
 }
 
 function errorShape(error: Error): Shape {
@@ -149,7 +150,9 @@ export function shapeOf(value: object, printer: Printer): Shape {
   }
   if (is.isRegExp(value)) return { summary: printer.stylize(RegExp.prototype.toString.call(value), "regexp") };
   if (is.isDate(value)) {
-    return { summary: printer.stylize(Number.isNaN(value.getTime()) ? "Invalid Date" : value.toISOString(), "date") };
+    const time = Number.isNaN(value.getTime()) ? "Invalid Date" : value.toISOString();
+    const name = label(value, "Date");
+    return { summary: printer.stylize(name === "Date" ? time : `${name} ${time}`, "date") };
   }
   if (is.isBoxedPrimitive(value)) {
     return { summary: `[${className(value)}: ${printer.child(value.valueOf())}]`, indexed: true };

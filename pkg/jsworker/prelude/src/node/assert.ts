@@ -1,5 +1,5 @@
 // node:assert and node:assert/strict.
-import { inspect } from "../core/format";
+import { format, inspect } from "../core/format";
 import { AssertionError } from "./assert/error";
 import { attempt, expectError, expectNoError, raise, settle } from "./assert/thrown";
 import { deepEqual, looselyEqual, type Mode } from "./deep-equal";
@@ -16,22 +16,29 @@ type Test = (actual: unknown, expected: unknown, strictMode: Mode) => boolean;
 /** Those of each `Assert`. A method that is taken off its instance has the defaults. */
 const settingsOf = new WeakMap<object, Settings>();
 
+/** A message may be a format and its values, or a function of the two values that were compared. */
+function messageOf(given: unknown[], actual: unknown, expected: unknown): unknown {
+  const [first] = given;
+  if (typeof first === "function") return first(actual, expected);
+  return typeof first === "string" ? format(given) : first;
+}
+
 function comparison(operator: string, holds: Test): Callback {
   return function compare(this: object, ...args) {
     if (args.length < 2) throw missingArguments("actual", "expected");
-    const [actual, expected, message] = args;
+    const [actual, expected, ...rest] = args;
     const { diff, skipPrototype } = settingsOf.get(this) ?? {};
     if (holds(actual, expected, skipPrototype ? "anyPrototype" : "strict")) return;
-    raise({ actual, expected, operator, message, diff, stackStartFn: compare });
+    raise({ actual, expected, operator, message: messageOf(rest, actual, expected), diff, stackStartFn: compare });
   };
 }
 
 function matcher(operator: string, wanted: boolean, complaint: string): Callback {
-  return function match(actual, expected, message) {
+  return function match(actual, expected, ...rest) {
     if (!(expected instanceof RegExp)) throw invalidType("regexp", "an instance of RegExp", expected);
     if (typeof actual === "string" && (expected.exec(actual) !== null) === wanted) return;
     raise(
-      { actual, expected, operator, message, stackStartFn: match },
+      { actual, expected, operator, message: messageOf(rest, actual, expected), stackStartFn: match },
       typeof actual === "string"
         ? `The input ${complaint} the regular expression ${inspect(expected)}. Input:\n\n${inspect(actual)}\n`
         : `The "string" argument must be of type string. Received type ${typeof actual} (${inspect(actual)})`,
@@ -42,10 +49,10 @@ function matcher(operator: string, wanted: boolean, complaint: string): Callback
 /** `assert` and `assert.strict` are each such a function. */
 function truthiness(): Callback {
   return function ok(...args) {
-    const [actual, message] = args;
+    const [actual, ...rest] = args;
     if (actual) return;
     raise(
-      { actual, expected: true, operator: "==", message, stackStartFn: ok },
+      { actual, expected: true, operator: "==", message: messageOf(rest, actual, true), stackStartFn: ok },
       args.length > 0 ? "The expression evaluated to a falsy value" : "No value argument passed to `assert.ok()`",
     );
   };

@@ -99,4 +99,13 @@ for (const name of Object.keys(console)) {
   }.method;
 }
 
-export default { ...console, Console };
+const members = { ...console, Console };
+
+Object.defineProperty(Console, Symbol.hasInstance, {
+  value(this: typeof Console, value: object): boolean {
+    const isGlobal = this === Console && (value === console || value === members);
+    return isGlobal || Object.prototype.isPrototypeOf.call(this.prototype, value);
+  },
+});
+
+export default members;

@@ -39,14 +39,14 @@ const BOXES: [test: (value: unknown) => boolean, valueOf: () => unknown][] = [
   [is.isSymbolObject, Symbol.prototype.valueOf],
 ];
 
-/** What the objects of the runtime's own classes hold out of sight, by their tags. */
+/** What the objects of the runtime's own classes hold out of sight and Node compares, by their tags. */
 const HIDDEN = new Map<string, (value: never) => unknown>([
   ["URL", ({ href }: Fields) => href],
   ["Blob", ({ size, type }: Fields) => [size, type]],
   ["File", ({ size, type, name, lastModified }: Fields) => [size, type, name, lastModified]],
-  ["URLSearchParams", (params: Iterable<unknown>) => [...params]],
-  ["Headers", (headers: Iterable<unknown>) => [...headers]],
-  ["FormData", (form: Iterable<unknown>) => [...form]],
+  ["Event", ({ type }: Fields) => type],
+  ["TextDecoder", ({ encoding, fatal, ignoreBOM }: Fields) => [encoding, fatal, ignoreBOM]],
+  ["AbortSignal", ({ aborted, reason }: Fields) => [aborted, reason]],
   ["CryptoKey", (key: unknown) => load<typeof cryptoKeyUnit>("web/subtle/key").stateOf(key)],
 ]);
 

@@ -25,15 +25,16 @@ function unfinishedUtf8(bytes: Uint8Array): Unfinished {
   return [0, 0];
 }
 
-function unfinishedUtf16(bytes: Uint8Array): Unfinished {
+/** Node keeps a high surrogate before an odd byte only if it already held the start of it. */
+function unfinishedUtf16(bytes: Uint8Array, fresh: number): Unfinished {
   const odd = bytes.length % 2;
-  const endsInHighSurrogate = (bytes[bytes.length - odd - 1] & 0xfc) === 0xd8;
+  const endsInHighSurrogate = (odd === 0 || fresh < 3) && (bytes[bytes.length - odd - 1] & 0xfc) === 0xd8;
   return endsInHighSurrogate ? [2 + odd, 4] : [odd, 2 * odd];
 }
 
-function unfinished(encoding: string, bytes: Uint8Array): Unfinished {
+function unfinished(encoding: string, bytes: Uint8Array, fresh = 0): Unfinished {
   if (encoding === "utf8") return unfinishedUtf8(bytes);
-  if (encoding === "utf16le") return unfinishedUtf16(bytes);
+  if (encoding === "utf16le") return unfinishedUtf16(bytes, fresh);
   return encoding.startsWith("base64") && bytes.length % 3 > 0 ? [bytes.length % 3, 3] : [0, 0];
 }
 
@@ -51,7 +52,7 @@ function write(this: State, chunk: unknown): string {
   if (!this?.[PENDING]) throw coded("ERR_INVALID_THIS", 'Value of "this" must be of type StringDecoder', TypeError);
   const fresh = viewBytes(chunk, "buf");
   const bytes = this[PENDING].length > 0 ? concatBytes([this[PENDING], fresh]) : fresh;
-  const [held] = unfinished(this.encoding, bytes);
+  const [held] = unfinished(this.encoding, bytes, fresh.length);
   this[PENDING] = held > 0 ? new Uint8Array(part(bytes, bytes.length - held, bytes.length)) : NOTHING;
   return codecOf(this.encoding).toText(part(bytes, 0, bytes.length - held));
 }

@@ -4,12 +4,16 @@ import { load } from "../core/native";
 import { normalizeUrl, URL } from "../web/url";
 import { URLSearchParams } from "../web/url-search-params";
 import { Buffer } from "./buffer";
-import { checkObject, checkString, invalidType, invalidValue, missingArguments } from "./errors";
+import { checkObject, checkString, coded, invalidType, invalidValue, missingArguments } from "./errors";
 import { fileURLToPath, pathToFileURL, toFileUrl } from "./file-url";
 import type * as urlPatternUnit from "../web/url-pattern";
 
 interface LegacyUrl {
+  hostname: string | null;
+  port: string | null;
+  host: string | null;
   pathname: string | null;
+  href: string;
   parse(url: string, parseQuery?: boolean, slashesDenoteHost?: boolean): LegacyUrl;
   format(): string;
   resolveObject(relative: LegacyUrl): LegacyUrl;
@@ -19,6 +23,8 @@ const { Url, domainToUnicode: toUnicode } = library as unknown as {
   Url: { new (): LegacyUrl; prototype: LegacyUrl };
   domainToUnicode(domain: string): string;
 };
+
+Object.defineProperty(Url, "name", { value: "Url" });
 
 /** In Node's order, which the library does not keep. */
 const PARTS = "protocol slashes auth host port hostname hash search query pathname path href";
@@ -32,6 +38,14 @@ function domainToASCII(...args: unknown[]): string {
 
 export const domainToUnicode = (...args: unknown[]): string => toUnicode(domainToASCII(...args));
 
+/** The library spells a host in Punycode without first folding its characters, as IDNA asks. */
+function mapHost(url: LegacyUrl, input: string): void {
+  url.hostname = domainToASCII(toUnicode(url.hostname ?? ""));
+  if (!url.hostname) throw Object.assign(coded("ERR_INVALID_URL", "Invalid URL", TypeError), { input });
+  url.host = url.hostname + (url.port ? `:${url.port}` : "");
+  url.href = url.format();
+}
+
 // The library's own `parse` prints a warning, and takes a bad port for the start of the path.
 function parse(url: unknown, parseQuery?: boolean, slashesDenoteHost?: boolean): LegacyUrl {
   if (url instanceof Url) return url;
@@ -42,6 +56,7 @@ function parse(url: unknown, parseQuery?: boolean, slashesDenoteHost?: boolean):
   if (likePort && !text.replaceAll("\\", "/").includes(likePort)) {
     throw invalidValue("url", text, "Invalid port in url");
   }
+  if (/\P{ASCII}/u.test(text) && parsed.hostname?.includes("xn--")) mapHost(parsed, text);
   return parsed;
 }
 

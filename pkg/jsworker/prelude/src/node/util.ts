@@ -1,6 +1,6 @@
 // node:util and node:util/types.
 import { format } from "../core/format";
-import { load } from "../core/native";
+import { load, native } from "../core/native";
 import * as brands from "../inspect/brands";
 import { inspect, type InspectOptions } from "../inspect/inspect";
 import { colors, stripControls } from "../inspect/text";
@@ -33,7 +33,7 @@ const systemErrors = () => load<typeof systemErrorsUnit>("node/system-errors");
 const hasTag =
   (tag: string) =>
   (value: unknown): boolean =>
-    Object.prototype.toString.call(value) === `[object ${tag}]`;
+    Object.prototype.toString.call(value) === `[object ${tag}]` && !Object.hasOwn(value as object, Symbol.toStringTag);
 
 const { typedArrayName, ...brandTests } = brands;
 
@@ -42,6 +42,10 @@ export const types = {
   ...Object.fromEntries(
     TYPED_ARRAYS.map((kind) => [`is${kind}Array`, (value: unknown) => typedArrayName(value) === `${kind}Array`]),
   ),
+  // To inherit from a prototype is not enough for these.
+  isNativeError: (value: unknown): boolean =>
+    hasTag("Error")(value) || (value instanceof Error && Symbol.toStringTag in value),
+  isPromise: (value: unknown): boolean => native.promiseState(value) !== undefined,
   isCryptoKey: hasTag("CryptoKey"),
   isKeyObject: hasTag("KeyObject"),
   isExternal: (): boolean => false,

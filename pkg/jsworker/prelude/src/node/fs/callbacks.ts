@@ -19,6 +19,7 @@ const fs: Record<string, Call> = {};
 for (const [name, run] of Object.entries({ ...pathCalls, ...descriptorCalls })) {
   fs[`${name}Sync`] = named(name, run as Call);
   fs[name] = withCallback(fs[`${name}Sync`], undefined, "cb");
+  for (const key of [name, `${name}Sync`]) Object.defineProperty(fs[key], "name", { value: key });
 }
 
 /** Makes the callback form of a call that passes its buffer back, after the count of bytes. */

@@ -74,19 +74,19 @@ class FileHandle extends EventEmitter {
 
   async read(...given: unknown[]): Promise<object> {
     const args = readArguments(given);
-    return { bytesRead: sync.read(unwrap(this), ...args), buffer: args[0] };
+    return { __proto__: null, bytesRead: sync.read(unwrap(this), ...args), buffer: args[0] };
   }
 
   async readv(buffers: unknown, position?: unknown): Promise<object> {
-    return { bytesRead: sync.readv(unwrap(this), buffers, position), buffers };
+    return { __proto__: null, bytesRead: sync.readv(unwrap(this), buffers, position), buffers };
   }
 
   async write(buffer: unknown, ...rest: unknown[]): Promise<object> {
-    return { bytesWritten: sync.write(unwrap(this), buffer, ...rest), buffer };
+    return { __proto__: null, bytesWritten: sync.write(unwrap(this), buffer, ...rest), buffer };
   }
 
   async writev(buffers: unknown, position?: unknown): Promise<object> {
-    return { bytesWritten: sync.writev(unwrap(this), buffers, position), buffers };
+    return { __proto__: null, bytesWritten: sync.writev(unwrap(this), buffers, position), buffers };
   }
 
   async close(): Promise<void> {

@@ -1,4 +1,4 @@
-// gzip and deflate, by the library's port of zlib, which has zlib's options and gives Node's very bytes.
+// gzip and deflate, by the library's port of zlib, which has all of zlib's options and errors.
 import * as zlib from "pako";
 import { codes, constants } from "./constants";
 import { cutShort, dictionaryOf, type Engine, failure, type Family, numberOr, type Options } from "./engine";

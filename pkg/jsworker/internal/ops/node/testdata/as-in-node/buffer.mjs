@@ -99,6 +99,7 @@ cases(
   () => ENCODINGS.map((encoding) => Buffer.byteLength("aé==", encoding)),
   () => buffer.transcode(Buffer.from("é€"), "utf8", "latin1"),
   () => buffer.isUtf8("a"),
+  () => new StringDecoder("utf16le").write(Buffer.of(0x3d, 0xd8, 0x4d)),
   () => new StringDecoder("nope"),
   () => new StringDecoder().write(null),
 );

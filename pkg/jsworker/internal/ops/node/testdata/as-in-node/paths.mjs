@@ -49,6 +49,8 @@ cases(
   () => url.pathToFileURL(1),
   () => url.fileURLToPathBuffer("file:///%ff"),
   () => url.parse(1),
+  () => url.parse("http://\uff25xample.com:80/a"),
+  () => url.parse("http://\u00ad/bad.com/"),
   () => url.parse("http://a:b/c"),
   () => url.format(1),
   () => url.format(web, { unicode: true }),

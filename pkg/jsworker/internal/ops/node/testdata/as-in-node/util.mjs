@@ -61,6 +61,13 @@ cases(
   () => logged({ colorMode: true }, (out) => out.log(1, "a", [null])),
   () => logged({ inspectOptions: { depth: 0 } }, (out) => out.error({ a: { b: 1 } })),
   () => new Console(),
+  () => console instanceof Console,
+  () => util.format("%s", { [Symbol.toPrimitive]: () => "mine" }),
+  () => [new (class Day extends Date {})(0), Object.setPrototypeOf(function bare() {}, null)],
+  () => [
+    util.types.isNativeError(Object.create(Error.prototype)),
+    util.types.isPromise(Object.create(Promise.prototype)),
+  ],
   () => logged({ colorMode: "some" }),
   () => channels.channel(1),
   () => channels.tracingChannel(1),
