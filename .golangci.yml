@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [netgo, osusergo, v8, integration, dist]
+  build-tags: [netgo, osusergo, v8, integration, dist, image]
   timeout: 15m
 linters:
   default: standard

@@ -105,4 +105,4 @@ lint: build/v8.env $(NODE_PACKAGES)
 clean:
 	rm -rf bin build dist
 
--include hack/dist.mk hack/bench/bench.mk
+-include hack/dist.mk hack/bench/bench.mk hack/image/image.mk
