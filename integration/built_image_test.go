@@ -148,8 +148,9 @@ func (b *builtImage) withSDK(name, source string) string {
 
 func TestTheBuiltImageServesSandboxesWhoseFilesOutlastIt(t *testing.T) {
 	b := unpackBuiltImage(t)
-	const traces = `cd "$1/image"; find etc/apt var/lib/apt -type f \( -name '*.list' -o -name '*.sources' -o -name '*_*' \)
-		ls etc/resolv.conf etc/hostname 2>/dev/null; grep -rlF copy:/ etc var || true`
+	const traces = `cd "$1/image"; grep -rlF copy:/ etc var || true
+		find etc var -name '*.list' -path '*/apt/*' -o -name '*.sources' -o -name '*_Packages*' \
+			-o -path etc/resolv.conf -o -path etc/hostname -o -path 'etc/apt/auth.conf*' -type f`
 	expect(t, "what tells of the host that built it", hostShell(t, traces, b.dir), "")
 
 	stop := b.start("first")

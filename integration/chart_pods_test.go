@@ -24,6 +24,7 @@ type workload struct {
 			Metadata struct{ Labels map[string]string }
 			Spec     struct {
 				ServiceAccountName string
+				InitContainers     []struct{ Command []string }
 				Containers         []container
 				Volumes            []volume
 			}
@@ -79,6 +80,9 @@ func startPod(k *controlPlane, from workload, secrets string) *pod {
 	for _, mount := range p.VolumeMounts {
 		p.fill(p.dir+mount.MountPath, mount.Name, template.Spec.Volumes)
 	}
+	for _, first := range template.Spec.InitContainers {
+		p.host.tool(p.dir, first.Command[0], p.allInMounts(first.Command[1:])...)
+	}
 	for _, variable := range p.Env {
 		value := p.inMounts(variable.Value)
 		if key := variable.ValueFrom.SecretKeyRef; key.Name != "" {
@@ -86,10 +90,7 @@ func startPod(k *controlPlane, from workload, secrets string) *pod {
 		}
 		p.host.env = append(p.host.env, variable.Name+"="+value)
 	}
-	var args []string
-	for _, arg := range p.Args {
-		args = append(args, p.inMounts(arg))
-	}
+	args := p.allInMounts(p.Args)
 	if account := template.Spec.ServiceAccountName; account != "" {
 		args = append(args, "--kubeconfig="+k.kubeconfigOf("sandboxes", account))
 	}
@@ -123,6 +124,13 @@ func (p *pod) inMounts(text string) string {
 		return p.dir + text
 	}
 	return strings.Replace(text, "=/", "="+p.dir+"/", 1)
+}
+
+func (p *pod) allInMounts(args []string) (moved []string) {
+	for _, arg := range args {
+		moved = append(moved, p.inMounts(arg))
+	}
+	return moved
 }
 
 func (p *pod) start(args []string) {

@@ -62,7 +62,19 @@ terminationMessagePolicy: FallbackToLogsOnError
 {{- if . }}{{ toYaml . }}{{ end -}}
 {{- end }}
 
-{{/* Every user may write to the top of some volumes, which a state folder must not allow. */}}
+{{/* Every user may write to the top of some volumes, and a state folder beneath such a one is refused. */}}
+{{- define "nativesandbox.closeVolume" -}}
+initContainers:
+  - name: close-volume
+    image: {{ quote .Values.image }}
+    command: [chmod, go-w, /state]
+    securityContext:
+      allowPrivilegeEscalation: false
+      capabilities: {drop: [ALL]}
+    volumeMounts:
+      - {name: state, mountPath: /state}
+{{- end }}
+
 {{- define "nativesandbox.root" -}}
 - {name: NATIVESANDBOX_ROOT, value: /state/root}
 {{- end }}
