@@ -90,6 +90,15 @@ const CASES = {
     new Response("", { headers: { "content-type": 'text/b, text/a;charset="x,y", text/a, */*' } })
       .blob()
       .then((blob) => blob.type),
+  "a stream's iterator is an async iterator": () => {
+    const { getPrototypeOf } = Object;
+    return (
+      getPrototypeOf(getPrototypeOf(stream().values())) ===
+      getPrototypeOf(getPrototypeOf(async function* () {}).prototype)
+    );
+  },
+  "shared memory is not compressed": () =>
+    collect(stream(new SharedArrayBuffer(1)).pipeThrough(new CompressionStream("gzip"))),
   "a stream is not cloned": () => structuredClone(new WritableStream()),
   "a readable stream is transferred": async () => {
     const chunk = { a: 1 };

@@ -1,6 +1,6 @@
 import { Codec } from "./codec";
 import { ReadableStream, type ReadableStreamDefaultController, WritableStream } from "./streams";
-import { type Bytes, copyBytes, defineInterface, toEnum } from "./webidl";
+import { type Bytes, defineInterface, toEnum, unsharedBytes } from "./webidl";
 
 const FORMATS = ["gzip", "deflate", "deflate-raw", "brotli"] as const;
 
@@ -47,7 +47,7 @@ function connect(format: unknown, compress: boolean): Pair {
   );
   const writable = new WritableStream<unknown>({
     start: (controller) => void (failInput = (reason) => controller.error(reason)),
-    write: (chunk) => feed(() => codec.push(copyBytes(chunk, "A chunk to compress or decompress"))),
+    write: (chunk) => feed(() => codec.push(unsharedBytes(chunk, "A chunk to compress or decompress").slice())),
     close: () => feed(() => codec.finish()),
     abort: fail,
   });

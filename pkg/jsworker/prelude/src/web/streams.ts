@@ -24,6 +24,11 @@ for (const [name, type] of Object.entries({ ReadableStream, TransformStream, Wri
   registerInterface(type, name);
 }
 
+// The library is compiled for engines that have no async generators, and so does not know their prototype.
+const { getPrototypeOf } = Object;
+const asyncIteratorPrototype = getPrototypeOf(getPrototypeOf(async function* () {}).prototype) as object;
+Object.setPrototypeOf(getPrototypeOf(new ReadableStream().values()), asyncIteratorPrototype);
+
 /**
  * The library keeps a stream's state in plain properties, which lead to classes and functions that all streams
  * share.
