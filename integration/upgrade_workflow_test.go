@@ -56,3 +56,19 @@ func TestUpgradeResumesSuspendedWorkflows(t *testing.T) {
 		})
 	}
 }
+
+func TestUpgradeSignalsAndCancelsSuspendedWorkflows(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	h.restoreFolder("sqlite", "workflows")
+	workflows := filepath.Join(oldServices, "workflows")
+	h.ok("workflow", "run", filepath.Join(workflows, "order/main.ts"), "-i", "typed", "--store", "sqlite")
+	h.ok("workflow", "signal", "typed", "unheard", "--store", "sqlite")
+	expect(t, "the status", h.workflow("cancel", "typed", "--store", "sqlite").Status, journal.StatusCancelled)
+
+	server := h.serveWorkflows("--workflows", workflows, "--store", "sqlite")
+	server.call(http.StatusAccepted, "POST", "/v1/invocations/served/signal", `{"name": "unheard"}`)
+	expect(t, "the status after a signal", server.settled("served").Status, journal.StatusWaitingHuman)
+	server.call(http.StatusAccepted, "POST", "/v1/invocations/served/cancel", `{}`)
+	expect(t, "the status after a cancel", server.settled("served").Status, journal.StatusCancelled)
+}

@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -77,4 +78,41 @@ func TestWorkflowScheduleStartsAnInvocationOnAServer(t *testing.T) {
 	expect(t, "the list", strings.Contains(h.ok("workflow", "schedule", "ls"), "Europe/Paris"), true)
 	h.ok("workflow", "schedule", "rm", "tick")
 	expect(t, "the empty list", len(jsonOf[[]workflow.Schedule](h, "workflow", "schedule", "ls", "--json")), 0)
+}
+
+func TestWorkflowCommandsGoAsFarAsTheyCanWithoutTheGrants(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	const use = `ctx.step("use", () => ctx.env.REGION)`
+	dir := writeWorkflows(t, map[string]string{
+		"ask":    `await ctx.hitl.wait({ title: "t" }); return ` + use + `;`,
+		"tidy":   `try { await ctx.waitFor("never"); } finally { ctx.log(await ` + use + `); }`,
+		"parent": `await ctx.waitFor("go"); return ctx.child("use");`,
+		"use":    `return ` + use + `;`,
+		"box":    `await ctx.waitFor("go"); return ctx.sandbox().catch(() => "none");`,
+	})
+	granted := func(args ...string) invocation { return h.workflow(append(args, "--env", "REGION=eu")...) }
+	begin := func(name, id string) { granted("run", filepath.Join(dir, name, "main.ts"), "-i", id) }
+
+	begin("ask", "answered")
+	h.fails(1, "needs them to go on", "workflow", "resume", "answered", "--action", "go")
+	expect(t, "the result", granted("run", "-i", "answered").result(), `"eu"`)
+
+	begin("ask", "plain")
+	expect(t, "a cancel that needs no grant", h.workflow("cancel", "plain").Status, journal.StatusCancelled)
+	begin("tidy", "tidy")
+	expect(t, "a cancel that needs one", h.workflow("cancel", "tidy").Status, journal.StatusRunning)
+	h.fails(1, "was cancelled", "workflow", "run", "-i", "tidy", "--env", "REGION=eu")
+
+	begin("parent", "parent")
+	h.ok("workflow", "signal", "parent", "go")
+	expect(t, "the child's result", granted("run", "-i", "parent").result(), `"eu"`)
+	begin("box", "box")
+	expect(t, "one that wants its sandbox", h.workflow("signal", "box", "go").Status, journal.StatusRunning)
+
+	server := h.serveWorkflows("--workflows", dir, "--env", "REGION=us")
+	server.call(http.StatusAccepted, "POST", "/v1/workflows/ask/invocations", `{"invocationId": "served"}`)
+	server.settled("served")
+	h.ok("workflow", "resume", "served", "--action", "go")
+	expect(t, "the server's result", server.settled("served").result(), `"us"`)
 }

@@ -90,6 +90,7 @@ func TestAWarmWorkerKeepsNothingOfTheRunBefore(t *testing.T) {
 	}{
 		"what can be undone": {`globalThis.left = 1; globalThis.URL = 1; state++; await writeFile("f", "x");`, 1},
 		"a global for good":  {`Object.defineProperty(globalThis, "left", { value: 1 });`, 3},
+		"a built-in":         {`try { queueMicrotask.left = 1; } catch {}`, 1},
 		"a closed global":    {`try { Object.preventExtensions(globalThis); } catch {}`, -1},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -105,7 +106,8 @@ func TestAWarmWorkerKeepsNothingOfTheRunBefore(t *testing.T) {
 			}
 			code := sourceOf(t, `let state = 0;`+mainOf(`
 				console.count();
-				const found = [typeof left, typeof URL, state, await listFiles(), Object.isExtensible(globalThis)];
+				const found = [queueMicrotask.left ?? typeof left,
+					typeof URL, state, await listFiles(), Object.isExtensible(globalThis)];
 				`+c.leave+`
 				return found;`))
 			code.Hash = "same"

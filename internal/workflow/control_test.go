@@ -1,8 +1,10 @@
 package workflow
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -140,5 +142,46 @@ func TestCancelByForceRunsNoMoreCode(t *testing.T) {
 		got := r.run(code)
 		wantEqual(t, got.Status, journal.StatusCancelled)
 		wantEqual(t, got.output, output)
+	}
+}
+
+func TestLateSignalsStayInOrder(t *testing.T) {
+	t.Parallel()
+	code := mainOf(`return [...await Promise.all([waitFor("a", { timeout: 300 }), waitFor("a")]), await waitFor("a")];`)
+	r := newRig(t)
+	time.Sleep(time.Until(r.run(code).WakeAt) + 2*time.Millisecond)
+	r.signal("a", "1")
+	r.signal("a", "2")
+	r.complete(code).wantResult(t, `[null, 1, 2]`)
+}
+
+// lateStore has a message from the moment that it is first polled, as if that had come just after the last poll.
+type lateStore struct {
+	journal.Store
+	message journal.Message
+	reads   atomic.Int32
+}
+
+func (s *lateStore) Messages(ctx context.Context, id string, after int) ([]journal.Message, error) {
+	if s.reads.Add(1) == 2 {
+		if err := s.Post(ctx, id, s.message); err != nil {
+			return nil, err
+		}
+	}
+	return s.Store.Messages(ctx, id, after)
+}
+
+func TestAMessageThatWasSentInTimeBeatsItsDeadline(t *testing.T) {
+	for name, race := range map[string]string{
+		"a timeout": `waitFor("a", { timeout: 0 })`,
+		"a sleep":   `Promise.race([waitFor("a"), sleep(0)])`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t)
+			sent := journal.Message{Kind: journal.KindSignal, Name: "a", Value: json.RawMessage("7"), At: now()}
+			r.store = &lateStore{Store: r.store, message: sent}
+			r.complete(mainOf("return "+race)).wantResult(t, `7`)
+		})
 	}
 }

@@ -1,13 +1,24 @@
 package workflow
 
 import (
+	"context"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"strings"
+	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/egress"
 	"github.com/nativesandbox/nativesandbox/internal/workflow/box"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 )
+
+// usualSilence is how long a model's client waits for an answer by default.
+const usualSilence = 10 * time.Minute
+
+// ErrNeedsGrant ends a run with no grant, of an invocation that has had one, where the code would use it.
+// So a flag that was forgotten is not journaled as the failure of a step.
+var ErrNeedsGrant = errors.New("the invocation has run with grants, and needs them to go on")
 
 // Grant is what the operator lets a workflow's steps reach. Its zero value is nothing.
 type Grant struct {
@@ -19,6 +30,9 @@ type Grant struct {
 	Secrets []string
 	// Sandbox, if set, lets an invocation have one.
 	Sandbox *box.Grant
+
+	// silence, if set, replaces usualSilence as the longest that fetch waits for a server.
+	silence time.Duration
 }
 
 func (r *Runner) grantOf(workflow string) Grant {
@@ -26,6 +40,11 @@ func (r *Runner) grantOf(workflow string) Grant {
 		return Grant{}
 	}
 	return r.GrantOf(workflow)
+}
+
+// refuseChild is Options.NewChild while a grant is withheld. The child may need that grant, and would fail without it.
+func refuseChild(context.Context, string) (journal.Invocation, error) {
+	return journal.Invocation{}, ErrNeedsGrant
 }
 
 // withoutReach keeps the globals and the variables that a module needs to load, and lets it do nothing.

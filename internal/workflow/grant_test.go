@@ -11,8 +11,10 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/egress"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 )
 
 const testSecret = `sk-"live"-0123456789`
@@ -119,5 +121,51 @@ func TestASecretThatAServerEchoesReachesNoJournal(t *testing.T) {
 		if err != nil || strings.Contains(string(content), "live") {
 			t.Errorf("a file holds %q, %v", content, err)
 		}
+	}
+}
+
+func TestAServerThatFallsSilentFailsTheCall(t *testing.T) {
+	t.Parallel()
+	r := grantedRig(t, func(w http.ResponseWriter, request *http.Request) {
+		if request.URL.Path == "/body" {
+			fmt.Fprint(w, "begun")
+			w.(http.Flusher).Flush()
+		}
+		<-request.Context().Done()
+	})
+	grant := r.runner.GrantOf("")
+	grant.silence = 200 * time.Millisecond
+	r.runner.GrantOf = func(string) Grant { return grant }
+	r.complete(mainOf(`
+		const call = (path) => step(path, async () => (await fetch(process.env.URL + path)).text());
+		return Promise.all(["/head", "/body"].map((path) => call(path).catch((error) => error.cause.code)));
+	`)).wantResult(t, `["ETIMEDOUT", "ETIMEDOUT"]`)
+}
+
+func TestAForgottenGrantIsJournaledAsNoFailure(t *testing.T) {
+	const call = `(await fetch(url)).text()`
+	for name, c := range map[string]struct{ top, body, want string }{
+		"fetch":              {``, call, `"up"`},
+		"fetch that is safe": {``, `{ try { return await ` + call + `; } catch { return "down"; } }`, `"up"`},
+		"a variable":         {``, `process.env.URL === url`, `true`},
+		"all variables":      {``, `Object.keys(process.env).length`, `2`},
+		"the top level":      {`const { URL: top } = process.env;`, `top === url`, `true`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			code := c.top + mainOf(`
+				const url = await step("url", () => process.env.URL);
+				await hitl.wait({ title: "t" });
+				return step("use", async () => `+c.body+`).catch(() => "failed");`)
+			r := grantedRig(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "up") })
+			r.run(code)
+			grantOf := r.runner.GrantOf
+			r.runner.GrantOf = nil
+			r.answer("", journal.Answer{Action: "go"})
+			_, err := r.try(t.Context(), code)
+			wantError(t, err, ErrNeedsGrant)
+			r.runner.GrantOf = grantOf
+			r.complete(code).wantResult(t, c.want)
+		})
 	}
 }

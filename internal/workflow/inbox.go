@@ -25,6 +25,9 @@ type inbox struct {
 	unread  []delivery
 	earlier int
 	count   atomic.Int64
+	// askedUpTo is the time of the worker's last request for messages, and asked tells of a new one.
+	askedUpTo atomic.Int64
+	asked     chan struct{}
 }
 
 func newInbox(claim *Claim) *inbox {
@@ -35,7 +38,17 @@ func newInbox(claim *Claim) *inbox {
 	unread := slices.DeleteFunc(deliveries(claim.messages, 0), func(d delivery) bool { return taken[d.Number] })
 	in := &inbox{store: claim.store, id: claim.Record.ID, unread: unread, earlier: len(claim.messages)}
 	in.count.Store(int64(in.earlier))
+	in.asked = make(chan struct{}, 1)
 	return in
+}
+
+// look has the store read at once, because a deadline has come.
+func (in *inbox) look(upTo int64) {
+	in.askedUpTo.Store(upTo)
+	select {
+	case in.asked <- struct{}{}:
+	default:
+	}
 }
 
 // deliveries numbers messages that follow so many others.
@@ -60,32 +73,44 @@ func (in *inbox) seenBy(ending *end) int {
 func (r *run) relayNews(ctx context.Context, link *link, over <-chan struct{}) {
 	ticker := time.NewTicker(messagePoll)
 	defer ticker.Stop()
-	fresh := r.inbox.unread
+	link.deliver(r.inbox.unread)
 	read := r.inbox.earlier
+	var lookedUpTo int64
 	for {
-		for i := range fresh {
-			link.send(news{Messages: fresh[i : i+1]})
-		}
 		select {
 		case <-over:
 			return
 		case <-r.options.Nudge:
+		case <-r.inbox.asked:
 		case <-ticker.C:
 			if r.options.IsCrowded != nil && r.options.IsCrowded() {
 				link.send(news{Crowded: true})
 			}
 		}
+		askedUpTo := r.inbox.askedUpTo.Load()
 		// A look that fails is made again at the next poll. The lease tells of a store that has gone.
 		messages, err := r.inbox.store.Messages(ctx, r.inbox.id, read)
 		if err != nil {
-			messages = nil
+			continue
 		}
 		if slices.ContainsFunc(messages, isStop) {
 			r.abort(errStopped)
 			return
 		}
-		fresh = deliveries(messages, read)
+		fresh := deliveries(messages, read)
 		read += len(messages)
 		r.inbox.count.Store(int64(read))
+		link.deliver(fresh)
+		if askedUpTo != lookedUpTo {
+			lookedUpTo = askedUpTo
+			link.send(news{Looked: lookedUpTo})
+		}
+	}
+}
+
+// deliver sends one message at a time, since each may be large.
+func (l *link) deliver(messages []delivery) {
+	for i := range messages {
+		l.send(news{Messages: messages[i : i+1]})
 	}
 }

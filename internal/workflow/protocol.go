@@ -66,6 +66,8 @@ type news struct {
 	Messages []delivery `json:"messages,omitempty"`
 	// Crowded says that other invocations are waiting for a worker.
 	Crowded bool `json:"crowded,omitempty"`
+	// Looked answers a message's Look.
+	Looked int64 `json:"looked,omitempty"`
 }
 
 // delivery is a journal.Message with its number.
@@ -86,6 +88,10 @@ type message struct {
 	// Replayed says that new code has matched the whole journal, and Rest that a long wait begins.
 	Replayed bool `json:"replayed"`
 	Rest     bool `json:"rest"`
+	// NeedsGrant says that the code has come to use a grant that is withheld.
+	NeedsGrant bool `json:"needsGrant"`
+	// Look asks for all the messages that were sent up to a time that has passed.
+	Look int64 `json:"look"`
 }
 
 type end struct {

@@ -36,10 +36,11 @@ type recorder struct {
 
 	// secrets, if set, keeps their values out of all that is recorded.
 	secrets *strings.Replacer
-	// onCommit, onReplayed and onRest are told what a run's worker has done, if they are set.
+	// onCommit, onReplayed, onRest and onLook are told what a run's worker has done, if they are set.
 	onCommit   func(context.Context, []placedEntry) error
 	onReplayed func(context.Context) error
 	onRest     func(context.Context) error
+	onLook     func(upTo int64)
 	heard      bool // the worker has said something
 }
 
@@ -103,6 +104,11 @@ func (r *recorder) handle(ctx context.Context, text []byte) (*end, error) {
 		return nil, r.onReplayed(ctx)
 	case m.Rest && r.onRest != nil:
 		return nil, r.onRest(ctx)
+	case m.Look > 0 && r.onLook != nil:
+		r.onLook(m.Look)
+		return nil, nil
+	case m.NeedsGrant:
+		return nil, ErrNeedsGrant
 	case m.Input != nil && r.claim.Record.Input == nil:
 		if len(m.Input) > maxEndBytes {
 			const tooLarge = "the input with its defaults is over the limit of %d MiB"

@@ -23,6 +23,8 @@ type run struct {
 	inbox    *inbox
 	family   *family
 	box      *box.Box
+	// isWithheld says that the invocation has run with a grant, and that this run has none.
+	isWithheld bool
 	// mustStop says that it was cancelled by force.
 	mustStop bool
 	// abort ends the run with an error of the host's.
@@ -35,16 +37,21 @@ func (r *Runner) newRun(ctx context.Context, claim *Claim, options Options) (*ru
 	}
 	record := claim.Record
 	grant := r.grantOf(record.Workflow)
+	isWithheld := record.Granted && grant.Guard == nil
+	if isWithheld && options.NewChild != nil {
+		options.NewChild = refuseChild
+	}
 	run := &run{
-		runner:   r,
-		claim:    claim,
-		options:  options,
-		grant:    grant,
-		recorder: newRecorder(claim, options.OnOutput),
-		inbox:    newInbox(claim),
-		family:   newFamily(claim, options),
-		box:      r.boxOf(record, grant.Sandbox),
-		mustStop: slices.ContainsFunc(claim.messages, isStop) && !record.Status.Ended(),
+		isWithheld: isWithheld,
+		runner:     r,
+		claim:      claim,
+		options:    options,
+		grant:      grant,
+		recorder:   newRecorder(claim, options.OnOutput),
+		inbox:      newInbox(claim),
+		family:     newFamily(claim, options),
+		box:        r.boxOf(record, grant.Sandbox),
+		mustStop:   slices.ContainsFunc(claim.messages, isStop) && !record.Status.Ended(),
 	}
 	for _, entry := range claim.entries {
 		run.box.Recall(entry.Snapshot)
@@ -84,6 +91,12 @@ func (r *run) carryOn(ctx context.Context, code Code) (Outcome, error) {
 	if errors.Is(err, errStopped) {
 		return r.stop(ctx)
 	}
+	if errors.Is(err, ErrNeedsGrant) && record.Status.Waits() {
+		// That keeps an answer which the run was given, and makes the invocation due for its servers.
+		if err := r.recorder.markRunning(ctx); err != nil {
+			return Outcome{}, err
+		}
+	}
 	if err != nil {
 		return Outcome{}, errors.Join(err, r.box.Rest(context.WithoutCancel(ctx)))
 	}
@@ -120,6 +133,7 @@ func (r *run) replay(ctx context.Context, code Code) (*end, error) {
 	r.recorder.secrets = r.grant.redactor()
 	r.recorder.onCommit = r.onCommit
 	r.recorder.onRest = r.box.Rest
+	r.recorder.onLook = r.inbox.look
 	r.recorder.onReplayed = func(ctx context.Context) error {
 		record.Code = code.Hash
 		record.File = code.File

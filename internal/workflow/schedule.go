@@ -58,7 +58,30 @@ func (s Schedule) Times() (func(after time.Time) time.Time, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w; write a line such as \"30 9 * * MON-FRI\"", ErrBadSchedule, err)
 	}
+	const everyHour = 1<<24 - 1
+	if line, ok := parsed.(*cron.SpecSchedule); ok && line.Hour&everyHour != everyHour {
+		return func(after time.Time) time.Time { return nextOnTheClock(line, after.In(zone)) }, nil
+	}
 	return func(after time.Time) time.Time { return parsed.Next(after.In(zone)).UTC() }, nil
+}
+
+// nextOnTheClock gives each time of day once, even on a day when the clocks skip it or show it twice.
+func nextOnTheClock(line cron.Schedule, after time.Time) time.Time {
+	for face := line.Next(faceOf(after)); !face.IsZero(); face = line.Next(face) {
+		year, month, day := face.Date()
+		at := time.Date(year, month, day, face.Hour(), face.Minute(), face.Second(), 0, after.Location())
+		at = at.Add(max(face.Sub(faceOf(at)), 0)) // a time that is skipped comes late, and never early
+		if at.After(after) {
+			return at.UTC()
+		}
+	}
+	return time.Time{}
+}
+
+// faceOf returns what a zone's clocks show, as a time in UTC.
+func faceOf(at time.Time) time.Time {
+	_, offset := at.Zone()
+	return at.UTC().Add(time.Duration(offset) * time.Second)
 }
 
 // InvocationID is the same on every server, so that only one can create it.

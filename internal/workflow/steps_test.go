@@ -18,6 +18,7 @@ func TestWhatWorkflowsCanCountOn(t *testing.T) {
 			const controller = new AbortController();
 			controller.signal.onabort = (event) => order.push(event.timeStamp);
 			controller.abort();
+			await step("upload", () => new Response(new FormData()).text());
 			const form = new FormData();
 			form.set("a", new File(["x"], "f"));
 			const sent = await new Response(form).text();

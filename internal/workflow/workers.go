@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -19,7 +20,10 @@ const (
 )
 
 // tenant is all that one worker ever runs. A workflow's name stands for its grant.
-type tenant struct{ workflow, code string }
+type tenant struct {
+	workflow, code string
+	isWithheld     bool
+}
 
 // worker is a worker with a workflow's code loaded.
 type worker struct {
@@ -32,7 +36,7 @@ type worker struct {
 
 // execute runs the code in a warm worker or a new one, and gives the recorder all that it sends.
 func (r *run) execute(ctx context.Context, code Code, settings start, replayed []placedEntry) (*end, error) {
-	whose := tenant{r.claim.Record.Workflow, code.Hash}
+	whose := tenant{r.claim.Record.Workflow, code.Hash, r.isWithheld}
 	if warm := r.runner.warm.take(whose); warm != nil {
 		ending, err := r.executeIn(ctx, warm, settings, replayed)
 		if r.recorder.heard || !isStale(err) {
@@ -67,7 +71,7 @@ func (r *run) startWorker(ctx context.Context, code Code) (*worker, error) {
 	}
 	services := map[string]jshost.Service{"sandbox": serveSandbox}
 	if r.grant.Guard != nil {
-		services["fetch"] = netservice.All(r.grant.Guard)["fetch"]
+		services["fetch"] = netservice.FetchWithin(r.grant.Guard, cmp.Or(r.grant.silence, usualSilence))
 	}
 	program, err := started.Load(ctx, jshost.Config{
 		Source:        code.Source,
@@ -80,7 +84,7 @@ func (r *run) startWorker(ctx context.Context, code Code) (*worker, error) {
 			Limits:  r.runner.Limits,
 			Pool:    jsproto.Pool{Min: 1, Max: 1},
 			Env:     r.grant.Env,
-			Options: map[string]any{"granted": r.grant.Guard != nil},
+			Options: map[string]any{"granted": r.grant.Guard != nil || r.isWithheld, "withheld": r.isWithheld},
 		},
 	})
 	if err != nil {

@@ -88,10 +88,17 @@ func (r *workflowRun) carryOn(ctx context.Context, claim *workflow.Claim, code w
 	defer stop()
 	relatives := newRelatives(r)
 	outcome, err := r.runWith(ctx, relatives, claim, code)
-	if err != nil {
+	needsGrant := errors.Is(err, workflow.ErrNeedsGrant)
+	if err != nil && !needsGrant {
 		stop()
 	}
-	if err := cmp.Or(err, relatives.wait()); err != nil {
+	err = cmp.Or(err, relatives.wait())
+	switch {
+	case needsGrant && claim.Record.Workflow != "" && r.file == "" && !claim.Record.Status.Ended():
+		return r.reportSent(ctx, "a server will carry on with it")
+	case needsGrant:
+		return fmt.Errorf("%w; add them to: %s", err, r.command(r.id, "run -i", "", r.file))
+	case err != nil:
 		return err
 	}
 	if answered != "" && outcome.Status == journal.StatusCompleted && !slices.Contains(outcome.Resolved, answered) {

@@ -96,14 +96,16 @@ func (r *workflowRun) followUp(ctx context.Context, wakes func(journal.Invocatio
 		return r.carryOn(ctx, claim, workflow.Code{}, "")
 	case record.Workflow != "":
 		return r.reportSent(ctx, "a server will act on it")
-	case record.Granted && r.grants.isEmpty():
-		return r.reportSent(ctx, "the invocation needs its grants; add them to: "+r.command(r.id, "run -i", "", ""))
 	}
 	code, err := r.codeOf(ctx, record)
 	if err != nil {
 		return err
 	}
-	return r.carryOn(ctx, claim, code, "")
+	err = r.carryOn(ctx, claim, code, "")
+	if errors.Is(err, workflow.ErrNeedsGrant) {
+		return r.reportSent(ctx, err.Error())
+	}
+	return err
 }
 
 // reportSent says that a message is stored, and where its invocation stands.

@@ -201,8 +201,6 @@ func parsePositive[N int | float64](text string) (number N, err error) {
 	return number, nil
 }
 
-func (g *workflowGrants) isEmpty() bool { return len(g.byWorkflow) == 0 }
-
 // hasOwn reports whether a workflow has grants that others lack.
 func (g *workflowGrants) hasOwn(name string) bool { return name != "" && g.byWorkflow[name] != nil }
 

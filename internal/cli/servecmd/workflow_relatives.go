@@ -123,13 +123,13 @@ func (r *relatives) carryOn(ctx context.Context, id string) error {
 	if claim.Record.Workflow != "" || claim.Record.Status.Ended() {
 		return nil
 	}
-	if claim.Record.Granted && r.run.grants.isEmpty() {
-		printer.Notef("invocation %s needs its grants; add them to: %s", id, r.run.command(id, "run -i", "", ""))
-		return nil
-	}
 	canGoOn, err := claim.CanGoOn(ctx)
 	if err == nil && canGoOn {
 		err = r.runOnce(ctx, claim)
+	}
+	if errors.Is(err, workflow.ErrNeedsGrant) {
+		printer.Notef("invocation %s needs its grants; add them to: %s", id, r.run.command(id, "run -i", "", ""))
+		return nil
 	}
 	if err != nil {
 		return err

@@ -217,3 +217,13 @@ func TestRetentionRemovesOnlyWhatHasEnded(t *testing.T) {
 	}
 	c.await(waiting, journal.StatusWaitingHuman)
 }
+
+func TestAClientThatWaitsStaysForTheChildren(t *testing.T) {
+	t.Parallel()
+	server := newWarmServer(t, "fs")
+	deploy(t, server, "parent", `return child("slow");`)
+	deploy(t, server, "slow", `await sleep(300); return 1;`)
+	c := serve(t, server)
+	id := c.invoke("parent", "")
+	wantEqual(t, c.call("GET", "/v1/invocations/"+id+"?waitMs=30000", "").Status, journal.StatusCompleted)
+}

@@ -101,7 +101,7 @@ func numberIn(query url.Values, name string, usual, least, most int) (int, error
 	return number, nil
 }
 
-// inspect answers at once, or with waitMs as soon as the invocation is neither pending nor running.
+// inspect answers at once, or with waitMs as soon as the invocation has ended or waits for its caller.
 func (s *Server) inspect(r *http.Request) (int, any, error) {
 	waitMs, err := numberIn(r.URL.Query(), "waitMs", 0, 0, maxWaitMs)
 	if err != nil {
@@ -112,12 +112,19 @@ func (s *Server) inspect(r *http.Request) (int, any, error) {
 	s.dispatcher.awaitRun(ctx, r.PathValue("id"), false)
 	for {
 		record, err := s.find(r)
-		isBusy := record.Status == journal.StatusPending || record.Status == journal.StatusRunning
-		if err != nil || !isBusy || ctx.Err() != nil {
+		if err != nil || !isBusy(record.State) || ctx.Err() != nil {
 			return http.StatusOK, summarize(record), err
 		}
 		s.dispatcher.awaitRun(ctx, record.ID, true)
 	}
+}
+
+// isBusy reports whether an invocation goes on by itself, as one does that waits only for its children.
+func isBusy(state journal.State) bool {
+	if state.Status == journal.StatusWaiting {
+		return len(state.Signals) == 0
+	}
+	return state.Status == journal.StatusPending || state.Status == journal.StatusRunning
 }
 
 func (s *Server) list(r *http.Request) (int, any, error) {

@@ -5,8 +5,9 @@ import { blamedTask, type Task } from "../core/task";
 import { interceptUncaught, watchLateHandlers } from "../core/uncaught";
 import { resetConsole } from "../workflow/api";
 import { setClock } from "../workflow/clock";
+import { isGranted, onMissingGrant } from "../workflow/grant";
 import { Host, type Start } from "../workflow/host";
-import { cleanRealm, finishGlobals, isGranted } from "../workflow/realm";
+import { cleanRealm, finishGlobals } from "../workflow/realm";
 import { noteHandler } from "../workflow/rejections";
 import { validate } from "../workflow/schema";
 import { currentScope, setWorkflowScope } from "../workflow/scope";
@@ -44,6 +45,7 @@ export function uncaught(error: unknown, task: Task): void {
 async function begin(task: Task): Promise<void> {
   const settings = JSON.parse((await taskStream(task).readText()) as string) as Start;
   const host = new Host(task, settings);
+  onMissingGrant(() => host.stopForGrant());
   const workflow = new Workflow(host, settings, isGranted());
   setClock(settings.now);
   setWorkflowScope(workflow);

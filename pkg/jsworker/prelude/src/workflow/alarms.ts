@@ -4,6 +4,8 @@ import { realNow } from "./clock";
 export interface Alarm {
   readonly at: number;
   readonly ring: () => void;
+  /** Is asked once it is due. While that gives false, neither it nor a later one rings. */
+  readonly isReady?: () => boolean;
 }
 
 export class Alarms {
@@ -37,8 +39,8 @@ export class Alarms {
     this.#skipped += ms;
   }
 
-  add(at: number, ring: () => void): Alarm {
-    const alarm = { at, ring };
+  add(at: number, ring: () => void, isReady?: () => boolean): Alarm {
+    const alarm = { at, ring, isReady };
     this.#pending.splice(this.#firstNoLaterThan(at), 0, alarm);
     this.onadd();
     return alarm;
@@ -55,7 +57,8 @@ export class Alarms {
 
   takeDue(): Alarm | undefined {
     const alarm = this.next();
-    return alarm && alarm.at <= this.now() ? this.#pending.pop() : undefined;
+    if (!alarm || alarm.at > this.now() || alarm.isReady?.() === false) return undefined;
+    return this.#pending.pop();
   }
 
   #firstNoLaterThan(at: number): number {

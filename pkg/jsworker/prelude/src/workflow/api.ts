@@ -5,7 +5,7 @@ import { checkDelay, checkJson, checkName, checkOptions, MAX_DELAY, rejecting } 
 import { performance } from "./clock";
 import { CancelledError, NonRetryableError } from "./errors";
 import type { FileRequest } from "./files";
-import { env } from "./realm";
+import { env } from "./grant";
 import { sandbox } from "./sandbox";
 import { S } from "./schema";
 import { currentScope, type Step } from "./scope";

@@ -41,6 +41,7 @@ interface News {
   durable?: number;
   messages?: Message[];
   crowded?: boolean;
+  looked?: number;
 }
 
 export interface Start {
@@ -125,6 +126,9 @@ export class Host {
   #unreplayed: number;
   #unread: number;
   #heard = 0;
+  /** The times up to which it has asked for the messages, and has been given them. */
+  #askedUpTo = 0;
+  #lookedUpTo = 0;
   #moving: boolean;
   #reading = false;
   readonly #postponed: string[] = [];
@@ -147,6 +151,11 @@ export class Host {
   /** Messages that were sent before this run began have yet to arrive. */
   get behind(): boolean {
     return this.#unread > 0;
+  }
+
+  /** It has asked for messages, and the host has yet to answer. */
+  get looking(): boolean {
+    return this.#askedUpTo > this.#lookedUpTo;
   }
 
   /** Something other than this line is in progress, such as a fetch. */
@@ -197,6 +206,20 @@ export class Host {
     this.#send(`{"rest":true}`);
   }
 
+  /** Ends the run with no outcome. The host reads nothing after this. */
+  stopForGrant(): void {
+    this.sendPostponed();
+    this.#send(`{"needsGrant":true}`);
+  }
+
+  /** Whether every message from before a past time has arrived. If not, it asks for them. */
+  hasHeardUpTo(time: number): boolean {
+    if (time <= this.#lookedUpTo) return true;
+    if (time > this.#askedUpTo) this.#send(JSON.stringify({ look: time }));
+    this.#askedUpTo = Math.max(time, this.#askedUpTo);
+    return false;
+  }
+
   acceptInput(value: unknown): void {
     this.#send(JSON.stringify({ input: value }));
   }
@@ -224,7 +247,8 @@ export class Host {
     }, this.#abandon);
   }
 
-  #hear({ durable = this.durable, messages = [], crowded = this.crowded }: News): void {
+  #hear({ durable = this.durable, messages = [], crowded = this.crowded, looked = this.#lookedUpTo }: News): void {
+    this.#lookedUpTo = looked;
     this.durable = durable;
     this.crowded = crowded;
     for (const message of messages) {

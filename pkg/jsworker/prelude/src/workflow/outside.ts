@@ -1,6 +1,7 @@
 // The globals that a grant adds. They work in the body of a step, whose result is journaled, and nowhere else.
 import { load } from "../core/native";
 import { Attempt } from "./attempt";
+import { requireGrant } from "./grant";
 import { currentScope } from "./scope";
 import type * as abortUnit from "../web/abort";
 import type * as cryptoUnit from "../web/crypto";
@@ -33,6 +34,7 @@ export function currentAttempt(what: string): Attempt {
 function fetch(input: unknown, init?: requestUnit.RequestInit): Promise<unknown> {
   const attempt = currentAttempt("fetch");
   return attempt.whileOpen(async () => {
+    requireGrant();
     const { followedSignal, Request } = load<typeof requestUnit>("web/request");
     const request = new Request(input, init);
     const own = followedSignal(request);

@@ -1,10 +1,10 @@
 // The globals that depend on the program, and the clean slate that each run in an isolate starts from.
 import { harden } from "../core/harden";
 import { load } from "../core/native";
-import { settings } from "../core/program";
 import { timerGlobals } from "../core/timers";
 import { replaceSources } from "../web/clock";
 import { performance } from "./clock";
+import { env, isGranted } from "./grant";
 import { currentAttempt, forgetTimers, grantedGlobals } from "./outside";
 import { currentScope } from "./scope";
 
@@ -48,7 +48,6 @@ const PURE = {
 const replaced = new Map<string, unknown>();
 let ownKeys = new Set<string | symbol>();
 let ownPrototype: unknown;
-let boundaries = 0;
 
 function defineReplaceable(name: string, get: () => unknown): void {
   Object.defineProperty(globalThis, name, {
@@ -63,7 +62,10 @@ function defineReplaceable(name: string, get: () => unknown): void {
 
 /** Defines globals that a program may replace for the length of its run. */
 export function defineReplaceables(values: Record<string, unknown>): void {
-  for (const [name, value] of Object.entries(values)) defineReplaceable(name, () => value);
+  for (const [name, value] of Object.entries(values)) {
+    harden(value); // the lockdown does not look behind a getter
+    defineReplaceable(name, () => value);
+  }
 }
 
 export function installPureWebApis(): void {
@@ -75,17 +77,9 @@ export function installPureWebApis(): void {
     now: performance.now,
     later: (ms, callback) => void currentAttempt("AbortSignal.timeout").after(ms, callback),
     // A step's upload may hold a stranger's text, which must not be able to guess the boundary.
-    uniqueText: () =>
-      currentScope().hasRealClock ? undefined : `${currentScope().random().toString(36).slice(2)}-${++boundaries}`,
+    uniqueText: () => (currentScope().hasRealClock ? undefined : currentScope().random().toString(36).slice(2)),
   });
 }
-
-export const isGranted = (): boolean => settings().options?.granted === true;
-
-let variables: Readonly<Record<string, string>> | undefined;
-
-/** The variables that the operator granted. A bound secret is its placeholder. */
-export const env = (): Readonly<Record<string, string>> => (variables ??= Object.freeze({ ...settings().env }));
 
 /** Adds the globals of a grant, or else fixes at undefined those that the profile removes. */
 export function finishGlobals(): void {
@@ -102,7 +96,6 @@ export function finishGlobals(): void {
 /** Undoes what an earlier run did to the global object, which is all of the realm that is not frozen. */
 export function cleanRealm(): boolean {
   replaced.clear();
-  boundaries = 0;
   forgetTimers();
   const added = Reflect.ownKeys(globalThis).filter((key) => !ownKeys.has(key));
   const isPlain = Object.isExtensible(globalThis) && Object.getPrototypeOf(globalThis) === ownPrototype;

@@ -1,6 +1,7 @@
 // Steps take turns at the invocation's sandbox. Each turn starts from the snapshot that the last success left, so
 // the changes of a failure are gone. The other side is internal/workflow/box.
 import { type HostError, type HostStream, openStream } from "../core/stream";
+import { requireGrant } from "./grant";
 
 export interface SandboxState {
   spec: object;
@@ -118,6 +119,7 @@ export class SandboxTurn {
 
   async #send(request: SandboxRequest): Promise<unknown> {
     if (this.#released) throw new Error("the step has ended, and with it its turn at the sandbox");
+    requireGrant();
     const stream = openStream("sandbox", "");
     stream.write(JSON.stringify(request));
     const reply = stream.readText();

@@ -306,6 +306,7 @@ export class Scheduler {
 
   #idle(): void {
     this.#host.sendPostponed();
+    if (this.#host.looking) return; // its answer wakes the run
     const { busy } = this.#host;
     const end = busy ? undefined : this.#progress.suspension();
     if (end) return this.#finish(end);

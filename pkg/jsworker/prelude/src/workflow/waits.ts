@@ -2,7 +2,7 @@
 // Each outcome comes at the time when it happened, not when the run heard of it, so a race has one winner.
 import type { Alarm } from "./alarms";
 import { restoreError, type StoredError } from "./errors";
-import type { Answer, End, Entry, Message, PlacedEntry, Start } from "./host";
+import type { Answer, End, Entry, Host, Message, PlacedEntry, Start } from "./host";
 import type { Scheduler } from "./scheduler";
 
 type HumanWait = NonNullable<End["waits"]>[number];
@@ -12,6 +12,8 @@ interface Open {
   readonly entry: PlacedEntry;
   /** Has `outcome` journaled at a time, unless another is first. */
   offer(at: number, outcome: Entry): void;
+  /** Likewise for a deadline, which loses to any message that was sent in time. */
+  expireAt(at: number, outcome: Entry): void;
 }
 
 /** How an operation comes by its outcome. */
@@ -39,6 +41,7 @@ export class Waits {
   #childrenBegun = 0;
 
   constructor(
+    private readonly host: Host,
     private readonly scheduler: Scheduler,
     private readonly start: Start,
   ) {}
@@ -61,15 +64,23 @@ export class Waits {
     return this.#inbox.get(`${kind} ${name}`)?.shift();
   }
 
+  /** The host only polls for messages, so one that was sent just before a deadline may be yet to arrive. */
+  #knowsAllBefore(time: number): boolean {
+    return this.#looking.size === 0 || this.start.skipSleeps || this.host.hasHeardUpTo(time);
+  }
+
   /** Journals an operation, and resolves to the result of its outcome. */
   #await(op: string, name: string | undefined, fields: () => Omit<Entry, "op">, watch: (open: Open) => Watcher) {
     const { scheduler } = this;
     return new Promise((resolve, reject) => {
       const begin = (entry: PlacedEntry): void => {
         const alarms: Alarm[] = [];
-        const offer = (at: number, outcome: Entry): void =>
-          void alarms.push(scheduler.alarms.add(at, () => scheduler.conclude({ ...outcome, ref: entry.position })));
-        const watcher = watch({ entry, offer });
+        const offer = (at: number, outcome: Entry, isReady?: () => boolean): void => {
+          const conclude = (): void => scheduler.conclude({ ...outcome, ref: entry.position });
+          alarms.push(scheduler.alarms.add(at, conclude, isReady));
+        };
+        const expireAt = (at: number, outcome: Entry): void => offer(at, outcome, () => this.#knowsAllBefore(at));
+        const watcher = watch({ entry, offer, expireAt });
         const close = (outcome: Entry | undefined): void => {
           for (const alarm of alarms) scheduler.alarms.cancel(alarm);
           this.#looking.delete(watcher);
@@ -99,8 +110,8 @@ export class Waits {
       const until = end(now);
       return { result: null, args: { ms: until - now, until } };
     };
-    return this.#await("op_set_timeout", undefined, fields, ({ entry, offer }) => ({
-      expire: () => offer((entry.args as { until: number }).until, { op: "op_timer_fired", result: null }),
+    return this.#await("op_set_timeout", undefined, fields, ({ entry, expireAt }) => ({
+      expire: () => expireAt((entry.args as { until: number }).until, { op: "op_timer_fired", result: null }),
     }));
   }
 
@@ -134,23 +145,25 @@ export class Waits {
       result: null,
       args: timeout === undefined ? {} : { ms: timeout, until: this.scheduler.alarms.now() + timeout },
     });
-    return this.#await("op_wait_for", name, fields, ({ entry, offer }) => {
+    return this.#await("op_wait_for", name, fields, ({ entry, offer, expireAt }) => {
       const { until } = entry.args as { until?: number };
       const awaited = { name };
       let taken: Message | undefined;
       this.signals.add(awaited);
       return {
         look: () => {
+          const first = this.#inbox.get(`signal ${name}`)?.[0];
+          if (!first || first.at > (until ?? Infinity)) return false; // a late one is the next wait's
           taken = this.#take("signal", name);
           if (taken) offer(taken.at, { op: "op_signal", name, result: taken.value, message: taken.number });
           return taken !== undefined;
         },
         expire() {
-          if (until !== undefined) offer(until, { op: "op_signal_timeout", name, result: null });
+          if (until !== undefined) expireAt(until, { op: "op_signal_timeout", name, result: null });
         },
         close: (outcome) => {
           this.signals.delete(awaited);
-          if (taken && outcome?.message !== taken.number) this.receive(taken); // it came too late for this wait
+          if (taken && outcome?.message !== taken.number) this.receive(taken); // it lost to the deadline or a cancel
         },
       };
     });

@@ -42,7 +42,7 @@ export class Workflow implements Scope {
       conclusion: (end) => this.#unhandled() ?? { ...end, unfinishedSteps: this.#steps.unfinished() },
     });
     this.#steps = new Steps(host, this.#scheduler, start, this.#tree, granted);
-    this.#waits = new Waits(this.#scheduler, start);
+    this.#waits = new Waits(host, this.#scheduler, start);
     this.#waits.onsettled = () => (this.#graceEnds = undefined);
     host.onmessage = (message) => (message.kind === "cancel" ? this.#scheduler.cancel() : this.#waits.receive(message));
     this.random = randomFrom(start.seed);
