@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal/journaltest"
 )
 
 // testdata/store-v1 was written by the first release of the format. Never regenerate it.
@@ -44,4 +46,19 @@ func TestAStoreOfVersion2Opens(t *testing.T) {
 	r.get("/kept").is(200, "second value")
 	r.api("POST", "/functions/kept/rollback", "").has(200, `"pool":{"min":0,"max":3`)
 	r.get("/kept").is(200, "kept")
+}
+
+// testdata/store-postgres-v1.sql is a dump after two deploys, a secret and a route. Never regenerate it.
+func TestAPostgresStoreOfVersion1Opens(t *testing.T) {
+	t.Parallel()
+	dump, err := os.ReadFile("testdata/store-postgres-v1.sql")
+	must(t, err)
+	url := journaltest.StartPostgres(t).NewDatabase(t)
+	journaltest.Exec(t, url, string(dump))
+	a, b := newRig(t, inPostgres(t, url)), newRig(t, inPostgres(t, url))
+	a.get("/anything", "Host", "kept.test").is(200, "second value")
+	a.api("POST", "/functions/kept/rollback", "").has(200)
+	b.awaitBody("/kept", "kept")
+	b.deploy("kept", says("third"))
+	a.awaitBody("/kept", "third")
 }

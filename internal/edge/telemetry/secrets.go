@@ -26,6 +26,9 @@ var escapes = []*strings.Replacer{
 	strings.NewReplacer(`\`, `\\`, "\n", `\n`, "\r", `\r`, "\t", `\t`),
 }
 
+// asURIComponent turns what url.QueryEscape gives into what JavaScript's encodeURIComponent does.
+var asURIComponent = strings.NewReplacer("+", "%20", "%21", "!", "%27", "'", "%28", "(", "%29", ")", "%2A", "*")
+
 // secrets keeps the values of a function's secrets out of what it prints and throws. That guards
 // against a slip. A function that means to give a value away can encode it, or answer with it.
 type secrets struct {
@@ -67,7 +70,8 @@ func (s *secrets) Hide(values ...string) {
 // formsOf returns the ways in which a value is likely to be printed. One of several lines may be split.
 func formsOf(value string) []string {
 	const minLine = 16
-	forms := []string{value, strings.TrimSpace(value), url.QueryEscape(value)}
+	inQuery := url.QueryEscape(value)
+	forms := []string{value, strings.TrimSpace(value), inQuery, asURIComponent.Replace(inQuery)}
 	for _, escape := range escapes {
 		forms = append(forms, escape.Replace(value))
 	}
