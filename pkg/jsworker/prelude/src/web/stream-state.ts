@@ -45,7 +45,7 @@ export function exposeState(prototype: object): void {
   for (const [name, read] of Object.entries(READERS)) {
     Object.defineProperty(prototype, Symbol.for(`nodejs.${name}`), {
       get(this: State) {
-        return read(this);
+        return Object.hasOwn(this, "_state") ? read(this) : undefined;
       },
     });
   }
