@@ -155,6 +155,7 @@ test("what is not offered is refused, and makes no sandbox", async () => {
     await assert.rejects(Sandbox.create(template), /404: template .* was not found/);
   }
   await assert.rejects(Volume.create("shared"), /501: this server does not offer volumes/);
+  assert.equal((await call("PATCH", "/v2/templates/base", { public: true })).status, 501);
   assert.equal((await call("POST", "/v2/sandboxes", { mounts: ["/:/host"] })).status, 400);
   assert.equal((await call("POST", "/v2/sandboxes", "{")).status, 400);
   assert.equal((await call("POST", "/v2/sandboxes", " ".repeat(1 << 20) + "{}")).status, 413);

@@ -91,6 +91,7 @@ func refusedRoutes() []route {
 	volumes := notOffered("volumes", "keep files in a snapshot")
 	secrets := notOffered("secrets", "pass a value in envs")
 	teams := notOffered("teams", "each key belongs to one tenant")
+	publishing := notOffered("publishing", "its operator offers a template to all with `nativesandbox api templates add`")
 	return []route{
 		{pattern: "/volumes", handle: volumes},
 		{pattern: "/volumes/", handle: volumes},
@@ -99,6 +100,8 @@ func refusedRoutes() []route {
 		{pattern: "/secrets/", handle: secrets},
 		{pattern: "/teams", handle: teams},
 		{pattern: "/teams/", handle: teams},
+		{pattern: "PATCH /templates/{id}", handle: publishing},
+		{pattern: "PATCH /v2/templates/{id}", handle: publishing},
 		{pattern: "/", handle: noRoute},
 	}
 }

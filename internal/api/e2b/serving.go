@@ -9,12 +9,14 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/nativesandbox/nativesandbox/internal/api/e2b/envd"
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b/ids"
 	"golang.org/x/net/netutil"
 )
 
 const (
-	maxConnections = 8192
+	// maxConnections is above what requests can hold, so that one too many is refused, and not left waiting.
+	maxConnections = envd.MaxRequests + 2048
 	maxHeaderBytes = 32 << 10
 	headerPatience = 10 * time.Second
 	idlePatience   = 2 * time.Minute

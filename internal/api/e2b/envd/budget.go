@@ -12,6 +12,13 @@ import (
 // maxMessageBytes bounds one message of a call, each way.
 const maxMessageBytes = 16 << 20
 
+const (
+	maxCalls   = 8192
+	maxTraffic = 6144
+	// MaxRequests is how many are served at once. Each may hold a connection.
+	MaxRequests = maxCalls + maxTraffic
+)
+
 // budgets bound what clients can make the server hold. Traffic to ports has
 // its own, so that strangers at a public port cannot keep the owner out.
 type budgets struct {
@@ -22,9 +29,9 @@ type budgets struct {
 
 func newBudgets() budgets {
 	return budgets{
-		calls:       newBudget("calls at once", 2048, 16384),
-		traffic:     newBudget("requests to ports at once", 1024, 16384),
-		streams:     newBudget("attached clients and watches", 256, 8192),
+		calls:       newBudget("calls at once", 2048, maxCalls),
+		traffic:     newBudget("requests to ports at once", 1024, maxTraffic),
+		streams:     newBudget("attached clients and watches", 256, 6144),
 		uploads:     newBudget("uploads at once", 16, 256),
 		fileCalls:   newBudget("file calls at once", 8, 64),
 		lookups:     newBudget("lookups at once", 4, 32),
