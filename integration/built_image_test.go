@@ -165,8 +165,10 @@ func TestTheBuiltImageServesSandboxesWhoseFilesOutlastIt(t *testing.T) {
 	id, output, _ := strings.Cut(b.withSDK("first", `
 		const box = await Sandbox.create();
 		const { stdout } = await box.commands.run("whoami; sudo whoami; python3 -c 'print(1 + 1)'; " +
-			"git init -q -b main repo; curl --version >/dev/null; echo home >kept; echo usr | sudo tee /usr/local/bin/kept");
-		await box.commands.run("exec sleep 600", { background: true, timeoutMs: 0 }).then(handle => handle.disconnect());
+			"git init -q -b main repo && curl --version >/dev/null && " +
+			"echo home >kept && echo usr | sudo tee /usr/local/bin/kept");
+		const sleeper = await box.commands.run("exec sleep 600", { background: true, timeoutMs: 0 });
+		await sleeper.disconnect();
 		await (await Sandbox.create()).kill();
 		console.log(box.sandboxId + "\n" + stdout);`), "\n")
 	expect(t, "a command", output, "user\nroot\n2\nusr")

@@ -139,7 +139,8 @@ func (s *Store) unpackParts(
 		size := unpacked.Sizes[i]
 		stacks[snapshot.Parts[i]][0].Bytes = size
 		added += size
-		if err := writeJSON(filepath.Join(filepath.Dir(folder), diffFile), diffRecord{formatVersion, size}); err != nil {
+		record := filepath.Join(filepath.Dir(folder), diffFile)
+		if err := writeJSON(record, diffRecord{formatVersion, size}); err != nil {
 			return nil, 0, err
 		}
 	}

@@ -22,13 +22,19 @@ func (p *Plan) mountUsr() error {
 			return err
 		}
 	}
-	if !p.Rootless {
+	if !p.Rootless && !isOnOverlay("/usr") {
 		err := p.mountOwnedUsr()
 		if !errors.Is(err, errCannotShift) {
 			return err
 		}
 	}
 	return p.mountSharedUsr()
+}
+
+// isOnOverlay is true in most containers. The kernel stacks two overlays at most, and an owned /usr takes both.
+func isOnOverlay(path string) bool {
+	var system unix.Statfs_t
+	return unix.Statfs(path, &system) == nil && system.Type == unix.OVERLAYFS_SUPER_MAGIC
 }
 
 var errCannotShift = errors.New("the ids of /usr cannot be shifted")

@@ -32,7 +32,9 @@ func findInRegistry(ctx context.Context, text string) (*image, error) {
 	return found, nil
 }
 
-func fetchManifest(ctx context.Context, ref name.Reference, login remote.Option, via http.RoundTripper) (*image, error) {
+func fetchManifest(
+	ctx context.Context, ref name.Reference, login remote.Option, via http.RoundTripper,
+) (*image, error) {
 	descriptor, err := remote.Get(ref, remote.WithContext(ctx), login,
 		remote.WithTransport(via), remote.WithUserAgent("nativesandbox"))
 	if err != nil {

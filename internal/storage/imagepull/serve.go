@@ -70,7 +70,9 @@ func pull(request pullproto.Find, unpack <-chan pullproto.Unpack, replies *json.
 	if err != nil {
 		return err
 	}
-	found := pullproto.Reply{Digest: image.id.String(), Env: image.env, Startup: image.startup, Snapshot: image.snapshot}
+	found := pullproto.Reply{
+		Digest: image.id.String(), Env: image.env, Startup: image.startup, Snapshot: image.snapshot,
+	}
 	for _, diffID := range image.diffIDs {
 		found.Layers = append(found.Layers, diffID.String())
 	}
