@@ -17,9 +17,8 @@ export function soon(callback: Callback, ...args: unknown[]): void {
 
 /** Whether an error is about the arguments of a call, which Node throws rather than passes to the callback. */
 function isMisuse(error: unknown): boolean {
-  return /^ERR_(INVALID_|INCOMPATIBLE_|FS_INVALID|BROTLI_INVALID|ZSTD_INVALID|ZLIB_INIT|OUT_OF_RANGE|UNKNOWN_ENCODING|CRYPTO_INVALID)/.test(
-    String((error as { code?: unknown } | undefined)?.code),
-  );
+  const code = String((error as { code?: unknown } | undefined)?.code);
+  return /^ERR_(((CRYPTO|FS|BROTLI|ZSTD)_)?INVALID_|INCOMPATIBLE_|ZLIB_INIT|OUT_OF_RANGE|UNKNOWN_ENCODING)/.test(code);
 }
 
 /**
