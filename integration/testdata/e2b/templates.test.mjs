@@ -58,7 +58,8 @@ test("a copy adds to the folders that are there, and its new ones are its owner'
   await build(Template({ fileContextPath }).copy("root", "/").copy("**/*.txt", "/texts"), "merged");
   const sandbox = await create(t, { template: "merged" });
   assert.equal(await run(sandbox, "cat /bin/tool"), "tool");
-  assert.equal(await run(sandbox, "echo $(stat -c %U /etc /etc/new /texts/deep /texts/deep/er)"), "root user user user");
+  const owners = await run(sandbox, "stat -c %U /etc /etc/new /texts/deep /texts/deep/er");
+  assert.equal(owners, "root\nuser\nuser\nuser");
 });
 
 test("waitForPort waits in a template that has no ss", async (t) => {

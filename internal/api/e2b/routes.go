@@ -91,7 +91,7 @@ func refusedRoutes() []route {
 	volumes := notOffered("volumes", "keep files in a snapshot")
 	secrets := notOffered("secrets", "pass a value in envs")
 	teams := notOffered("teams", "each key belongs to one tenant")
-	publishing := notOffered("publishing", "its operator offers a template to all with `nativesandbox api templates add`")
+	publishing := notOffered("publishing", "its operator offers templates with `nativesandbox api templates add`")
 	return []route{
 		{pattern: "/volumes", handle: volumes},
 		{pattern: "/volumes/", handle: volumes},

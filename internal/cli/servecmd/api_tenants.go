@@ -43,7 +43,7 @@ func apiKeysCommand() *cli.Command {
 				Aliases:     []string{"rm"},
 				Usage:       "refuse a key from its next call on",
 				ArgsUsage:   "ID",
-				Description: "With a tenant's last key go its sandboxes' tokens and ports. They run until their timeouts.",
+				Description: "A tenant's last key takes its sandboxes' tokens with it. They run until they end.",
 				Action:      revokeAPIKey,
 			},
 		},

@@ -18,6 +18,7 @@ func withoutSS(readyCommand string) string {
 	}
 	port, _ := strconv.Atoi(match[1]) // it is five digits at most
 	const socket = `^ *[0-9]+: [0-9A-F]+:%04X [0-9A-F:]+ `
-	const search = `grep -qsE '%[1]s0A' /proc/net/tcp /proc/net/tcp6 || grep -qsE '%[1]s07' /proc/net/udp /proc/net/udp6`
+	const search = `grep -qsE '%[1]s0A' /proc/net/tcp /proc/net/tcp6 || ` +
+		`grep -qsE '%[1]s07' /proc/net/udp /proc/net/udp6`
 	return fmt.Sprintf(search, fmt.Sprintf(socket, port))
 }
