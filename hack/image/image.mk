@@ -4,9 +4,10 @@ IMAGE_PACKAGES ?=
 
 .PHONY: image
 
-image: stage build/image/root.tar
-	$(WITH_V8) hack/dist/licenses $(STAGE)/share/doc/nativesandbox/licenses
-	go run ./hack/image build/image/root.tar $(STAGE) dist/image
+image: all build/image/root.tar
+	hack/dist/stage build/image/stage
+	$(WITH_V8) hack/dist/licenses build/image/stage/share/doc/nativesandbox/licenses
+	go run ./hack/image build/image/root.tar build/image/stage dist/image
 
 # It changes only when the list does.
 build/image/packages: FORCE
