@@ -7,30 +7,23 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/gofrs/flock"
-	"github.com/google/nftables"
-	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 )
 
 // linkPrefix starts the name of every link that any root makes.
 const linkPrefix = "nsb"
 
-// isBridge tells the bridge of any root from its ports and from other links.
-func isBridge(link string) bool {
-	const hashDigits = 8
-	return strings.HasPrefix(link, linkPrefix) && len(link) == len(linkPrefix)+hashDigits
-}
-
 // lockPath orders changes by all roots, which share the host's routes and its forwarding switches.
 const lockPath = "/run/nativesandbox-network.lock"
 
-// Bridge is the network of one state root. It exists in the kernel only while a guest is attached.
+// Bridge is the network of one state root: a bridge of the kernel's for each thousand guests or so.
+// It exists only while a guest is attached.
 type Bridge struct {
 	hash   [sha256.Size]byte // of the root's path
 	name   string
@@ -99,7 +92,7 @@ func (b *Bridge) Attach(ctx context.Context, guest Guest) (netip.Addr, error) {
 		return netip.Addr{}, errors.Join(explain(err), b.Detach(guest.ID))
 	}
 	guest.tellOf(lease.policy)
-	return lease.address.Addr(), nil
+	return lease.address, nil
 }
 
 // Disconnect takes eth0 from a guest that goes on running, and ends the TCP connections that went through it.
@@ -131,7 +124,7 @@ func (b *Bridge) Detach(id string) error {
 	return b.Prune()
 }
 
-// Prune removes the bridge and its firewall table if no guest is attached.
+// Prune removes the bridges and their firewall tables if no guest is attached.
 // After the last bridge of any root, it puts forwarding back as it was.
 func (b *Bridge) Prune() error {
 	if os.Geteuid() != 0 {
@@ -149,13 +142,13 @@ func (b *Bridge) Prune() error {
 	if err != nil {
 		return err
 	}
-	lastBridge := true
+	lastRoot := true
 	for _, name := range names {
-		if name == b.name || !strings.HasPrefix(name, linkPrefix) {
+		if !strings.HasPrefix(name, b.name) {
+			lastRoot = lastRoot && !isBridge(name)
 			continue
 		}
-		if !strings.HasPrefix(name, b.name) {
-			lastBridge = lastBridge && !isBridge(name)
+		if isBridge(name) {
 			continue
 		}
 		held, err := holdsLease(name)
@@ -163,11 +156,24 @@ func (b *Bridge) Prune() error {
 			return err
 		}
 	}
-	// The bridge comes first and goes last, so that it marks unfinished work.
-	if err := b.removeFirewall(lastBridge); err != nil {
-		return fmt.Errorf("remove the firewall table of %s: %w", b.name, err)
+	return b.removeSegments(lastRoot)
+}
+
+// removeSegments needs the lock. A bridge comes before its table and goes after it, and so marks unfinished work.
+func (b *Bridge) removeSegments(lastRoot bool) error {
+	segments, err := b.segments(hostRoutes{})
+	if err != nil {
+		return err
 	}
-	return deleteLink(b.name)
+	for _, s := range slices.Backward(segments) {
+		if err := s.removeFirewall(lastRoot && s.number == 0); err != nil {
+			return fmt.Errorf("remove the firewall table of %s: %w", s.name, err)
+		}
+		if err := deleteLink(s.name); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // holdsLease reports whether a port is a guest's. The caller holds the lock, under which a port is both made
@@ -184,57 +190,6 @@ func holdsLease(name string) (bool, error) {
 	return false, deleteLink(name)
 }
 
-// ensure makes whatever part of the bridge is missing. The caller holds the lock.
-func (b *Bridge) ensure(firewall *nftables.Conn, routes hostRoutes) (netlink.Link, netip.Prefix, error) {
-	link, err := findLink(b.name)
-	if err != nil {
-		return nil, netip.Prefix{}, err
-	}
-	if link == nil {
-		// Without an address of its own a bridge borrows a port's, and changes it as ports go.
-		link = &netlink.Bridge{LinkAttrs: netlink.NewLinkAttrs()}
-		link.Attrs().Name = b.name
-		link.Attrs().HardwareAddr = append(net.HardwareAddr{0x06}, b.hash[:5]...)
-		if err := netlink.LinkAdd(link); err != nil {
-			return nil, netip.Prefix{}, fmt.Errorf("add bridge %s: %w", b.name, err)
-		}
-	}
-	subnet := routes.subnetOf(link.Attrs().Index)
-	fresh := !subnet.IsValid()
-	if fresh {
-		subnet, err = b.chooseSubnet(routes.taken(link.Attrs().Index))
-		if err != nil {
-			return nil, subnet, err
-		}
-	} else if b.subnet.IsValid() && b.subnet != subnet {
-		return nil, subnet, fmt.Errorf("this root's sandboxes are on %s, not %s; "+
-			"stop them and run `nativesandbox sweep`, or unset %s", subnet, b.subnet, SubnetVariable)
-	}
-	if err := b.ensureFirewall(firewall, subnet, routes.uplinks, fresh); err != nil {
-		return nil, subnet, fmt.Errorf("set up nftables: %w", err)
-	}
-	// A change of the host's ip_forward resets this switch, so it is set at each start.
-	if err := setForwarding(b.name, true); err != nil {
-		return nil, subnet, err
-	}
-	if fresh {
-		err = raiseBridge(link, subnet)
-	}
-	return link, subnet, err
-}
-
-// raiseBridge ends by giving the bridge its route, which marks it as complete.
-func raiseBridge(link netlink.Link, subnet netip.Prefix) error {
-	name := link.Attrs().Name
-	if err := disableIPv6(name); err != nil {
-		return err
-	}
-	if err := netlink.AddrReplace(link, netlinkAddr(netip.PrefixFrom(gateway(subnet), subnet.Bits()))); err != nil {
-		return fmt.Errorf("give %s its address: %w", name, err)
-	}
-	return netlink.LinkSetUp(link)
-}
-
 func explain(err error) error {
 	if errno, ok := errors.AsType[unix.Errno](err); ok {
 		switch errno {
@@ -244,8 +199,9 @@ func explain(err error) error {
 		case unix.EOPNOTSUPP, unix.EPROTONOSUPPORT, unix.ENOENT:
 			const modules = "bridge veth nf_tables nft_ct nft_masq nft_nat nft_chain_nat nft_reject_ipv4 nft_fib_ipv4"
 			return fmt.Errorf("%w: %w; run `modprobe -a %s`, or use --network none", ErrUnsupported, err, modules)
-		case unix.EXFULL:
-			return fmt.Errorf("%w: a bridge holds 1023 sandboxes; remove some, or use another --root", ErrExhausted)
+		case unix.EXFULL: // only an earlier release gave a bridge more addresses than ports
+			return fmt.Errorf("%w: the bridge of an earlier release holds 1023 sandboxes; "+
+				"stop them all and run `nativesandbox sweep`", ErrExhausted)
 		}
 	}
 	return err

@@ -19,8 +19,8 @@ func forwardingTable() *nftables.Table {
 	return &nftables.Table{Family: nftables.TableFamilyIPv4, Name: "nativesandbox-forwarding"}
 }
 
-func (b *Bridge) table() *nftables.Table {
-	return &nftables.Table{Family: nftables.TableFamilyIPv4, Name: "nativesandbox-" + b.name}
+func (s segment) table() *nftables.Table {
+	return &nftables.Table{Family: nftables.TableFamilyIPv4, Name: "nativesandbox-" + s.name}
 }
 
 // The sets of a bridge's table.
@@ -31,21 +31,21 @@ const (
 
 // ensureFirewall also puts back a table that a reload of the host's firewall flushed,
 // and replaces one that an earlier release made.
-func (b *Bridge) ensureFirewall(conn *nftables.Conn, subnet netip.Prefix, uplinks []string, fresh bool) error {
-	present, err := tableExists(conn, b.table())
+func (s segment) ensureFirewall(conn *nftables.Conn, uplinks []string, fresh bool) error {
+	present, err := tableExists(conn, s.table())
 	if err != nil {
 		return err
 	}
 	current := false
 	if present && !fresh {
-		_, err := readSet(conn, b.table(), trustedSet)
+		_, err := readSet(conn, s.table(), trustedSet)
 		current = err == nil
 	}
 	if present && !current {
-		conn.DelTable(b.table())
+		conn.DelTable(s.table())
 	}
 	if !current {
-		if err := b.addRules(conn, subnet); err != nil {
+		if err := s.addRules(conn); err != nil {
 			return err
 		}
 	}
@@ -70,15 +70,15 @@ func (b *Bridge) ensureFirewall(conn *nftables.Conn, subnet netip.Prefix, uplink
 
 // addRules makes the bridge's table. What a guest may reach is not decided here but in its own namespace,
 // where a reload of the host's firewall cannot undo it.
-func (b *Bridge) addRules(conn *nftables.Conn, subnet netip.Prefix) error {
-	table := conn.AddTable(b.table())
+func (s segment) addRules(conn *nftables.Conn) error {
+	table := conn.AddTable(s.table())
 	err := errors.Join(
 		writeSet(conn, table, specialSet, specialAddresses()),
 		writeSet(conn, table, trustedSet, &netipx.IPSet{}))
-	from := linkIs(expr.MetaKeyIIFNAME, b.name+"\x00")
-	to := linkIs(expr.MetaKeyOIFNAME, b.name+"\x00")
+	from := linkIs(expr.MetaKeyIIFNAME, s.name+"\x00")
+	to := linkIs(expr.MetaKeyOIFNAME, s.name+"\x00")
 	addChain(conn, hookedChain(table, "prerouting", nftables.ChainHookPrerouting, nftables.ChainPriorityRaw),
-		slices.Concat(from, addressIn(sourceOffset, expr.CmpOpNeq, subnet), drop()),
+		slices.Concat(from, addressIn(sourceOffset, expr.CmpOpNeq, s.subnet), drop()),
 		// The kernel refuses these too, unless the host has set route_localnet.
 		slices.Concat(from, addressIn(destinationOffset, expr.CmpOpEq, loopbackRange()), drop()))
 
@@ -98,15 +98,15 @@ func (b *Bridge) addRules(conn *nftables.Conn, subnet netip.Prefix) error {
 	nat := hookedChain(table, "postrouting", nftables.ChainHookPostrouting, nftables.ChainPriorityNATSource)
 	nat.Type = nftables.ChainTypeNAT
 	addChain(conn, nat, slices.Concat(
-		addressIn(sourceOffset, expr.CmpOpEq, subnet), addressIn(destinationOffset, expr.CmpOpNeq, subnet),
+		addressIn(sourceOffset, expr.CmpOpEq, s.subnet), addressIn(destinationOffset, expr.CmpOpNeq, s.subnet),
 		[]expr.Any{&expr.Masq{}}))
 	return err
 }
 
 // setTrusted says whether the guest at an address may reach a public address of the host, as far as its own guard
 // lets it. An address keeps its entry until the next guest gets it. The caller holds the lock.
-func (b *Bridge) setTrusted(conn *nftables.Conn, address netip.Addr, trusted bool) error {
-	before, err := readSet(conn, b.table(), trustedSet)
+func (s segment) setTrusted(conn *nftables.Conn, address netip.Addr, trusted bool) error {
+	before, err := readSet(conn, s.table(), trustedSet)
 	if err != nil || before.Contains(address) == trusted {
 		return err
 	}
@@ -117,7 +117,7 @@ func (b *Bridge) setTrusted(conn *nftables.Conn, address netip.Addr, trusted boo
 	} else {
 		after.Remove(address)
 	}
-	if err := writeSet(conn, b.table(), trustedSet, buildSet(&after)); err != nil {
+	if err := writeSet(conn, s.table(), trustedSet, buildSet(&after)); err != nil {
 		return err
 	}
 	return conn.Flush()
@@ -134,7 +134,7 @@ func guardUplink(conn *nftables.Conn, link string) {
 		slices.Concat(from, notReply(), connectionLacks(expr.CtKeySTATUS, destinationNAT), drop()))
 }
 
-func (b *Bridge) removeFirewall(lastBridge bool) error {
+func (s segment) removeFirewall(lastBridge bool) error {
 	conn, err := nftables.New(nftables.AsLasting())
 	if errors.Is(err, unix.EPROTONOSUPPORT) { // no nftables, so no table
 		return nil
@@ -146,8 +146,8 @@ func (b *Bridge) removeFirewall(lastBridge bool) error {
 	if err != nil {
 		return err
 	}
-	if hasTable(tables, b.table()) {
-		conn.DelTable(b.table())
+	if hasTable(tables, s.table()) {
+		conn.DelTable(s.table())
 	}
 	if lastBridge && hasTable(tables, forwardingTable()) {
 		if err := restoreForwarding(conn); err != nil {

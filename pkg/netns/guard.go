@@ -66,8 +66,12 @@ func (b *Bridge) Guard(guest Guest, address netip.Addr) error {
 	}
 	inUse := *b
 	inUse.subnet = netip.Prefix{} // the guest is on the bridge as it is, whatever subnet this caller would choose
-	return explain(inUse.whileEnsured(func(host ensured) error {
-		return b.setTrusted(host.firewall, address, want.opensPublicHostAddress())
+	return explain(inUse.whileEnsured(func(host *ensured) error {
+		s, err := segmentOf(address, host.segments)
+		if err != nil {
+			return err
+		}
+		return s.setTrusted(host.firewall, address, want.opensPublicHostAddress())
 	}))
 }
 
@@ -134,18 +138,15 @@ func (b *Bridge) policyOf(guest Guest, address netip.Addr, before policy) (polic
 		near.host = before.host
 		return newPolicy(guest, routes, near, before.nameServers), nil
 	}
-	bridge, err := findLink(b.name)
+	segments, err := b.segments(routes)
 	if err != nil {
 		return policy{}, err
 	}
-	var subnet netip.Prefix
-	if bridge != nil {
-		subnet = routes.subnetOf(bridge.Attrs().Index)
+	s, err := segmentOf(address, segments)
+	if err != nil {
+		return policy{}, err
 	}
-	if !subnet.Contains(address) {
-		return policy{}, errNoBridge
-	}
-	return newPolicy(guest, routes, bridgeNeighbours(subnet), before.nameServers), nil
+	return newPolicy(guest, routes, bridgeNeighbours(s.subnet), before.nameServers), nil
 }
 
 // dialGuest connects to nftables in the namespace of a process. Do not list tables or chains with it:

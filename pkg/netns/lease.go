@@ -3,9 +3,11 @@ package netns
 import (
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"net"
 	"net/netip"
+	"slices"
 
 	"github.com/google/nftables"
 	"github.com/vishvananda/netlink"
@@ -17,7 +19,8 @@ const guestLink = "eth0"
 
 // lease is an address that a guest holds for as long as its veth pair exists.
 type lease struct {
-	address netip.Prefix
+	address netip.Addr
+	segment segment
 	policy  policy
 }
 
@@ -26,28 +29,26 @@ type lease struct {
 func (b *Bridge) portAlias(id string) string { return b.name + "-sandbox-" + id }
 
 func (b *Bridge) lease(guest Guest, nameServers *netipx.IPSet) (leased lease, err error) {
-	err = b.whileEnsured(func(host ensured) error {
-		address, err := b.addPort(guest, host)
+	err = b.whileEnsured(func(host *ensured) error {
+		leased, err = b.takeAddress(guest, host)
 		if err != nil {
 			return err
 		}
-		leased.address = netip.PrefixFrom(address, host.subnet.Bits())
-		leased.policy = newPolicy(guest, host.routes, bridgeNeighbours(host.subnet), nameServers)
-		return b.setTrusted(host.firewall, address, leased.policy.opensPublicHostAddress())
+		leased.policy = newPolicy(guest, host.routes, bridgeNeighbours(leased.segment.subnet), nameServers)
+		return leased.segment.setTrusted(host.firewall, leased.address, leased.policy.opensPublicHostAddress())
 	})
 	return leased, err
 }
 
-// ensured is the host's side of a bridge that is complete.
+// ensured is the host's side of a root's network, all of which is complete.
 type ensured struct {
-	bridge   netlink.Link
-	subnet   netip.Prefix
+	segments []segment
 	routes   hostRoutes
 	firewall *nftables.Conn
 }
 
-// whileEnsured takes the lock, makes whatever part of the bridge is missing, and calls do.
-func (b *Bridge) whileEnsured(do func(ensured) error) error {
+// whileEnsured takes the lock, makes whatever part of the network is missing, and calls do.
+func (b *Bridge) whileEnsured(do func(*ensured) error) error {
 	unlock, err := lock()
 	if err != nil {
 		return err
@@ -58,63 +59,129 @@ func (b *Bridge) whileEnsured(do func(ensured) error) error {
 	if err != nil {
 		return err
 	}
+	host.segments, err = b.segments(host.routes)
+	if err != nil {
+		return err
+	}
+	if len(host.segments) == 0 {
+		host.segments = []segment{b.segment(0)}
+	}
 	host.firewall, err = nftables.New(nftables.AsLasting())
 	if err != nil {
 		return fmt.Errorf("set up nftables: %w", err)
 	}
 	defer closeLater(host.firewall)
-	host.bridge, host.subnet, err = b.ensure(host.firewall, host.routes)
-	if err != nil {
-		return err
+	for i := range host.segments {
+		err := b.ensure(&host.segments[i], host.firewall, host.routes)
+		if errors.Is(err, ErrExhausted) { // the last was left half made, and its subnet has been taken since
+			host.segments = host.segments[:i]
+			break
+		}
+		if err != nil {
+			return err
+		}
 	}
-	return do(host)
+	return do(&host)
 }
 
-// addPort makes the guest's veth pair, and returns the address that its name stands for.
-func (b *Bridge) addPort(guest Guest, on ensured) (netip.Addr, error) {
-	subnet := on.subnet
-	// A random start finds a free address at once, and seldom one whose
-	// connections the host still tracks for an earlier guest.
-	count := guestCount(subnet)
-	start := rand.IntN(count)
-	for i := range count {
-		host := firstGuest + (start+i)%count
-		address := nth(subnet, host)
-		port := netlink.NewVeth(netlink.NewLinkAttrs())
-		port.Name = fmt.Sprintf("%s%04x", b.name, host)
-		port.MTU = on.routes.mtu
-		port.PeerName = guestLink
-		port.PeerNamespace = netlink.NsPid(guest.PID)
-		// One hardware address for each IP address keeps the host's ARP cache true.
-		port.PeerHardwareAddr = append(net.HardwareAddr{0x02, 0x6e}, address.AsSlice()...)
-		port.NumTxQueues, port.NumRxQueues = 1, 1
-		if err := netlink.LinkAdd(port); errors.Is(err, unix.EEXIST) {
-			continue
-		} else if err != nil {
-			return netip.Addr{}, fmt.Errorf("add a veth pair: %w", err)
-		}
-		if err := joinBridge(port, on.bridge, b.portAlias(guest.ID)); err != nil {
-			return netip.Addr{}, errors.Join(fmt.Errorf("join bridge %s: %w", b.name, err), netlink.LinkDel(port))
-		}
-		return address, nil
+// takeAddress gives the guest a port, on a new segment if the others are crowded.
+func (b *Bridge) takeAddress(guest Guest, host *ensured) (lease, error) {
+	// A segment counts as crowded when this many of its addresses, picked at random, are all in use.
+	const quickTries = 16
+	leased, err := b.tryAddresses(guest, host, host.segments, quickTries)
+	if !errors.Is(err, ErrExhausted) {
+		return leased, err
 	}
-	return netip.Addr{}, fmt.Errorf(
-		"%w in %s, which holds %d; remove or stop a sandbox, set %s to a larger subnet, or use --network none",
-		ErrExhausted, subnet, count, SubnetVariable)
+	if len(host.segments) < maxSegments {
+		next := b.segment(len(host.segments))
+		err = b.ensure(&next, host.firewall, host.routes)
+		if err == nil {
+			return b.tryAddresses(guest, host, []segment{next}, quickTries)
+		}
+	}
+	if errors.Is(err, ErrExhausted) {
+		leased, err = b.tryAddresses(guest, host, host.segments, math.MaxInt)
+	}
+	if errors.Is(err, ErrExhausted) {
+		err = b.errFull(host.segments)
+	}
+	return leased, err
 }
 
-// joinBridge raises the port last, so that it never carries a frame while it is not isolated.
-func joinBridge(port, bridge netlink.Link, alias string) error {
+func (b *Bridge) errFull(segments []segment) error {
+	count := 0
+	for _, s := range segments {
+		count += guestCount(s.subnet)
+	}
+	where := b.subnet.String()
+	if !b.subnet.IsValid() {
+		where = "the subnets that are free on this host"
+	}
+	return fmt.Errorf("%w in %s, with room for %d; "+
+		"remove or stop a sandbox, set %s to a larger subnet, or use --network none",
+		ErrExhausted, where, count, SubnetVariable)
+}
+
+// tryAddresses tries so many in each segment, the newest first. It returns ErrExhausted if none was free.
+func (b *Bridge) tryAddresses(guest Guest, host *ensured, segments []segment, tries int) (lease, error) {
+	for _, s := range slices.Backward(segments) {
+		// A random address is seldom one whose connections the host still tracks for an earlier guest.
+		order := rand.Perm(guestCount(s.subnet))
+		for _, place := range order[:min(tries, len(order))] {
+			address, err := b.addPort(guest, s, firstGuest+place, host.routes.mtu)
+			if !errors.Is(err, ErrExhausted) {
+				return lease{address: address, segment: s}, err
+			}
+		}
+	}
+	return lease{}, ErrExhausted
+}
+
+// addPort makes the guest's veth pair, whose name stands for the address at a place in the segment's subnet.
+// It returns ErrExhausted if another guest has that.
+func (b *Bridge) addPort(guest Guest, s segment, place, mtu int) (netip.Addr, error) {
+	address := nth(s.subnet, place)
+	port := netlink.NewVeth(netlink.NewLinkAttrs())
+	port.Name = fmt.Sprintf("%s%04x", b.name, s.number*segmentSize+place)
+	port.MTU = mtu
+	port.PeerName = guestLink
+	port.PeerNamespace = netlink.NsPid(guest.PID)
+	port.PeerHardwareAddr = hardwareAddress(address)
+	port.NumTxQueues, port.NumRxQueues = 1, 1
+	if err := netlink.LinkAdd(port); errors.Is(err, unix.EEXIST) {
+		return netip.Addr{}, ErrExhausted
+	} else if err != nil {
+		return netip.Addr{}, fmt.Errorf("add a veth pair: %w", err)
+	}
+	if err := s.join(port, address, b.portAlias(guest.ID)); err != nil {
+		return netip.Addr{}, errors.Join(fmt.Errorf("join bridge %s: %w", s.name, err), netlink.LinkDel(port))
+	}
+	return address, nil
+}
+
+// hardwareAddress is the same for each guest that gets an address, so the host's entry for that stays true.
+func hardwareAddress(address netip.Addr) net.HardwareAddr {
+	return append(net.HardwareAddr{0x02, 0x6e}, address.AsSlice()...)
+}
+
+// join raises the port last, so that it never carries a frame while it is not isolated.
+func (s segment) join(port netlink.Link, address netip.Addr, alias string) error {
 	if err := netlink.LinkAddAltName(port, alias); err != nil {
 		return err
 	}
 	if err := disableIPv6(port.Attrs().Name); err != nil {
 		return err
 	}
-	if err := netlink.LinkSetMaster(port, bridge); err != nil {
+	if err := netlink.LinkSetMaster(port, s.link); err != nil {
 		return err
 	}
 	if err := netlink.LinkSetIsolated(port, true); err != nil {
+		return err
+	}
+	if err := pinToPort(port, hardwareAddress(address)); err != nil {
+		return err
+	}
+	if err := pinNeighbour(s.link, address, hardwareAddress(address)); err != nil {
 		return err
 	}
 	return netlink.LinkSetUp(port)
@@ -130,14 +197,17 @@ func (l lease) configure(pid int) error {
 		if err := disableIPv6(guestLink); err != nil {
 			return err
 		}
-		if err := netlink.AddrAdd(link, netlinkAddr(l.address)); err != nil {
+		subnet := l.segment.subnet
+		if err := netlink.AddrAdd(link, netlinkAddr(netip.PrefixFrom(l.address, subnet.Bits()))); err != nil {
 			return err
 		}
 		if err := netlink.LinkSetUp(link); err != nil {
 			return err
 		}
-		via := gateway(l.address.Masked())
-		return netlink.RouteAdd(&netlink.Route{LinkIndex: link.Attrs().Index, Gw: via.AsSlice()})
+		if err := pinNeighbour(link, gateway(subnet), l.segment.link.Attrs().HardwareAddr); err != nil {
+			return err
+		}
+		return netlink.RouteAdd(&netlink.Route{LinkIndex: link.Attrs().Index, Gw: gateway(subnet).AsSlice()})
 	})
 	if err != nil {
 		return fmt.Errorf("set up the sandbox's %s: %w", guestLink, err)

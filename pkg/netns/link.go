@@ -71,6 +71,27 @@ func disableIPv6(link string) error {
 	return err
 }
 
+// pinNeighbour spares a link ARP for an address. The entries that ARP makes share one table with all namespaces,
+// which holds 1024 by default, and each guest would take two. Permanent ones do not count.
+func pinNeighbour(link netlink.Link, address netip.Addr, hardware net.HardwareAddr) error {
+	return netlink.NeighSet(&netlink.Neigh{
+		LinkIndex: link.Attrs().Index, IP: address.AsSlice(), HardwareAddr: hardware, State: netlink.NUD_PERMANENT,
+	})
+}
+
+// pinToPort has a bridge send the port the frames for one hardware address, and none for an address that it does
+// not know. Without ARP, it would not know a guest that has been silent, and would copy its frames to every port.
+func pinToPort(port netlink.Link, hardware net.HardwareAddr) error {
+	if err := netlink.LinkSetFlood(port, false); err != nil {
+		return err
+	}
+	const static = netlink.NUD_NOARP // to a bridge, a permanent address is one of the host's own
+	return netlink.NeighSet(&netlink.Neigh{
+		LinkIndex: port.Attrs().Index, Family: unix.AF_BRIDGE, Flags: netlink.NTF_MASTER,
+		HardwareAddr: hardware, State: static,
+	})
+}
+
 func netlinkAddr(address netip.Prefix) *netlink.Addr {
 	return &netlink.Addr{IPNet: &net.IPNet{IP: address.Addr().AsSlice(), Mask: net.CIDRMask(address.Bits(), 32)}}
 }

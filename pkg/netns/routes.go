@@ -15,6 +15,7 @@ const (
 	ethernetMTU = 1500
 	// A route wider than this is a default route, or one of the halves that a VPN lays over it.
 	widestNetwork = 8
+	noLink        = -1 // the index of none
 )
 
 // hostRoutes is what the host's IPv4 routing tables say.

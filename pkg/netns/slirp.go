@@ -49,7 +49,7 @@ func (b *Bridge) attachSlirp(ctx context.Context, guest Guest, guard *guard) (ne
 	if err != nil {
 		return netip.Addr{}, err
 	}
-	subnet, err := b.chooseSubnet(routes.taken(-1))
+	subnet, err := b.chooseSubnet(routes.taken(noLink))
 	if err != nil {
 		return netip.Addr{}, err
 	}
