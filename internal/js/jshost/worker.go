@@ -79,9 +79,15 @@ func Start(runtime Runtime, launch Launch, warm Warm) (*Worker, error) {
 	_ = syscall.SetsockoptInt(pair[1], syscall.SOL_SOCKET, syscall.SO_SNDBUF, sendBuffer)
 	ours := os.NewFile(uintptr(pair[0]), "worker")
 	theirs := os.NewFile(uintptr(pair[1]), "host")
-	ctx, kill := context.WithCancel(context.Background())
-	w := &Worker{kill: kill, done: make(chan struct{})}
+	w := &Worker{done: make(chan struct{})}
 	w.conn = wire.New(ours, wire.Options{Host: true, Accept: w.serveCall, MaxAccepted: maxOpenCalls})
+	if err := w.conn.ShareMemory(); err != nil {
+		ours.Close()
+		theirs.Close()
+		return nil, err
+	}
+	ctx, kill := context.WithCancel(context.Background())
+	w.kill = kill
 
 	ended := make(chan struct{})
 	go func() {

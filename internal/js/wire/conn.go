@@ -37,6 +37,7 @@ type Conn struct {
 	options Options
 	wake    chan struct{}
 	done    chan struct{}
+	inbound region // the host's; only the reader uses it
 
 	mu         sync.Mutex // guards the rest, and every stream
 	streams    map[uint32]*Stream
@@ -44,6 +45,7 @@ type Conn struct {
 	accepted   int
 	wide       int // streams that we have widened and not closed
 	out, spare []byte
+	outbound   region // the worker's
 	writing    bool
 	written    sync.Cond
 	err        error
@@ -75,6 +77,7 @@ func (c *Conn) Serve() error {
 		err = ErrDisconnected // never io.EOF, which a reader would take for the end of its stream
 	}
 	c.fail(err)
+	c.releaseMemory()
 	return c.Err()
 }
 

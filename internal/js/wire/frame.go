@@ -4,6 +4,7 @@
 //
 // Each side first sends "NSBX" and its Version. Frames follow: a payload length,
 // a stream id (both little-endian uint32), a kind, flags, and the payload.
+// A worker's large payloads may go through shared memory instead: see region.go.
 package wire
 
 import (
@@ -13,7 +14,7 @@ import (
 )
 
 // Version changes with any change to the frames or to what they carry.
-const Version = 1
+const Version = 2
 
 const (
 	// MaxHeader bounds the header that opens a stream.
@@ -42,6 +43,7 @@ const (
 	kindCredit
 	kindWiden
 	kindReset
+	kindShared // as kindData, with a reference to the region in place of the bytes
 )
 
 const (

@@ -10,23 +10,34 @@ import (
 // CodeTooManyStreams refuses a stream past Options.MaxAccepted.
 const CodeTooManyStreams = "too-many-streams"
 
-func (c *Conn) readLoop() error {
-	in := bufio.NewReaderSize(c.socket, 32<<10)
-	var header [headerSize]byte
-	if _, err := io.ReadFull(in, header[:8]); err != nil {
+func (c *Conn) readGreeting(in io.Reader) (err error) {
+	var greeting [8]byte
+	read := 0
+	if !c.options.Host && c.raw != nil { // the host takes no descriptors: a plain read drops them
+		read, err = c.acceptMemory(greeting[:])
+	}
+	if err == nil {
+		_, err = io.ReadFull(in, greeting[read:])
+	}
+	if err != nil {
 		return err
 	}
-	if string(header[:4]) != magic {
+	if string(greeting[:4]) != magic {
 		return violation("it did not start with a greeting")
 	}
-	if version := binary.LittleEndian.Uint32(header[4:]); version != Version {
-		return fmt.Errorf(
-			"%w: %d here and %d there; install all of nativesandbox from one release",
-			ErrVersion,
-			Version,
-			version,
-		)
+	if version := binary.LittleEndian.Uint32(greeting[4:]); version != Version {
+		const advice = "install all of nativesandbox from one release"
+		return fmt.Errorf("%w: %d here and %d there; %s", ErrVersion, Version, version, advice)
 	}
+	return nil
+}
+
+func (c *Conn) readLoop() error {
+	in := bufio.NewReaderSize(c.socket, 32<<10)
+	if err := c.readGreeting(in); err != nil {
+		return err
+	}
+	var header [headerSize]byte
 	for {
 		if _, err := io.ReadFull(in, header[:]); err != nil {
 			return err
@@ -42,11 +53,16 @@ func (c *Conn) readLoop() error {
 			return violation("a frame of %d bytes", size)
 		}
 		payload := Buffer(int(size))[:size]
-		if _, err := io.ReadFull(in, payload); err != nil {
+		_, err := io.ReadFull(in, payload)
+		if err == nil && k == kindShared {
+			// A reference costs the peer nothing, so only a stream's window may entitle it to a copy.
+			payload, err = c.inbound.take(payload, c.isOpen(id))
+			k = kindData
+		}
+		if err != nil {
 			return err
 		}
 		c.mu.Lock()
-		var err error
 		if k == kindOpen {
 			err = c.handleOpen(id, header[9], payload)
 		} else {
@@ -60,6 +76,12 @@ func (c *Conn) readLoop() error {
 			return err
 		}
 	}
+}
+
+func (c *Conn) isOpen(id uint32) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.streams[id] != nil
 }
 
 func (c *Conn) handleOpen(id uint32, flags byte, payload []byte) error {

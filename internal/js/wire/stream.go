@@ -198,8 +198,12 @@ func (s *Stream) sendError() error {
 
 func (s *Stream) appendData(data []byte, flags byte) {
 	c := s.conn
-	c.out = appendHeader(c.out, len(data), s.id, kindData, flags)
-	c.writeOrBuffer(data)
+	if slot, ok := c.outbound.put(data); ok {
+		c.out = appendReference(c.out, s.id, flags, slot, len(data))
+	} else {
+		c.out = appendHeader(c.out, len(data), s.id, kindData, flags)
+		c.writeOrBuffer(data)
+	}
 	s.unacknowledged += len(data) + frameCost
 	s.sentEnd = flags&flagEnd != 0
 	if s.sentEnd && s.gotEnd {

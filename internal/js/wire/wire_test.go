@@ -199,10 +199,15 @@ func (replay) Write(p []byte) (int, error) { return len(p), nil }
 func (replay) Close() error                { return nil }
 
 func serve(input []byte) error {
-	return New(
-		replay{bytes.NewReader(input)},
-		Options{Host: true, MaxAccepted: 4, Accept: func(*Stream, Opening) {}},
-	).Serve()
+	host := New(replay{bytes.NewReader(input)}, Options{Host: true, MaxAccepted: 4, Accept: func(*Stream, Opening) {}})
+	shared, fd, err := newRegion()
+	if err != nil {
+		return err
+	}
+	syscall.Close(fd)
+	copy(shared, input) // the marks are the worker's to write too
+	host.inbound = shared
+	return host.Serve()
 }
 
 func greeting(version uint32) []byte { return binary.LittleEndian.AppendUint32([]byte(magic), version) }
@@ -246,6 +251,9 @@ func TestAPeerThatBreaksTheRulesIsCutOff(t *testing.T) {
 func FuzzFrames(f *testing.F) {
 	for _, input := range misbehaviours() {
 		f.Add(input[:min(len(input), 200)])
+	}
+	for _, input := range badReferences() {
+		f.Add(input)
 	}
 	f.Fuzz(func(t *testing.T, input []byte) {
 		err := serve(input)
