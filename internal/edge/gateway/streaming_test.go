@@ -64,7 +64,8 @@ func TestAClientThatLeavesCancelsTheStream(t *testing.T) {
 	c = r.dial("GET /f/waits HTTP/1.1\r\nHost: a\r\n\r\n")
 	r.awaitBody("/f/state", "waiting")
 	c.Close()
-	r.awaitBody("/f/state", `"unsent":true,"tidied":true`)
+	r.awaitBody("/f/state", `"unsent":true`)
+	r.awaitBody("/f/state", `"tidied":true`)
 
 	c = r.dial("POST /f/reads HTTP/1.1\r\nHost: a\r\nContent-Length: 20000\r\n\r\n" + string(make([]byte, 10000)))
 	r.awaitBody("/f/state", "reading")
