@@ -15,7 +15,7 @@ TEST := go test -vet=off
 WITH_V8 := set -a; . build/v8.env; set +a;
 
 .PHONY: all commands runtime demo test test-needs test-unit test-integration test-cgroup2 test-race
-.PHONY: lint soak clean FORCE
+.PHONY: lint soak fuzz clean FORCE
 
 all: commands runtime
 
@@ -56,7 +56,7 @@ demo: all
 test: test-unit test-integration test-cgroup2
 
 # The tests run only their own JavaScript, so Debian's V8 will do. hack/demo sets this for itself.
-test-unit test-integration test-race test-dist soak: export NATIVESANDBOX_ALLOW_OLD_V8 := 1
+test-unit test-integration test-race test-dist soak fuzz: export NATIVESANDBOX_ALLOW_OLD_V8 := 1
 
 NODE_LOCKS := $(shell git ls-files '*/package-lock.json' | grep -v '^hack/')
 NODE_PACKAGES := $(patsubst %/package-lock.json,%/node_modules/.package-lock.json,$(NODE_LOCKS))
@@ -98,6 +98,10 @@ test-race: test-needs
 soak: test-needs
 	SOAK_DURATION=$${SOAK_DURATION:-200s} \
 		$(TEST) -tags $(TAGS),integration -count=1 -timeout=1h -run TestSoak -v ./integration/
+
+# FUZZ picks targets by a pattern of their folder and name.
+fuzz: all
+	hack/fuzz "$${FUZZ_TIME:-10m}" "$${FUZZ:-.}"
 
 lint: build/v8.env $(NODE_PACKAGES)
 	$(WITH_V8) hack/lint

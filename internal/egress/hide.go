@@ -115,8 +115,8 @@ func (h *hider) hideInText(text string) string {
 
 // hideInError is needed because the error about a malformed response quotes it.
 func (h *hider) hideInError(err error) error {
-	if err == nil {
-		return nil
+	if err == nil || err == io.EOF { //nolint:errorlint // a reader's end must stay itself, even if a secret is "F"
+		return err
 	}
 	if hidden := h.hideInText(err.Error()); hidden != err.Error() {
 		return errors.New(hidden)

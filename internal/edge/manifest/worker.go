@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/robfig/cron/v3"
@@ -142,7 +143,10 @@ func readCrons(from *value) []string {
 }
 
 func checkCron(line string) error {
-	if len(strings.Fields(line)) != 5 {
+	fields := strings.Fields(line)
+	// The library panics at a zone that no space follows, and searches five years for a field of only commas.
+	isEmpty := func(field string) bool { return strings.Trim(field, ",") == "" }
+	if len(fields) != 5 || strings.Contains(line, "=") || slices.ContainsFunc(fields, isEmpty) {
 		return errors.New("a cron line has five fields: minute, hour, day, month and weekday")
 	}
 	_, err := cron.ParseStandard(line)

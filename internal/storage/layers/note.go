@@ -11,7 +11,11 @@ import (
 	"os"
 )
 
-const noteVersion = 1
+const (
+	noteVersion = 1
+	// maxListedBytes bounds a name and a redirect, which is an attribute and so can be no longer.
+	maxListedBytes = 64 << 10
+)
 
 // Note says how a part was last saved. It only spares work, so one that cannot be read is as good as none.
 //
@@ -70,6 +74,9 @@ func readListing(from io.Reader) (*node, error) {
 	var entry listed
 	if err := binary.Read(from, binary.LittleEndian, &entry); err != nil {
 		return nil, err
+	}
+	if max(entry.NameBytes, entry.RedirectBytes) > maxListedBytes {
+		return nil, errBadNote
 	}
 	text := make([]byte, entry.NameBytes+entry.RedirectBytes)
 	if _, err := io.ReadFull(from, text); err != nil {
