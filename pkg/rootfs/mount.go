@@ -166,6 +166,9 @@ func (p *Plan) mountRoot() error {
 }
 
 func (p *Plan) mountWorkspace() error {
+	if p.Config.NoWorkspace {
+		return nil
+	}
 	if len(p.stack(WorkspacePart)) > 0 {
 		return p.mountStackedWorkspace()
 	}

@@ -42,6 +42,8 @@ type Config struct {
 	// ReadOnly leaves writable only /workspace, Mounts, and a /tmp of TmpBytes in memory.
 	ReadOnly bool  `json:"readOnly"`
 	TmpBytes int64 `json:"tmpBytes"`
+	// NoWorkspace leaves /workspace an empty folder of the root.
+	NoWorkspace bool `json:"noWorkspace,omitempty"`
 	// Throwaway says that the files need not survive a crash, so the overlay may ignore fsync.
 	Throwaway bool `json:"throwaway"`
 	// Rehearsal keeps the changes in a little memory and leaves those in Dir alone, which may be in use.

@@ -52,6 +52,9 @@ func (m *Manager) startWorker(
 		Memory:  options.Memory,
 		CPUs:    options.CPUs,
 		Pids:    options.Pids,
+		// It can write to no disk. So it needs no guard, which would kill it when something else fills one.
+		ReadOnly:    new(true),
+		noWorkspace: true,
 	})
 	if err != nil {
 		return nil, err

@@ -99,6 +99,7 @@ func merge(s records.Settings, want request) records.Settings {
 	if want.ReadOnly != nil {
 		s.ReadOnly = *want.ReadOnly
 	}
+	s.NoWorkspace = s.NoWorkspace || want.noWorkspace
 	if want.CapAdd != nil {
 		s.CapAdd = want.CapAdd
 	}

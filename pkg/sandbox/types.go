@@ -82,6 +82,8 @@ type Spec struct {
 	// Replace discards a sandbox of this name, workspace included. One that was offline stays so unless Network is set.
 	// It also keeps its AllowHosts and DenyNet, unless those are.
 	Replace bool
+
+	noWorkspace bool // for a worker
 }
 
 // Limits are the limits in force.

@@ -33,6 +33,9 @@ type Settings struct {
 	Publish    []Port         `json:"publish,omitempty"`
 
 	Labels map[string]string `json:"labels,omitempty"`
+
+	// NoWorkspace is for a worker's sandbox, which is also ReadOnly and has no mounts.
+	NoWorkspace bool `json:"noWorkspace,omitempty"`
 }
 
 // The networks that a sandbox can have.
@@ -67,6 +70,12 @@ func (s Settings) ShmSize() int64 { return cmp.Or(s.ShmBytes, min(defaultShm, s.
 
 // TmpBytes returns the size of the /tmp of a read-only sandbox.
 func (s Settings) TmpBytes() int64 { return s.MemoryBytes / 2 }
+
+// CanFillDisk reports whether nothing but the agent's guard bounds what the sandbox writes to the state folder's disk.
+func (s Settings) CanFillDisk() bool {
+	writesNothing := s.NoWorkspace && s.ReadOnly && !s.WritesToHost()
+	return s.DiskBytes == 0 && !writesNothing
+}
 
 // WritesToHost reports whether any mount is writable.
 func (s Settings) WritesToHost() bool {

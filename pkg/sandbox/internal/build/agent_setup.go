@@ -37,7 +37,7 @@ func (a *agentSetup) prepare(b *Build, group cgroup.Group, root *rootfs.Plan) (e
 		Owned:       b.Record.Temporary,
 		DenySetID:   want.WritesToHost(),
 		CountCPUs:   want.Image.Digest != rootfs.Scratch, // a worker's start has no time to spare
-		GuardDisk:   want.DiskBytes == 0,
+		GuardDisk:   want.CanFillDisk(),
 	}
 	a.NoNewPrivileges = want.NoNewPrivileges()
 	for _, name := range want.Capabilities() {

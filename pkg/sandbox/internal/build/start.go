@@ -95,7 +95,7 @@ func (b *Build) prepareRoot(mode startMode) (*rootfs.Plan, error) {
 	config := rootfs.Config{
 		Image: rootfs.Image(want.Image), Dir: b.overlayPath(), Workspace: b.Entry.Workspace(b.Record.WorkspaceID),
 		Disk: b.disk(), Hostname: b.Name(), ReadOnly: want.ReadOnly, TmpBytes: want.TmpBytes(),
-		Stacks: b.Record.Stacks, Seeded: want.From.ID != "",
+		Stacks: b.Record.Stacks, Seeded: want.From.ID != "", NoWorkspace: want.NoWorkspace,
 		Throwaway: b.Record.Temporary, Rehearsal: mode == rehearsal,
 		Binds: []rootfs.Mount{
 			{Source: agent, Target: launch.AgentPath},
