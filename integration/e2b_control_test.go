@@ -44,8 +44,14 @@ func TestE2BServerThatIsKilledLosesNothing(t *testing.T) {
 		s.createSandbox(fmt.Sprintf(`{"timeout": %d, "metadata": {"role": "brief"}}`, seconds))
 	}
 	s.stop(syscall.SIGKILL)
+	halfWritten, halfMade := s.root+"/api/sandboxes/.cut.json123", s.root+"/sandboxes/cut"
+	succeed(t, os.WriteFile(halfWritten, nil, 0o600), os.Mkdir(halfMade, 0o700))
 	time.Sleep(2 * time.Second)
 	s.start()
+	for _, leftover := range []string{halfWritten, halfMade} {
+		_, err := os.Stat(leftover)
+		expect(t, leftover+" is gone", os.IsNotExist(err), true)
+	}
 	s.runSuite("restart", "PHASE=after")
 }
 

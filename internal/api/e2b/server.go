@@ -121,6 +121,7 @@ func (s *Server) load(ctx context.Context, dir string) (err error) {
 	if err := s.completeOptions(ctx); err != nil {
 		return err
 	}
+	s.clearLeftovers(ctx, dir)
 	s.node, err = ids.OpenNode(dir)
 	if err != nil {
 		return err

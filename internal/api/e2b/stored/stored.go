@@ -75,6 +75,20 @@ func ReadAll[T any](dir string) ([]T, error) {
 	return values, nil
 }
 
+// RemoveDrafts clears a folder of what killed writers left, which may hold tokens. Nobody may be writing there.
+func RemoveDrafts(dir string) error {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), ".") && strings.Contains(entry.Name(), ".json") {
+			err = errors.Join(err, os.Remove(filepath.Join(dir, entry.Name())))
+		}
+	}
+	return err
+}
+
 // Remove deletes a record for good. If it is already gone, that is no error.
 func Remove(path string) error {
 	err := os.Remove(path)
