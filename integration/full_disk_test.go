@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -114,6 +115,30 @@ func TestASandboxThatKeepsTryingCannotFillTheDisk(t *testing.T) {
 	checkHasRoom(t, disk, "after many tries")
 	h.sh("hog", "rm big")
 	h.sh("hog", "echo fine >file")
+}
+
+func TestABusyFunctionOutlivesAFullDiskAndCanWriteToNone(t *testing.T) {
+	disk := mountSmallDisk(t, "tmpfs", 200)
+	h := newHostAt(t, filepath.Join(disk, "state"))
+	g := h.serve(h.functionFiles("f.ts", `let n = 0; export default () => String(++n)`)[0], "--pool-max-isolates", "1")
+	served := 0
+	ask := func() {
+		served++
+		g.answers("/f/", 200, fmt.Sprint(served))
+	}
+	ask()
+	for mount := range strings.Lines(readFile(t, fmt.Sprintf("/proc/%d/mounts", h.largestWorker(t)))) {
+		field := strings.Fields(mount)
+		isInMemory := regexp.MustCompile(`^/(tmp|dev|proc|sys)(/|$)`).MatchString(field[1])
+		expect(t, "can be written: "+mount, !isInMemory && strings.HasPrefix(field[3], "rw"), false)
+	}
+	filler, err := os.CreateTemp(disk, "fill")
+	succeed(t, err)
+	defer filler.Close()
+	for ; err == nil; ask() {
+		_, err = filler.Write(make([]byte, 1<<20))
+	}
+	expect(t, "the disk is full", errors.Is(err, syscall.ENOSPC), true)
 }
 
 func randomFile(t *testing.T, size int) (path, digest string) {

@@ -25,6 +25,8 @@ type Postgres struct {
 	dir       string
 	port      int
 	databases int
+	server    *exec.Cmd
+	ended     <-chan struct{}
 }
 
 // StartPostgres runs the server of Debian's postgresql package until the end of the test.
@@ -66,8 +68,8 @@ func startPostgres(t testing.TB, port int, configure func(dir string) []string) 
 	if configure != nil {
 		server.Args = append(server.Args, configure(dir)...)
 	}
-	p := &Postgres{dir: dir, port: port}
-	runServer(t, server, p.url("postgres"))
+	p := &Postgres{dir: dir, port: port, server: server}
+	p.ended = runServer(t, server, p.url("postgres"))
 	return p
 }
 
@@ -81,7 +83,8 @@ func missing(t testing.TB, message string) {
 }
 
 // runServer runs a server until the end of the test, and returns once it answers at url.
-func runServer(t testing.TB, server *exec.Cmd, url string) {
+// The channel is closed when it has ended.
+func runServer(t testing.TB, server *exec.Cmd, url string) <-chan struct{} {
 	t.Helper()
 	var log bytes.Buffer
 	server.Stderr = &log
@@ -111,6 +114,7 @@ func runServer(t testing.TB, server *exec.Cmd, url string) {
 			t.Fatalf("%s did not start", server.Path)
 		}
 	}
+	return ended
 }
 
 // unprivileged gives dir to a user that may run PostgreSQL, which root may not.
