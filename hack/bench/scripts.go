@@ -40,14 +40,14 @@ func scripts() []row {
 	rows = append(rows, row{
 		work: "Kernels under the lockdown, geometric mean", unit: "ms",
 		ours: means[0],
-		peer: "Node", theirs: means[1], within: 1.2,
+		peer: "Node", theirs: means[1], within: 1.1,
 	})
 	for _, name := range slices.Sorted(maps.Keys(ours)) {
 		// The first figure is that of the warm-up.
 		rows = append(rows, row{
 			work: "Kernel: " + name, unit: "ms",
 			ours: ours[name][1:],
-			peer: "Node", theirs: theirs[name][1:], within: 2.5,
+			peer: "Node", theirs: theirs[name][1:], within: 1.5,
 		})
 	}
 	return rows

@@ -3,6 +3,7 @@
 const numbers = Array.from({ length: 1000 }, (_, i) => (i * 7919) % 1000);
 const words = numbers.map((n) => `word${n}`);
 const text = words.join(" ");
+const lines = words.slice(0, 200).map((word, i) => `${word}, ${i};${words[i + 1]} ,end`);
 const record = { id: 1, tags: words.slice(0, 20), nested: { list: numbers.slice(0, 50), ok: true } };
 
 class Shape {
@@ -41,6 +42,22 @@ const kernels = {
       for (const word of words) if (/\d{3}$/.test(word)) sum += /(\d)(\d)/.exec(word)[2].length;
       sum += text.replace(/o(r)d/g, "$1").length + text.replace(/\d+/g, (digits) => digits.length).length;
       sum += text.split(/\s+/).length + text.match(/9\d/g).length;
+    }
+    return sum;
+  },
+  split() {
+    let sum = 0;
+    for (let round = 0; round < 200; round++) {
+      sum += text.split(/\s+/).length;
+      for (const line of lines) sum += line.split(/\s*[,;]\s*/).length;
+    }
+    return sum;
+  },
+  replace() {
+    let sum = 0;
+    for (let round = 0; round < 100; round++) {
+      sum += text.replace(/\s+/g, "-").length + text.replace(/([a-z]+)(\d+)/g, "$2:$1").length;
+      for (const line of lines) sum += line.replace(/[,;]/g, (mark) => (mark === "," ? "%2C" : "%3B")).length;
     }
     return sum;
   },

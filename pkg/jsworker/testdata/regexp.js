@@ -37,7 +37,7 @@ const replacers = [...templates, (...args) => JSON.stringify(args), () => 7];
 
 const differences = [];
 for (const source of sources)
-  for (const flags of ["", "g", "gu", "y", "gy", "gim"])
+  for (const flags of ["", "g", "gu", "y", "gy", "gim", "s", "m", "d"])
     for (const text of texts)
       for (const start of [0, 1]) {
         const compare = (what, run) => {

@@ -2,11 +2,13 @@
 // while `exec` stays quick.
 // These do the common cases with `exec`, and leave the rest to V8.
 
+import { expand, parseTemplate } from "./regexp-template";
+
 type Replacer = (...args: unknown[]) => unknown;
 
 const prototype = RegExp.prototype;
 const { apply } = Reflect;
-const { getPrototypeOf, hasOwn } = Object;
+const { getPrototypeOf } = Object;
 const builtInExec = prototype.exec;
 const builtInTest = prototype.test;
 const builtInMatch = prototype[Symbol.match];
@@ -14,54 +16,12 @@ const builtInReplace = prototype[Symbol.replace];
 const builtInSplit = prototype[Symbol.split];
 
 function isPlain(regexp: RegExp): boolean {
-  return (
-    regexp instanceof RegExp &&
-    getPrototypeOf(regexp) === prototype &&
-    regexp.exec === builtInExec &&
-    !hasOwn(regexp, "constructor")
-  );
+  return regexp?.exec === builtInExec && regexp.constructor === RegExp && getPrototypeOf(regexp) === prototype;
 }
 
 function advance(regexp: RegExp, text: string, index: number): number {
-  const wide = (text.codePointAt(index) ?? 0) > 0xffff && /[uv]/.test(regexp.flags);
+  const wide = (text.codePointAt(index) ?? 0) > 0xffff && (regexp.unicode || regexp.unicodeSets);
   return index + (wide ? 2 : 1);
-}
-
-function digitAt(template: string, index: number): number {
-  const digit = template.charCodeAt(index) - 48;
-  return digit >= 0 && digit <= 9 ? digit : -1;
-}
-
-/** Expands `$&`, `$1` and the like. */
-function substitute(template: string, match: RegExpExecArray, text: string): string {
-  let result = "";
-  let from = 0;
-  for (let at = template.indexOf("$"); at >= 0; at = template.indexOf("$", from)) {
-    result += template.slice(from, at);
-    from = at + 2;
-    const next = template[at + 1];
-    let group = digitAt(template, at + 1);
-    if (group >= 0) {
-      const second = digitAt(template, at + 2);
-      if (second >= 0 && group * 10 + second < match.length) {
-        group = group * 10 + second;
-        from++;
-      }
-      result += group >= 1 && group < match.length ? (match[group] ?? "") : template.slice(at, from);
-    } else if (next === "&") result += match[0];
-    else if (next === "$") result += "$";
-    else if (next === "`") result += text.slice(0, match.index);
-    else if (next === "'") result += text.slice(match.index + match[0].length);
-    else if (next === "<" && match.groups && template.includes(">", from)) {
-      const end = template.indexOf(">", from);
-      result += match.groups[template.slice(from, end)] ?? "";
-      from = end + 1;
-    } else {
-      result += "$";
-      from--;
-    }
-  }
-  return result + template.slice(from);
 }
 
 function callReplacer(replacer: Replacer, match: RegExpExecArray, text: string): string {
@@ -85,18 +45,17 @@ function matchEvery(regexp: RegExp, text: string): string[] | null {
 }
 
 function replaceWithTemplate(regexp: RegExp, text: string, template: string): string {
-  const literal = !template.includes("$");
   const all = regexp.global;
+  if (all) regexp.lastIndex = 0;
+  let match = all ? nextMatch(regexp, text) : regexp.exec(text);
+  if (match === null) return text;
+  const pieces = template.includes("$") ? parseTemplate(template, match) : undefined;
   let result = "";
   let from = 0;
-  if (all) regexp.lastIndex = 0;
-  for (
-    let match = all ? nextMatch(regexp, text) : regexp.exec(text);
-    match !== null;
-    match = all ? nextMatch(regexp, text) : null
-  ) {
-    result += text.slice(from, match.index) + (literal ? template : substitute(template, match, text));
+  while (match !== null) {
+    result += text.slice(from, match.index) + (pieces ? expand(pieces, match, text) : template);
     from = match.index + match[0].length;
+    match = all ? nextMatch(regexp, text) : null;
   }
   return result + text.slice(from);
 }
@@ -120,18 +79,30 @@ function replaceWithFunction(regexp: RegExp, text: string, replacer: Replacer): 
   return result + text.slice(from);
 }
 
-let lastSource = "";
-let lastFlags = "";
-let lastSplitter: RegExp | undefined;
+/** Tells apart the flags that change what is matched. Reading `flags` costs more than a short split. */
+function modeOf(regexp: RegExp): number {
+  return (
+    (regexp.ignoreCase ? 1 : 0) |
+    (regexp.multiline ? 2 : 0) |
+    (regexp.dotAll ? 4 : 0) |
+    (regexp.unicode ? 8 : 0) |
+    (regexp.unicodeSets ? 16 : 0)
+  );
+}
 
+const maxSplitters = 64;
+const splitters = new Map<string, { mode: number; splitter: RegExp }>();
+
+/** Returns a global copy of the regexp, because a split must not touch the caller's `lastIndex`. */
 function splitterFor(regexp: RegExp): RegExp {
-  const { source, flags } = regexp;
-  if (!lastSplitter || source !== lastSource || flags !== lastFlags) {
-    lastSplitter = new RegExp(source, `${flags.replaceAll("g", "").replaceAll("y", "")}g`);
-    lastSource = source;
-    lastFlags = flags;
-  }
-  return lastSplitter;
+  const { source } = regexp;
+  const mode = modeOf(regexp);
+  const known = splitters.get(source);
+  if (known?.mode === mode) return known.splitter;
+  if (splitters.size >= maxSplitters) splitters.clear();
+  const splitter = new RegExp(source, `${regexp.flags.replaceAll("g", "").replaceAll("y", "")}g`);
+  splitters.set(source, { mode, splitter });
+  return splitter;
 }
 
 function split(splitter: RegExp, text: string): (string | undefined)[] {
