@@ -132,13 +132,14 @@ func TestAWebSocketsLimitsAreForEachMessage(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, oneIsolate, allowLoopback, func(o *Options) {
 		o.Limits.WallClock = 2 * time.Second
-		o.Limits.CPUTime = 300 * time.Millisecond
+		// Far below the wall clock, so that a loop meets it first even with a small share of a core.
+		o.Limits.CPUTime = 120 * time.Millisecond
 		o.MaxOutboundCalls = 1
 		o.MaxRequestBody = 1000
 		o.MaxResponseBody = 2000
 	})
 	r.serve("f", sockets(`
-		works(socket) { for (const end = Date.now() + 100; Date.now() < end; ); socket.send("worked") },
+		works(socket) { for (const end = Date.now() + 30; Date.now() < end; ); socket.send("worked") },
 		async calls(socket) { socket.send((await fetch("http://`+r.addr+`/none")).status) },
 		loops() { for (;;); }, waits: () => sleep(1e6), grows: (socket) => socket.send("x".repeat(2001))`))
 	lasting := r.connect("/f")
