@@ -2,14 +2,20 @@
 
 PEERS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/nativesandbox/peers
 
-$(PEERS)/bin/runc:
+$(PEERS)/bin/crun:
 	@conda=$$(command -v micromamba mamba conda | head -n 1) || true; \
 	  [ -n "$$conda" ] || { echo "the peers come from conda-forge; install micromamba" >&2; exit 1; }; \
-	  "$$conda" create -y -q -p $(PEERS) --override-channels -c conda-forge runc deno
+	  "$$conda" create -y -q -p $(PEERS) --override-channels -c conda-forge runc crun deno
+
+NPM_PROJECT := integration/testdata/npm
+
+build/bench-npm/cache: $(NPM_PROJECT)/package-lock.json
+	rm -rf $(@D) && mkdir -p $(@D) && cp $(NPM_PROJECT)/package*.json $(@D)
+	cd $(@D) && npm ci --cache cache --ignore-scripts --no-audit --no-fund --loglevel=error && rm -rf node_modules
 
 # BENCH is a regexp that picks groups; only a full run redraws the manual's table and chart. It needs root.
-bench: all $(PEERS)/bin/runc hack/bench/node_modules/.package-lock.json
-	hack/need bubblewrap:bwrap wrk:wrk iproute2:ip
+bench: all $(PEERS)/bin/crun hack/bench/node_modules/.package-lock.json build/bench-npm/cache
+	hack/need bubblewrap:bwrap wrk:wrk iproute2:ip npm:/usr/bin/npm
 	go build -o build/bench ./hack/bench
 	. build/v8.env; workerd=$$(echo $(CURDIR)/hack/bench/node_modules/@cloudflare/workerd-*/bin); \
 	  PATH="$(CURDIR)/bin:$(PEERS)/bin:$$V8_PREFIX/bin:$$workerd:$$PATH" \

@@ -52,6 +52,7 @@ func benchmark(only string) (err error) {
 	}{
 		{"containers", containers},
 		{"snapshots", snapshots},
+		{"jobs", jobs},
 		{"functions", functions},
 		{"scripts", scripts},
 		{"growth", growth},
