@@ -13,6 +13,15 @@ build/bench-npm/cache: $(NPM_PROJECT)/package-lock.json
 	rm -rf $(@D) && mkdir -p $(@D) && cp $(NPM_PROJECT)/package*.json $(@D)
 	cd $(@D) && npm ci --cache cache --ignore-scripts --no-audit --no-fund --loglevel=error && rm -rf node_modules
 
+# The upgrade tests' build of the last release has no worker.
+build/released-whole/nativesandbox:
+	rm -rf $(@D) $(@D)-source && mkdir -p $(@D)-source
+	git archive $(LAST_RELEASE) | tar -x -C $(@D)-source
+	$(MAKE) -C $(@D)-source all
+	mv $(@D)-source/bin $(@D) && rm -rf $(@D)-source
+
+bench: build/released-whole/nativesandbox integration/testdata/frameworks/sveltekit/node_modules/.package-lock.json
+
 # BENCH is a regexp that picks groups; only a full run redraws the manual's table and chart. It needs root.
 bench: all $(PEERS)/bin/crun hack/bench/node_modules/.package-lock.json build/bench-npm/cache
 	hack/need bubblewrap:bwrap wrk:wrk iproute2:ip npm:/usr/bin/npm
