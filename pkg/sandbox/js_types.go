@@ -39,7 +39,7 @@ type Script struct {
 	DisableSSRFProtection bool
 
 	// OnCompiled is called once, when the compiler has ended or will not be started. That may be after RunJS returns.
-	OnCompiled func()
+	OnCompiled func() `json:"-"`
 }
 
 // ScriptResult says how a script ended. Its ExitCode is 1 after an uncaught exception or
