@@ -107,6 +107,6 @@ func TestADebianMachineIsInstalledForkedPublishedShrunkAndClosed(t *testing.T) {
 
 func publishedPage(t *testing.T, info sandbox.Info) string {
 	t.Helper()
-	address := net.JoinHostPort("127.0.0.1", strconv.Itoa(int(info.Ports[0].HostPort)))
+	address := net.JoinHostPort("127.0.0.1", strconv.Itoa(info.Ports[0].HostPort))
 	return hostShell(t, `curl -fsSm 10 --noproxy '*' "http://$1/"`, address)
 }

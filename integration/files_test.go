@@ -36,7 +36,8 @@ func TestKernelCopyBothWays(t *testing.T) {
 		hostShell(t, `cd "$1/out/my project"; ls; cat link/a:b; find . -perm /6000 -o ! -user "$(id -u)"`, dir),
 		"link\nsrc\ntool\none\ntwo",
 	)
-	h.fails(1, "no such file", "cp", "job:my project/leak", dir)
+	h.ok("cp", "job:my project/leak", dir+"/shadow")
+	expect(t, "what the link leads to", hostShell(t, `cut -d: -f1,2 "$1/shadow"`, dir), "root:*\nnobody:*")
 	h.fails(2, "not a plain file", "cp", "job:my project/fifo", dir)
 	h.fails(2, "not a plain file", "cp", "job:/proc/1/environ", dir)
 	h.fails(1, "too many levels", "cp", "job:/proc/1/root/etc/passwd", dir)

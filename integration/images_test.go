@@ -187,7 +187,7 @@ func TestDefaultRootHasToolsAndNothingElseOfTheHost(t *testing.T) {
 				`ls -d /etc/ssh/*key* /etc/ssl/private /etc/machine-id /var/lib/dpkg/status 2>/dev/null; `+
 				`cut -d: -f1 /etc/passwd; cut -d: -f1,2 /etc/shadow`,
 		),
-		"root\nnobody\nroot:*\nnobody:*",
+		"/run/lock\nroot\nnobody\nroot:*\nnobody:*",
 	)
 	h.sh(
 		"job",

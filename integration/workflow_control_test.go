@@ -17,7 +17,7 @@ func TestWorkflowCommandsSignalCancelAndRunChildren(t *testing.T) {
 	t.Parallel()
 	h := newHost(t)
 	dir := writeWorkflows(t, map[string]string{
-		"quick":  `return 1;`,
+		"quick": `return 1;`,
 		"listen": `try { return await ctx.waitFor("go"); }
 			finally { await ctx.step("tidy", () => ctx.log("tidied")); }`,
 		"parent": `return [await ctx.child("quick"), await ctx.waitFor("early"), await ctx.child("listen")];`,

@@ -74,7 +74,7 @@ func TestWorkflowStepsTakeTurnsAtTheSandboxAndRollBack(t *testing.T) {
 	expect(t, "its status there", other.workflow("show", "a").Status, journal.StatusWaitingHuman)
 	expect(t, "an end by force", other.workflow("cancel", "a", "--force").Status, journal.StatusCancelled)
 
-	h.fails(1, "carry on with --allow-sandbox", "workflow", "resume", "a", "--action", "go")
+	h.fails(1, "needs them to go on", "workflow", "resume", "a", "--action", "go")
 	const want = `["start try2 outer inner (1)(2)",3,"a /etc/try2 lo\n",false,"ENOENT",true]`
 	expect(t, "the result", h.workflow("run", "-i", "a", "--allow-sandbox").result(), want)
 	h.expectNoWorkflowSandbox()

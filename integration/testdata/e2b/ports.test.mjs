@@ -84,16 +84,16 @@ test("a WebSocket is passed on, and ends with a pause", async (t) => {
 
 test("a private sandbox's ports need its traffic token, as the interpreter's always does", async (t) => {
   const [closed, open] = await Promise.all([create(t, { network: { allowPublicTraffic: false } }), create(t)]);
-  await Promise.all([serve(closed, 8000), serve(open, 49999)]);
+  await serve(closed, 8000);
   for (const [sandbox, port, other] of [
     [closed, 8000, open],
     [open, 49999, closed],
   ]) {
-    const withToken = (token) => byHost(sandbox, port, "/", { "E2B-Traffic-Access-Token": token });
-    assert.equal((await byHost(sandbox, port, "/")).status, 403);
+    const withToken = (token) => byHost(sandbox, port, "/contexts", { "E2B-Traffic-Access-Token": token });
+    assert.equal((await byHost(sandbox, port, "/contexts")).status, 403);
     assert.equal((await withToken(other.trafficAccessToken)).status, 403);
     const { status, headers } = await withToken(sandbox.trafficAccessToken);
-    assert.deepEqual([status, headers["e2b-traffic-access-token"]], [200, undefined]);
+    assert.deepEqual([status, headers?.["e2b-traffic-access-token"]], [200, undefined]);
   }
   assert.equal((await byHost(open, 49983, "/files?path=/etc/passwd")).status, 401);
 });

@@ -90,7 +90,8 @@ func TestNoSpellingOfAGuardedPathGetsPastTheFunction(t *testing.T) {
 		"/admin/key.txt": "function", "/%61dmin/key.txt": "function", "//admin//key.txt": "function",
 		"/admin%2Fkey.txt": "function", "/x%2F..%2Fadmin/key.txt": "function",
 		"/admin/logo.png%2F..%2Fkey.txt": "function",
-		"/admin":                         "307 /admin/", "/admin.html": "307 /admin/", "/admin/logo.png": "200 admin/logo.png",
+		"/admin":                         "307 /admin/", "/admin.html": "307 /admin/",
+		"/admin/logo.png": "200 admin/logo.png",
 	})
 }
 

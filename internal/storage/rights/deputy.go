@@ -160,7 +160,7 @@ func (d *deputy) stop() {
 	}
 	if d.process != nil {
 		_ = d.process.Kill()
-		defer d.process.Release()
+		defer func() { _ = d.process.Release() }()
 	}
 	if d.ended != nil {
 		<-d.ended

@@ -3,8 +3,10 @@
 package membership
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -75,5 +77,6 @@ func (s Service) Watch(ctx context.Context, found func([]Endpoint)) error {
 	if ctx.Err() != nil {
 		return nil
 	}
-	return fmt.Errorf("cannot watch the service %s/%s: %v", s.Namespace, s.Name, err)
+	err = cmp.Or(err, errors.New("the watcher has ended"))
+	return fmt.Errorf("cannot watch the service %s/%s: %w", s.Namespace, s.Name, err)
 }
