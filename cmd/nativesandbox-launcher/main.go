@@ -63,6 +63,9 @@ func start() (pid int, err error) {
 	if err != nil {
 		return 0, err
 	}
+	if err := launcher.SendHostnameFiles(plan.Root.HostnameFiles()); err != nil {
+		return 0, err
+	}
 	return launcher.Start(&launcher.Container{
 		Root:         root,
 		Hostname:     plan.Root.Config.Hostname,

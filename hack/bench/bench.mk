@@ -21,6 +21,7 @@ build/released-whole/nativesandbox:
 	mv $(@D)-source/bin $(@D) && rm -rf $(@D)-source
 
 bench: build/released-whole/nativesandbox integration/testdata/frameworks/sveltekit/node_modules/.package-lock.json
+bench: integration/testdata/e2b/node_modules/.package-lock.json
 
 # BENCH is a regexp that picks groups; only a full run redraws the manual's table and chart. It needs root.
 bench: all $(PEERS)/bin/crun hack/bench/node_modules/.package-lock.json build/bench-npm/cache

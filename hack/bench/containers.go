@@ -26,13 +26,11 @@ func containers() []row {
 		fromGo,
 		timed("nativesandbox", "create", "job"),
 		timed(runc("exec", "idle", "true")...))
-	const bubblewrap = "bwrap --unshare-all --ro-bind /usr /usr --symlink usr/lib /lib --symlink usr/lib64 /lib64 " +
-		"--proc /proc --dev /dev /usr/bin/true"
 	trials := []trial{
 		timed("nativesandbox", "run", "--network", "none", "--", "true"),
 		timed(runc("run", "--bundle", bundle("once", withProfile, "true"), "once")...),
 		timed(runc("run", "--bundle", bundle("bare", withoutProfile, "true"), "bare")...),
-		timed(strings.Fields(bubblewrap)...),
+		timed(strings.Fields(bubblewrapTrue)...),
 	}
 	hasCrun := cgroups.IsCgroup2UnifiedMode() // it refuses a hybrid host
 	if hasCrun {

@@ -51,6 +51,9 @@ func benchmark(only string) (err error) {
 		measure func() []row
 	}{
 		{"containers", containers},
+		{"pool", pool},
+		{"pool-e2b", e2bLatency},
+		{"pool-rate", e2bRate},
 		{"snapshots", snapshots},
 		{"jobs", jobs},
 		{"functions", functions},

@@ -1,12 +1,16 @@
 package cli
 
 import (
+	"errors"
 	"os"
 	"os/signal"
 	"syscall"
 
+	"github.com/nativesandbox/nativesandbox/internal/api"
 	"github.com/nativesandbox/nativesandbox/internal/api/rpc"
 	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
+	"github.com/nativesandbox/nativesandbox/internal/cli/flagset"
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"github.com/urfave/cli/v2"
 )
 
@@ -16,6 +20,7 @@ func rpcCommand() *cli.Command {
 		Usage:     "serve the TypeScript SDK on standard input and output",
 		ArgsUsage: "PROTOCOL",
 		Hidden:    true,
+		Flags:     []cli.Flag{flagset.PoolFlag()},
 		Action:    runRPC,
 	}
 }
@@ -25,7 +30,7 @@ func runRPC(c *cli.Context) error {
 		const problem = "this build speaks protocol %s, and the SDK asks for %q; install matching releases of the two"
 		return exit.Usagef(problem, rpc.Protocol, asked)
 	}
-	service, err := openService(c)
+	service, err := api.Open(sandbox.Options{Root: c.String("root"), Progress: os.Stderr, Pool: c.Int("pool")})
 	if err != nil {
 		return err
 	}
@@ -33,5 +38,6 @@ func runRPC(c *cli.Context) error {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, stop := exit.SignalContext(c)
 	defer stop()
-	return rpc.Serve(ctx, service, os.Stdin, os.Stdout)
+	err = rpc.Serve(ctx, service, os.Stdin, os.Stdout)
+	return errors.Join(err, service.Close())
 }

@@ -100,12 +100,8 @@ func (p *Plan) writeTop(dir string) error {
 			top.file(bind.Target, nil)
 		}
 	}
-	name := cmp.Or(p.Config.Hostname, "sandbox")
 	etc := p.placeFor("etc")
-	top.file(etc+"/hostname", []byte(name+"\n"))
-	top.file(etc+"/hosts", []byte("127.0.0.1\tlocalhost\n"+
-		"::1\tlocalhost ip6-localhost ip6-loopback\n"+
-		"127.0.1.1\t"+name+"\n"))
+	p.writeHostname(top, etc)
 	top.file(etc+"/resolv.conf", p.Config.ResolvConf)
 	if apt := p.imageFolder("etc/apt/apt.conf.d"); apt != "" {
 		top.file(apt+"/00nativesandbox", []byte(aptSettings))

@@ -37,6 +37,8 @@ type Config struct {
 	Workspace  string `json:"workspace"`
 	Hostname   string `json:"hostname"`
 	ResolvConf []byte `json:"resolvConf"`
+	// Renamable has Mount keep the files that hold the hostname open, for HostnameFiles.
+	Renamable bool `json:"renamable,omitempty"`
 	// Disk, if set, holds the overlay and the workspace in place of Dir and Workspace.
 	Disk *Disk `json:"disk,omitempty"`
 	// ReadOnly leaves writable only /workspace, Mounts, and a /tmp of TmpBytes in memory.
@@ -71,6 +73,7 @@ type Plan struct {
 	user       Owner      // the image's USER, or root, as the mounting process sees it
 	imageRoot  string     // set by Mount; empty if the image has no files
 	rootMounts []*os.File // those that Mount makes read-only at its end
+	nameFiles  []*os.File // set by Mount if the Config is Renamable
 	// hadChanges says that an earlier start mounted the same Dir.
 	hadChanges bool
 }

@@ -26,7 +26,10 @@ func (m *Manager) create(ctx context.Context, spec Spec, temporary bool) (*Sandb
 	if err != nil {
 		return nil, err
 	}
-	return m.provide(ctx, want, temporary)
+	if m.pool == nil {
+		return m.provide(ctx, want, temporary)
+	}
+	return m.provideFromPool(ctx, want, temporary)
 }
 
 func (m *Manager) provide(ctx context.Context, want request, temporary bool) (*Sandbox, error) {

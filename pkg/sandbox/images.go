@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nativesandbox/nativesandbox/internal/storage/records"
 	"github.com/nativesandbox/nativesandbox/pkg/rootfs"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox/internal/build"
 )
@@ -65,7 +66,7 @@ func (m *Manager) Images(context.Context) ([]ImageInfo, error) {
 }
 
 // RemoveImage deletes a stored image, named by a reference or by at least 12 digits of its digest.
-func (m *Manager) RemoveImage(_ context.Context, ref string) error {
+func (m *Manager) RemoveImage(ctx context.Context, ref string) error {
 	store, err := m.host.Images()
 	if err != nil {
 		return err
@@ -82,7 +83,22 @@ func (m *Manager) RemoveImage(_ context.Context, ref string) error {
 		return errorOf(ErrImageInUse, "image %s is used by the snapshot %s; remove that first with "+
 			"`nativesandbox snapshot rm`", ref, strings.Join(image.Snapshots, ", "))
 	}
-	return store.Remove(image.Digest)
+	return m.removeImage(ctx, store, image.Digest)
+}
+
+// removeImage ends the spares that hold an image. Another process may be starting more, so it tries again.
+func (m *Manager) removeImage(ctx context.Context, store *rootfs.Store, digest string) error {
+	holdsIt := func(set records.Settings) bool { return set.Image.Digest == digest }
+	for range MaxPool {
+		evicted, err := m.evictSpares(ctx, holdsIt)
+		if err != nil {
+			return err
+		}
+		if evicted == 0 {
+			break
+		}
+	}
+	return store.Remove(digest)
 }
 
 // PruneImages deletes every image that no snapshot and no sandbox uses, running or not, and returns them.
@@ -102,7 +118,7 @@ func (m *Manager) PruneImages(ctx context.Context) ([]ImageInfo, error) {
 		if ctx.Err() != nil {
 			return pruned, ctx.Err()
 		}
-		if err := store.Remove(image.Digest); err == nil {
+		if err := m.removeImage(ctx, store, image.Digest); err == nil {
 			pruned = append(pruned, image)
 		} else if !errors.Is(err, ErrImageInUse) {
 			errs = append(errs, err)

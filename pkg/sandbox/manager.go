@@ -10,6 +10,7 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/storage/records"
 	"github.com/nativesandbox/nativesandbox/pkg/netns"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox/internal/build"
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox/internal/warm"
 )
 
 // Options configure a Manager. The zero value is what the CLI uses.
@@ -24,15 +25,23 @@ type Options struct {
 	Subnet string
 	// Progress is told of each layer that is pulled, with bars if it is a terminal. By default nothing is.
 	Progress io.Writer
+	// Pool is how many sandboxes may be kept started ahead of their callers, up to MaxPool. By default none is.
+	// Create and Temporary take one if it matches. See Manager.Warm, and call Manager.Close when done.
+	Pool int
 }
 
-// Manager makes and finds the sandboxes of one state folder. It needs no Close.
+// Manager makes and finds the sandboxes of one state folder. It needs Close only if it has a pool.
 type Manager struct {
-	host *build.Host
+	host     *build.Host
+	pool     *warm.Pool[*build.Spare] // nil if there is none
+	poolSize int
 }
 
 // Open prepares the state folder. It starts nothing.
 func Open(options Options) (*Manager, error) {
+	if options.Pool < 0 || options.Pool > MaxPool {
+		return nil, errorOf(ErrInvalid, "a pool of %d sandboxes is out of range; use 0 to %d", options.Pool, MaxPool)
+	}
 	root, err := stateroot.Open(options.Root)
 	if err != nil {
 		return nil, err
@@ -50,7 +59,11 @@ func Open(options Options) (*Manager, error) {
 	if err := makePublicFolder(host.RuntimeDir()); err != nil {
 		return nil, build.Classify(err)
 	}
-	return &Manager{host: host}, nil
+	m := &Manager{host: host}
+	if options.Pool > 0 {
+		m.openPool(options.Pool)
+	}
+	return m, nil
 }
 
 // makePublicFolder makes a folder that a workload, which is another user, can read whatever the umask.

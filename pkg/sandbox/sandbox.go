@@ -23,6 +23,7 @@ type Sandbox struct {
 	build  *build.Build
 	action Action
 	reason string
+	pooled bool
 	// oldFiles is the snapshot that a rebuild made.
 	oldFiles string
 

@@ -112,12 +112,16 @@ func (m *Manager) readSnapshot(name string) (rootfs.Snapshot, error) {
 }
 
 // RemoveSnapshot deletes a snapshot. What was made from it keeps its files, and the space of the others is freed.
-func (m *Manager) RemoveSnapshot(_ context.Context, name string) error {
+func (m *Manager) RemoveSnapshot(ctx context.Context, name string) error {
 	store, err := m.host.Images()
 	if err := errors.Join(records.CheckSnapshotName(name), err); err != nil {
 		return err
 	}
-	return store.RemoveSnapshot(name)
+	if err := store.RemoveSnapshot(name); err != nil {
+		return err
+	}
+	_, err = m.evictSpares(ctx, func(set records.Settings) bool { return set.From.Snapshot == name })
+	return err
 }
 
 func describeSnapshot(snapshot rootfs.Snapshot) SnapshotInfo {

@@ -11,8 +11,8 @@ import (
 )
 
 // Sweep frees what stopped, dead and expired sandboxes still hold, finishes or undoes interrupted calls,
-// and removes the JavaScript runtimes that nothing uses. It never deletes a named sandbox's files, and
-// leaves damaged records alone. An error with one sandbox does not end it.
+// and removes the JavaScript runtimes that nothing uses and the spares of pools that have died. It never deletes
+// a named sandbox's files, and leaves damaged records alone. An error with one sandbox does not end it.
 func (m *Manager) Sweep(ctx context.Context) (SweepReport, error) {
 	report := SweepReport{Stopped: []string{}, Retired: []string{}, Cleaned: []string{}}
 	names, err := m.host.Records.Names()
@@ -31,6 +31,7 @@ func (m *Manager) Sweep(ctx context.Context) (SweepReport, error) {
 			errs = append(errs, err)
 		}
 	}
+	errs = append(errs, m.host.SweepSpares(ctx))
 	errs = append(errs, m.host.Bridge.Prune(), m.sweepImages(), jshost.CollectRuntimes(m.host.Libexec, m.Root()))
 	return report, errors.Join(errs...)
 }

@@ -22,10 +22,13 @@ func (m *Manager) Temporary(ctx context.Context, spec Spec) (*Sandbox, error) {
 	return sb, build.Classify(err)
 }
 
-// sweepOwnerless reclaims the throwaway sandboxes whose owners have died. Sweep reports those that it cannot.
+// sweepOwnerless reclaims the throwaway sandboxes and spares whose owners have died. Sweep reports what it cannot.
 func (m *Manager) sweepOwnerless(ctx context.Context) {
 	for _, name := range records.NamesIn(m.host.Records.Entry("").Dir) {
 		e := m.host.Records.Entry(name)
+		if e.IsSpare() {
+			_ = m.host.SweepSpare(ctx, e)
+		}
 		if !strings.HasPrefix(name, temporaryPrefix) || e.HasOwner() {
 			continue
 		}

@@ -54,6 +54,8 @@ type Options struct {
 	MaxSandboxes int
 	MaxMemory    units.Size
 	Network      api.NetworkCeiling
+	// BaseSpares is how much of the service's pool is kept for the base template, even while nobody asks for it.
+	BaseSpares int
 	// Address is the listener's, which no sandbox may reach.
 	Address net.Addr
 	Log     *slog.Logger
@@ -184,6 +186,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, tlsConfig *tl
 	go s.fleet.Watch(ctx)
 	go s.builder.Tidy(ctx)
 	go s.travel.Run(ctx)
+	go s.warmBase(ctx)
 	serving := Serving{Handler: s, TLS: tlsConfig, StopPatience: stopPatience, Log: s.options.Log}
 	return serving.Serve(ctx, closedToSandboxes{Listener: listener, opened: s.options.Network.AllowPrivateNet})
 }

@@ -41,11 +41,12 @@ type session struct {
 }
 
 // Serve runs one session on standard input and output, and then removes its throwaway sandbox.
-func Serve(ctx context.Context, config Config) error {
-	service, err := api.Open(sandbox.Options{Root: config.Root})
+func Serve(ctx context.Context, config Config) (err error) {
+	service, err := api.Open(sandbox.Options{Root: config.Root, Pool: api.DefaultPool})
 	if err != nil {
 		return err
 	}
+	defer func() { err = errors.Join(err, service.Close()) }()
 	if config.Sandbox != "" {
 		return serveSandbox(ctx, service, config, config.Sandbox)
 	}

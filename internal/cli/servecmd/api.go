@@ -3,6 +3,7 @@ package servecmd
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"log/slog"
 	"net"
 	"os"
@@ -66,6 +67,7 @@ func apiFlags() []cli.Flag {
 			Usage:       "let their memory limits add up to `SIZE`",
 			DefaultText: "four times the host's",
 		},
+		flagset.PoolFlag(),
 		&cli.StringFlag{Name: "network", Category: network, Value: "bridge", Usage: "`MODE` is bridge, or none"},
 		&cli.StringSliceFlag{Name: "allow-host", Category: network, Usage: "only `HOST[:PORT],…`, or *.DOMAIN"},
 		&cli.StringSliceFlag{Name: "allow-private-net", Category: network, Usage: "also the private ranges `CIDR,…`"},
@@ -81,11 +83,7 @@ func apiFlags() []cli.Flag {
 	)
 }
 
-func openAPIService(c *cli.Context) (*api.Service, error) {
-	return api.Open(sandbox.Options{Root: c.String("root")})
-}
-
-func serveAPI(c *cli.Context) error {
+func serveAPI(c *cli.Context) (err error) {
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	options, err := apiOptions(c)
@@ -96,10 +94,11 @@ func serveAPI(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	service, err := openAPIService(c)
+	service, err := api.Open(sandbox.Options{Root: c.String("root"), Pool: c.Int("pool")})
 	if err != nil {
 		return err
 	}
+	defer func() { err = errors.Join(err, service.Close()) }()
 	listener, err := listenTCP(c, "listen", "host", "port")
 	if err != nil {
 		return err
@@ -176,6 +175,7 @@ func apiOptions(c *cli.Context) (options e2b.Options, err error) {
 	if options.MaxSandboxes < 1 {
 		return options, exit.Usagef("--max-sandboxes must be at least 1")
 	}
+	options.BaseSpares = (c.Int("pool") + 1) / 2
 	if c.IsSet("max-memory") {
 		options.MaxMemory, err = readCeilingSize(c, "max-memory")
 		if err != nil || options.MaxMemory.IsZero() {

@@ -8,11 +8,11 @@ package agent
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -30,6 +30,8 @@ type agent struct {
 	workloadFilter *unix.SockFprog
 	// shutDown kills the workloads and exits. It is a field so that a test, which is not PID 1, can do neither.
 	shutDown func()
+	// isUnused is true of a spare, until it has a name or a command.
+	isUnused atomic.Bool
 
 	mutex         sync.Mutex
 	waiting       map[int]chan<- exit // by pid
@@ -86,13 +88,11 @@ func Run() error {
 
 	a.setDeadlines(a.setup.IdleTimeout, a.setup.Lifetime)
 	go a.reap(children)
-	go func() {
-		_, _ = io.Copy(io.Discard, control)
-		if a.setup.Owned {
-			a.end(agentproto.StatusRemoved)
-		}
-		control.Close()
-	}()
+	go a.watchOwner(control)
+	if a.setup.Spare {
+		a.isUnused.Store(true)
+		a.cgroups.makeSpare()
+	}
 	return a.accept(a.files[agentproto.SetupListener])
 }
 

@@ -73,6 +73,13 @@ func (c *cgroups) take() (*commandCgroup, error) {
 	return c.makeChild()
 }
 
+// makeSpare makes the cgroup of the first command ahead of it.
+func (c *cgroups) makeSpare() {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.spare, _ = c.makeChild() // take tries again, and reports
+}
+
 func (c *cgroups) makeChild() (*commandCgroup, error) {
 	c.made++
 	group := &commandCgroup{cgroups: c, name: "exec-" + strconv.Itoa(c.made)}

@@ -43,6 +43,7 @@ func (a *agent) exec(conn *agentproto.Conn, request *agentproto.Request, files [
 
 // start starts a command in a cgroup of its own, and closes its files. master is nil without a terminal.
 func (a *agent) start(request *agentproto.Request, files []*os.File) (c *command, master *os.File, err error) {
+	a.isUnused.Store(false)
 	if a.cgroups.frozen() {
 		return nil, nil, failure{kind: agentproto.FailedPaused}
 	}

@@ -21,6 +21,14 @@ func (a *agent) setDeadlines(idleTimeout, lifetime time.Duration) {
 	a.restartIdleClock()
 }
 
+// watchOwner ends a sandbox that is Owned when its owner hangs up, unless that has let it go first.
+func (a *agent) watchOwner(control *agentproto.Conn) {
+	defer control.Close()
+	if _, err := control.Receive(&agentproto.Outlive{}); err != nil && a.setup.Owned {
+		a.end(agentproto.StatusRemoved)
+	}
+}
+
 func (a *agent) beginCall(conn *agentproto.Conn) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()

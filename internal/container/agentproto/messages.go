@@ -28,6 +28,7 @@ const (
 	FeatureAttach     Feature = "attach"       // OpAttach, Request.Note and Control.Alone
 	FeatureWatcher    Feature = "watcher"      // OpWatcher
 	FeatureUsers      Feature = "users"        // Request.User and Request.Unprivileged
+	FeatureSpare      Feature = "spare"        // Setup.Spare, Update.Hostname and Outlive
 )
 
 // Features returns those of this release's agent.
@@ -42,6 +43,7 @@ func Features() []Feature {
 		FeatureAttach,
 		FeatureWatcher,
 		FeatureSockets,
+		FeatureSpare,
 	}
 }
 
@@ -71,7 +73,11 @@ type Setup struct {
 	IdleTimeout     time.Duration
 	Lifetime        time.Duration // what is left of it
 	Owned           bool          // exit when the control socket closes
+	Spare           bool          // get ready for a first command, since nobody waits yet
 }
+
+// Outlive may follow the Reply to a Setup. The agent is then no longer Owned.
+type Outlive struct{}
 
 // Limits are those of the workloads' cgroup. The host enforces them, and the agent shows them to programs.
 type Limits struct {
@@ -174,6 +180,8 @@ type Update struct {
 	Lifetime    time.Duration // what is left of it; 0 means no end
 	CPUMax      string        // the CPU limit as cpu.max spells it
 	Limits      Limits
+	// Hostname gives a spare to its caller. It is refused a second time, and after any command.
+	Hostname string `json:",omitempty"`
 }
 
 // Failure says which part of a Request or a Setup failed.

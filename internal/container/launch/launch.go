@@ -14,7 +14,8 @@ const (
 
 // The launcher's argument is one of these.
 const (
-	// Launch reads one Plan from stdin, writes one Outcome to stdout and exits.
+	// Launch reads one Plan from stdin, writes one Outcome to stdout and exits. If the root can be renamed,
+	// it first sends the files that hold the hostname on ControlFD, in an empty message.
 	Launch = "launch"
 	// Pick answers each message on ControlFD, whose file is the root of a mount, with an Outcome whose
 	// file reconfigures that mount's file system: see fspick(2). Without root, the host may use such

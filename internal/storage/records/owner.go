@@ -22,6 +22,9 @@ func (e Entry) Own() (*os.File, error) {
 	return file, nil
 }
 
+// DropOwner removes the file of Own, for a sandbox that is to outlive this process.
+func (e Entry) DropOwner() error { return os.Remove(e.Path(ownerFile)) }
+
 // HasOwner says true when it cannot tell.
 func (e Entry) HasOwner() bool {
 	file, err := os.Open(e.Path(ownerFile))

@@ -52,9 +52,9 @@ func randomisedFilter(numbers map[string]uint32) []bpf.Instruction {
 }
 
 // allowedCalls are those that Docker's default profile allows whatever their
-// arguments to a container with no capabilities, chroot for SYS_CHROOT, and the agent's clone3.
+// arguments to a container with no capabilities, chroot for SYS_CHROOT, and the agent's own two.
 func allowedCalls() map[string]bool {
-	allowed := map[string]bool{"arch_prctl": true, "chroot": true, "clone3": true}
+	allowed := map[string]bool{"arch_prctl": true, "chroot": true, "clone3": true, "sethostname": true}
 	for _, rule := range docker.DefaultProfile().Syscalls {
 		forSome := rule.Includes != nil && len(rule.Includes.Caps)+len(rule.Includes.Arches) > 0
 		conditional := forSome || len(rule.Args) > 0
@@ -112,13 +112,15 @@ func sandboxFilter(auditArch uint32, numbers map[string]uint32) []bpf.Instructio
 	return append(program, search(spans)...)
 }
 
-// workloadFilter hides clone3, whose flags are in memory where no filter can read them, and denies setns.
+// workloadFilter hides clone3, whose flags are in memory where no filter can read them.
+// It denies setns and sethostname.
 func workloadFilter(numbers map[string]uint32) []bpf.Instruction {
 	return []bpf.Instruction{
 		loadNumber,
 		bpf.JumpIf{Cond: bpf.JumpEqual, Val: numbers["clone3"], SkipFalse: 1},
 		bpf.RetConstant{Val: unknown},
-		bpf.JumpIf{Cond: bpf.JumpEqual, Val: numbers["setns"], SkipFalse: 1},
+		bpf.JumpIf{Cond: bpf.JumpEqual, Val: numbers["setns"], SkipTrue: 1},
+		bpf.JumpIf{Cond: bpf.JumpEqual, Val: numbers["sethostname"], SkipFalse: 1},
 		bpf.RetConstant{Val: deny},
 		bpf.RetConstant{Val: allow},
 	}

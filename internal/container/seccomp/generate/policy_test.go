@@ -78,8 +78,10 @@ func TestVerdicts(t *testing.T) {
 			t.Errorf("%s: a worker may turn off its address randomisation", name)
 		}
 		for _, workload := range [][]bpf.Instruction{workloadFilter(numbers), noSetIDFilter(numbers)} {
-			if verdict(t, workload, arch, numbers["setns"], 0) != deny {
-				t.Errorf("%s: workloads have setns", name)
+			for _, call := range []string{"setns", "sethostname"} {
+				if verdict(t, workload, arch, numbers[call], 0) != deny {
+					t.Errorf("%s: workloads have %s", name, call)
+				}
 			}
 		}
 	}

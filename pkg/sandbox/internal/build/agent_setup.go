@@ -34,7 +34,8 @@ func (a *agentSetup) prepare(b *Build, group cgroup.Group, root *rootfs.Plan) (e
 		Version:     agentproto.Version,
 		Limits:      shownLimits(want),
 		IdleTimeout: want.IdleTimeout,
-		Owned:       b.Record.Temporary,
+		Owned:       b.Record.Temporary || b.Entry.IsSpare(),
+		Spare:       b.Entry.IsSpare(),
 		DenySetID:   want.WritesToHost(),
 		CountCPUs:   want.Image.Digest != rootfs.Scratch, // a worker's start has no time to spare
 		GuardDisk:   want.CanFillDisk(),

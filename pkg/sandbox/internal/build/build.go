@@ -7,6 +7,7 @@
 //   - relay*.go and trust.go give it its ports, allowlist and secrets.
 //   - call.go reaches its agent, and wake.go starts it again first.
 //   - switch.go puts it in the place of another, update.go changes it as it runs, and cleanup.go removes it.
+//   - spare.go starts it ahead of its caller, and then gives it a name.
 package build
 
 import (

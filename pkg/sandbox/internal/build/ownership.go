@@ -7,10 +7,12 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
 )
 
-// ownership is what the kernel frees when a temporary sandbox's owner dies.
+// ownership is what the kernel frees when the owner of a throwaway sandbox or a spare dies.
 type ownership struct {
 	lock    *os.File
 	control atomic.Pointer[agentproto.Conn] // the agent exits when it closes
+
+	hostnameFiles []*os.File // of a spare
 }
 
 func (b *Build) own() error {
@@ -28,12 +30,13 @@ func (h *Host) ownershipOf(id string) *ownership {
 	return owned
 }
 
-// GiveUpOwnership ends the agent of a throwaway build, if this process made it.
+// GiveUpOwnership ends the agent of a throwaway build or a spare, if this process made it.
 func (h *Host) GiveUpOwnership(id string) {
 	if stored, ok := h.owned.LoadAndDelete(id); ok {
 		owned := stored.(*ownership)
 		owned.lock.Close()
 		owned.setControl(nil)
+		agentproto.CloseAll(owned.hostnameFiles)
 	}
 }
 

@@ -68,6 +68,9 @@ func (b *Build) start(ctx context.Context, held records.Lock, mode startMode) er
 		return err
 	}
 
+	if err := b.keepHostnameFiles(launcher); err != nil {
+		return err
+	}
 	agent := AgentInfo{PID: pid, Features: agentproto.Features()}
 	if err := b.setUpRelay(ctx, pid, mode); err != nil {
 		return err
@@ -96,7 +99,7 @@ func (b *Build) prepareRoot(mode startMode) (*rootfs.Plan, error) {
 		Image: rootfs.Image(want.Image), Dir: b.overlayPath(), Workspace: b.Entry.Workspace(b.Record.WorkspaceID),
 		Disk: b.disk(), Hostname: b.Name(), ReadOnly: want.ReadOnly, TmpBytes: want.TmpBytes(),
 		Stacks: b.Record.Stacks, Seeded: want.From.ID != "", NoWorkspace: want.NoWorkspace,
-		Throwaway: b.Record.Temporary, Rehearsal: mode == rehearsal,
+		Throwaway: b.Record.Temporary, Rehearsal: mode == rehearsal, Renamable: b.Entry.IsSpare(),
 		Binds: []rootfs.Mount{
 			{Source: agent, Target: launch.AgentPath},
 			{Source: b.host.RuntimeDir(), Target: RuntimePath},

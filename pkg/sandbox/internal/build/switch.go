@@ -50,8 +50,11 @@ func (b *Build) prepareSwitch(ctx context.Context, previous *Build) (done func()
 	}
 	if !b.Record.Temporary {
 		spare.Fill(b.host.Records.Root)
-	} else if err := b.own(); err != nil {
-		return done, err
+	}
+	if b.Record.Temporary || b.Entry.IsSpare() {
+		if err := b.own(); err != nil {
+			return done, err
+		}
 	}
 	if previous != nil && previous.Record.WorkspaceID == b.Record.WorkspaceID {
 		rootfs.PassOnNote(previous.overlayPath(), b.overlayPath())

@@ -48,8 +48,9 @@ const updateTimeout = time.Minute
 // update takes a running sandbox from one set of settings to another.
 type update struct {
 	held     records.Lock
-	root     *os.File // the sandbox's
+	root     *os.File // the sandbox's; nil for a spare whose folders in memory keep their sizes
 	from, to *Build
+	hostname string // the name that a spare takes
 }
 
 // updateSteps may each be run again, whether or not they got to their end.
@@ -162,6 +163,7 @@ func (u update) tellAgent(ctx context.Context) error {
 		IdleTimeout: wanted.IdleTimeout,
 		CPUMax:      cgroupLimits(wanted).CPUMax(),
 		Limits:      shownLimits(wanted),
+		Hostname:    u.hostname,
 	}
 	if wanted.MaxLifetime > 0 {
 		change.Lifetime = max(time.Until(u.to.Record.CreatedAt.Add(wanted.MaxLifetime)), 1)

@@ -40,6 +40,9 @@ func (t tmpfs) open(root *os.File) (*os.File, error) {
 }
 
 func (u update) resizeTmpfs(ctx context.Context) error {
+	if u.root == nil {
+		return nil
+	}
 	for _, folder := range tmpfsFolders(u.to.Record.Settings) {
 		if err := u.resize(ctx, folder); err != nil {
 			size := units.Bytes(folder.bytes)
@@ -60,7 +63,7 @@ func (u update) resize(ctx context.Context, folder tmpfs) error {
 	if err != nil || size == wanted {
 		return err
 	}
-	control, err := u.to.host.askLauncher(ctx, u.held, launch.Pick, struct{}{}, mount)
+	control, err := u.pick(ctx, mount)
 	if err != nil {
 		return err
 	}
@@ -81,6 +84,15 @@ func (u update) resize(ctx context.Context, folder tmpfs) error {
 	}
 	return errkind.Errorf(errkind.ErrUnsupported, "its size reads %v afterwards; use a stock Linux kernel",
 		units.Bytes(size))
+}
+
+// pick returns the file that reconfigures a mount. Without root, only a launcher may open it.
+func (u update) pick(ctx context.Context, mount *os.File) (*os.File, error) {
+	fd, err := unix.Fspick(agentproto.Descriptor(mount), "", unix.FSPICK_EMPTY_PATH|unix.FSPICK_CLOEXEC)
+	if err != nil {
+		return u.to.host.askLauncher(ctx, u.held, launch.Pick, struct{}{}, mount)
+	}
+	return os.NewFile(uintptr(fd), "file system context"), nil
 }
 
 func measureTmpfs(mount *os.File) (size, used int64, err error) {
