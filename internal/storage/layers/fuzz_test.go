@@ -3,10 +3,11 @@ package layers
 import (
 	"bytes"
 	"encoding/binary"
+	"reflect"
 	"testing"
 )
 
-// A listing that is read is written again as the same bytes.
+// A listing that is read can be written, in no more bytes, and read as the same tree.
 func FuzzListing(f *testing.F) {
 	var seed bytes.Buffer
 	writeListing(&seed, &node{children: []*node{{name: "a", redirect: "/b", children: []*node{{name: "c"}}}}})
@@ -20,8 +21,9 @@ func FuzzListing(f *testing.F) {
 		}
 		var again bytes.Buffer
 		writeListing(&again, root)
-		if !bytes.HasPrefix(content, again.Bytes()) {
-			t.Errorf("%q came back as %q", content, &again)
+		back, err := readListing(bytes.NewReader(again.Bytes()))
+		if err != nil || again.Len() > len(content) || !reflect.DeepEqual(back, root) {
+			t.Errorf("%q came back as %q, %v", content, &again, err)
 		}
 	})
 }

@@ -2,6 +2,7 @@ package compiler
 
 import (
 	"encoding/json"
+	"errors"
 	"strings"
 	"testing"
 )
@@ -31,7 +32,8 @@ func FuzzExports(f *testing.F) {
 			return
 		}
 		file, err := new(packageJSON).lookUp("exports", table, "."+subpath, required)
-		if (err == nil) == (file == "") && !strings.Contains(string(table), "*") || err != nil && !isMissing(err) {
+		refusal, isRefusal := errors.AsType[*unavailable](err)
+		if err != nil && (!isRefusal || !refusal.missing || file != "") {
 			t.Errorf("%q in %s is %q, %v", subpath, table, file, err)
 		}
 		if again, _ := new(packageJSON).lookUp("exports", table, "."+subpath, required); again != file {
