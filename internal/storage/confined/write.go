@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -180,13 +181,29 @@ func (w *writer) overwrite(dir int, name string, source item) error {
 }
 
 func (w *writer) fill(file *os.File, source item) error {
-	return CopySparse(w.ctx, file, source.file, source.info.Size())
+	const blockBytes = 512
+	size := source.info.Size()
+	stored := source.info.Sys().(*syscall.Stat_t).Blocks * blockBytes
+	if size <= min(stored, copyChunk) { // most files are such, and a search for holes would double their cost
+		return copyExactly(file, source.file, size)
+	}
+	return CopySparse(w.ctx, file, source.file, size)
+}
+
+// copyChunk is how much is copied between looks at the context.
+const copyChunk = 16 << 20
+
+func copyExactly(file, source *os.File, size int64) error {
+	_, err := io.CopyN(file, source, size)
+	if errors.Is(err, io.EOF) {
+		return errors.New("it shrank during the copy")
+	}
+	return err
 }
 
 // CopySparse copies no further than size, and passes over
 // holes, so a sandbox cannot make a copy larger than what it stores.
 func CopySparse(ctx context.Context, file, source *os.File, size int64) error {
-	const chunk = 16 << 20 // between looks at the context
 	for offset := int64(0); offset < size; {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -201,15 +218,13 @@ func CopySparse(ctx context.Context, file, source *os.File, size int64) error {
 		if err != nil {
 			return err
 		}
-		offset = min(max(end, start+1), start+chunk, size)
+		offset = min(max(end, start+1), start+copyChunk, size)
 		for _, f := range []*os.File{source, file} {
 			if _, err := f.Seek(start, io.SeekStart); err != nil {
 				return err
 			}
 		}
-		if _, err := io.CopyN(file, source, offset-start); errors.Is(err, io.EOF) {
-			return errors.New("it shrank during the copy")
-		} else if err != nil {
+		if err := copyExactly(file, source, offset-start); err != nil {
 			return err
 		}
 	}

@@ -4,5 +4,5 @@ OBJECTS := $(addsuffix .o,$(shell seq 100))
 units.a: $(OBJECTS)
 	ar rcs $@ $^
 
-%.o: unit.c
+$(OBJECTS): %.o: unit.c
 	cc -O2 -DUNIT=$* -c -o $@ $<
