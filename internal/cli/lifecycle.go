@@ -118,8 +118,9 @@ func removeAll(c *cli.Context, service *api.Service) error {
 	for _, info := range infos {
 		names = append(names, info.Name)
 	}
+	removals := startRemovals(c.Context, service, names)
 	err = forEachName(c, names, "removed", func(name string) error {
-		err := service.Remove(c.Context, operator, api.Named(name))
+		err := <-removals[name]
 		if errors.Is(err, sandbox.ErrNotFound) {
 			return nil // another caller removed it after the listing
 		}
@@ -130,6 +131,26 @@ func removeAll(c *cli.Context, service *api.Service) error {
 	}
 	_, err = service.Sweep(c.Context, operator) // what interrupted calls left is in no list
 	return err
+}
+
+// startRemovals runs several at once, because each spends most of its time waiting for the kernel.
+func startRemovals(ctx context.Context, service *api.Service, names []string) map[string]chan error {
+	const atOnce = 8
+	outcomes := map[string]chan error{}
+	waiting := make(chan string, len(names))
+	for _, name := range names {
+		outcomes[name] = make(chan error, 1)
+		waiting <- name
+	}
+	close(waiting)
+	for range min(atOnce, len(names)) {
+		go func() {
+			for name := range waiting {
+				outcomes[name] <- service.Remove(ctx, operator, api.Named(name))
+			}
+		}()
+	}
+	return outcomes
 }
 
 func runSweep(c *cli.Context) error {
