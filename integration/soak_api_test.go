@@ -84,9 +84,7 @@ func (c *apiClient) turn() {
 	file := fmt.Sprint("file-", c.turns)
 	switch dice := c.random.IntN(100); {
 	case c.sandbox.SandboxID == "":
-		body := fmt.Sprintf(`{"timeout": 3600, "metadata": {"client": "%d"}}`, c.number)
-		_ = json.Unmarshal([]byte(c.ask("POST", "/v2/sandboxes", body, 201, 201)), &c.sandbox) // ask has judged it
-		c.count("creates")
+		c.createFrom("base")
 	case dice < 25:
 		c.ask("POST", "/files?path="+file, file, 200, 200)
 		c.files = append(c.files, file)
@@ -99,11 +97,25 @@ func (c *apiClient) turn() {
 		c.ask("POST", path+"/pause", fmt.Sprintf(`{"memory": %t}`, dice < 67), 204, 409)
 		c.ask("POST", "/v2"+path+"/connect", `{"timeout": 3600}`, 201, 200)
 		c.count("pauses")
-	case dice < 80:
+	case dice < 75:
 		c.ask("POST", path+"/timeout", `{"timeout": 3600}`, 204, 204)
+	case dice < 83:
+		saved := fmt.Sprintf("saved-%d-%d", c.number, c.turns)
+		c.ask("POST", path+"/snapshots", `{"name": "`+saved+`"}`, 201, 201)
+		c.checkAndKill()
+		c.createFrom(saved)
+		c.ask("DELETE", "/templates/"+saved, "", 204, 404)
+		c.count("snapshots")
 	default:
 		c.checkAndKill()
+		c.files = nil
 	}
+}
+
+func (c *apiClient) createFrom(template string) {
+	body := fmt.Sprintf(`{"templateID": %q, "timeout": 3600, "metadata": {"client": "%d"}}`, template, c.number)
+	_ = json.Unmarshal([]byte(c.ask("POST", "/v2/sandboxes", body, 201, 201)), &c.sandbox) // ask has judged it
+	c.count("creates")
 }
 
 // runs reports whether the server saw a script to its end.
@@ -146,7 +158,6 @@ func (c *apiClient) checkAndKill() {
 	c.ask("GET", "/sandboxes/"+id, "", 404, 404)
 	c.count("removals")
 	c.sandbox = e2bSandbox{}
-	c.files = nil
 }
 
 func TestSoakAPI(t *testing.T) {
@@ -186,10 +197,12 @@ func TestSoakAPI(t *testing.T) {
 	expect(t, "the last server's exit status", server.cmd.ProcessState.ExitCode(), 0)
 	expect(t, "errors in the log", strings.Join(server.logged(holding(`"level":"ERROR"`)), "\n"), "")
 	s.checkNoLeaks()
+	expect(t, "snapshots that are left", s.ok("snapshot", "ls", "--json"), "[]")
+	s.checkNoLayersLeft()
 	records, _ := os.ReadDir(filepath.Join(s.root, "api/sandboxes"))
 	expect(t, "records that are left", fmt.Sprint(records), "[]")
-	s.report("%d clients: %d creates, %d commands, %d uploads and %d pauses, with the server killed %d times. "+
-		"All %d files are there, and no create is doubled. Nothing leaks", apiClients, s.counted("creates"),
-		s.counted("commands"), s.counted("uploads"), s.counted("pauses"), s.counted("kills"),
-		s.counted("files read back"))
+	s.report("%d clients: %d creates, %d commands, %d uploads, %d pauses and %d snapshots, "+
+		"with the server killed %d times. All %d files are there, and no create is doubled. Nothing leaks",
+		apiClients, s.counted("creates"), s.counted("commands"), s.counted("uploads"), s.counted("pauses"),
+		s.counted("snapshots"), s.counted("kills"), s.counted("files read back"))
 }
