@@ -4,9 +4,11 @@ package integration
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -322,4 +324,35 @@ func (s *e2bServer) createFromPool() string {
 		return strings.HasSuffix(spare, s.inspect(created.SandboxID).ID)
 	})
 	return created.SandboxID
+}
+
+func TestAPreparationIsDoneOnceAndASpareThatRanACommandIsNotHandedOut(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	m := h.pooled(2)
+	specOf := func(name string, do func(context.Context, *sandbox.Sandbox) error) sandbox.Spec {
+		preparation := &sandbox.Preparation{Key: name, Do: do}
+		return sandbox.Spec{Name: name, Network: sandbox.NetworkNone, Preparation: preparation}
+	}
+	writes := specOf("writes", func(ctx context.Context, sb *sandbox.Sandbox) error {
+		return sb.WriteFile(ctx, "/etc/motd", []byte("prepared"))
+	})
+	expect(t, "its file", shellIn(t, fromPool(t, m, writes, writes), "cat /etc/motd; echo mine >/etc/motd"), "prepared")
+	sb, err := m.Create(t.Context(), writes)
+	succeed(t, err)
+	expect(t, "the file once it is reused", shellIn(t, sb, "cat /etc/motd"), "mine")
+
+	runs := specOf("runs", func(ctx context.Context, sb *sandbox.Sandbox) error {
+		_, err := sb.Exec(ctx, sandbox.Command{Args: []string{"touch", "ran"}})
+		return err
+	})
+	succeed(t, m.Warm(t.Context(), runs, 1))
+	sb, err = m.Create(t.Context(), runs)
+	succeed(t, err)
+	expect(t, "it took the spare", sb.Pooled(), false)
+	expect(t, "its files", shellIn(t, sb, "ls"), "ran")
+
+	_, err = m.Create(t.Context(), specOf("fails", func(context.Context, *sandbox.Sandbox) error { return io.EOF }))
+	expect(t, "the preparation's error", errors.Is(err, io.EOF), true)
+	h.fails(1, "no sandbox is named", "inspect", "fails")
 }

@@ -28,6 +28,7 @@ const (
 
 // CreateAsTenant makes a new sandbox, which reaches what both the rules and the operator allow.
 // Of the spec, a tenant may set the name, the limits, the variables, the labels, and the image or the snapshot.
+// A preparation is code of the server, so no request can bring one.
 func (s *Service) CreateAsTenant(
 	ctx context.Context, who Principal, asked sandbox.Spec, rules NetworkRules,
 ) (sandbox.Info, error) {
@@ -70,7 +71,7 @@ func (s *Service) limitSpec(
 ) (sandbox.Spec, error) {
 	spec := sandbox.Spec{
 		Name: asked.Name, Memory: asked.Memory, CPUs: asked.CPUs, Pids: asked.Pids, Disk: asked.Disk,
-		Env: asked.Env, Labels: asked.Labels, Image: asked.Image, From: asked.From,
+		Env: asked.Env, Labels: asked.Labels, Image: asked.Image, From: asked.From, Preparation: asked.Preparation,
 	}
 	if !reflect.DeepEqual(spec, asked) {
 		return spec, Errorf(sandbox.ErrInvalid, "only the operator may set mounts, ports, capabilities or lifetimes")

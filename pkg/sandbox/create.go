@@ -27,7 +27,7 @@ func (m *Manager) create(ctx context.Context, spec Spec, temporary bool) (*Sandb
 		return nil, err
 	}
 	if m.pool == nil {
-		return m.provide(ctx, want, temporary)
+		return m.provideCold(ctx, want, temporary)
 	}
 	return m.provideFromPool(ctx, want, temporary)
 }
@@ -104,6 +104,9 @@ func (s *Sandbox) decided(d decision, err error) (*Sandbox, error) {
 func (m *Manager) resolve(ctx context.Context, spec Spec) (want request, err error) {
 	if err := records.CheckName(spec.Name); err != nil {
 		return want, err
+	}
+	if p := spec.Preparation; p != nil && (p.Key == "" || p.Do == nil) {
+		return want, errorOf(ErrInvalid, "a Preparation needs both its Key and its Do")
 	}
 	want.Spec, err = normalize(spec)
 	if err != nil {

@@ -34,7 +34,7 @@ func (m *Manager) Warm(ctx context.Context, spec Spec, count int) error {
 	if err != nil {
 		return build.Classify(err)
 	}
-	return build.Classify(m.pool.Keep(ctx, m.kindOf(firstRecord(want, false)), count))
+	return build.Classify(m.pool.Keep(ctx, m.kindOf(want, false), count))
 }
 
 // Close removes the pool's spares. The manager's sandboxes stay, and it works on with no pool.
@@ -54,21 +54,21 @@ func (m *Manager) openPool(size int) {
 	_ = m.host.SweepSpares(context.Background()) // Sweep reports those that stay
 }
 
-// provideFromPool is provide that takes a spare for a new name, if one matches.
+// provideFromPool is provideCold that takes a spare for a new name, if one matches.
 func (m *Manager) provideFromPool(ctx context.Context, want request, temporary bool) (*Sandbox, error) {
 	// A spare would show what was at the source of a mount when it started.
 	if len(want.Mounts) > 0 || !m.host.Records.Entry(want.Name).IsVacant() {
-		return m.provide(ctx, want, temporary)
+		return m.provideCold(ctx, want, temporary)
 	}
 	defer m.pool.Refill()
-	spare, ok := m.pool.Take(m.kindOf(firstRecord(want, temporary)))
+	spare, ok := m.pool.Take(m.kindOf(want, temporary))
 	if !ok {
-		return m.provide(ctx, want, temporary)
+		return m.provideCold(ctx, want, temporary)
 	}
 	claimed, err := spare.Claim(ctx, *firstRecord(want, temporary))
 	if err != nil {
 		_ = spare.Discard()
-		return m.provide(ctx, want, temporary) // if the request is at fault, this says how
+		return m.provideCold(ctx, want, temporary) // if the request is at fault, this says how
 	}
 	sb := &Sandbox{m: m, build: claimed, pooled: true}
 	return sb.decided(reconcile(nil, "", want), nil)
@@ -84,10 +84,10 @@ func firstRecord(want request, temporary bool) *records.Record {
 	return rec
 }
 
-// kindOf describes the spares that can become a build. A setting that is not named here must match.
-func (m *Manager) kindOf(rec *records.Record) warm.Kind[*build.Spare] {
-	model := *rec
-	model.Settings = rec.Settings.WithoutPortsOrSecrets()
+// kindOf describes the spares that can serve a request. A setting that is not named here must match.
+func (m *Manager) kindOf(want request, temporary bool) warm.Kind[*build.Spare] {
+	model := *firstRecord(want, temporary)
+	model.Settings = model.Settings.WithoutPortsOrSecrets()
 	model.Settings.Env = nil
 	model.Settings.Labels = nil
 	model.Settings.IdleTimeout = 0
@@ -99,14 +99,27 @@ func (m *Manager) kindOf(rec *records.Record) warm.Kind[*build.Spare] {
 	fixed.Settings.Pids = 0
 	fixed.Settings.ShmBytes = 0
 	key, _ := json.Marshal(fixed) // a record always has a JSON form
-
-	start := func(ctx context.Context) (*build.Spare, error) {
-		if err := m.checkRoomForSpare(model.Settings.DiskBytes); err != nil {
-			return nil, err
-		}
-		return m.host.StartSpare(ctx, model)
+	preparation := want.Preparation
+	if preparation != nil {
+		key = append(key, preparation.Key...)
 	}
+
+	start := func(ctx context.Context) (*build.Spare, error) { return m.startSpare(ctx, model, preparation) }
 	return warm.Kind[*build.Spare]{Key: string(key), Start: start, Model: model.Settings}
+}
+
+func (m *Manager) startSpare(ctx context.Context, model records.Record, p *Preparation) (*build.Spare, error) {
+	if err := m.checkRoomForSpare(model.Settings.DiskBytes); err != nil {
+		return nil, err
+	}
+	spare, err := m.host.StartSpare(ctx, model)
+	if err != nil || p == nil {
+		return spare, err
+	}
+	if err := p.Do(ctx, &Sandbox{m: m, build: spare.Build()}); err != nil {
+		return nil, errors.Join(err, spare.Discard())
+	}
+	return spare, nil
 }
 
 func (m *Manager) checkRoomForSpare(diskBytes int64) error {

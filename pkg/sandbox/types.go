@@ -79,6 +79,9 @@ type Spec struct {
 	// Labels are for finding the sandbox. They are laid over those that it has, and never cause a rebuild.
 	Labels map[string]string
 
+	// Preparation is done on a sandbox whose name is new, before Create or Temporary returns it.
+	Preparation *Preparation
+
 	// Replace discards a sandbox of this name, workspace included. One that was offline stays so unless Network is set.
 	// It also keeps its AllowHosts and DenyNet, unless those are.
 	Replace bool

@@ -15,7 +15,9 @@ func (s *Server) warmBase(ctx context.Context) {
 	base, err := s.catalog.Resolve(tenants.Default, templates.Base)
 	if err == nil {
 		who := base.Recipe.Grant(s.principal(tenants.Default))
-		err = s.service.WarmForTenant(ctx, who, base.Recipe.Spec(""), s.options.BaseSpares)
+		spec := base.Recipe.Spec("")
+		spec.Preparation = base.Recipe.Preparation()
+		err = s.service.WarmForTenant(ctx, who, spec, s.options.BaseSpares)
 	}
 	if err != nil && ctx.Err() == nil {
 		s.options.Log.Warn("cannot start sandboxes ahead, so creates are slower", "error", err)

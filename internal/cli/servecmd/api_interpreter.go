@@ -94,7 +94,7 @@ func snapshotInterpreter(ctx context.Context, service *api.Service, spec sandbox
 			return err
 		}
 	}
-	if err := (templates.Recipe{}).Prepare(ctx, service, operator, target); err != nil {
+	if err := service.Prepare(ctx, operator, target, (templates.Recipe{}).Preparation()); err != nil {
 		return err
 	}
 	contexts := interpreter.Interpreter{Service: service, Who: operator, Target: target, User: templates.DefaultUser}

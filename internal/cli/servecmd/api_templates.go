@@ -119,7 +119,14 @@ func tryRecipe(ctx context.Context, service *api.Service, recipe *templates.Reci
 	if strings.HasPrefix(recipe.Image, "oci:") || strings.HasPrefix(recipe.Image, "docker-archive:") {
 		recipe.Image = info.ImageDigest
 	}
-	return recipe.Prepare(ctx, service, operator, target)
+	if err := service.Prepare(ctx, operator, target, recipe.Preparation()); err != nil {
+		return err
+	}
+	ending, err := service.Exec(ctx, operator, target, templates.AsRoot(":"))
+	if err == nil && ending.ExitCode != 0 {
+		return api.Errorf(sandbox.ErrInvalid, "the template cannot run /bin/sh; choose an image that has a shell")
+	}
+	return err
 }
 
 func listTemplates(c *cli.Context) error {

@@ -48,7 +48,11 @@ func (j *job) prepare() (templates.Step, error) {
 			return templates.Step{}, err
 		}
 	}
-	if err := j.recipe.Prepare(j.ctx, j.Service, j.who(), j.target); err != nil {
+	return j.savePrepared(j.recipe.Preparation())
+}
+
+func (j *job) savePrepared(preparation *sandbox.Preparation) (templates.Step, error) {
+	if err := j.Service.Prepare(j.ctx, j.who(), j.target, preparation); err != nil {
 		return templates.Step{}, err
 	}
 	return j.saveFiles()
@@ -67,7 +71,8 @@ func (j *job) apply(step Step) error {
 	case stepEnv:
 		return j.cached("ENV", inputs, func() (templates.Step, error) { return j.setVariables(step.Args) })
 	case stepUser:
-		err := j.cachedCommand(title, inputs, templates.PrepareCommand(step.arg(0)))
+		accounts := templates.Accounts(step.arg(0))
+		err := j.cached(title, inputs, func() (templates.Step, error) { return j.savePrepared(accounts) })
 		j.recipe.User = step.arg(0)
 		return err
 	}

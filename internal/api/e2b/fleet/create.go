@@ -86,6 +86,7 @@ func (f *Fleet) create(ctx context.Context, who api.Principal, settings Settings
 	}
 	spec := settings.Recipe.Spec(record.ID)
 	spec.Env = record.env()
+	spec.Preparation = settings.Recipe.Preparation()
 	if _, err := f.Service.CreateAsTenant(ctx, settings.Recipe.Grant(who), spec, rules); err != nil {
 		return Record{}, err
 	}
@@ -97,9 +98,6 @@ func (f *Fleet) create(ctx context.Context, who api.Principal, settings Settings
 }
 
 func (f *Fleet) finishCreate(ctx context.Context, who api.Principal, record *Record) error {
-	if err := record.Recipe.Prepare(ctx, f.Service, who, record.target()); err != nil {
-		return err
-	}
 	if err := record.Recipe.Launch(ctx, f.Service, who, record.target()); err != nil {
 		return err
 	}

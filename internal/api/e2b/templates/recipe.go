@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	_ "embed"
 	"slices"
 	"strings"
 	"time"
@@ -24,9 +23,6 @@ const (
 	readyInterval = 50 * time.Millisecond
 	maxEnvBytes   = 120 << 10
 )
-
-//go:embed prepare.sh
-var prepareScript string
 
 // Recipe says how to start a sandbox. A zero limit is the default one.
 type Recipe struct {
@@ -125,29 +121,12 @@ func AsRoot(script string, args ...string) sandbox.Command {
 	return sandbox.Command{Args: append([]string{"/bin/sh", "-ec", script, "sh"}, args...), Dir: "/", User: "0"}
 }
 
-// PrepareCommand gives a sandbox an account with a home and passwordless sudo. It can be repeated.
-func PrepareCommand(user string) sandbox.Command { return AsRoot(prepareScript, user) }
-
-// Prepare gives a new sandbox the recipe's account, unless its files have it.
-func (r Recipe) Prepare(ctx context.Context, service *api.Service, who api.Principal, target api.Target) error {
+// Preparation gives a new sandbox the recipe's account. It is nil if its files have that.
+func (r Recipe) Preparation() *sandbox.Preparation {
 	if r.Prepared {
 		return nil
 	}
-	for _, user := range slices.Compact([]string{DefaultUser, r.UserName()}) {
-		output := &Excerpt{Most: 1000}
-		command := PrepareCommand(user)
-		command.Stderr = output
-		command.Timeout = readyPatience
-		ending, err := service.Exec(ctx, who, target, command)
-		if err != nil {
-			return err
-		}
-		if ending.ExitCode != 0 {
-			const problem = "cannot add the account %q to the template, which needs /bin/sh and its usual tools: %s"
-			return api.Errorf(sandbox.ErrInvalid, problem, user, output)
-		}
-	}
-	return nil
+	return Accounts(slices.Compact([]string{DefaultUser, r.UserName()})...)
 }
 
 // Launch starts the start command in a sandbox that has just booted, and waits until the ready command succeeds.

@@ -53,6 +53,9 @@ func (b *Build) keepHostnameFiles(launcher *launcher) (err error) {
 	return err
 }
 
+// Build is for file calls on the spare.
+func (s *Spare) Build() *Build { return s.build }
+
 // IsFresh says whether the spare still runs, and shows what a build that started now would.
 func (s *Spare) IsFresh() bool {
 	if s.build.Record.Settings.Image.Digest == rootfs.Host && rootfs.HostChangedSince(s.startedAt) {

@@ -141,6 +141,9 @@ func (u update) setLimits(context.Context) error {
 	if len(group.Dirs) == 0 {
 		return errNoCgroup
 	}
+	if u.hostname != "" && wanted == cgroupLimits(u.from.Record.Settings) {
+		return group.Verify(wanted) // a spare that started with them
+	}
 	if u.to.AgentHas(agentproto.FeatureShowLimits) {
 		if err := group.RaiseChildMemory(wanted.Memory); err != nil {
 			return err

@@ -1,0 +1,27 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+)
+
+// Preparation writes the files that a new sandbox is to start with. A warm pool does it to its spares ahead of time.
+type Preparation struct {
+	// Key is the same for preparations that write the same files, and differs otherwise.
+	Key string
+	// Do may make file calls only, and must not depend on the sandbox's name, limits or variables.
+	// A spare in which it ran a command is never handed out.
+	Do func(context.Context, *Sandbox) error
+}
+
+// provideCold is provide, with the preparation of a sandbox that is new. If that fails, the sandbox is removed.
+func (m *Manager) provideCold(ctx context.Context, want request, temporary bool) (*Sandbox, error) {
+	sb, err := m.provide(ctx, want, temporary)
+	if err != nil || want.Preparation == nil || sb.action != Created {
+		return sb, err
+	}
+	if err := want.Preparation.Do(ctx, sb); err != nil {
+		return nil, errors.Join(err, sb.Remove(context.WithoutCancel(ctx)))
+	}
+	return sb, nil
+}
