@@ -141,6 +141,18 @@ func TestABusyFunctionOutlivesAFullDiskAndCanWriteToNone(t *testing.T) {
 	expect(t, "the disk is full", errors.Is(err, syscall.ENOSPC), true)
 }
 
+func TestAStartIsRefusedIfTheKernelWouldMakeTheRootReadOnly(t *testing.T) {
+	h := newHostAt(t, filepath.Join(mountSmallDisk(t, "ext4", 200), "state"))
+	h.create("box", "--network", "none")
+	h.ok("stop", "box")
+	// To the kernel, a work folder that cannot be changed is as a disk that fills just before the mount.
+	builds := filepath.Join(h.root, "sandboxes/box/builds")
+	hostShell(t, `cd "$1"/*/overlay; for work in root*work; do rm -r $work/work; chattr +i $work; done`, builds)
+	h.fails(125, "would be read-only", "exec", "box", "true")
+	hostShell(t, `chattr -i "$1"/*/overlay/root*work`, builds)
+	h.sh("box", "touch /opt/file")
+}
+
 func randomFile(t *testing.T, size int) (path, digest string) {
 	content := make([]byte, size)
 	rand.Read(content)

@@ -57,6 +57,7 @@ func TestSoakFullDisk(t *testing.T) {
 				succeed(t, os.Remove(filler))
 			}
 			s.count("fills")
+			s.awaitMore("invocations", 1)
 			s.awaitMore("checks", 1+rand.IntN(4*diskClients))
 		})
 		stop()

@@ -75,7 +75,12 @@ func (p *Plan) mountLayers(target *os.File, part, upper, work string, lower ...s
 		Volatile: p.Config.Throwaway,
 	}
 	// A set-id program has force through this mount only in the sandbox, and gives only the sandbox's ids.
-	return explainOverlay(overlay.Mount(confined.FDPath(target), unix.MS_NODEV))
+	err := overlay.Mount(confined.FDPath(target), unix.MS_NODEV)
+	// With no room for its own folder in work, the kernel reports nothing and mounts it read-only for good.
+	if err == nil && !exists(filepath.Join(work, "work")) {
+		err = fmt.Errorf("it would be read-only: %w", unix.ENOSPC)
+	}
+	return explainOverlay(err)
 }
 
 // explainOverlay gives the error of mounting one, if any, its remedy.
