@@ -77,6 +77,9 @@ func (p *Program) load(
 	}
 	defer p.pool.starting.Add(-1)
 	defer p.pool.workers.restockSoon(p.shape)
+	if worker.Cores != nil {
+		go p.governPriority(worker.Cores, worker.Done())
+	}
 	config := p.config
 	config.OnReport = func(report jsproto.Report) {
 		if report.Stats != nil {

@@ -70,6 +70,7 @@ func (p *Program) Invoke(request *Request, response *Response) error {
 	response.Transport.Started(Call{task})
 	message, err := task.Receive()
 	if err != nil {
+		p.noteFailure(err)
 		return err
 	}
 	response.Body, err = ParseResponse(message, response.Transport)
@@ -133,6 +134,9 @@ func (p *Program) startTask(request *Request) (*jshost.Task, error) {
 func (r *Response) NextChunk() ([]byte, error) {
 	chunk, err := r.task.Receive()
 	r.whole = err == nil && len(chunk) == 0
+	if err != nil {
+		r.program.noteFailure(err)
+	}
 	return chunk, err
 }
 
@@ -165,6 +169,7 @@ func (r *Response) Close() {
 func (p *Program) awaitEnd(task *jshost.Task, id RequestID, slots <-chan struct{}) {
 	_, err := task.Receive()
 	if failure, ok := errors.AsType[*jshost.Failure](err); ok {
+		p.noteFailure(err)
 		p.observer.FailedAfterResponse(id, failure)
 	}
 	task.Close()

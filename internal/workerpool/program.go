@@ -76,6 +76,9 @@ type Program struct {
 	sockets    chan struct{} // one for each WebSocket
 	retirement chan struct{}
 
+	givesWayUntil atomic.Pointer[time.Time]
+	overran       chan struct{} // says that that has changed
+
 	mu        sync.Mutex
 	instance  *instance
 	active    int
@@ -115,6 +118,7 @@ func (pool *Pool) NewProgram(config Config) *Program {
 		observer:   config.Observer,
 		sockets:    make(chan struct{}, pool.options.MaxSockets),
 		retirement: make(chan struct{}),
+		overran:    make(chan struct{}, 1),
 		lastUsed:   time.Now(),
 		slots:      make(chan struct{}, isolates*pool.options.RequestsPerIsolate),
 	}
@@ -221,6 +225,7 @@ func (p *Program) forget(in *instance, cause error) {
 	}
 	p.mu.Unlock()
 	if errors.Is(cause, errWorkerEnded) && p.pool.ctx.Err() == nil {
+		p.giveWay()
 		p.observer.WorkerLost()
 	}
 }

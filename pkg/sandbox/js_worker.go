@@ -64,6 +64,7 @@ func (m *Manager) startWorker(
 	if err != nil {
 		return nil, errors.Join(err, remove())
 	}
+	worker.Cores = sb.build.Resources().Cgroup
 	return worker, nil
 }
 

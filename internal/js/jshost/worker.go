@@ -56,6 +56,9 @@ func (f *Failure) Error() string { return f.Message }
 
 // Worker is one worker process.
 type Worker struct {
+	// Cores is nil unless the worker has a sandbox to itself.
+	Cores Cores
+
 	conn    *wire.Conn
 	kill    context.CancelFunc
 	done    chan struct{}
