@@ -63,7 +63,7 @@ func (h *hangups) dispatch(epoll uintptr) (done bool) {
 
 // add watches a connection. Closing its socket takes it out of the epoll set.
 func (h *hangups) add(c *conn) error {
-	socket, err := c.Conn.(syscall.Conn).SyscallConn()
+	socket, err := c.Plain().(syscall.Conn).SyscallConn()
 	if err != nil {
 		return err
 	}

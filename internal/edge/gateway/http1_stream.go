@@ -83,8 +83,7 @@ func (x *http1) writeBatch(w io.Writer, batch [][]byte) error {
 	framed := net.Buffers{fmt.Appendf(nil, "%x\r\n", size)}
 	framed = append(framed, batch...)
 	framed = append(framed, []byte("\r\n"))
-	_, err := framed.WriteTo(x.conn.Conn)
-	return err
+	return x.conn.WriteAll(framed)
 }
 
 func (x *http1) write(w io.Writer, data []byte) error {

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/nativesandbox/nativesandbox/internal/host/quickio"
 	"github.com/nativesandbox/nativesandbox/internal/workerpool"
 )
 
@@ -44,8 +45,13 @@ func (l *listener) Accept() (net.Conn, error) {
 			time.Sleep(250 * time.Millisecond)
 			continue
 		}
+		quick, err := quickio.NewConn(socket)
+		if err != nil {
+			socket.Close()
+			continue
+		}
 		peer := peerOf(socket)
-		c := &conn{Conn: socket, count: l.open, hangups: l.hangups, client: peer.String(), done: make(chan struct{})}
+		c := &conn{Conn: quick, count: l.open, hangups: l.hangups, client: peer.String(), done: make(chan struct{})}
 		c.fromProxy = l.proxies.has(peer.Addr())
 		if l.limit > 0 && l.open.Load() >= l.limit {
 			c.count = l.refusing
@@ -76,7 +82,7 @@ func peerOf(socket net.Conn) netip.AddrPort {
 
 // conn is a client's connection, beneath any TLS.
 type conn struct {
-	net.Conn
+	*quickio.Conn
 	client    string
 	fromProxy bool // the client is a proxy that the operator trusts
 	refused   bool // it is over the connection limit
@@ -135,7 +141,7 @@ func (c *conn) interruptAndClose() {
 
 // reset ends the connection with an error, which is all that can tell a client of a cut in a body with no framing.
 func (c *conn) reset() {
-	if tcp, ok := c.Conn.(*net.TCPConn); ok {
+	if tcp, ok := c.Plain().(*net.TCPConn); ok {
 		_ = tcp.SetLinger(0) // if this fails, the client has gone
 	}
 	c.linger.Store(false)
@@ -157,7 +163,7 @@ func (c *conn) Close() error {
 
 // discardInput ends the reply, and reads what the client still sends, for a while.
 func (c *conn) discardInput() {
-	half, ok := c.Conn.(interface{ CloseWrite() error })
+	half, ok := c.Plain().(interface{ CloseWrite() error })
 	if !ok {
 		return
 	}

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/nativesandbox/nativesandbox/internal/host/quickio"
 	"golang.org/x/sys/unix"
 )
 
@@ -34,6 +35,7 @@ type Options struct {
 type Conn struct {
 	socket  io.ReadWriteCloser
 	raw     syscall.RawConn // nil if the socket has no descriptor
+	quick   io.ReadWriter   // the cheapest way to use it
 	options Options
 	wake    chan struct{}
 	done    chan struct{}
@@ -59,8 +61,12 @@ func New(socket io.ReadWriteCloser, options Options) *Conn {
 		out: binary.LittleEndian.AppendUint32([]byte(magic), Version),
 	}
 	c.written.L = &c.mu
+	c.quick = socket
 	if socket, ok := socket.(syscall.Conn); ok {
 		c.raw, _ = socket.SyscallConn()
+	}
+	if c.raw != nil {
+		c.quick = quickio.NewSocket(c.raw)
 	}
 	if options.Host {
 		c.nextID = 1
@@ -154,7 +160,7 @@ func (c *Conn) Flush() {
 		c.out = c.spare[:0]
 		c.writing = true
 		c.mu.Unlock()
-		_, err = c.socket.Write(batch)
+		_, err = c.quick.Write(batch)
 		c.mu.Lock()
 		c.spare = batch
 		c.writing = false

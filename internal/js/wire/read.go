@@ -33,7 +33,7 @@ func (c *Conn) readGreeting(in io.Reader) (err error) {
 }
 
 func (c *Conn) readLoop() error {
-	in := bufio.NewReaderSize(c.socket, 32<<10)
+	in := bufio.NewReaderSize(c.quick, 32<<10)
 	if err := c.readGreeting(in); err != nil {
 		return err
 	}

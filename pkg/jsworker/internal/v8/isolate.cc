@@ -224,6 +224,19 @@ static ns_outcome RunEvent(State* state, int kind, uint32_t task) {
   return Outcome(state, caught, isolate->IsExecutionTerminating());
 }
 
+// A thread's CPU clock takes a system call to read, which costs as much as a small event. So a brief event is charged
+// the time that it lasted, and the start of any event is reckoned from a recent reading.
+constexpr int64_t kBriefNanos = 100000;
+
+static int64_t RecentThreadCpu(int64_t now) {
+  thread_local int64_t reading = 0, read_at = 0;
+  if (now - read_at >= kBriefNanos) {
+    reading = Nanos(CLOCK_THREAD_CPUTIME_ID);
+    read_at = now;
+  }
+  return reading + (now - read_at);
+}
+
 ns_outcome ns_dispatch(ns_isolate* self, int kind, uint32_t task) {
   auto state = static_cast<State*>(self);
   clockid_t clock;
@@ -231,9 +244,13 @@ ns_outcome ns_dispatch(ns_isolate* self, int kind, uint32_t task) {
   state->cpu_clock = clock;
   state->sampled_task = task;
   state->sample_requested = false;
-  state->cpu_start = Nanos(CLOCK_THREAD_CPUTIME_ID);
+  int64_t began = Nanos(CLOCK_MONOTONIC);
+  int64_t cpu_start = RecentThreadCpu(began);
+  state->cpu_start.store(cpu_start, std::memory_order_release);
   ns_outcome outcome = RunEvent(state, kind, task);
-  state->cpu_nanos = Nanos(CLOCK_THREAD_CPUTIME_ID) - state->cpu_start.exchange(0);
+  state->cpu_start.store(0, std::memory_order_release);
+  int64_t lasted = Nanos(CLOCK_MONOTONIC) - began;
+  state->cpu_nanos = lasted < kBriefNanos ? lasted : std::max(Nanos(CLOCK_THREAD_CPUTIME_ID) - cpu_start, kBriefNanos);
   return outcome;
 }
 
