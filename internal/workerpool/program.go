@@ -3,6 +3,7 @@ package workerpool
 import (
 	"errors"
 	"maps"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -104,6 +105,7 @@ func (pool *Pool) NewProgram(config Config) *Program {
 		Pool: jsproto.Pool{
 			Min:             min(config.MinIsolates, isolates),
 			Max:             isolates,
+			Cores:           int(math.Ceil(shape.CPUs)),
 			TasksPerIsolate: pool.options.RequestsPerIsolate,
 			IdleTimeout:     pool.options.IdleTimeout,
 		},

@@ -85,6 +85,8 @@ type Pool struct {
 	// TasksPerIsolate is how many tasks an isolate takes before the pool grows; default 256.
 	TasksPerIsolate int           `json:"tasksPerIsolate"`
 	IdleTimeout     time.Duration `json:"idleTimeout"` // default 30 s
+	// Cores is how many isolates can run at once; default Max. More are only for when those are full or held up.
+	Cores int `json:"cores,omitempty"`
 	// SingleUse gives each task a new isolate, which ends with it.
 	SingleUse bool `json:"singleUse"`
 }

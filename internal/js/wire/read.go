@@ -117,7 +117,10 @@ func (c *Conn) handle(id uint32, k kind, flags byte, payload []byte) error {
 	defer s.changed.Broadcast()
 	switch k {
 	case kindData:
-		return s.deliver(flags, payload)
+		if err := s.deliver(flags, payload); err != nil {
+			return err
+		}
+		s.serveReceiver()
 	case kindCredit:
 		if len(payload) != 4 || int64(binary.LittleEndian.Uint32(payload)) > int64(s.unacknowledged) {
 			return violation("a malformed credit")

@@ -33,6 +33,7 @@ type Stream struct {
 	sentEnd, gotEnd bool
 	err             error
 	onAbort         func()
+	receiver        func([]byte, error) // waits in ReceiveLater
 }
 
 // ID names the stream on its connection.
@@ -135,6 +136,10 @@ func (s *Stream) End() {
 func (s *Stream) Receive() ([]byte, error) {
 	s.conn.mu.Lock()
 	defer s.conn.mu.Unlock()
+	return s.receive()
+}
+
+func (s *Stream) receive() ([]byte, error) {
 	var message []byte
 	for {
 		for len(s.inbox) == 0 {
@@ -167,6 +172,38 @@ func (s *Stream) Ready() bool {
 	s.conn.mu.Lock()
 	defer s.conn.mu.Unlock()
 	return s.gotEnd || s.err != nil || len(s.inbox) > 0 && s.inbox[0].last
+}
+
+// ReceiveLater passes on what Receive returns, and does not wait for it. The callback may run on the connection's
+// reader, so it must not block.
+func (s *Stream) ReceiveLater(callback func([]byte, error)) {
+	c := s.conn
+	c.mu.Lock()
+	if s.receiver != nil { // one receiver at a time is the rule, so this need not be quick
+		c.mu.Unlock()
+		go func() { callback(s.Receive()) }()
+		return
+	}
+	s.receiver = callback
+	s.serveReceiver()
+	c.mu.Unlock()
+}
+
+// serveReceiver calls the callback of ReceiveLater, if something has come for it. Hold c.mu, which it may let go.
+func (s *Stream) serveReceiver() {
+	callback := s.receiver
+	if callback == nil || len(s.inbox) == 0 && !s.gotEnd && s.err == nil {
+		return
+	}
+	s.receiver = nil
+	if s.err != nil || len(s.inbox) == 0 || !s.inbox[0].last {
+		go func() { callback(s.Receive()) }()
+		return
+	}
+	message, err := s.receive()
+	s.conn.mu.Unlock()
+	defer s.conn.mu.Lock()
+	callback(message, err)
 }
 
 // Close abandons what is left of the stream. The peer still gets what was sent.
@@ -257,5 +294,6 @@ func (s *Stream) abort(err error) func() {
 	s.err = err
 	s.conn.forget(s)
 	s.changed.Broadcast()
+	s.serveReceiver() // after a failure it keeps the lock
 	return s.onAbort
 }

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"sync"
 	"time"
 
@@ -184,27 +183,8 @@ func (t *task) addChannel(id uint32, added *channel) {
 	added.owner = t
 }
 
-func readChannel(c *op.Call) (op.Work, error) {
-	channel := channelOf(c)
-	asText := c.Bool(1)
-	if channel == nil {
-		return nil, hostError(wire.ErrClosed)
-	}
-	return func(context.Context) (any, error) {
-		message, err := channel.stream.Receive()
-		switch {
-		case errors.Is(err, io.EOF):
-			return op.Null{}, nil
-		case asText:
-			return op.Text(message), hostError(err)
-		}
-		return message, hostError(err)
-	}, nil
-}
-
 func init() {
 	register("stream.open", openChannel)
-	op.RegisterAsync("stream.read", readChannel)
 	register("stream.write", func(t *task, c *op.Call) (any, error) {
 		if t.isolate.unsent.Load() > maxUnsent {
 			return nil, op.Errorf(

@@ -20,7 +20,7 @@ var neverPrepared = &failure{jsproto.CodeException, "a top-level await never res
 type running struct {
 	task    *task // nil between events
 	charged time.Duration
-	noticed bool // the watchdog has seen it before
+	noticed time.Duration // when the watchdog first saw it
 
 	// Set once a limit has fired.
 	culprit *task

@@ -22,6 +22,7 @@ var poolFull = &failure{jsproto.CodeCapacity, "every isolate of the pool is full
 
 func withDefaults(pool jsproto.Pool) jsproto.Pool {
 	pool.Max = max(pool.Max, pool.Min, 1)
+	pool.Cores = cmp.Or(pool.Cores, pool.Max)
 	pool.TasksPerIsolate = cmp.Or(pool.TasksPerIsolate, 256)
 	pool.IdleTimeout = cmp.Or(pool.IdleTimeout, 30*time.Second)
 	if pool.SingleUse {
@@ -55,9 +56,14 @@ func (p *program) assign(t *task) {
 }
 
 // choose prefers the oldest isolate that keeps up, so that module state is reused and the others can go idle.
+// It spreads tasks over no more isolates than can run at once, since each has to compile the same code for itself.
 func (p *program) choose() *isolate {
 	var shortestQueue, fallback *isolate
+	cores := p.pool.Cores
 	for _, iso := range p.isolates {
+		if cores == 0 {
+			break
+		}
 		if iso.requests() < p.pool.TasksPerIsolate && iso.lasting < maxTasksPerIsolate && !iso.behind {
 			if iso.starts.len() == 0 {
 				return iso
@@ -65,6 +71,7 @@ func (p *program) choose() *isolate {
 			if shortestQueue == nil || iso.starts.len() < shortestQueue.starts.len() {
 				shortestQueue = iso
 			}
+			cores--
 		}
 		if fallback == nil || iso.lessBusyThan(fallback) {
 			fallback = iso
@@ -96,8 +103,8 @@ func (p *program) grow() *isolate {
 }
 
 // rebalance answers the queued tasks of an isolate that are out of time,
-// and moves the others if they have waited too long.
-func (p *program) rebalance(iso *isolate, at time.Duration) {
+// and moves the others if they have waited too long. The isolate's event has lasted for heldFor.
+func (p *program) rebalance(iso *isolate, at, heldFor time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for iso.starts.len() > 0 && iso.starts.peek().overdue(at) {
@@ -106,6 +113,9 @@ func (p *program) rebalance(iso *isolate, at time.Duration) {
 	}
 	if iso.starts.len() == 0 || !iso.prepared || at-iso.starts.peek().arrived < maxStartWait {
 		return
+	}
+	if len(p.isolates) >= p.pool.Cores && heldFor < maxStartWait-watchPeriod {
+		return // it is busy with many short events, which another isolate would have no core for
 	}
 	iso.behind = true
 	keepsUp := func(other *isolate) bool { return !other.behind }

@@ -67,13 +67,28 @@ func TestTasksLeaveABusyIsolateOnlyAfterAWait(t *testing.T) {
 	p := fullGrownPool(jsproto.Pool{}, busy{load: 3, queued: 2}, busy{})
 	slow := p.isolates[0]
 	idle := p.isolates[1]
-	p.rebalance(slow, maxStartWait-1)
+	p.rebalance(slow, maxStartWait-1, maxStartWait)
 	if slow.starts.len() != 2 {
 		t.Fatal("they left too soon")
 	}
-	p.rebalance(slow, maxStartWait)
+	p.rebalance(slow, maxStartWait, maxStartWait)
 	if slow.load != 1 || idle.load != 2 || idle.starts.len() != 2 {
 		t.Errorf("the loads are %d and %d, with %d moved", slow.load, idle.load, idle.starts.len())
+	}
+}
+
+func TestShortEventsKeepToAsManyIsolatesAsThereAreCores(t *testing.T) {
+	p := fullGrownPool(jsproto.Pool{Cores: 2}, busy{load: 3, queued: 3}, busy{load: 2, queued: 2}, busy{})
+	if got := slices.Index(p.isolates, p.choose()); got != 1 {
+		t.Errorf("a task went to isolate %d", got)
+	}
+	p.rebalance(p.isolates[0], maxStartWait, 0)
+	if p.isolates[0].starts.len() != 3 {
+		t.Error("tasks left an isolate that was only busy")
+	}
+	p.rebalance(p.isolates[0], maxStartWait, maxStartWait)
+	if p.isolates[0].starts.len() != 0 || p.isolates[2].starts.len() == 0 {
+		t.Error("the third isolate took nothing from one that was held up")
 	}
 }
 

@@ -14,6 +14,8 @@ import (
 
 const maxAsyncOps = 16384
 
+var errTooManyOps = op.Errorf("RangeError", "more than %d operations are in progress at once", maxAsyncOps)
+
 // task is a script run, a request or an invocation; or an isolate's root task, which has no stream.
 type task struct {
 	program    *program
@@ -200,7 +202,7 @@ func (t *task) startAsync(definition *op.Definition, call *op.Call) error {
 		return nil
 	}
 	if iso.asyncOps >= maxAsyncOps {
-		return op.Errorf("RangeError", "more than %d operations are in progress at once", maxAsyncOps)
+		return errTooManyOps
 	}
 	call.Args = call.Args[1:]
 	work, err := definition.Async(call)

@@ -71,9 +71,9 @@ func (d *watchdog) checkAll() (busy bool) {
 	defer d.mu.Unlock()
 	at := now()
 	for iso := range d.isolates {
-		if d.check(iso, at) {
+		if noticed := d.check(iso, at); noticed != 0 {
 			busy = true
-			iso.program.rebalance(iso, at)
+			iso.program.rebalance(iso, at, at-noticed)
 		}
 	}
 	if busy { // so that what a long event has produced does not wait for its end
@@ -83,17 +83,18 @@ func (d *watchdog) checkAll() (busy bool) {
 	return busy
 }
 
-func (d *watchdog) check(iso *isolate, at time.Duration) (busy bool) {
+// check returns when it first saw the isolate's event, or 0 between events.
+func (d *watchdog) check(iso *isolate, at time.Duration) (noticed time.Duration) {
 	iso.guard.Lock()
 	defer iso.guard.Unlock()
 	event := &iso.running
 	p := iso.program
 	if event.task == nil {
-		return false
+		return 0
 	}
-	if !event.noticed {
-		event.noticed = true
-		return true
+	if event.noticed == 0 {
+		event.noticed = at
+		return at
 	}
 	if event.verdict == nil {
 		// Microtasks of many tasks can run in one event, so the time goes to the one that is found running.
@@ -119,7 +120,7 @@ func (d *watchdog) check(iso *isolate, at time.Duration) (busy bool) {
 		}
 	}
 	if event.verdict == nil {
-		return true
+		return event.noticed
 	}
 	iso.realm.v8.Terminate() // again and again, since V8 sometimes swallows one
 	if at-event.firedAt >= stuckAfter {
@@ -131,5 +132,5 @@ func (d *watchdog) check(iso *isolate, at time.Duration) (busy bool) {
 		}
 		d.worker.exit(jsproto.ExitStuck)
 	}
-	return true
+	return event.noticed
 }

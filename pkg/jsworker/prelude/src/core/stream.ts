@@ -12,7 +12,12 @@ const write = op<(id: number, message: Message, more?: Message) => boolean>("str
 const end = op<(id: number) => void>("stream.end");
 const close = op<(id: number) => void>("stream.close");
 const drained = asyncOp<(id: number) => Promise<void>>("stream.drained");
-const read = asyncOp<(id: number, asText: boolean) => Promise<Uint8Array | string | null>>("stream.read");
+const read = asyncOp<(id: number, mode: number) => Promise<Uint8Array | string | null>>("stream.read");
+
+// The same as readMode in the worker.
+const BYTES = 0;
+const TEXT = 1;
+const MARKED_TEXT = 2;
 
 export class HostStream implements OwnedStream {
   reading = false;
@@ -44,11 +49,16 @@ export class HostStream implements OwnedStream {
 
   /** Resolves to the next message, or null after the last. One read at a time. */
   read(): Promise<Uint8Array<ArrayBuffer> | null> {
-    return this.receive(false) as Promise<Uint8Array<ArrayBuffer> | null>;
+    return this.receive(BYTES) as Promise<Uint8Array<ArrayBuffer> | null>;
   }
 
   readText(): Promise<string | null> {
-    return this.receive(true) as Promise<string | null>;
+    return this.receive(TEXT) as Promise<string | null>;
+  }
+
+  /** As `read`, but a message that is "T" and well-formed UTF-8 comes as a string. */
+  readMarkedText(): Promise<Uint8Array<ArrayBuffer> | string | null> {
+    return this.receive(MARKED_TEXT) as Promise<Uint8Array<ArrayBuffer> | string | null>;
   }
 
   /** Abandons the stream, and rejects a read in progress. Call it when done. */
@@ -63,8 +73,8 @@ export class HostStream implements OwnedStream {
     this.close();
   }
 
-  private receive(asText: boolean): Promise<unknown> {
-    const message = this.wait(() => read(this.id, asText));
+  private receive(mode: number): Promise<unknown> {
+    const message = this.wait(() => read(this.id, mode));
     if (this.id === this.task.id || this.closed) return message;
     const done = (): void => void (this.reading = false);
     this.reading = true;

@@ -217,7 +217,29 @@ export function runAs<T>(task: Task, value: unknown, run: () => T): T {
   }
 }
 
-const pendingOps = new WeakMap<Promise<unknown>, [Task, number]>();
+/** As a base class, it has its heirs put their fields on an object that exists. */
+// oxlint-disable-next-line no-extraneous-class
+class Existing {
+  constructor(object: object) {
+    return object;
+  }
+}
+
+/** Marks a promise with the op that it is for. A WeakMap would cost each op several times as much. */
+class PendingOp extends Existing {
+  readonly #task: Task;
+  readonly #id: number;
+
+  constructor(promise: Promise<unknown>, task: Task, id: number) {
+    super(promise);
+    this.#task = task;
+    this.#id = id;
+  }
+
+  static setHeld(promise: object, held: boolean): void {
+    if (#task in promise) promise.#task.owner.setHeld(promise.#id, held);
+  }
+}
 
 /** Returns the function that calls an asynchronous op. */
 export function asyncOp<Signature extends (...args: never[]) => Promise<unknown>>(name: string): Signature {
@@ -235,7 +257,7 @@ export function asyncOp<Signature extends (...args: never[]) => Promise<unknown>
         throw error;
       }
     });
-    pendingOps.set(promise, [task, id]);
+    void new PendingOp(promise, task, id);
     return promise;
   };
   return call as unknown as Signature;
@@ -243,6 +265,5 @@ export function asyncOp<Signature extends (...args: never[]) => Promise<unknown>
 
 /** Says whether the very promise that an asyncOp returned keeps a script running, as Node's ref and unref do. */
 export function setHeld(promise: Promise<unknown>, held: boolean): void {
-  const pending = pendingOps.get(promise);
-  pending?.[0].owner.setHeld(pending[1], held);
+  PendingOp.setHeld(promise, held);
 }

@@ -93,7 +93,13 @@ export class Connection {
 
   private async receive(task: Task, stream: HostStream): Promise<Closure> {
     const pieces: Uint8Array[] = [];
-    for (let piece; (piece = await stream.read());) {
+    for (let piece; (piece = await (pieces.length > 0 ? stream.read() : stream.readMarkedText()));) {
+      if (typeof piece === "string") {
+        if (this.closing || this.leaving) continue;
+        this.tell(task, piece.slice(1), piece.length - 1);
+        if (!this.hasRoom()) await this.awaitRoom();
+        continue;
+      }
       const kind = String.fromCharCode(piece[0]);
       const data = piece.subarray(1);
       if (kind === "C") return JSON.parse(decodeUtf8(data)) as Closure;
@@ -102,28 +108,39 @@ export class Connection {
       pieces.push(data);
       if (kind !== kind.toUpperCase()) continue;
       this.deliver(task, kind, concatBytes(pieces.splice(0)));
-      await this.awaitRoom();
+      if (!this.hasRoom()) await this.awaitRoom();
     }
     return LOST;
   }
 
   private deliver(task: Task, kind: string, bytes: Bytes): void {
-    beginMessage(task.id);
     let data: string | Bytes = bytes;
     try {
       if (kind === "T") data = strictText.decode(bytes);
     } catch {
       return this.close({ code: 1007, reason: "a text message is not UTF-8" });
     }
-    this.watch(task, this.events.message(data), bytes.length);
+    this.tell(task, data, bytes.length);
+  }
+
+  private tell(task: Task, data: string | Bytes, size: number): void {
+    beginMessage(task.id);
+    this.watch(task, this.events.message(data), size);
+  }
+
+  private isBusy(): boolean {
+    return this.unfinished >= MAX_UNFINISHED || this.unfinishedBytes >= MAX_UNFINISHED_BYTES;
+  }
+
+  private hasRoom(): boolean {
+    return this.outbox.waiting <= MAX_UNSENT && !this.isBusy();
   }
 
   /** It waits only for what is unsent now, so that a function which keeps sending still hears its client. */
   private awaitRoom(): Promise<void> {
     const { outbox } = this;
     const goal = outbox.left + outbox.waiting - MAX_UNSENT;
-    const isBusy = (): boolean => this.unfinished >= MAX_UNFINISHED || this.unfinishedBytes >= MAX_UNFINISHED_BYTES;
-    return this.until(() => this.closing || (outbox.left >= goal && !isBusy()));
+    return this.until(() => this.closing || (outbox.left >= goal && !this.isBusy()));
   }
 
   /** Holds a listener that returned a promise to the wall clock of a request. */

@@ -1,5 +1,6 @@
 // What a function has sent on a WebSocket, and the host has not yet taken. The pieces are those of internal/js/wsrelay.
 import type { HostStream } from "../core/stream";
+import { encodeUtf8 } from "../web/encoding";
 
 export type Kind = "T" | "B" | "C";
 
@@ -11,6 +12,8 @@ interface Outgoing {
 }
 
 const PIECE = 64 << 10;
+/** So many characters always fit in one piece. */
+const SHORT_TEXT = PIECE / 4;
 /** What a waiting message takes of the heap, besides its bytes. */
 const MESSAGE_COST = 256;
 /** All of an isolate's outboxes share this, so that slow clients cannot take its heap. */
@@ -51,6 +54,17 @@ export class Outbox {
     this.clear();
     connected.delete(this);
     this.stream = undefined;
+  }
+
+  /** Text that need not wait goes as it is, which saves making its bytes. */
+  addText(text: string): void {
+    const { stream } = this;
+    if (!stream || this.first || this.stalled || text.length > SHORT_TEXT) return this.add("T", encodeUtf8(text));
+    try {
+      if (!stream.write("T", text)) this.stall(stream);
+    } catch {
+      this.add("T", encodeUtf8(text)); // the isolate's streams hold all that they may
+    }
   }
 
   add(kind: Kind, bytes: Uint8Array): void {

@@ -112,7 +112,7 @@ export class ServerSocket extends EventTarget {
     if (connection.closing) return;
     if (isBlob(data)) connection.outbox.add("B", blobBytes(data));
     else if (isBufferSource(data)) connection.outbox.add("B", copyBytes(data, "A message"));
-    else connection.outbox.add("T", encodeUtf8(`${data}`));
+    else connection.outbox.addText(`${data}`);
   }
 
   /** A close listener may repeat its event's code here, whatever that is. */
