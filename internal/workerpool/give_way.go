@@ -15,6 +15,10 @@ const (
 	// A program that wants a core, and gets less than leastCPUTime in a turn, has its usual share in the next.
 	turnLength   = 100 * time.Millisecond
 	leastCPUTime = 10 * time.Millisecond
+	// Passing on a body is the host's work, so meanwhile that is paced too, in steps that hold a core only briefly.
+	pacedBytesPerSecond = 64 << 20
+	// The spare that replaces its worker gives way for about as long as it takes to start.
+	spareGivesWayFor = 300 * time.Millisecond
 )
 
 // noteFailure has the program give way, if it was a limit on its work that failed a request.
@@ -40,6 +44,27 @@ func (p *Program) giveWay() {
 func (p *Program) mustGiveWay() bool {
 	until := p.givesWayUntil.Load()
 	return until != nil && time.Now().Before(*until)
+}
+
+// paceBody waits for as long as a chunk of this size is worth, if the program must give way.
+func (r *Response) paceBody(size int) {
+	if !r.program.mustGiveWay() {
+		return
+	}
+	r.owedPause += time.Duration(size) * time.Second / pacedBytesPerSecond
+	if r.owedPause >= time.Millisecond {
+		time.Sleep(r.owedPause)
+		r.owedPause = 0
+	}
+}
+
+// giveWayWhileStarting is for a spare, which nothing waits for until it is taken.
+func (w *worker) giveWayWhileStarting() {
+	<-w.started
+	if w.err == nil && w.Cores != nil {
+		end := time.Now().Add(spareGivesWayFor)
+		takeTurns(w.Cores, w.taken, func() bool { return time.Now().Before(end) })
+	}
 }
 
 // governPriority returns when the worker has ended.

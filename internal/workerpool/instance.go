@@ -76,7 +76,7 @@ func (p *Program) load(
 		return nil, err
 	}
 	defer p.pool.starting.Add(-1)
-	defer p.pool.workers.restockSoon(p.shape)
+	defer p.pool.workers.restockSoon(p.shape, p.mustGiveWay())
 	if worker.Cores != nil {
 		go p.governPriority(worker.Cores, worker.Done())
 	}

@@ -48,6 +48,8 @@ type Response struct {
 	task    *jshost.Task
 	id      RequestID
 	whole   bool // the program has given all of it
+
+	owedPause time.Duration
 }
 
 // Invoke passes a request to the program, and returns when the response's head has come. The caller has
@@ -137,6 +139,7 @@ func (r *Response) NextChunk() ([]byte, error) {
 	if err != nil {
 		r.program.noteFailure(err)
 	}
+	r.paceBody(len(chunk))
 	return chunk, err
 }
 

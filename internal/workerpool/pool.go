@@ -120,7 +120,7 @@ func New(options Options, start StartWorker, usual jsproto.Limits, spareOutput f
 		keepSpare:   options.KeepSpare,
 		spares:      map[Shape]*worker{},
 	}
-	pool.workers.restock(usualShape) // it starts while the first program is being bundled
+	pool.workers.restock(usualShape, false) // it starts while the first program is being bundled
 	go pool.scale()
 	return pool
 }

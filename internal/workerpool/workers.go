@@ -17,6 +17,7 @@ type worker struct {
 	*jshost.Worker
 	err         error
 	started     chan struct{}
+	taken       chan struct{}
 	owner       atomic.Pointer[Observer] // nil while it is a spare
 	spareOutput func([]byte)
 }
@@ -47,7 +48,7 @@ type workers struct {
 }
 
 func (ws *workers) launchLocked(shape Shape) *worker {
-	w := &worker{started: make(chan struct{}), spareOutput: ws.spareOutput}
+	w := &worker{started: make(chan struct{}), taken: make(chan struct{}), spareOutput: ws.spareOutput}
 	if ws.closed {
 		w.err = ErrClosed
 		close(w.started)
@@ -75,6 +76,7 @@ func (ws *workers) take(shape Shape, owner Observer) (*jshost.Worker, error) {
 		}
 		ws.mu.Unlock()
 		w.owner.Store(&owner)
+		close(w.taken)
 		<-w.started
 		if !spare || w.err == nil && !isClosed(w.Done()) {
 			return w.Worker, w.err
@@ -82,11 +84,11 @@ func (ws *workers) take(shape Shape, owner Observer) (*jshost.Worker, error) {
 	}
 }
 
-func (ws *workers) restockSoon(shape Shape) {
-	time.AfterFunc(spareDelay, func() { ws.restock(shape) })
+func (ws *workers) restockSoon(shape Shape, givingWay bool) {
+	time.AfterFunc(spareDelay, func() { ws.restock(shape, givingWay) })
 }
 
-func (ws *workers) restock(shape Shape) {
+func (ws *workers) restock(shape Shape, givingWay bool) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	if !ws.keepSpare || ws.closed || ws.spares[shape] != nil {
@@ -97,7 +99,11 @@ func (ws *workers) restock(shape Shape) {
 			ws.discardLocked(other)
 		}
 	}
-	ws.spares[shape] = ws.launchLocked(shape)
+	spare := ws.launchLocked(shape)
+	ws.spares[shape] = spare
+	if givingWay {
+		go spare.giveWayWhileStarting()
+	}
 }
 
 func (ws *workers) discardLocked(shape Shape) {

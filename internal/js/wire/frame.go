@@ -29,7 +29,8 @@ const (
 	// window is how much a sender may have unread on one stream.
 	window = 256 << 10
 	// A long stream stalls on that, so its receiver widens it. Few are wide, since slow readers could fill them all.
-	wideWindow = 1 << 20
+	// Any wider, and a few streams would overflow the region and the processor's cache.
+	wideWindow = 512 << 10
 	maxWide    = 16
 	// frameCost is charged for each frame, so that empty messages cannot flood.
 	frameCost = 64

@@ -262,3 +262,34 @@ func FuzzFrames(f *testing.F) {
 		}
 	})
 }
+
+func TestReceiveLaterGetsEachMessageAndThenTheEnd(t *testing.T) {
+	host := connect(t, Options{}, echo)
+	type result struct {
+		size int
+		err  error
+	}
+	later := func(s *Stream) <-chan result {
+		got := make(chan result, 1)
+		s.ReceiveLater(func(message []byte, err error) { got <- result{len(message), err} })
+		return got
+	}
+	s := open(t, host, "echo")
+	for _, size := range []int{0, 1, maxFragment + 1, 3 * wideWindow} {
+		got := later(s)
+		_ = s.Send(make([]byte, size))
+		if r := <-got; r != (result{size, nil}) {
+			t.Fatalf("got %v for %d bytes", r, size)
+		}
+	}
+	s.End()
+	if r := <-later(s); !errors.Is(r.err, io.EOF) {
+		t.Errorf("got %v at the end", r)
+	}
+	s = open(t, host, "deaf")
+	got := later(s)
+	s.Close()
+	if r := <-got; !errors.Is(r.err, ErrClosed) {
+		t.Errorf("got %v after a close", r)
+	}
+}

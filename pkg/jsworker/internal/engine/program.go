@@ -5,6 +5,7 @@ package engine
 import (
 	"encoding/json"
 	"fmt"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -50,6 +51,10 @@ func (w *worker) serveProgram(stream *wire.Stream) {
 	if err := p.receive(); err != nil {
 		stream.Reset(jsproto.CodeCrashed, "receiving the program: "+err.Error())
 		return
+	}
+	// Threads beyond the sandbox's cores would only spend its time on waking each other.
+	if cores := p.Pool.Cores; cores > 0 && cores < runtime.GOMAXPROCS(0) {
+		runtime.GOMAXPROCS(cores)
 	}
 	closed := make(chan struct{})
 	go func() {
