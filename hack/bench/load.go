@@ -47,7 +47,7 @@ func stopAll(servers []server) {
 var wrkReport = regexp.MustCompile(`(?s)\s99%\s+(\S+).*?(\d+) requests in.*Requests/sec:\s+(\S+)`)
 
 func wrk(url string, flags ...string) burst {
-	report := run(append([]string{"wrk", "--threads=1", "--duration=3s", "--latency", url}, flags...)...)
+	report := run(append([]string{"wrk", "--threads=1", "--duration=2s", "--latency", url}, flags...)...)
 	figures := wrkReport.FindStringSubmatch(report)
 	if figures == nil || strings.Contains(report, "Non-2xx") || strings.Contains(report, "Socket errors") {
 		check(fmt.Errorf("requests to %s failed:\n%s", url, report))

@@ -14,7 +14,8 @@ func svelteKit() []row {
 	}
 	// Otherwise the adapter would first ask a cache, which workerd on its own does not have.
 	const noCache = "Cache-Control: no-cache"
-	loads := underLoad(servers, "/?visitor=Ada", "--connections=64", "-H", "Host: sveltekit.localhost", "-H", noCache)
+	loads := underLoad(servers, "/?visitor=Ada", "--connections=64", "--duration=4s", // V8 is long in compiling it all
+		"-H", "Host: sveltekit.localhost", "-H", noCache)
 	return rateRows("A SvelteKit page, requests a second", loads[0], loads[1])
 }
 
