@@ -21,8 +21,8 @@ func servingBoth(name string) []server {
 
 func helloWorld() (ours, workerd, release load) {
 	file := filepath.Join(work, "hello.js")
-	servers := append(servingBoth("hello"), startGateway(lastRelease, "release", releaseAddress, "--admin", "off", file))
-	loads := underLoad(servers, "/hello/?user=ada", "--connections=64")
+	released := startGateway(lastRelease, "release", releaseAddress, "--admin", "off", file)
+	loads := underLoad(append(servingBoth("hello"), released), "/hello/?user=ada", "--connections=64")
 	return loads[0], loads[1], loads[2]
 }
 
