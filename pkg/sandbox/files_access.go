@@ -34,6 +34,9 @@ func (s *Sandbox) onFiles(
 	if strings.ContainsRune(name, 0) {
 		return errorOf(ErrInvalid, "the path %.80q holds a NUL", name)
 	}
+	if s.heldRoot != nil {
+		return s.onHeldRoot(sandboxPath(name), how, do)
+	}
 	owner, err := s.m.host.Owner()
 	if err != nil {
 		return err
@@ -63,6 +66,17 @@ func (s *Sandbox) onFiles(
 		defer done()
 	}
 	return explainFileError(do(root, name))
+}
+
+func (s *Sandbox) onHeldRoot(path string, how access, do func(root confined.Root, path string) error) (err error) {
+	root := confined.Root{Dir: s.heldRoot.Dir, UID: s.heldRoot.UID, GID: s.heldRoot.GID}
+	if how == writing {
+		root.Maker, err = s.fileMaker(root)
+		if err != nil {
+			return err
+		}
+	}
+	return explainFileError(do(root, path))
 }
 
 func (s *Sandbox) isInWorkspace(name string) bool {

@@ -25,11 +25,11 @@ func (s *Sandbox) Chown(ctx context.Context, name, user string) error {
 		return errorOf(ErrInvalid, "no owner was given; name one as USER or USER:GROUP")
 	}
 	return s.onFiles(ctx, name, writing, func(root confined.Root, path string) error {
-		account, err := s.account(root, user)
+		owner, err := s.owner(root, user)
 		if err != nil {
 			return err
 		}
-		return root.Chown(path, confined.Owner{UID: account.UID, GID: account.GID})
+		return root.Chown(path, owner)
 	})
 }
 

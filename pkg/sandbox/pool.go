@@ -116,7 +116,8 @@ func (m *Manager) startSpare(ctx context.Context, model records.Record, p *Prepa
 	if err != nil || p == nil {
 		return spare, err
 	}
-	if err := p.Do(ctx, &Sandbox{m: m, build: spare.Build()}); err != nil {
+	sb := &Sandbox{m: m, build: spare.Build()}
+	if err := sb.prepare(ctx, p); err != nil {
 		return nil, errors.Join(err, spare.Discard())
 	}
 	return spare, nil

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/container/agentproto"
+	"github.com/nativesandbox/nativesandbox/internal/storage/confined"
 	"github.com/nativesandbox/nativesandbox/internal/storage/records"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox/internal/build"
 )
@@ -28,6 +29,8 @@ type Sandbox struct {
 	oldFiles string
 
 	fileUser string // owns the files that its calls make; see AsUser
+	// heldRoot is open, and ready for writes, for as long as a Preparation has this handle.
+	heldRoot *confined.Root
 }
 
 func (m *Manager) handle(rec *records.Record) *Sandbox {

@@ -44,10 +44,19 @@ func (s *Sandbox) fileMaker(root confined.Root) (confined.Owner, error) {
 	if s.fileUser == "" && s.imageUser() == "" {
 		return confined.Owner{}, nil
 	}
-	account, err := s.account(root, s.fileUser)
+	owner, err := s.owner(root, s.fileUser)
 	if err != nil && s.fileUser == "" {
 		return confined.Owner{}, nil // so that a broken /etc/passwd can be mended
 	}
+	return owner, err
+}
+
+// owner is account for a caller that needs only the two ids.
+func (s *Sandbox) owner(root confined.Root, user string) (confined.Owner, error) {
+	if owner, ok := accounts.NumericOwner(user); ok && userns.HasManyIDs() {
+		return owner, nil
+	}
+	account, err := s.account(root, user)
 	return confined.Owner{UID: account.UID, GID: account.GID}, err
 }
 

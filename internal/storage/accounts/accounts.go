@@ -48,6 +48,14 @@ func LookUp(root confined.Root, user string) (Account, error) {
 	return resolve(user, passwd, groups)
 }
 
+// NumericOwner reads a UID:GID of two numbers in range, which LookUp would return whatever the sandbox's files say.
+func NumericOwner(user string) (owner confined.Owner, ok bool) {
+	userName, groupName, _ := strings.Cut(user, ":")
+	uid, hasUID := parseID(userName)
+	gid, hasGID := parseID(groupName)
+	return confined.Owner{UID: uid, GID: gid}, hasUID && hasGID && max(uid, gid) <= MaxID
+}
+
 func read(root confined.Root, path string) (string, error) {
 	file, err := root.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -36,7 +36,7 @@ const (
 func Accounts(users ...string) *sandbox.Preparation {
 	do := func(ctx context.Context, sb *sandbox.Sandbox) error {
 		for _, user := range users {
-			e := &editor{ctx: ctx, sb: sb.AsUser("0")}
+			e := &editor{ctx: ctx, sb: sb.AsUser("0:0")}
 			e.addAccount(user)
 			if user == DefaultUser {
 				e.equipDefaultUser()
