@@ -124,5 +124,8 @@ func TestKernelCachedNamesCountAsAvailableMemory(t *testing.T) {
 	h := newHost(t)
 	h.create("box", "--network", "none", "--memory", "128MiB")
 	h.sh("box", "seq 20000 | xargs touch")
-	expect(t, "over 112 MiB", h.sh("box", `free -m | awk '/^Mem/ { print ($7 > 112) }'`), "1")
+	// Each name takes 192 bytes. Its inode counts too on a disk, but on a tmpfs the kernel cannot drop that.
+	const check = `awk '{ kB[$1] = $2 } END { names = kB["SReclaimable:"]
+		print (names >= 20000 * 192 / 1024), (kB["MemAvailable:"] >= kB["MemFree:"] + names) }' /proc/meminfo`
+	expect(t, "they are reclaimable, and available", h.sh("box", check), "1 1")
 }
