@@ -245,6 +245,8 @@ func TestAKilledServersSparesEndAtOnceAndItsSandboxesStay(t *testing.T) {
 	t.Parallel()
 	s := newE2BServer(t, "--pool", "1", "--max-sandboxes", "1")
 	id := s.createFromPool() // spares do not count towards the ceiling
+	owners := s.sh(id, "stat -c %U:%G /home/user /home/user/.profile /workspace | uniq")
+	expect(t, "the owner of the account's files", owners, "user:user")
 	var listed []e2bSandbox
 	s.call(s.key, "GET", "/v2/sandboxes", "", &listed)
 	expect(t, "the tenant's list", len(listed), 1)

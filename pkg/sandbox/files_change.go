@@ -21,15 +21,27 @@ func (s *Sandbox) Rename(ctx context.Context, name, newName string) error {
 
 // Chown gives what a name leads to to a user and its group, written as in Command.User.
 func (s *Sandbox) Chown(ctx context.Context, name, user string) error {
+	return s.ChownEach(ctx, []string{name}, user)
+}
+
+// ChownEach is Chown for several names, at little more than the cost of one. It stops at the first that fails.
+func (s *Sandbox) ChownEach(ctx context.Context, names []string, user string) error {
+	var paths []string
+	for _, name := range names {
+		if strings.ContainsRune(name, 0) {
+			return errorOf(ErrInvalid, "the path %.80q holds a NUL", name)
+		}
+		paths = append(paths, sandboxPath(name))
+	}
 	if user == "" {
 		return errorOf(ErrInvalid, "no owner was given; name one as USER or USER:GROUP")
 	}
-	return s.onFiles(ctx, name, writing, func(root confined.Root, path string) error {
+	return s.onFiles(ctx, "/", writing, func(root confined.Root, _ string) error {
 		owner, err := s.owner(root, user)
 		if err != nil {
 			return err
 		}
-		return root.Chown(path, owner)
+		return root.ChownEach(paths, owner)
 	})
 }
 

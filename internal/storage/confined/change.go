@@ -14,26 +14,38 @@ import (
 
 // change calls do with a handle of the plain file or folder that name leads to.
 func (r Root) change(op, name string, do func(handle *os.File) error) error {
-	return r.act(func() error {
-		handle, err := r.Locate(name)
-		if err != nil {
-			return err
-		}
-		defer handle.Close()
-		if _, err := inspect(handle); err != nil {
-			return err
-		}
-		if err := do(handle); err != nil {
-			return &fs.PathError{Op: op, Path: name, Err: err}
-		}
-		return nil
-	})
+	return r.act(func() error { return r.changeHere(op, name, do) })
+}
+
+// changeHere is change for a caller that already acts.
+func (r Root) changeHere(op, name string, do func(handle *os.File) error) error {
+	handle, err := r.Locate(name)
+	if err != nil {
+		return err
+	}
+	defer handle.Close()
+	if _, err := inspect(handle); err != nil {
+		return err
+	}
+	if err := do(handle); err != nil {
+		return &fs.PathError{Op: op, Path: name, Err: err}
+	}
+	return nil
 }
 
 // Chown gives a file to ids of the sandbox.
-func (r Root) Chown(name string, owner Owner) error {
-	return r.change("chown", name, func(handle *os.File) error {
-		return rights.Chown(int(handle.Fd()), "", owner.UID, owner.GID)
+func (r Root) Chown(name string, owner Owner) error { return r.ChownEach([]string{name}, owner) }
+
+// ChownEach is Chown for several files. They share one deputy, which costs a fork of this process.
+func (r Root) ChownEach(names []string, owner Owner) error {
+	give := func(handle *os.File) error { return rights.Chown(int(handle.Fd()), "", owner.UID, owner.GID) }
+	return r.act(func() error {
+		for _, name := range names {
+			if err := r.changeHere("chown", name, give); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 

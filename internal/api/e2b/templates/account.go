@@ -87,9 +87,7 @@ func (e *editor) addAccount(name string) {
 	if name == DefaultUser {
 		owned = append(owned, sandbox.Workspace)
 	}
-	for _, path := range owned {
-		e.do(func() error { return e.sb.Chown(e.ctx, path, fmt.Sprintf("%d:%[1]d", id)) })
-	}
+	e.do(func() error { return e.sb.ChownEach(e.ctx, owned, fmt.Sprintf("%d:%[1]d", id)) })
 }
 
 func (e *editor) equipDefaultUser() {
