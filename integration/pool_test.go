@@ -70,42 +70,44 @@ func shellIn(t *testing.T, sb *sandbox.Sandbox, script string) string {
 	return strings.TrimSpace(output.String())
 }
 
-func TestAPooledSandboxIsLikeOneThatStartedCold(t *testing.T) {
+func TestKernelAPooledSandboxIsLikeOneThatStartedCold(t *testing.T) {
 	t.Parallel()
+	expectLikeCold(t, sandbox.Spec{ReadOnly: new(true), CapDrop: []string{"ALL"}, Network: sandbox.NetworkNone})
+}
+
+func TestAPooledSandboxWithANetworkOrADiskIsLikeOneThatStartedCold(t *testing.T) {
+	t.Parallel()
+	expectLikeCold(t, sandbox.Spec{})
+	require(t, os.Geteuid() == 0, "root, for a disk")
+	expectLikeCold(t, sandbox.Spec{Disk: units.Bytes(32 << 20), Network: sandbox.NetworkNone})
+}
+
+// expectLikeCold compares what a sandbox of a kind shows, cold and from a spare that had other limits.
+func expectLikeCold(t *testing.T, kind sandbox.Spec) {
+	t.Helper()
 	const look = `uname -n; cat /etc/hostname /etc/hosts; env | sort; nproc; ls -A /workspace /tmp
 		cd /sys/fs/cgroup; cat memory.max pids.max cpu.max; grep MemTotal /proc/meminfo
 		grep -E '^(Cap|NoNewPrivs|Seccomp)' /proc/self/status; df --output=size /dev/shm; ls /sys/class/net
 		cut -d' ' -f5,6 /proc/self/mountinfo | sort; hostname other 2>&1 || true; ls /proc/self/fd`
-	kinds := map[string]sandbox.Spec{
-		"default":   {},
-		"read-only": {ReadOnly: new(true), CapDrop: []string{"ALL"}, Network: sandbox.NetworkNone},
+	h := newHost(t)
+	asked := kind
+	asked.Name = "job"
+	asked.Memory = units.Bytes(48 << 20)
+	asked.CPUs = 0.25
+	asked.Pids = 33
+	asked.Env = []string{"ASKED=yes"}
+	asked.Labels = map[string]string{"team": "blue"}
+	asked.IdleTimeout = time.Hour
+	describe := func(sb *sandbox.Sandbox) string {
+		seen := shellIn(t, sb, look)
+		info := sb.Info()
+		succeed(t, sb.Remove(t.Context()))
+		return fmt.Sprint(seen, info.State, info.Limits, info.Labels, info.IdleTimeoutMs, info.Temporary)
 	}
-	if os.Geteuid() == 0 && !unifiedCgroups() {
-		kinds["capped"] = sandbox.Spec{Disk: units.Bytes(32 << 20), Network: sandbox.NetworkNone}
-	}
-	for name, kind := range kinds {
-		t.Run(name, func(t *testing.T) {
-			h := newHost(t)
-			asked := kind
-			asked.Name = "job"
-			asked.Memory = units.Bytes(48 << 20)
-			asked.CPUs = 0.25
-			asked.Pids = 33
-			asked.Env = []string{"ASKED=yes"}
-			asked.Labels = map[string]string{"team": "blue"}
-			asked.IdleTimeout = time.Hour
-			describe := func(sb *sandbox.Sandbox) string {
-				seen := shellIn(t, sb, look)
-				info := sb.Info()
-				succeed(t, sb.Remove(t.Context()))
-				return fmt.Sprint(seen, info.State, info.Limits, info.Labels, info.IdleTimeoutMs, info.Temporary)
-			}
-			cold, err := h.manager().Create(t.Context(), asked)
-			succeed(t, err)
-			want := describe(cold)
-			expect(t, "the pooled one", describe(fromPool(t, h.pooled(1), kind, asked)), want)
-		})
-	}
+	cold, err := h.manager().Create(t.Context(), asked)
+	succeed(t, err)
+	want := describe(cold)
+	expect(t, "the pooled one", describe(fromPool(t, h.pooled(1), kind, asked)), want)
 }
 
 func TestAPooledSandboxHasItsLimitsAndLifetime(t *testing.T) {
@@ -283,11 +285,8 @@ func TestSparesKeepNoImageOrSnapshotFromBeingRemoved(t *testing.T) {
 	h.checkNoLayersLeft()
 }
 
-func TestKernelAPooledSandboxHasItsPortsAndSecrets(t *testing.T) {
+func TestAPooledSandboxHasItsPortsAndSecrets(t *testing.T) {
 	t.Parallel()
-	if ranInUserNamespace(t) {
-		return
-	}
 	h := newHost(t)
 	asked := sandbox.Spec{
 		Name:    "job",
