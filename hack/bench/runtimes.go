@@ -42,6 +42,7 @@ func bundle(name string, profile bool, args ...string) string {
 	spec.Linux.Resources.Memory = &specs.LinuxMemory{Limit: new(int64(512 << 20))}
 	spec.Linux.Resources.CPU = &specs.LinuxCPU{Quota: new(int64(100_000)), Period: new(uint64(100_000))}
 	spec.Linux.Resources.Pids = &specs.LinuxPids{Limit: new(int64(512))}
+	spec.Linux.Resources.Devices = nil // conda-forge's crun cannot filter them, and a user namespace can make none
 	if profile {
 		spec.Linux.Seccomp = must(seccomp.GetDefaultProfile(&spec))
 	}

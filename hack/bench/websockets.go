@@ -26,7 +26,7 @@ func echoes(s server) burst {
 	for range clients {
 		socket, _, err := websocket.Dial(interrupted, "ws://"+s.address+"/echo/", nil) //nolint:bodyclose // it has none
 		check(err)
-		defer socket.CloseNow() // workerd leaves a close unanswered, unless the function answers it
+		defer func() { _ = socket.CloseNow() }() // workerd leaves a close unanswered, unless the function answers it
 		sockets = append(sockets, socket)
 	}
 	var count atomic.Int64

@@ -8,7 +8,8 @@ import (
 
 // A published port reads back as itself, and opens to other machines only if its text names an address.
 func FuzzParsePort(f *testing.F) {
-	for seed := range strings.FieldsSeq("80 8080:80/TCP localhost::80 0.0.0.0:1:2 [::ffff:1.2.3.4]:0:9 [fe80::%a]:1:1") {
+	const seeds = "80 8080:80/TCP localhost::80 0.0.0.0:1:2 [::ffff:1.2.3.4]:0:9 [fe80::%a]:1:1"
+	for seed := range strings.FieldsSeq(seeds) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -80,7 +80,7 @@ type Spec struct {
 	Labels map[string]string
 
 	// Preparation is done on a sandbox whose name is new, before Create or Temporary returns it.
-	Preparation *Preparation
+	Preparation *Preparation `json:"-"`
 
 	// Replace discards a sandbox of this name, workspace included. One that was offline stays so unless Network is set.
 	// It also keeps its AllowHosts and DenyNet, unless those are.
