@@ -24,7 +24,7 @@ func callEach(t *testing.T, who Principal) map[string]error {
 	}
 	errs := map[string]error{}
 	for method, call := range reflect.ValueOf(service).Methods() {
-		if method.Name == "Root" {
+		if method.Name == "Root" || method.Name == "Close" {
 			continue
 		}
 		args := []reflect.Value{reflect.ValueOf(t.Context()), reflect.ValueOf(who)}

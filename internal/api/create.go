@@ -69,8 +69,10 @@ func (s *Service) Update(ctx context.Context, who Principal, target Target, chan
 
 // Prepare does a preparation, unless it is nil, on a sandbox that already runs.
 func (s *Service) Prepare(ctx context.Context, who Principal, target Target, preparation *sandbox.Preparation) error {
-	if preparation == nil {
-		return nil
-	}
-	return s.own(ctx, who, target, func(sb *sandbox.Sandbox) error { return preparation.Do(ctx, sb) })
+	return s.own(ctx, who, target, func(sb *sandbox.Sandbox) error {
+		if preparation == nil {
+			return nil
+		}
+		return preparation.Do(ctx, sb)
+	})
 }
