@@ -207,7 +207,7 @@ func TestKilledUpdateIsRepairedWithoutEndingAProcess(t *testing.T) {
 			t.Errorf("half of an update: %s", got)
 		}
 		checkAlive()
-	}, "write CGROUP/work/pids.max", "fork")
+	}, "write CGROUP/work/pids.max", "rename sandboxes/box/record.draft")
 }
 
 func TestKilledUpdateKeepsMemoryThatProcessesGrewInto(t *testing.T) {

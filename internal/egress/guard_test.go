@@ -323,7 +323,7 @@ func TestDNSOverHTTPS(t *testing.T) {
 }
 
 func FuzzParseTarget(f *testing.F) {
-	for seed := range strings.FieldsSeq("a.com:1 0x7f.1 [::1]:80 10.0.0.0/8:1 2a00::/16") {
+	for seed := range strings.FieldsSeq("a.com:1 0x7f.1 [::1]:80 10.0.0.0/8:1 2a00::/16 *.A") {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -331,7 +331,7 @@ func FuzzParseTarget(f *testing.F) {
 		if err != nil {
 			return
 		}
-		host := target.name
+		host := strings.Replace(target.name, "*", "any", 1)
 		if host == "" {
 			host = target.prefix.Addr().String()
 		}
