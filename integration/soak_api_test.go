@@ -33,8 +33,14 @@ type apiClient struct {
 	files   []string // each holds its own name
 }
 
-func (c *apiClient) controlHeader() http.Header {
-	return http.Header{"X-Api-Key": {e2bKey}, "Idempotency-Key": {fmt.Sprint(c.number, "-", c.turns)}}
+// controlHeader has an idempotency key only for a call that makes something. Go's client takes one as leave to
+// send a call again without telling, so a repeated DELETE would pass for a first one.
+func (c *apiClient) controlHeader(path string) http.Header {
+	header := http.Header{"X-Api-Key": {e2bKey}}
+	if path == "/v2/sandboxes" || strings.HasSuffix(path, "/snapshots") {
+		header.Set("Idempotency-Key", fmt.Sprint(c.number, "-", c.turns))
+	}
+	return header
 }
 
 func (c *apiClient) sandboxHeader() http.Header {
@@ -48,7 +54,7 @@ func (c *apiClient) sandboxHeader() http.Header {
 // ask repeats a call until a server answers, which must be with the status. If a try was cut short,
 // it may have taken effect, and the answer may have the status of a repeat instead.
 func (c *apiClient) ask(method, path, body string, status, ofRepeat int) (answer string) {
-	header := c.controlHeader()
+	header := c.controlHeader(path)
 	if strings.HasPrefix(path, "/files") {
 		header = c.sandboxHeader()
 	}
