@@ -9,18 +9,20 @@ import (
 	"github.com/opencontainers/cgroups"
 )
 
+func execTrue(sb *sandbox.Sandbox) {
+	result := must(sb.Exec(interrupted, sandbox.Command{Args: []string{"true"}}))
+	if result.ExitCode != 0 {
+		check(fmt.Errorf("true ended with %+v", result))
+	}
+}
+
 func containers() []row {
 	// With no pipes, which the container would keep open.
 	check(command(runc("run", "--detach", "--bundle", bundle("idle", withProfile, "sleep", "3600"), "idle")...).Run())
 	defer func() { _ = exec.Command("runc", runc("delete", "--force", "idle")[1:]...).Run() }()
 	run("nativesandbox", "create", "job")
 	job := must(must(sandbox.Open(sandbox.Options{})).Get(interrupted, "job"))
-	fromGo := millisecondsOf(func() {
-		result := must(job.Exec(interrupted, sandbox.Command{Args: []string{"true"}}))
-		if result.ExitCode != 0 {
-			check(fmt.Errorf("true ended with %+v", result))
-		}
-	})
+	fromGo := millisecondsOf(func() { execTrue(job) })
 	execs := inTurn(60,
 		timed("nativesandbox", "exec", "job", "true"),
 		fromGo,

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -38,9 +37,7 @@ func pool() []row {
 			var sb *sandbox.Sandbox
 			took := millisecondsOf(func() {
 				sb = must(create(spec))
-				if result := must(sb.Exec(interrupted, sandbox.Command{Args: []string{"true"}})); result.ExitCode != 0 {
-					check(fmt.Errorf("true ended with %+v", result))
-				}
+				execTrue(sb)
 			})()
 			check(sb.Remove(interrupted))
 			if !sb.Pooled() && round > 6 { // by then the pool has learnt of throwaway ones
