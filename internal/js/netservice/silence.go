@@ -18,6 +18,8 @@ func FetchWithin(guard *egress.Guard, silence time.Duration) jshost.Service {
 	return exchanges(impatientTransport{guard, silence}, admit)
 }
 
+// impatientTransport hangs up on a server that is silent. A TLS connection says goodbye before it closes, and a server
+// may answer that by ending its response as if it were whole. So nothing counts that arrives after the hang-up.
 type impatientTransport struct {
 	next    http.RoundTripper
 	silence time.Duration
@@ -32,19 +34,28 @@ func (t impatientTransport) RoundTrip(request *http.Request) (*http.Response, er
 		cancel(err)
 		return nil, context.Cause(ctx)
 	}
-	response.Body = impatientBody{response.Body, timer, t.silence}
+	if cause := context.Cause(ctx); cause != nil {
+		response.Body.Close()
+		return nil, cause
+	}
+	response.Body = impatientBody{response.Body, ctx, timer, t.silence}
 	return response, nil
 }
 
 // impatientBody counts only the time that it waits for the server, and not for its reader.
 type impatientBody struct {
 	io.ReadCloser
+	call    context.Context
 	timer   *time.Timer
 	silence time.Duration
 }
 
 func (b impatientBody) Read(into []byte) (int, error) {
 	b.timer.Reset(b.silence)
-	defer b.timer.Stop()
-	return b.ReadCloser.Read(into)
+	n, err := b.ReadCloser.Read(into)
+	b.timer.Stop()
+	if cause := context.Cause(b.call); cause != nil {
+		return 0, cause
+	}
+	return n, err
 }
