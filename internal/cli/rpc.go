@@ -10,7 +10,6 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/api/rpc"
 	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
 	"github.com/nativesandbox/nativesandbox/internal/cli/flagset"
-	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 	"github.com/urfave/cli/v2"
 )
 
@@ -30,7 +29,9 @@ func runRPC(c *cli.Context) error {
 		const problem = "this build speaks protocol %s, and the SDK asks for %q; install matching releases of the two"
 		return exit.Usagef(problem, rpc.Protocol, asked)
 	}
-	service, err := api.Open(sandbox.Options{Root: c.String("root"), Progress: os.Stderr, Pool: c.Int("pool")})
+	options := serviceOptions(c)
+	options.Pool = c.Int("pool")
+	service, err := api.Open(options)
 	if err != nil {
 		return err
 	}

@@ -44,5 +44,9 @@ func milliseconds(count int64) time.Duration { return time.Duration(count) * tim
 var operator = api.Operator()
 
 func openService(c *cli.Context) (*api.Service, error) {
-	return api.Open(sandbox.Options{Root: c.String("root"), Progress: os.Stderr})
+	return api.Open(serviceOptions(c))
+}
+
+func serviceOptions(c *cli.Context) sandbox.Options {
+	return sandbox.Options{Root: c.String("root"), Progress: os.Stderr}
 }

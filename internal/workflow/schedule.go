@@ -12,6 +12,7 @@ import (
 	"time"
 	_ "time/tzdata" // so that every server knows the same zones
 
+	"github.com/nativesandbox/nativesandbox/internal/host/cronline"
 	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 	"github.com/robfig/cron/v3"
 )
@@ -50,10 +51,7 @@ func (s Schedule) Times() (func(after time.Time) time.Time, error) {
 	if err != nil || s.Timezone == "Local" {
 		return nil, fmt.Errorf("%w: %.80q is not a zone such as UTC or Europe/Paris", ErrBadSchedule, s.Timezone)
 	}
-	// For a field of only commas, the library would search each second of five years.
-	isEmpty := func(field string) bool { return strings.Trim(field, ",") == "" }
-	hasEmptyField := slices.ContainsFunc(strings.Fields(s.Cron), isEmpty)
-	if len(s.Cron) > maxCronLength || strings.Contains(s.Cron, "=") || hasEmptyField {
+	if len(s.Cron) > maxCronLength || !cronline.IsSafe(s.Cron) {
 		return nil, fmt.Errorf("%w: write a line such as \"30 9 * * MON-FRI\", and give the zone apart", ErrBadSchedule)
 	}
 	const fields = cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor

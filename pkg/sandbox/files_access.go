@@ -27,21 +27,28 @@ func sandboxPath(name string) string {
 	return Workspace + "/" + name
 }
 
+func checkPath(name string) error {
+	if strings.ContainsRune(name, 0) {
+		return errorOf(ErrInvalid, "the path %.80q holds a NUL", name)
+	}
+	return nil
+}
+
 // onFiles calls do with the sandbox's file system, and the absolute path of name in it.
 func (s *Sandbox) onFiles(
 	ctx context.Context, name string, how access, do func(root confined.Root, path string) error,
 ) error {
-	if strings.ContainsRune(name, 0) {
-		return errorOf(ErrInvalid, "the path %.80q holds a NUL", name)
+	if err := checkPath(name); err != nil {
+		return err
 	}
-	if s.heldRoot != nil {
-		return s.onHeldRoot(sandboxPath(name), how, do)
+	name = sandboxPath(name)
+	if held := s.heldRoot; held != nil {
+		return s.onRoot(confined.Root{Dir: held.Dir, UID: held.UID, GID: held.GID}, name, how, do)
 	}
 	owner, err := s.m.host.Owner()
 	if err != nil {
 		return err
 	}
-	name = sandboxPath(name)
 	dir, release, err := s.build.OpenRoot(ctx)
 	if errors.Is(err, ErrNotRunning) && how == reading && s.isInWorkspace(name) {
 		// The workspace outlives the sandbox, and reading it should not take a rebuild.
@@ -53,23 +60,20 @@ func (s *Sandbox) onFiles(
 		return err
 	}
 	defer release()
-	root := confined.Root{Dir: dir, UID: owner.UID, GID: owner.GID}
 	if how == writing {
-		root.Maker, err = s.fileMaker(root)
-		if err != nil {
-			return err
-		}
 		done, err := s.build.BeginWrite(ctx)
 		if err != nil {
 			return err
 		}
 		defer done()
 	}
-	return explainFileError(do(root, name))
+	return s.onRoot(confined.Root{Dir: dir, UID: owner.UID, GID: owner.GID}, name, how, do)
 }
 
-func (s *Sandbox) onHeldRoot(path string, how access, do func(root confined.Root, path string) error) (err error) {
-	root := confined.Root{Dir: s.heldRoot.Dir, UID: s.heldRoot.UID, GID: s.heldRoot.GID}
+// onRoot is the end of onFiles, once the root is open.
+func (s *Sandbox) onRoot(
+	root confined.Root, path string, how access, do func(root confined.Root, path string) error,
+) (err error) {
 	if how == writing {
 		root.Maker, err = s.fileMaker(root)
 		if err != nil {

@@ -11,8 +11,8 @@ import (
 // Rename moves a file, a link or a tree, and makes the folders above its new name. It replaces a file or an empty
 // folder there. Between mounts it copies, which keeps owners and otherwise what CopyIn keeps, and then removes.
 func (s *Sandbox) Rename(ctx context.Context, name, newName string) error {
-	if strings.ContainsRune(newName, 0) {
-		return errorOf(ErrInvalid, "the path %.80q holds a NUL", newName)
+	if err := checkPath(newName); err != nil {
+		return err
 	}
 	return s.onFiles(ctx, name, writing, func(root confined.Root, path string) error {
 		return root.Rename(ctx, path, sandboxPath(newName))
@@ -28,8 +28,8 @@ func (s *Sandbox) Chown(ctx context.Context, name, user string) error {
 func (s *Sandbox) ChownEach(ctx context.Context, names []string, user string) error {
 	var paths []string
 	for _, name := range names {
-		if strings.ContainsRune(name, 0) {
-			return errorOf(ErrInvalid, "the path %.80q holds a NUL", name)
+		if err := checkPath(name); err != nil {
+			return err
 		}
 		paths = append(paths, sandboxPath(name))
 	}

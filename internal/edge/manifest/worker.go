@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
+	"github.com/nativesandbox/nativesandbox/internal/host/cronline"
 	"github.com/robfig/cron/v3"
 	"golang.org/x/net/http/httpguts"
 )
@@ -143,10 +143,7 @@ func readCrons(from *value) []string {
 }
 
 func checkCron(line string) error {
-	fields := strings.Fields(line)
-	// The library panics at a zone that no space follows, and searches five years for a field of only commas.
-	isEmpty := func(field string) bool { return strings.Trim(field, ",") == "" }
-	if len(fields) != 5 || strings.Contains(line, "=") || slices.ContainsFunc(fields, isEmpty) {
+	if len(strings.Fields(line)) != 5 || !cronline.IsSafe(line) {
 		return errors.New("a cron line has five fields: minute, hour, day, month and weekday")
 	}
 	_, err := cron.ParseStandard(line)
