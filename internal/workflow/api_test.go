@@ -45,6 +45,11 @@ func TestAPI(t *testing.T) {
 				await failure(() => step("big", () => 1n))];`,
 			want: `[["undefined","object","string","object"], "1970-01-01T00:00:00.000Z", {"a":[1,null]}, true, [1,2],
 				"the result of step \"big\" cannot be stored as JSON: Do not know how to serialize a BigInt"]`},
+		"a step that returns an ArrayBuffer keeps its bytes": {body: `
+			const download = (body) => step("download", () => new Response(body).arrayBuffer());
+			const buffers = [await download("hi"), await download(""), await step("outer", () => download("!"))];
+			return buffers.map((buffer) => buffer instanceof ArrayBuffer && [...new Uint8Array(buffer)]);`,
+			want: `[[104, 105], [], [33]]`},
 		"step errors": {body: `
 			class Declined extends Error { name = "Declined"; status = 402; self = this; }
 			const thrown = [new Declined("no", {cause: new RangeError("funds")}), new TypeError("t"), "text", {a: 1}];

@@ -205,7 +205,7 @@ declare const S: Tide.SchemaBuilder;
 /**
  * Runs `body` once. Its result and its changes to files commit as one unit, and a replay skips it.
  * If it throws, its changes are dropped, and it is tried up to `retries` more times.
- * The result comes back as JSON would carry it, or as a Uint8Array.
+ * The result comes back as JSON would carry it, or as the Uint8Array or ArrayBuffer that it is.
  */
 declare function step<T>(
   name: string,

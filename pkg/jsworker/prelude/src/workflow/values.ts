@@ -5,10 +5,12 @@ import { op } from "../core/ops";
 export const toBase64 = op<(bytes: Uint8Array) => string>("flow.toBase64");
 export const fromBase64 = op<(text: string) => Uint8Array>("flow.fromBase64");
 
-/** With neither field, the value is undefined. */
+/** With no field, the value is undefined. */
 export interface StoredValue {
   value?: unknown;
   bytes?: string;
+  /** The bytes were an ArrayBuffer, and not a Uint8Array. */
+  isBuffer?: true;
 }
 
 // Go's decoder stops at 10,000 levels, and the journal adds a few.
@@ -35,11 +37,14 @@ export function asJson(value: unknown, what: string, replacer?: Replacer): unkno
 }
 
 export function storeValue(value: unknown, what: string): StoredValue {
+  if (value instanceof ArrayBuffer) return { bytes: toBase64(new Uint8Array(value)), isBuffer: true };
   return value instanceof Uint8Array ? { bytes: toBase64(value) } : { value: asJson(value, what) };
 }
 
-export function restoreValue({ value, bytes }: StoredValue): unknown {
-  return bytes === undefined ? value : fromBase64(bytes);
+export function restoreValue({ value, bytes, isBuffer }: StoredValue): unknown {
+  if (bytes === undefined) return value;
+  const restored = fromBase64(bytes);
+  return isBuffer ? restored.buffer : restored;
 }
 
 export function orUndefined<T>(read: () => T): T | undefined {
