@@ -64,6 +64,18 @@ func TestRunWithNoCommandRunsTheImages(t *testing.T) {
 		"run", "--network", "none", "--image", pushAppImage(t, v1.Config{User: "ghost"}), "ls")
 }
 
+func TestAMissingWorkdirIsMadeInAReadOnlyRoot(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	const script = `echo >made && echo "writable $PWD" || echo "read-only $PWD"`
+	for folder, access := range map[string]string{
+		"/not/yet": "read-only", "/": "read-only", "/workspace/app": "writable", "/tmp/app": "writable",
+	} {
+		image := pushAppImage(t, v1.Config{User: "app", Cmd: []string{"sh", "-c", script}, WorkingDir: folder})
+		expect(t, folder, h.ok("run", "--read-only", "--network", "none", "--image", image), access+" "+folder)
+	}
+}
+
 func TestTheWorkspaceGoesToTheUserOfEachImageOnce(t *testing.T) {
 	t.Parallel()
 	h := newHostWithUsers(t)

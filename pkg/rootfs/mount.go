@@ -50,7 +50,7 @@ func (p *Plan) Mount() (string, error) {
 		}
 	}()
 	steps := []func() error{
-		p.mountDisk, p.mountImage, p.mountRoot, p.mountUsr, p.mountWorkspace, p.admitImageUser,
+		p.mountDisk, p.mountImage, p.mountRoot, p.mountUsr, p.makeWorkingDir, p.mountWorkspace, p.admitImageUser,
 		p.mountTmp, p.mountUsers, p.mountBinds, p.seal,
 	}
 	for _, step := range steps {
@@ -159,6 +159,18 @@ func (p *Plan) mountRoot() error {
 		return err
 	}
 	return p.mountOverlay("root", "/", append([]string{stageTop}, p.ImageFolders...)...)
+}
+
+// makeWorkingDir makes the image's WORKDIR in a root that is about to be sealed. In any other, its first command does.
+func (p *Plan) makeWorkingDir() error {
+	if !p.Config.ReadOnly || p.Config.Image.WorkingDir == "" {
+		return nil
+	}
+	// If it cannot be made, the command that needs it says so, and others can still run.
+	if folder, err := p.mountPoint(filepath.Join("/", p.Config.Image.WorkingDir), true); err == nil {
+		folder.Close()
+	}
+	return nil
 }
 
 func (p *Plan) mountWorkspace() error {
