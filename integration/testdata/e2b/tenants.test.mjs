@@ -23,28 +23,52 @@ test("a key works from when it is added until it is revoked", async () => {
   await assert.rejects(listed({ apiKey: key }), AuthenticationError);
 });
 
+test("the tokens and links that a key was given end with it, and another key's go on", async (t) => {
+  const leaked = JSON.parse(await addKey("rotating", "--json"));
+  const apiKey = await addKey("rotating");
+  const before = await Sandbox.create({ apiKey: leaked.key, network: { allowPublicTraffic: false } });
+  const after = await Sandbox.connect(before.sandboxId, { apiKey });
+  t.after(() => after.kill());
+  await after.files.write("note", "text");
+  const { templateID } = (await call("POST", "/v3/templates", { name: "late" }, apiKey)).body;
+  const accessOf = async (sandbox, key) => {
+    const { url } = (await call("GET", `/templates/${templateID}/files/${"a".repeat(64)}`, undefined, key)).body;
+    const headers = {
+      "E2b-Sandbox-Id": sandbox.sandboxId,
+      "E2b-Sandbox-Port": "49999",
+      "E2b-Traffic-Access-Token": sandbox.trafficAccessToken,
+    };
+    return async () => [
+      await run(sandbox, "cat note").catch(({ name }) => name),
+      (await fetch(await sandbox.downloadUrl("note"))).status,
+      (await fetch(`${process.env.E2B_SANDBOX_URL}/contexts`, { headers })).status,
+      (await fetch(url, { method: "PUT", body: "text" })).status,
+    ];
+  };
+  const ofLeaked = await accessOf(before, leaked.key);
+  const ofKept = await accessOf(after, apiKey);
+  assert.deepEqual(await ofLeaked(), ["text", 200, 200, 200]);
+  await cli("api", "keys", "revoke", leaked.id);
+  assert.deepEqual(await ofLeaked(), ["AuthenticationError", 401, 403, 401]);
+  assert.deepEqual(await ofKept(), ["text", 200, 200, 200]);
+});
+
 test("a tenant with no key left can neither use its sandboxes nor wake them", async (t) => {
-  const first = JSON.parse(await addKey("dismissed", "--json"));
-  const second = JSON.parse(await addKey("dismissed", "--json"));
+  const last = JSON.parse(await addKey("dismissed", "--json"));
   const lifecycle = { onTimeout: "pause", autoResume: true };
-  const sandbox = await Sandbox.create({ apiKey: first.key, lifecycle });
+  const sandbox = await Sandbox.create({ apiKey: last.key, lifecycle });
   const id = sandbox.sandboxId;
   t.after(() => cli("rm", id));
-  const { templateID } = (await call("POST", "/v3/templates", { name: "late" }, first.key)).body;
-  const { url } = (await call("GET", `/templates/${templateID}/files/${"a".repeat(64)}`, undefined, first.key)).body;
-  await cli("api", "keys", "revoke", first.id);
-  assert.equal(await run(sandbox, "echo rotated | tee note"), "rotated");
-
-  await Sandbox.pause(id, { apiKey: second.key });
-  await cli("api", "keys", "revoke", second.id);
+  await sandbox.files.write("note", "kept");
+  await sandbox.pause();
+  await cli("api", "keys", "revoke", last.id);
   await assert.rejects(run(sandbox, "true"), /was not found/);
   assert.equal((await fetch(await sandbox.downloadUrl("note"))).status, 401);
-  assert.equal((await fetch(url, { method: "PUT", body: "text" })).status, 401);
   await fetch(process.env.E2B_SANDBOX_URL, { headers: { "E2b-Sandbox-Id": id, "E2b-Sandbox-Port": "80" } });
   assert.equal(JSON.parse(await cli("inspect", id, "--json")).state, "paused");
 
-  await addKey("dismissed");
-  assert.equal(await sandbox.files.read("note"), "rotated\n");
+  const readmitted = await Sandbox.connect(id, { apiKey: await addKey("dismissed") });
+  assert.equal(await readmitted.files.read("note"), "kept");
 });
 
 test("no key can book the host's memory for itself, though no ceiling was set", async (t) => {

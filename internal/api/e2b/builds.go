@@ -110,7 +110,7 @@ func (s *Server) uploadLink(c *call) (reply, error) {
 	if _, err := s.catalog.Get(c.key.Tenant, c.target); err != nil {
 		return reply{}, err
 	}
-	query, isPresent, err := s.builder.Uploads.Link(c.key.Tenant, c.PathValue("hash"))
+	query, isPresent, err := s.builder.Uploads.Link(c.key.Tenant, c.key.Hash, c.PathValue("hash"))
 	link := url.URL{Scheme: "http", Host: c.Host, Path: c.URL.Path, RawQuery: query.Encode()}
 	if c.TLS != nil || c.Header.Get("X-Forwarded-Proto") == "https" {
 		link.Scheme = "https"
@@ -120,12 +120,9 @@ func (s *Server) uploadLink(c *call) (reply, error) {
 
 // upload has the link's signature in place of a key.
 func (s *Server) upload(c *call) (reply, error) {
-	tenant, err := s.builder.Uploads.Verify(c.PathValue("hash"), c.URL.Query())
+	tenant, err := s.builder.Uploads.Verify(c.PathValue("hash"), c.URL.Query(), s.tenants.KeyHashes)
 	if err != nil {
 		return reply{}, err
-	}
-	if !s.tenants.HasKey(tenant) {
-		return reply{}, builder.ErrBadLink
 	}
 	c.key = tenants.Key{ID: "link", Tenant: tenant}
 	if c.ContentLength < 0 || c.ContentLength > builder.MaxUploadBytes {

@@ -146,8 +146,8 @@ func (s *Server) sandboxReply(c *call, record fleet.Record) sandboxReply {
 		ClientID:     string(s.node),
 		EnvdVersion:  envdVersion,
 		Domain:       s.domain(c),
-		AccessToken:  record.AccessToken,
-		TrafficToken: record.TrafficToken,
+		AccessToken:  fleet.TokenFor(c.key.Hash, record.AccessToken),
+		TrafficToken: fleet.TokenFor(c.key.Hash, record.TrafficToken),
 	}
 }
 

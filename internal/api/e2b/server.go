@@ -137,7 +137,7 @@ func (s *Server) load(ctx context.Context, dir string) (err error) {
 		Dir:       dir,
 		Node:      s.node,
 		Principal: s.principal,
-		HasKey:    s.tenants.HasKey,
+		KeyHashes: s.tenants.KeyHashes,
 		Policy:    fmt.Sprint(s.options.Network, s.options.Network.AllowHosts == nil),
 		Log:       s.options.Log,
 	})

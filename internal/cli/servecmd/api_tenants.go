@@ -43,7 +43,7 @@ func apiKeysCommand() *cli.Command {
 				Aliases:     []string{"rm"},
 				Usage:       "refuse a key from its next call on",
 				ArgsUsage:   "ID",
-				Description: "A tenant's last key takes its sandboxes' tokens with it. They run until they end.",
+				Description: "The tokens and signed URLs that it was given end with it. The sandboxes run on.",
 				Action:      revokeAPIKey,
 			},
 		},

@@ -11,6 +11,7 @@ import (
 	"io"
 	"net/url"
 	"os"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -55,27 +56,33 @@ func NewUploads(service *api.Service) *Uploads {
 	return &Uploads{service: service, secret: []byte(rand.Text()), archives: map[string]map[string]*archive{}}
 }
 
-func (u *Uploads) signature(tenant, hash, expires string) string {
+func (u *Uploads) signature(tenant, keyHash, hash, expires string) string {
 	mac := hmac.New(sha256.New, u.secret)
-	fmt.Fprintf(mac, "%q %q %q", tenant, hash, expires)
+	fmt.Fprintf(mac, "%q %q %q %q", tenant, keyHash, hash, expires)
 	return hex.EncodeToString(mac.Sum(nil))
 }
 
 // Link returns the query that lets an archive be sent with no key, and says whether the tenant has sent it already.
-func (u *Uploads) Link(tenant, hash string) (query url.Values, isPresent bool, err error) {
+// It works for as long as the key that asked for it does.
+func (u *Uploads) Link(tenant, keyHash, hash string) (query url.Values, isPresent bool, err error) {
 	expires := strconv.FormatInt(time.Now().Add(UploadLife).Unix(), 10)
-	query = url.Values{"tenant": {tenant}, "expires": {expires}, "signature": {u.signature(tenant, hash, expires)}}
+	signature := u.signature(tenant, keyHash, hash, expires)
+	query = url.Values{"tenant": {tenant}, "expires": {expires}, "signature": {signature}}
 	return query, u.use(tenant, hash) != nil, checkHash(hash)
 }
 
 // Verify returns the tenant that a link was made for.
-func (u *Uploads) Verify(hash string, query url.Values) (tenant string, err error) {
-	wanted := u.signature(query.Get("tenant"), hash, query.Get("expires"))
+func (u *Uploads) Verify(hash string, query url.Values, keyHashesOf func(tenant string) []string) (string, error) {
+	tenant := query.Get("tenant")
+	isSigner := func(keyHash string) bool {
+		wanted := u.signature(tenant, keyHash, hash, query.Get("expires"))
+		return hmac.Equal([]byte(wanted), []byte(query.Get("signature")))
+	}
 	expires, _ := strconv.ParseInt(query.Get("expires"), 10, 64) // one that is no number has no signature
-	if !hmac.Equal([]byte(wanted), []byte(query.Get("signature"))) || time.Now().Unix() > expires {
+	if !slices.ContainsFunc(keyHashesOf(tenant), isSigner) || time.Now().Unix() > expires {
 		return "", ErrBadLink
 	}
-	return query.Get("tenant"), nil
+	return tenant, nil
 }
 
 // Receive stores an archive of that size, which counts towards the tenant's disk.

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -115,7 +116,7 @@ func (h *Handler) route(w http.ResponseWriter, r *http.Request, to address) erro
 	if to.port != envdPort {
 		return h.routePort(w, r, sb, to.port)
 	}
-	if !sameToken(r.Header.Get(accessTokenHeader), sb.AccessToken) {
+	if !isAmong(r.Header.Get(accessTokenHeader), sb.AccessTokens) {
 		return errAccessToken
 	}
 	if r.URL.Path != "/health" {
@@ -127,6 +128,10 @@ func (h *Handler) route(w http.ResponseWriter, r *http.Request, to address) erro
 	}
 	w.WriteHeader(http.StatusNoContent)
 	return nil
+}
+
+func isAmong(given string, tokens []string) bool {
+	return slices.ContainsFunc(tokens, func(token string) bool { return sameToken(given, token) })
 }
 
 func sameToken(given, wanted string) bool {

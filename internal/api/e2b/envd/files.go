@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -60,12 +61,12 @@ func (h *Handler) admitToFiles(r *http.Request, id, operation string) (lookup.Sa
 	switch {
 	case !found:
 		return sb, lookup.ErrNotFound
-	case sameToken(r.Header.Get(accessTokenHeader), sb.AccessToken):
+	case isAmong(r.Header.Get(accessTokenHeader), sb.AccessTokens):
 		return sb, nil
 	case !query.Has("signature"):
 		return sb, errAccessToken
 	}
-	return sb, signed.verdict(signed.isBy(sb.AccessToken))
+	return sb, signed.verdict(slices.ContainsFunc(sb.AccessTokens, signed.isBy))
 }
 
 // signedCall is a read or a write whose query holds a signature.

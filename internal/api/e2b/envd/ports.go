@@ -27,7 +27,7 @@ type portKey struct{}
 // routePort passes a request, or a WebSocket, to a port on the sandbox's own loopback.
 func (h *Handler) routePort(w http.ResponseWriter, r *http.Request, sb lookup.Sandbox, port int) error {
 	isOpen := sb.PublicTraffic && port != interpreterPort // that one runs any code
-	if !isOpen && !sameToken(r.Header.Get(trafficTokenHeader), sb.TrafficToken) {
+	if !isOpen && !isAmong(r.Header.Get(trafficTokenHeader), sb.TrafficTokens) {
 		const problem = "this port needs the sandbox's traffic access token, and %s is missing or wrong"
 		return failf(connect.CodePermissionDenied, problem, trafficTokenHeader)
 	}
@@ -79,7 +79,7 @@ func rewriteForSandbox(r *httputil.ProxyRequest) {
 		r.Out.Header.Del(name)
 	}
 	// The program at the port may have a header of this name too.
-	if sameToken(r.In.Header.Get(accessTokenHeader), visitOf(r.In.Context()).AccessToken) {
+	if isAmong(r.In.Header.Get(accessTokenHeader), visitOf(r.In.Context()).AccessTokens) {
 		r.Out.Header.Del(accessTokenHeader)
 	}
 }

@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/api"
@@ -20,16 +21,17 @@ func (f *Fleet) Find(id string) (lookup.Sandbox, bool) {
 		return lookup.Sandbox{}, false
 	}
 	record := f.recordOf(m)
+	keys := f.KeyHashes(record.Tenant)
 	// Traffic could otherwise wake the sandbox for ever, after the operator has shut its tenant out.
-	if !f.HasKey(record.Tenant) {
+	if len(keys) == 0 {
 		return lookup.Sandbox{}, false
 	}
 	return lookup.Sandbox{
 		ID:            record.ID,
 		Who:           f.Principal(record.Tenant),
 		Target:        record.target(),
-		AccessToken:   record.AccessToken,
-		TrafficToken:  record.TrafficToken,
+		AccessTokens:  tokensFor(keys, record.AccessToken),
+		TrafficTokens: tokensFor(keys, record.TrafficToken),
 		PublicTraffic: record.Network.PublicTraffic == nil || *record.Network.PublicTraffic,
 		User:          record.Recipe.UserName(),
 		Dir:           record.Recipe.Dir,
@@ -39,9 +41,13 @@ func (f *Fleet) Find(id string) (lookup.Sandbox, bool) {
 
 // FindSigned is for lookup.Directory.
 func (f *Fleet) FindSigned(accepts func(accessToken string) bool) (lookup.Sandbox, bool) {
+	keys := map[string][]string{} // by tenant
 	for _, m := range f.allMembers() {
 		record := f.recordOf(m)
-		if accepts(record.AccessToken) {
+		if _, isRead := keys[record.Tenant]; !isRead {
+			keys[record.Tenant] = f.KeyHashes(record.Tenant)
+		}
+		if slices.ContainsFunc(tokensFor(keys[record.Tenant], record.AccessToken), accepts) {
 			return f.Find(record.ID)
 		}
 	}

@@ -28,8 +28,8 @@ type Options struct {
 	Node    ids.Node
 	// Principal returns a tenant with the ceilings that it has at that moment.
 	Principal func(tenant string) api.Principal
-	// HasKey says whether a tenant has a key at that moment.
-	HasKey func(tenant string) bool
+	// KeyHashes lists the keys that a tenant has at that moment.
+	KeyHashes func(tenant string) []string
 	// Policy is any text that changes with the operator's network policy.
 	Policy string
 	Log    *slog.Logger

@@ -41,8 +41,9 @@ type Settings struct {
 // Record is what the service knows of a sandbox beyond the sandbox's own record. Its id is that sandbox's name.
 type Record struct {
 	Settings
-	ID           string    `json:"id"`
-	Tenant       string    `json:"tenant"`
+	ID     string `json:"id"`
+	Tenant string `json:"tenant"`
+	// No client sees these two, but only what TokenFor makes of them.
 	AccessToken  string    `json:"accessToken"`
 	TrafficToken string    `json:"trafficToken"`
 	StartedAt    time.Time `json:"startedAt"`

@@ -18,8 +18,9 @@ type Sandbox struct {
 	Who    api.Principal
 	Target api.Target
 
-	AccessToken  string // for X-Access-Token, and the key of signed URLs
-	TrafficToken string // for E2B-Traffic-Access-Token
+	// It has one token of each kind for each key of its tenant.
+	AccessTokens  []string // for X-Access-Token, and the keys of signed URLs
+	TrafficTokens []string // for E2B-Traffic-Access-Token
 	// PublicTraffic means that its ports need no token.
 	PublicTraffic bool
 
@@ -34,7 +35,7 @@ type Sandbox struct {
 type Directory interface {
 	// Find looks a sandbox up in memory, whether it runs or is paused. It changes nothing.
 	Find(id string) (Sandbox, bool)
-	// FindSigned returns the first sandbox whose access token is accepted.
+	// FindSigned returns the first sandbox that has an access token which is accepted.
 	FindSigned(accepts func(accessToken string) bool) (Sandbox, bool)
 	// Enter is for each request, once its token has been checked. It resumes a paused sandbox that has autoResume.
 	// The channel is closed when the sandbox is paused or killed, and by then Enter no longer finds it running.

@@ -81,7 +81,7 @@ func (l *Live) Authenticate(secret string) (key Key, found bool, err error) {
 	// Only hashes are compared, so the time that this takes says nothing of a secret.
 	hash := hashOf(secret)
 	if hash == l.givenHash {
-		return Key{ID: givenKeyID, Tenant: Default}, true, nil
+		return Key{ID: givenKeyID, Tenant: Default, Hash: hash}, true, nil
 	}
 	key, found = l.keys[hash]
 	return key, found, nil

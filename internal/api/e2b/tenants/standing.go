@@ -1,19 +1,19 @@
 package tenants
 
-// HasKey says whether a tenant has a key that is not revoked. If the roll cannot be read, none has.
-func (l *Live) HasKey(tenant string) bool {
+// KeyHashes lists those of a tenant's keys that are not revoked. If the roll cannot be read, it has none.
+func (l *Live) KeyHashes(tenant string) (hashes []string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.refresh() != nil {
-		return false
+		return nil
 	}
 	if tenant == Default && l.givenHash != "" {
-		return true
+		hashes = append(hashes, l.givenHash)
 	}
-	for _, key := range l.keys {
+	for hash, key := range l.keys {
 		if key.Tenant == tenant {
-			return true
+			hashes = append(hashes, hash)
 		}
 	}
-	return false
+	return hashes
 }
