@@ -4,8 +4,11 @@ package integration
 
 import (
 	"fmt"
+	"io"
 	"strings"
 	"testing"
+
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 )
 
 // startMCP begins a session, for a test that sends lines which no client library would.
@@ -50,6 +53,50 @@ func TestMCPAnswersABadLineAndKeepsItsSandbox(t *testing.T) {
 	expectIn(t, older.ask("["+ping+","+ping+"]"), "used twice")
 	expectIn(t, older.ask(`[1]`), "-32600")
 	expectIn(t, older.ask(toolCall(1, "list_files", `{}`)), `"entries"`)
+}
+
+func TestMCPRestoresASnapshotOfItsOwnSession(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	h.create("source", "--network", "none")
+	h.ok("snapshot", "create", "source", "operators")
+	h.create("kept", "--network", "none", "--from", "operators")
+	for _, flags := range [][]string{nil, {"--sandbox", "kept"}} {
+		mcp := h.startMCP("2025-06-18", flags...)
+		call := func(tool, field, value string) string {
+			return mcp.ask(toolCall(1, tool, fmt.Sprintf(`{%q: %q}`, field, value)))
+		}
+		for _, name := range []string{"first", "second"} {
+			call("run_command", "command", "echo "+name+" | tee note >/etc/note")
+			expectIn(t, call("create_snapshot", "name", name), `"snapshots":["first"`)
+		}
+		for _, name := range []string{"first", "second", "first"} {
+			call("run_command", "command", "rm note; touch later")
+			h.ok("sweep")
+			expectIn(t, call("restore_snapshot", "name", name), `"snapshots":["first","second"]`)
+			expectIn(t, call("run_command", "command", "echo $(ls; cat note /etc/note)"), "note "+name+" "+name+`\n`)
+		}
+		expectIn(t, call("restore_snapshot", "name", "operators"), "no snapshot is named")
+		for _, name := range strings.Split("3 4 5 6 7 8 first", " ") {
+			expectIn(t, call("create_snapshot", "name", name), `"snapshots":["3"`)
+		}
+		expectIn(t, call("create_snapshot", "name", "ninth"), "at most 8")
+		mcp.input.Close()
+		_, err := io.Copy(io.Discard, mcp.replies)
+		succeed(t, err)
+	}
+	expect(t, "sandboxes", len(jsonOf[[]sandbox.Info](h, "ls", "--json")), 2)
+	h.ok("create", "kept", "--from", "operators")
+	expect(t, "the kept file", h.sh("kept", "cat note"), "first")
+	h.ok("rm", "source", "kept")
+	h.ok("snapshot", "rm", "operators")
+	expect(t, "saved files", hostShell(t, `find "$1" -name note`, h.root), "")
+}
+
+func TestMCPOffersNoSnapshotsBeyondADiskLimit(t *testing.T) {
+	t.Parallel()
+	mcp := newDiskHost(t).startMCP("2025-06-18", "--disk", "16MiB")
+	expectIn(t, mcp.ask(toolCall(1, "create_snapshot", `{"name": "more"}`)), "unknown tool")
 }
 
 func TestMCPWithTheOfficialClient(t *testing.T) {

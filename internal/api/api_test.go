@@ -52,10 +52,10 @@ func isRefusal(err error) bool {
 	return errors.Is(err, sandbox.ErrInvalid) && strings.Contains(err.Error(), "only the operator")
 }
 
-func TestAGuestMayOnlyRunStopAndUseFiles(t *testing.T) {
+func TestAGuestMayOnlyRunStopRollBackAndUseFiles(t *testing.T) {
 	errs := callEach(t, Guest("mine", Ceilings{}))
 	const allowed = "Start Exec RunJS StartDetached Detached Processes Stop StopWithin OpenFile WriteFile VisitDir " +
-		"StartAttached LookUpUser Files Dial"
+		"StartAttached LookUpUser Files Dial Checkpoint RollBack"
 	for name := range strings.FieldsSeq(allowed) {
 		if !errors.Is(errs[name], sandbox.ErrNotFound) {
 			t.Errorf("%s did not get as far as the sandbox: %v", name, errs[name])

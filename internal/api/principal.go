@@ -26,7 +26,8 @@ type Ceilings struct {
 // Operator is the user who runs this process. It may do everything, and has no ceilings.
 func Operator() Principal { return Principal{isOperator: true} }
 
-// Guest may run things in one sandbox, use its files and stop it. It can change no setting and name no host path.
+// Guest may run things in one sandbox, use its files, stop it and roll it back.
+// It can change no setting and name no host path.
 func Guest(sandboxName string, ceilings Ceilings) Principal {
 	return Principal{sandbox: sandboxName, ceilings: ceilings}
 }

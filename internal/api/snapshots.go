@@ -64,3 +64,27 @@ func (s *Service) Restore(ctx context.Context, who Principal, target Target, nam
 	})
 	return made, err
 }
+
+// Checkpoint saves a sandbox's files for RollBack, until the caller closes it.
+// It counts towards no ceiling, so it is not for a tenant, nor for a guest whose disk has a limit.
+func (s *Service) Checkpoint(ctx context.Context, who Principal, target Target) (saved *sandbox.Checkpoint, err error) {
+	if who.tenant != nil {
+		return nil, who.mayManage()
+	}
+	err = s.on(ctx, who, target, func(sb *sandbox.Sandbox) (err error) {
+		if !who.isOperator && sb.Info().Limits.DiskBytes > 0 {
+			return Errorf(sandbox.ErrInvalid, "only the operator may save a sandbox beyond its limit on disk")
+		}
+		saved, err = sb.Checkpoint(ctx)
+		return err
+	})
+	return saved, err
+}
+
+// RollBack is Restore for a checkpoint.
+func (s *Service) RollBack(ctx context.Context, who Principal, target Target, to *sandbox.Checkpoint) error {
+	return s.on(ctx, who, target, func(sb *sandbox.Sandbox) error {
+		_, err := sb.RollBack(ctx, to)
+		return err
+	})
+}

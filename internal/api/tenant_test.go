@@ -13,7 +13,7 @@ import (
 func TestATenantMayMakeNoCallThatNamesTheHostOrWhatIsAnothers(t *testing.T) {
 	errs := callEach(t, Tenant("acme", TenantCeilings{}))
 	const refused = "Create Temporary Update CopyIn CopyOut Pull Images RemoveImage PruneImages Sweep RunJSAlone " +
-		"Snapshot Snapshots GetSnapshot RemoveSnapshot Fork Restore HostRoom PruneTenantImages"
+		"Snapshot Snapshots GetSnapshot RemoveSnapshot Fork Restore Checkpoint HostRoom PruneTenantImages"
 	for name := range strings.FieldsSeq(refused) {
 		if !isRefusal(errs[name]) {
 			t.Errorf("%s: %v", name, errs[name])

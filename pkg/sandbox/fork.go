@@ -64,20 +64,22 @@ func (s *Sandbox) Restore(ctx context.Context, snapshotName string) (*Sandbox, e
 	if err != nil {
 		return nil, err
 	}
-	if s.build.Record.Temporary {
-		return nil, errorOf(ErrInvalid, "a throwaway sandbox cannot be restored; make another from the snapshot")
-	}
+	return s.restore(ctx, &snapshot, "asked to restore snapshot "+snapshotName)
+}
+
+func (s *Sandbox) restore(ctx context.Context, snapshot *rootfs.Snapshot, reason string) (*Sandbox, error) {
 	held, err := s.build.Lock(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer held.Release()
-	settings := merge(s.build.Refreshed().Record.Settings, request{snapshot: &snapshot})
-	rec := newRecord(s.Name(), settings, nil)
+	old := s.build.Refreshed()
+	rec := newRecord(s.Name(), merge(old.Record.Settings, request{snapshot: snapshot}), nil)
+	rec.Temporary = old.Record.Temporary
 	rec.Stacks = snapshot.Stacks
 	restored := s.m.handle(rec)
-	decided := decision{action: Rebuilt, reason: fmt.Sprintf("asked to restore snapshot %s", snapshotName)}
-	return restored.decided(decided, build.Classify(restored.build.SwitchTo(ctx, held, nil)))
+	decided := decision{action: Rebuilt, reason: reason}
+	return restored.decided(decided, build.Classify(restored.build.Replace(ctx, held, old)))
 }
 
 // resolveFrom finds the snapshot that a Spec names. One that was removed still serves the sandbox made from it.

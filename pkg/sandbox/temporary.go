@@ -35,6 +35,7 @@ func (m *Manager) sweepOwnerless(ctx context.Context) {
 		if held, ok := e.TryLock(); ok {
 			_ = m.sweepEntry(ctx, e, held, &SweepReport{})
 			held.Release()
+			_ = m.sweepImages() // its owner may have left checkpoints
 		}
 	}
 }

@@ -35,6 +35,7 @@ test("an agent writes, runs and reads", async (t) => {
   const { tools, call, sh } = await connect(t);
   const names = ["kill_processes", "list_files", "read_file", "run_command", "run_javascript", "write_file"];
   names.push("run_code", "list_processes", "read_process", "start_process", "stop_process");
+  names.push("create_snapshot", "restore_snapshot");
   assert.deepEqual(tools.map(({ name }) => name).sort(), names.sort());
   await call("write_file", { path: "my app/shout.sh", content: 'tr a-z A-Z >out; echo "$X" >&2; exit 3' });
   const ended = await sh("sh shout.sh", { cwd: "my app", stdin: "hello", env: { X: "$(id)" } });

@@ -38,6 +38,8 @@ type session struct {
 	server  *mcp.Server
 	ended   context.Context
 	calls   chan struct{} // one for each call that runs
+
+	snapshots snapshots
 }
 
 // Serve runs one session on standard input and output, and then removes its throwaway sandbox.
@@ -55,7 +57,8 @@ func Serve(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	err = serveSandbox(ctx, service, config, throwaway.Name)
-	return errors.Join(err, service.Remove(context.WithoutCancel(ctx), api.Operator(), throwaway))
+	current := api.Named(throwaway.Name) // a restore makes another build
+	return errors.Join(err, service.Remove(context.WithoutCancel(ctx), api.Operator(), current))
 }
 
 func serveSandbox(ctx context.Context, service *api.Service, config Config, name string) error {
@@ -79,11 +82,14 @@ func serveSandbox(ctx context.Context, service *api.Service, config Config, name
 	s.addProcessTools(info.Limits.Network != sandbox.NetworkNone)
 	s.addCodeTool(info.Limits.Network != sandbox.NetworkNone)
 	s.addFileTools()
+	if info.Limits.DiskBytes == 0 {
+		s.addSnapshotTools()
+	}
 	err = s.server.Run(ctx, stdioTransport())
 	if ctx.Err() != nil {
-		return nil // a signal is an ordinary way to end a session
+		err = nil // a signal is an ordinary way to end a session
 	}
-	return err
+	return errors.Join(err, s.snapshots.close())
 }
 
 func instructions(info sandbox.Info) string {

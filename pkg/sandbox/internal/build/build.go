@@ -23,7 +23,8 @@ type Build struct {
 	Entry  records.Entry
 	Record *records.Record
 
-	isStill bool // this copy came from HoldStill
+	isStill  bool       // this copy came from HoldStill
+	replaces *ownership // of the throwaway build whose place Replace gives it
 }
 
 // Name returns the sandbox's name.
