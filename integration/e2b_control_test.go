@@ -86,6 +86,14 @@ func TestE2BServerMakesAKeyAndStoresOnlyHashes(t *testing.T) {
 	s.fails(2, "--max-memory takes a size", "api", "tenants", "set", "acme", "--max-memory", "5")
 }
 
+func TestANewTenantWithNoCeilingOnDiskIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	h.fails(0, "can fill it for all", "api", "--keys-file", filepath.Join(t.TempDir(), "keys.json"), "keys", "add", "a")
+	h.env = append(h.env, "PATH="+t.TempDir())
+	h.fails(0, "needs root, loop devices and mkfs.ext4", "api", "keys", "add", "b")
+}
+
 func holding(text string) func(string) bool {
 	return func(line string) bool { return strings.Contains(line, text) }
 }
@@ -94,7 +102,7 @@ func TestE2BFullHostRefusesAndSaysSoInItsMetricsAndAudit(t *testing.T) {
 	t.Parallel()
 	s := newE2BServer(t, "--max-sandboxes", "2", "--max-memory", "600MiB")
 	s.ok("api", "templates", "add", "small", "--memory", "32MiB")
-	acme := s.ok("api", "keys", "add", "acme")
+	acme := s.ok("api", "keys", "add", "acme", "--max-disk", "none")
 	first := s.createSandbox(`{}`).SandboxID
 	expect(t, "over the memory", s.call(acme, "POST", "/v2/sandboxes", `{}`, nil), http.StatusServiceUnavailable)
 	s.createSandbox(`{"templateID": "small"}`)

@@ -43,7 +43,7 @@ func TestE2BImageOfAFailedBuildCountsUntilItIsPruned(t *testing.T) {
 	s.startBuild("slow", fmt.Sprintf(`{"fromImage": "%s/slow:1"}`, registry)) // no image is pruned during a pull
 	eventually(t, "the pull stalls", func() bool { return len(isStalled) > 0 })
 
-	s.key = s.ok("api", "keys", "add", "acme")
+	s.key = s.ok("api", "keys", "add", "acme", "--max-disk", "none")
 	status := s.startBuild("broken", fmt.Sprintf(`{"fromImage": %q}`, noShell))
 	eventually(t, "the build fails", func() bool {
 		var build struct{ Status string }

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Sandbox, Template } from "e2b";
-import { call, cli, create, run } from "./operator.mjs";
+import { addKey, call, cli, create, run } from "./operator.mjs";
 
 const { PUBLIC_IMAGE, PRIVATE_IMAGE } = process.env;
 const storedImages = async () => JSON.parse(await cli("images", "--json"));
@@ -41,12 +41,12 @@ test("a tenant's own credentials work, and serve no other", async (t) => {
   const login = { username: "tenant", password: "right" };
   await Template.build(Template().fromImage(PRIVATE_IMAGE, login), "private");
   assert.equal(await run(await create(t, { template: "private" }), "cat /marker"), "private");
-  const apiKey = await cli("api", "keys", "add", "other");
+  const apiKey = await addKey("other");
   await assert.rejects(Template.build(Template().fromImage(PRIVATE_IMAGE), "private", { apiKey }), /answered 401/);
 });
 
 test("the operator offers an image to every key", async (t) => {
   await cli("api", "templates", "add", "offered", "--image", PRIVATE_IMAGE);
-  const sandbox = await create(t, { template: "offered", apiKey: await cli("api", "keys", "add", "other") });
+  const sandbox = await create(t, { template: "offered", apiKey: await addKey("other") });
   assert.equal(await run(sandbox, "whoami; cat /marker"), "user\nprivate");
 });

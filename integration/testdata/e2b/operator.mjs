@@ -11,6 +11,9 @@ export async function cli(...args) {
   return stdout.trim();
 }
 
+/** Adds a key. By default its tenant has no ceiling on disk, under which each sandbox would take 1 GiB at once. */
+export const addKey = (...args) => cli("api", "keys", "add", "--max-disk", "none", ...args);
+
 /** Makes a control call. */
 export async function call(method, path, body, apiKey = process.env.E2B_API_KEY) {
   const response = await fetch(process.env.E2B_API_URL + path, {

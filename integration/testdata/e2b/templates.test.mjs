@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { test } from "node:test";
 import { BuildError, Sandbox, Template, waitForFile, waitForPort } from "e2b";
-import { call, cli, create, run } from "./operator.mjs";
+import { addKey, call, cli, create, run } from "./operator.mjs";
 
 function contextWith(t, files) {
   const folder = mkdtempSync(join(tmpdir(), "context "));
@@ -95,7 +95,7 @@ test("steps are cached until one changes, or the cache is skipped", async (t) =>
   assert.notEqual(skipped.early, first.early);
   assert.equal((await stamps()).early, skipped.early);
 
-  const apiKey = await cli("api", "keys", "add", "other");
+  const apiKey = await addKey("other");
   assert.doesNotMatch(await build(template(), "cached", { apiKey }), /CACHED|already cached/);
 });
 
@@ -160,7 +160,7 @@ test("the operator offers a snapshot, with limits, to every key", async (t) => {
     "/opt",
   );
   assert.match(await cli("api", "templates", "ls"), /gold +golden +128 ?MiB/);
-  const sandbox = await create(t, { template: "gold", apiKey: await cli("api", "keys", "add", "guest") });
+  const sandbox = await create(t, { template: "gold", apiKey: await addKey("guest") });
   assert.equal(await run(sandbox, "whoami; cat note; echo $A"), "user\nfrom the operator\nb");
   assert.equal((await sandbox.getInfo()).memoryMB, 128);
   assert.equal((await call("DELETE", "/templates/gold")).status, 403);
@@ -171,7 +171,7 @@ test("the operator offers a snapshot, with limits, to every key", async (t) => {
 });
 
 test("deleting the templates frees every snapshot of their builds", async () => {
-  for (const apiKey of [undefined, await cli("api", "keys", "add", "other")]) {
+  for (const apiKey of [undefined, await addKey("other")]) {
     for (const template of (await call("GET", "/templates", undefined, apiKey)).body.filter((each) => !each.public)) {
       assert.equal((await call("DELETE", `/templates/${template.templateID}`, undefined, apiKey)).status, 204);
     }

@@ -1,10 +1,9 @@
 import assert from "node:assert/strict";
+import { statfsSync } from "node:fs";
 import { totalmem } from "node:os";
 import { test } from "node:test";
 import { AuthenticationError, RateLimitError, Sandbox, SandboxNotFoundError, Template } from "e2b";
-import { call, cli, create, listed, run } from "./operator.mjs";
-
-const addKey = (...args) => cli("api", "keys", "add", ...args);
+import { addKey, call, cli, create, listed, run } from "./operator.mjs";
 
 /** Makes that many calls at once, and returns the sandboxes that they made. The others must be told of a ceiling. */
 async function createAtOnce(t, count, options) {
@@ -81,6 +80,21 @@ test("no key can book the host's memory for itself, though no ceiling was set", 
   assert.equal(ceilings.memoryBytes / 2 ** 20, Math.floor(totalmem() / 2 ** 21));
   assert.equal(await resize(apiKey, 3 * totalmem()), 503);
   assert.equal(await resize(process.env.E2B_API_KEY, 3 * totalmem()), 503);
+});
+
+test("no key can fill the host's disk, though no ceiling was set", async (t) => {
+  const apiKey = await cli("api", "keys", "add", "hoarding");
+  const quota = async () => (await call("GET", "/quota", undefined, apiKey)).body;
+  const ceiling = (await quota()).ceilings.diskBytes;
+  const { blocks, bsize } = statfsSync(process.env.NATIVESANDBOX_ROOT);
+  assert.ok(ceiling > 0 && ceiling <= (blocks * bsize) / 2, `a ceiling of ${ceiling}`);
+  const sandbox = await create(t, { apiKey });
+  const cap = (await quota()).held.diskBytes;
+  await assert.rejects(run(sandbox, `fallocate -l ${cap} big`), ({ stderr }) => /No space/.test(stderr));
+
+  await cli("api", "tenants", "set", "hoarding", "--max-disk", "none");
+  await cli("api", "keys", "add", "hoarding");
+  assert.equal((await quota()).ceilings.diskBytes, 0);
 });
 
 test("a key sees only its tenant's sandboxes, snapshots and templates", async (t) => {

@@ -2,6 +2,7 @@ package servecmd
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -17,6 +18,7 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/cli/exit"
 	"github.com/nativesandbox/nativesandbox/internal/cli/flagset"
 	"github.com/nativesandbox/nativesandbox/internal/cli/printer"
+	"github.com/nativesandbox/nativesandbox/internal/storage/disk"
 	"github.com/nativesandbox/nativesandbox/pkg/units"
 	"github.com/urfave/cli/v2"
 )
@@ -76,7 +78,7 @@ func quotaFlags() []cli.Flag {
 	return []cli.Flag{
 		flag("max-sandboxes", "allow the tenant `N` sandboxes, paused ones included", strconv.Itoa(start.Sandboxes)),
 		flag("max-memory", "let their memory limits add up to `SIZE`", "half of this host's"),
-		flag("max-disk", "let their disks, with its snapshots and uploads, add up to `SIZE`", noCeiling),
+		flag("max-disk", "let their disks, with its snapshots and uploads, add up to `SIZE`", "half of what is free"),
 		flag("max-rate", "allow it `N` control calls a second", fmt.Sprint(start.Rate)),
 	}
 }
@@ -167,11 +169,15 @@ func addAPIKey(c *cli.Context) error {
 	var key tenants.Key
 	var secret string
 	err := changeRoll(c, func(roll *tenants.Roll, tenant string) (err error) {
+		_, isKnown := roll.Quotas[tenant]
 		key, secret, err = roll.AddKey(tenant)
 		if err != nil {
 			return exit.AsUsage(err)
 		}
-		return setQuota(c, roll, tenant)
+		if err := setQuota(c, roll, tenant); err != nil || isKnown || c.IsSet("max-disk") {
+			return err
+		}
+		return setStartingDisk(c, roll, tenant)
 	})
 	if err != nil {
 		return err
@@ -182,6 +188,32 @@ func addAPIKey(c *cli.Context) error {
 	printer.Notef("added the key %s for %s; only its hash is kept, so copy it", key.ID, key.Tenant)
 	_, err = fmt.Println(secret)
 	return err
+}
+
+// setStartingDisk says what a new tenant got, since a ceiling also caps its sandboxes, and having none is a risk.
+func setStartingDisk(c *cli.Context, roll *tenants.Roll, tenant string) error {
+	const unbounded = "%s has no ceiling on disk, and can fill it for all: %s"
+	if c.String("keys-file") != "" {
+		printer.Notef(unbounded, tenant, "set --max-disk to suit the nodes")
+		return nil
+	}
+	dir, err := apiDir(c)
+	if err != nil {
+		return err
+	}
+	quota := roll.Quotas[tenant]
+	quota.Disk, err = tenants.StartingDisk(c.Context, dir)
+	if errors.Is(err, disk.ErrUnsupported) {
+		printer.Notef(unbounded, tenant, "one needs root, loop devices and mkfs.ext4")
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("try a cap on disk: %w; `--max-disk none` does without", err)
+	}
+	roll.Quotas[tenant] = quota
+	printer.Notef("%s may use %s of disk, and each of its sandboxes has a cap; `--max-disk` changes that",
+		tenant, quota.Disk.Rounded())
+	return nil
 }
 
 func revokeAPIKey(c *cli.Context) error {
