@@ -89,6 +89,8 @@ static void PromiseState(Info info) {
   info.GetReturnValue().Set(Array::New(isolate, details, 2));
 }
 
+static void IsProxy(Info info) { info.GetReturnValue().Set(info[0]->IsProxy()); }
+
 static const struct {
   const char* name;
   FunctionCallback callback;
@@ -99,6 +101,7 @@ static const struct {
     {"setContext", SetContext},
     {"callAfterMicrotasks", CallAfterMicrotasks},
     {"promiseState", PromiseState},
+    {"isProxy", IsProxy},
     {"cloneValue", CloneValue},
     {"detachBuffer", DetachBuffer},
     {"compileUnit", CompileUnitNative},

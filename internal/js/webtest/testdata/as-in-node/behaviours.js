@@ -186,6 +186,15 @@ const CASES = {
         }
       }
     }),
+  "a range of a blob": () =>
+    Promise.all(
+      ["bytes=1-2", "bytes=2-", "bytes=-1", "bytes=1-9", "bytes=3-1", "bytes=9-", "bytes=-", "0-1"].map((range) =>
+        fetch(URL.createObjectURL(new Blob(["abcd"])), { headers: { range } }).then(
+          async (response) => [response.status, await response.text()],
+          (error) => error.name,
+        ),
+      ),
+    ),
   "the console's class": () => `${console}`,
 };
 

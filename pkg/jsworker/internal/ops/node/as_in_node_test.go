@@ -17,7 +17,7 @@ func TestModulesGiveNodesResults(t *testing.T) {
 		}
 		return string(code)
 	}
-	for _, name := range []string{"assert", "buffer", "events", "fs", "paths", "util", "zlib"} {
+	for _, name := range []string{"assert", "buffer", "events", "fs", "paths", "streams", "util", "zlib"} {
 		t.Run(name, func(t *testing.T) {
 			// A comparison takes one file, so the shared code stands in place of its import.
 			var whole strings.Builder

@@ -25,6 +25,7 @@ export interface Native {
   callAfterMicrotasks(): void;
   /** The state is 0 for pending, 1 for fulfilled and 2 for rejected. */
   promiseState(value: unknown): [state: 0 | 1 | 2, result: unknown] | undefined;
+  isProxy(value: unknown): boolean;
 }
 
 export const native: Native;

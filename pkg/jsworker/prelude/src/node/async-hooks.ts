@@ -77,21 +77,42 @@ export class AsyncLocalStorage {
   }
 }
 
+/** Only a resource has an id. Other code has 0, as a promise's has in Node while no hook is set. */
+let lastId = 0;
+let running: { id: number; triggerId: number } = { id: 0, triggerId: 0 };
+
 export class AsyncResource {
   readonly #stores = currentStores();
+  readonly #ids: typeof running;
+
+  static {
+    Object.defineProperty(this, "name", { value: "AsyncResource" });
+  }
+
+  constructor(_type?: unknown, options?: number | { triggerAsyncId?: number }) {
+    const triggerId = typeof options === "number" ? options : (options?.triggerAsyncId ?? running.id);
+    this.#ids = { id: ++lastId, triggerId };
+  }
 
   static bind(callback: unknown, _type?: string, self?: unknown): Callback {
     return new AsyncResource().bind(callback, self);
   }
 
   runInAsyncScope(callback: Callback, self?: unknown, ...args: unknown[]): unknown {
-    return runWith(this.#stores, () => Reflect.apply(callback, self, args));
+    const outer = running;
+    running = this.#ids;
+    try {
+      return runWith(this.#stores, () => Reflect.apply(callback, self, args));
+    } finally {
+      running = outer;
+    }
   }
 
   bind(callback: unknown, self?: unknown): Callback {
-    const [run, stores] = [checkFunction(callback, "fn"), this.#stores];
+    const run = checkFunction(callback, "fn");
+    const runInScope = this.runInAsyncScope.bind(this);
     function bound(this: unknown, ...args: unknown[]): unknown {
-      return runWith(stores, () => Reflect.apply(run, self ?? this, args));
+      return runInScope(run, self ?? this, ...args);
     }
     return Object.defineProperty(bound, "length", { value: run.length });
   }
@@ -101,18 +122,18 @@ export class AsyncResource {
   }
 
   asyncId(): number {
-    return 0;
+    return this.#ids.id;
   }
 
   triggerAsyncId(): number {
-    return 0;
+    return this.#ids.triggerId;
   }
 }
 
 export default {
   AsyncLocalStorage,
   AsyncResource,
-  executionAsyncId: (): number => 0,
-  triggerAsyncId: (): number => 0,
+  executionAsyncId: (): number => running.id,
+  triggerAsyncId: (): number => running.triggerId,
   ...unsupported("async_hooks", "createHook executionAsyncResource", "use AsyncLocalStorage"),
 };

@@ -4,8 +4,7 @@ import { concatBytes } from "../web/webidl";
 import { type Buffer, bytesOf, encoded } from "./buffer";
 import { keyBytes } from "./crypto/key-object";
 import { coded, invalidType } from "./errors";
-import { EventEmitter } from "./events";
-import { nextTick } from "./later";
+import { actAsStream } from "./hash-stream";
 
 export const getHashes = op<() => string[]>("hash.names");
 const update =
@@ -30,12 +29,14 @@ export function hashName(algorithm: unknown): string {
   throw coded("ERR_CRYPTO_INVALID_DIGEST", `Digest method not supported: ${algorithm}. Use one of ${known.join(", ")}`);
 }
 
-/** Can also be written or piped to, and then gives its digest, without the cost of loading node:stream. */
-abstract class Digester extends EventEmitter {
-  readonly writable = true;
+abstract class Digester {
   #finished = false;
-  #encoding: unknown;
-  #readable = false;
+  /** The sum that its stream ended with, which `digest` still gives. */
+  #streamed: Uint8Array | undefined;
+
+  static {
+    actAsStream(this.prototype, (digester) => new Uint8Array((digester.#streamed ??= digester.sum())));
+  }
 
   protected abstract absorb(data: Uint8Array): void;
   protected abstract sum(): Uint8Array;
@@ -46,6 +47,7 @@ abstract class Digester extends EventEmitter {
 
   update(data: unknown, encoding?: unknown): this {
     this.checkUnfinished();
+    if (this.#streamed) throw coded("ERR_CRYPTO_HASH_FINALIZED", "The hash's stream has ended");
     this.absorb(bytesOf(data, encoding));
     return this;
   }
@@ -53,39 +55,17 @@ abstract class Digester extends EventEmitter {
   digest(encoding?: unknown): Buffer | string {
     this.checkUnfinished();
     this.#finished = true;
-    return encoded(this.sum(), encoding);
-  }
-
-  setEncoding(encoding: unknown): this {
-    this.#encoding = encoding;
-    return this;
-  }
-
-  write(data: unknown, encoding?: unknown): boolean {
-    this.update(data, encoding);
-    return true;
-  }
-
-  end(data?: unknown, encoding?: unknown): this {
-    if (data !== undefined) this.update(data, encoding);
-    nextTick(() => {
-      this.emit("finish");
-      this.emit("readable");
-      if (this.listenerCount("data") > 0) this.emit("data", this.read());
-      this.emit("end");
-    });
-    this.#readable = true;
-    return this;
-  }
-
-  read(): unknown {
-    return this.#readable && !this.#finished ? this.digest(this.#encoding) : null;
+    return encoded(this.#streamed ?? this.sum(), encoding);
   }
 }
 
 export class Hash extends Digester {
   readonly #name: string;
   #state: Uint8Array | undefined;
+
+  static {
+    Object.defineProperty(this, "name", { value: "Hash" });
+  }
 
   constructor(algorithm: unknown) {
     super();

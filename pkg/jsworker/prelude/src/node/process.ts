@@ -6,6 +6,7 @@ import { settings } from "../core/program";
 import { interceptUncaught, runner, watchLateHandlers } from "../core/uncaught";
 import { onNormalEnd } from "../runners/script";
 import { now } from "../web/clock";
+import { clonedAs } from "../web/webidl";
 import { codecOf, utf8 } from "./codecs";
 import { changeDirectory, cwd } from "./cwd";
 import { checkInteger, checkString, invalidType, notImplemented, unsupported } from "./errors";
@@ -52,8 +53,18 @@ export class Output extends EventEmitter {
 
 type Variables = Record<string, string>;
 
+/** As in Node, what is assigned to a variable becomes a string. */
+function holdingText(held: Variables): Variables {
+  const proxy: Variables = new Proxy(held, {
+    set: (target, name, value, receiver) =>
+      Reflect.set(target, name, receiver === proxy ? `${value}` : value, receiver),
+  });
+  clonedAs.set(proxy, held);
+  return proxy;
+}
+
 const { env, args, entry } = settings();
-let variables: Variables = { ...env };
+let variables = holdingText({ ...env });
 let exitCode: number | undefined;
 let exiting = false;
 let stdin: object | undefined;

@@ -4,7 +4,8 @@ import { load } from "../core/native";
 import { viewBytes } from "../web/webidl";
 import { adopt } from "./buffer";
 import { aborted, type Callback } from "./errors";
-import { ASYNC_DISPOSE, nextTick } from "./later";
+import { ASYNC_DISPOSE, nextTick, PROMISIFIED } from "./later";
+import type * as hooksUnit from "./async-hooks";
 
 export { type Done, Stream };
 export const { Readable, Writable, Duplex, Transform, promises } = Stream;
@@ -71,6 +72,25 @@ function duplexPair(options?: object): DuplexType[] {
 function isDestroyed(stream: (States & { destroyed?: boolean }) | undefined): boolean | null {
   if (!(stream instanceof Stream)) return null;
   return Boolean(stream.destroyed || (stream._writableState ?? stream._readableState)?.destroyed);
+}
+
+/** Has a helper call back in its caller's async context, and not in that of whoever ended the stream. */
+function keepContext(name: string): void {
+  const helper = Reflect.get(Stream, name) as Callback;
+  function inContext(...args: unknown[]): unknown {
+    const { AsyncResource } = load<typeof hooksUnit>("node/async-hooks");
+    if (typeof args.at(-1) === "function") args.push(AsyncResource.bind(args.pop()));
+    return helper(...args);
+  }
+  Object.defineProperty(inContext, "name", { value: name });
+  Reflect.set(Stream, name, Object.assign(inContext, { [PROMISIFIED]: Reflect.get(promises, name) }));
+}
+
+for (const name of ["finished", "pipeline"]) keepContext(name);
+
+// Bundling the library numbers these names.
+for (const [name, type] of Object.entries({ Stream, Readable, Writable, Duplex, Transform })) {
+  Object.defineProperty(type, "name", { value: name });
 }
 
 Object.assign(Stream, { duplexPair, isDestroyed, _isArrayBufferView: ArrayBuffer.isView });

@@ -49,7 +49,7 @@ export const types = {
   isCryptoKey: hasTag("CryptoKey"),
   isKeyObject: hasTag("KeyObject"),
   isExternal: (): boolean => false,
-  ...unsupported("util.types", "isProxy"),
+  isProxy: (value: unknown): boolean => native.isProxy(value),
 };
 
 /** Each style is turned on again after any part of the text that turns it off. */

@@ -142,13 +142,21 @@ function fetchLocal(request: Request): Response {
   const { type, bytes } = url.startsWith("data:")
     ? load<typeof dataUrlUnit>("web/data-url").parseDataUrl(url)
     : load<typeof objectUrlsUnit>("web/object-urls").readObjectUrl(url, request.method);
-  const content = request.method === "HEAD" ? null : bytes;
+  const provenance = { type: "basic", url, redirected: false } as const;
+  const range = url.startsWith("blob:") ? request.headers.get("range") : null;
+  if (range !== null) {
+    const [first, last] = load<typeof objectUrlsUnit>("web/object-urls").parseRange(range, bytes.length);
+    const part = bytes.slice(first, last + 1);
+    const headers = ["content-type", type, "content-length", `${part.length}`];
+    headers.push("content-range", `bytes ${first}-${last}/${bytes.length}`);
+    return makeResponse({ status: 206, statusText: "Partial Content", headers, content: part, provenance });
+  }
   return makeResponse({
     status: 200,
     statusText: "OK",
     headers: ["content-type", type, ...(url.startsWith("blob:") ? ["content-length", `${bytes.length}`] : [])],
-    content,
-    provenance: { type: "basic", url, redirected: false },
+    content: request.method === "HEAD" ? null : bytes,
+    provenance,
   });
 }
 

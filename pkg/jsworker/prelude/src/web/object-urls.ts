@@ -30,3 +30,12 @@ export function readObjectUrl(url: string, method: string): { type: string; byte
   if (!blob) throw new TypeError("The blob: URL has been revoked, or was not made in this isolate");
   return { type: blob.type, bytes: blobBytes(blob).slice() };
 }
+
+/** Returns the first and the last byte that a Range header asks of a blob. */
+export function parseRange(range: string, size: number): [first: number, last: number] {
+  const [, from, to] = /^bytes ?= ?(\d*) ?- ?(\d*)$/.exec(range.replace(/[ \t]+/g, " ")) ?? [];
+  const first = from ? Number(from) : Math.max(size - Number(to), 0);
+  const last = from && to ? Math.min(Number(to), size - 1) : size - 1;
+  if (!(first <= last)) throw new TypeError(`The range "${range.slice(0, 100)}" is not one of a blob of ${size} bytes`);
+  return [first, last];
+}

@@ -1,6 +1,6 @@
 import { ReadableStream, TransformStream, WritableStream } from "web-streams-polyfill";
 import { exposeState } from "./stream-state";
-import { isObject, registerBrand, registerInterface } from "./webidl";
+import { isObject, registerBrand, registerInterface, showAs } from "./webidl";
 
 export {
   ByteLengthQueuingStrategy,
@@ -23,6 +23,11 @@ registerBrand("ReadableStream", (value) => value instanceof ReadableStream);
 for (const [name, type] of Object.entries({ ReadableStream, TransformStream, WritableStream })) {
   registerInterface(type, name);
 }
+
+// The library's state is in plain properties, which a log should not show.
+showAs(ReadableStream.prototype, "ReadableStream", ["locked"]);
+showAs(WritableStream.prototype, "WritableStream", ["locked"]);
+showAs(TransformStream.prototype, "TransformStream", ["readable", "writable"]);
 
 // The library is compiled for engines that have no async generators, and so does not know their prototype.
 const { getPrototypeOf } = Object;

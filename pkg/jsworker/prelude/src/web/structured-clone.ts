@@ -2,7 +2,7 @@ import { load, native } from "../core/native";
 import type { Blob, File } from "./blob";
 import { DOMException, QuotaExceededError } from "./dom-exception";
 import type { ImageData } from "./image-data";
-import { interfaceOf, isObject, requireArguments, toDictionary, toSequence, type Transfer } from "./webidl";
+import { clonedAs, interfaceOf, isObject, requireArguments, toDictionary, toSequence, type Transfer } from "./webidl";
 import type * as blobUnit from "./blob";
 import type * as keyUnit from "./subtle/key";
 import type * as imageDataUnit from "./image-data";
@@ -78,7 +78,7 @@ export function cloneWithTransfer<T>(value: T, transfer: unknown[]): [T, object[
     }
   }
   const copy = (object: object) => transfers.get(object)?.successor ?? copyPlatformObject(object);
-  let clone = native.cloneValue(value, copy, refuse);
+  let clone = native.cloneValue((clonedAs.get(value as object) as T) ?? value, copy, refuse);
   if (!v8AsksForCopies) clone = load<typeof cloneRepairUnit>("web/clone-repair").repairClone(value, clone, copy);
   for (const buffer of buffers) {
     if (!native.detachBuffer(buffer)) throw new TypeError("This ArrayBuffer cannot be transferred");

@@ -26,6 +26,9 @@ export function interfaceOf(object: object): string | undefined {
     : (interfaceNames.get(prototype) ?? interfaceOf(prototype));
 }
 
+/** What `structuredClone` copies in place of a proxy of ours, which V8 would refuse. */
+export const clonedAs = new WeakMap<object, object>();
+
 /** Tells `interfaceOf` of a class that has its shape already. */
 export function registerInterface(type: { prototype: object }, name: string): void {
   interfaceNames.set(type.prototype, name);
@@ -47,7 +50,11 @@ export function defineInterface<T extends object>(
   }
   Object.defineProperty(type, "name", { value: name });
   Object.defineProperty(prototype, Symbol.toStringTag, { value: name, configurable: true });
-  if (!shown) return;
+  if (shown) showAs(prototype, name, shown);
+}
+
+/** Says what a console prints for an instance. */
+export function showAs<T extends object>(prototype: T, name: string, shown: string[] | ((self: T) => unknown)): void {
   const view = Array.isArray(shown)
     ? (self: T) => Object.fromEntries(shown.map((key) => [key, Reflect.get(self, key)]))
     : shown;

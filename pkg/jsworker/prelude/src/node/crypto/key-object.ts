@@ -2,7 +2,7 @@
 import { load } from "../../core/native";
 import { op } from "../../core/ops";
 import { decodeBase64 } from "../../web/base64";
-import { INTERNAL } from "../../web/webidl";
+import { INTERNAL, registerInterface } from "../../web/webidl";
 import { adopt, Buffer, bytesOf } from "../buffer";
 import { coded, invalidType, invalidValue, notImplemented } from "../errors";
 import type * as cryptoKeyUnit from "../../web/subtle/key";
@@ -63,6 +63,7 @@ export class KeyObject {
   static {
     contentOf = (key) => key.#content;
     Object.defineProperty(this, "name", { value: "KeyObject" });
+    registerInterface(this, "KeyObject"); // so that a clone is refused, and is not an empty object
   }
 
   constructor(token: unknown, content: Uint8Array | KeyInfo) {

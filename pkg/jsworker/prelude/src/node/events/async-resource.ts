@@ -6,6 +6,10 @@ import { EventEmitter } from "../events";
 export class EventEmitterAsyncResource extends EventEmitter {
   readonly #resource: AsyncResource;
 
+  static {
+    Object.defineProperty(this, "name", { value: "EventEmitterAsyncResource" });
+  }
+
   constructor(given?: string | { name?: string }) {
     const options = typeof given === "string" ? { name: given } : given;
     if (new.target === EventEmitterAsyncResource) checkString(options?.name, "options.name");

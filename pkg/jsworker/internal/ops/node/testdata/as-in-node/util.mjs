@@ -74,3 +74,12 @@ cases(
 );
 await reportLater("aborted", () => util.aborted(AbortSignal.abort(), {}));
 await reportLater("aborted", () => util.aborted(AbortSignal.abort()));
+
+report("a stream hides its state", () => util.inspect(new TransformStream()).includes("_"));
+report("a proxy is known", () => [new Proxy({}, {}), new Proxy(() => {}, {}), {}, 1].map(util.types.isProxy));
+for (const value of [1, true, undefined, null, ["a", "b"], Symbol("no text")]) {
+  report("a variable holds text", () => {
+    process.env.HELD = value;
+    return [process.env.HELD, structuredClone(process.env).HELD];
+  });
+}
