@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -43,13 +44,30 @@ func TestAHonoAppWithZodAndJoseRunsUnchanged(t *testing.T) {
 	g.answers("/notes/notes/"+token[:len(token)-8]+"AAAAAAAA", 401, "ERR_JWS_SIGNATURE_VERIFICATION_FAILED")
 }
 
+// echoOrTunnel answers with the request's body. As a proxy, it answers the one request in its tunnel itself.
+func echoOrTunnel(w http.ResponseWriter, r *http.Request) {
+	if r.Method != http.MethodConnect {
+		body, _ := io.ReadAll(r.Body)
+		_, _ = w.Write(body)
+		return
+	}
+	conn, buffered, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		return
+	}
+	defer conn.Close()
+	fmt.Fprint(conn, "HTTP/1.1 200 OK\r\n\r\n")
+	if inner, err := http.ReadRequest(buffered.Reader); err == nil {
+		body, _ := io.ReadAll(inner.Body)
+		fmt.Fprintf(conn, "HTTP/1.1 200 OK\r\n\r\n%s through %s", body, r.Host)
+	}
+}
+
 // Each script ends with a comment that says what it prints on Node.
 func TestWidelyUsedLibrariesRunUnchanged(t *testing.T) {
 	h := newLibraryHost(t)
 	h.create("libraries")
-	echo := httptest.NewServer(
-		http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) }),
-	)
+	echo := httptest.NewServer(http.HandlerFunc(echoOrTunnel))
 	defer echo.Close()
 	eachLibraryScript(t, "works", func(t *testing.T, script string) {
 		source, err := os.ReadFile(script)

@@ -338,10 +338,11 @@ func TestEachNodeClientGoesThroughTheGuard(t *testing.T) {
 				t,
 				egress.New(test.config).For(test.policy),
 				fmt.Sprintf("const at = { host: %q, port: 80 };", test.host)+`
-				for (const connect of [net.connect, tls.connect, http.get, https.get])
+				const upgrade = (to) => http.get({ ...to, headers: { upgrade: "echo" } });
+				for (const connect of [net.connect, tls.connect, http.get, https.get, upgrade])
 					console.log(await failureOf(connect(at)));
 				if (at.host === "mixed.test") await dns.resolveTxt(at.host).then(console.log, () => {});`,
-				strings.Repeat("EACCES\n", 4),
+				strings.Repeat("EACCES\n", 5),
 			)
 			if stub.dials.Load() > 0 || test.host == "mixed.test" && stub.queries.Load() > 0 {
 				t.Errorf("%d dials and %d queries were made", stub.dials.Load(), stub.queries.Load())

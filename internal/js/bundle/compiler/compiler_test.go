@@ -100,6 +100,12 @@ func TestProgramsRun(t *testing.T) {
 			"node_modules/p/n.js":         `throw 1`,
 			"node_modules/p/b.js":         `module.exports = typeof require("fs").readFileSync`,
 		}, "function"},
+		"ws is not given its stub for browsers": {files{
+			"main.ts":                      `import ws from "ws"; console.log(ws)`,
+			"node_modules/ws/package.json": `{"name":"ws","exports":{"browser":"./b.js","import":"./n.js"}}`,
+			"node_modules/ws/n.js":         `export default "Node's"`,
+			"node_modules/ws/b.js":         `throw 1`,
+		}, "Node's"},
 		"a module package sees CommonJS as Node does": {files{
 			"main.ts":                     `import m from "m"; console.log(m)`,
 			"node_modules/m/package.json": `{"type":"module"}`,

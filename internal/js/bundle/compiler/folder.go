@@ -158,7 +158,7 @@ func (s *folderSources) bare(specifier, importer string, scope *packageJSON, req
 		}
 	}
 	if strings.HasPrefix(specifier, "#") && scope != nil {
-		specifier, err = scope.lookUp("imports", scope.Imports, specifier, required)
+		specifier, err = scope.lookUp("imports", scope.Imports, specifier, s.conditionsFor(scope, required))
 		if err != nil {
 			return target{}, err
 		} else if isRelative(specifier) {
@@ -228,8 +228,13 @@ func splitPackage(specifier string) (name, subpath string) {
 	return owner + name, "./" + rest
 }
 
+// conditionsFor passes over the browser's build of ws, which only throws, where Node's can run.
+func (s *folderSources) conditionsFor(from *packageJSON, required bool) conditions {
+	return conditions{required: required, browser: s.noNode || from == nil || from.Name != "ws"}
+}
+
 func (s *folderSources) exported(from *packageJSON, subpath string, required bool) (target, error) {
-	file, err := from.lookUp("exports", from.Exports, subpath, required)
+	file, err := from.lookUp("exports", from.Exports, subpath, s.conditionsFor(from, required))
 	if err != nil {
 		return target{}, err
 	}
@@ -275,7 +280,7 @@ func (s *folderSources) folder(name string, required bool) (target, error) {
 	if err != nil {
 		return target{}, err
 	}
-	for _, main := range found.mains(required) {
+	for _, main := range found.mains(s.conditionsFor(found, required)) {
 		for _, candidate := range []string{main, main + "/index"} {
 			if to, err := s.file(path.Join(folder.Name, candidate)); !isMissing(err) {
 				return to, err

@@ -31,12 +31,13 @@ func FuzzExports(f *testing.F) {
 		if !json.Valid(table) {
 			return
 		}
-		file, err := new(packageJSON).lookUp("exports", table, "."+subpath, required)
+		when := conditions{required: required, browser: true}
+		file, err := new(packageJSON).lookUp("exports", table, "."+subpath, when)
 		refusal, isRefusal := errors.AsType[*unavailable](err)
 		if err != nil && (!isRefusal || !refusal.missing || file != "") {
 			t.Errorf("%q in %s is %q, %v", subpath, table, file, err)
 		}
-		if again, _ := new(packageJSON).lookUp("exports", table, "."+subpath, required); again != file {
+		if again, _ := new(packageJSON).lookUp("exports", table, "."+subpath, when); again != file {
 			t.Errorf("%q in %s is %q, and then %q", subpath, table, file, again)
 		}
 	})

@@ -68,13 +68,16 @@ func (p *packageJSON) hasExports() bool {
 	return p != nil && p.Exports != nil && string(p.Exports) != "null"
 }
 
-func (p *packageJSON) mains(required bool) (mains []string) {
+func (p *packageJSON) mains(when conditions) (mains []string) {
 	if p == nil {
 		return nil
 	}
-	browser, _ := p.Browser.(string)
+	var browser string
+	if when.browser {
+		browser, _ = p.Browser.(string)
+	}
 	order := []string{browser, p.Module, p.Main}
-	if required {
+	if when.required {
 		order = []string{browser, p.Main, p.Module}
 	}
 	for _, main := range order {
@@ -106,7 +109,7 @@ func (p *packageJSON) browserFile(name string) (string, bool) {
 }
 
 // lookUp finds a key in the "exports" or "imports" field.
-func (p *packageJSON) lookUp(field string, table json.RawMessage, key string, required bool) (string, error) {
+func (p *packageJSON) lookUp(field string, table json.RawMessage, key string, when conditions) (string, error) {
 	var entries map[string]json.RawMessage
 	_ = json.Unmarshal(table, &entries) // a string or a list stands for the entry "."
 	bySubpath := false
@@ -117,7 +120,7 @@ func (p *packageJSON) lookUp(field string, table json.RawMessage, key string, re
 		entries = map[string]json.RawMessage{".": table}
 	}
 	if value, star, ok := matchPattern(entries, key); ok {
-		if file, _ := chooseCondition(value, required, 0); file != "" {
+		if file, _ := chooseCondition(value, when, 0); file != "" {
 			return strings.ReplaceAll(file, "*", star), nil
 		}
 	}
@@ -154,7 +157,7 @@ func matchPattern[T any](entries map[string]T, key string) (value T, star string
 }
 
 // chooseCondition takes the first branch that applies, in the file's order. A null is decided, and empty.
-func chooseCondition(value json.RawMessage, required bool, depth int) (file string, decided bool) {
+func chooseCondition(value json.RawMessage, when conditions, depth int) (file string, decided bool) {
 	const maxDepth = 16
 	decoder := json.NewDecoder(bytes.NewReader(value))
 	first, err := decoder.Token()
@@ -174,8 +177,8 @@ func chooseCondition(value json.RawMessage, required bool, depth int) (file stri
 		if decoder.Decode(&branch) != nil {
 			break
 		}
-		if conditionHolds(condition, required) {
-			file, decided = chooseCondition(branch, required, depth+1)
+		if when.hold(condition) {
+			file, decided = chooseCondition(branch, when, depth+1)
 			if decided {
 				return file, true
 			}
@@ -184,12 +187,20 @@ func chooseCondition(value json.RawMessage, required bool, depth int) (file stri
 	return "", false
 }
 
-func conditionHolds(condition json.Token, required bool) bool {
+// conditions say which of a package's builds is wanted.
+type conditions struct {
+	required bool // by require, not by import
+	browser  bool
+}
+
+func (c conditions) hold(condition json.Token) bool {
 	switch condition {
-	case "worker", "browser", "default": // not "workerd", whose builds import Cloudflare's own modules
+	case "worker", "default": // not "workerd", whose builds import Cloudflare's own modules
 		return true
+	case "browser":
+		return c.browser
 	case "import":
-		return !required
+		return !c.required
 	}
-	return condition == "require" && required
+	return condition == "require" && c.required
 }

@@ -1,15 +1,21 @@
 // The client of node:http and node:https.
 // It uses the host's HTTP client, as fetch does, but follows no redirect and decodes no body.
+// A request that the host's client cannot make as it is asked to goes over a socket of its own.
+import { load } from "../core/native";
 import type { AbortSignal } from "../web/abort";
-import { Exchange, type Head } from "../web/fetch-exchange";
-import { concatBytes } from "../web/webidl";
+import { Exchange, type Head, type Outgoing } from "../web/fetch-exchange";
+import type { ByteSource } from "../web/payload";
 import { aborted, type Callback, coded } from "./errors";
 import { EventEmitter } from "./events";
-import { fillMessage, IncomingMessage } from "./http-incoming";
+import { fillMessage, IncomingMessage, type MessageSocket } from "./http-incoming";
 import { validateHeaderName, validateHeaderValue } from "./http-outgoing";
+import { RequestBody } from "./http-request-body";
 import { IdleTimer } from "./idle-timer";
-import { nextTick } from "./later";
+import { nextTick, soon } from "./later";
+import type { Socket } from "./net";
 import { type Done, Writable } from "./stream";
+import type * as exchangeUnit from "./http-socket-exchange";
+import type { SocketExchange } from "./http-socket-exchange";
 
 export interface Target {
   protocol: string;
@@ -25,6 +31,9 @@ const unwrapped = (error: unknown): unknown => (error instanceof TypeError && er
 
 /** What libraries reach for through `request.socket`. The real one is the host's. */
 export class SocketStandIn extends EventEmitter {
+  readonly readable = true;
+  readonly writable = true;
+  readonly connecting = false;
   readonly #request: ClientRequest;
   readonly idle = new IdleTimer(() => this.emit("timeout"));
 
@@ -49,41 +58,53 @@ function itself(this: unknown): unknown {
 }
 Object.assign(SocketStandIn.prototype, { setKeepAlive: itself, setNoDelay: itself, ref: itself, unref: itself });
 
-function toMessage(request: ClientRequest, head: Head, exchange: Exchange): IncomingMessage {
-  const message = new IncomingMessage(request.socket);
+/** Node announces no body for these unless one is written. */
+const BODILESS = ["GET", "HEAD", "DELETE", "OPTIONS", "TRACE", "CONNECT"];
+
+function toMessage(request: ClientRequest, head: Head, body: ByteSource): IncomingMessage {
+  const socket = request.socket as MessageSocket;
+  const message = new IncomingMessage(socket);
   async function read(): Promise<Uint8Array | null> {
     try {
-      return await exchange.read();
+      return await body.read();
     } catch (error) {
       throw unwrapped(error);
     } finally {
-      if (!request.destroyed) request.socket.idle.restart();
+      if (!request.destroyed && socket instanceof SocketStandIn) socket.idle.restart();
     }
   }
   fillMessage(message, head.headers, { read, close: () => void request.destroy() });
-  request.socket.on("timeout", () => message.emit("timeout"));
   return Object.assign(message, { req: request, statusCode: head.status, statusMessage: head.statusText });
 }
 
-/** Sends its body in one piece, once it has ended. */
+/** A body that ends in the turn in which it began is sent whole, with its length. Any other is streamed. */
 export class ClientRequest extends Writable {
-  readonly socket: SocketStandIn = new SocketStandIn(this);
+  socket: SocketStandIn | Socket | null = null;
   readonly protocol: string;
   readonly host: string;
   readonly method: string;
-  readonly path: string;
+  /** An agent for a proxy makes it a whole URL. */
+  path: string;
   headersSent = false;
   aborted = false;
+  reusedSocket = false;
   res: IncomingMessage | undefined;
-  readonly #headers = new Map<string, unknown>();
-  readonly #body: Uint8Array[] = [];
-  #exchange: Exchange | undefined;
+  readonly #headers = new Map<string, { name: string; value: unknown }>();
+  readonly #body = new RequestBody();
+  /** How the body is to be sent, once that is known. */
+  #sending: "undecided" | "whole" | "streamed" | undefined;
+  #exchange: ByteSource | undefined;
+  #overSocket: SocketExchange | undefined;
+  #timeoutMs: number | undefined;
+
+  readonly #timedOut = (): void => {
+    this.emit("timeout");
+    this.res?.emit("timeout");
+  };
 
   constructor({ protocol, host, method, path, signal }: Target) {
     super({ autoDestroy: false });
     [this.protocol, this.host, this.method, this.path] = [protocol, host, method, path];
-    this.socket.on("timeout", () => this.emit("timeout"));
-    nextTick(() => this.emit("socket", this.socket));
     // A stream's own `signal` option stops listening once the body is written.
     const abort = (): void => void this.destroy(aborted(signal?.reason));
     if (signal?.aborted) abort();
@@ -91,11 +112,37 @@ export class ClientRequest extends Writable {
     this.once("close", () => signal?.removeEventListener("abort", abort));
   }
 
+  get connection(): MessageSocket | null {
+    return this.socket;
+  }
+
+  /** Takes the socket to speak over, or the error that came in its place. */
+  onSocket(socket: SocketStandIn | Socket | undefined, error?: unknown): void {
+    if (error || !socket) return void this.destroy(error);
+    if (!(socket instanceof SocketStandIn)) {
+      this.#overSocket = new (load<typeof exchangeUnit>("node/http-socket-exchange").SocketExchange)(socket);
+      if (this.destroyed) return this.#overSocket.close();
+      socket.on("error", this.#failed);
+    }
+    this.socket = socket;
+    socket.on("timeout", this.#timedOut);
+    if (this.#timeoutMs !== undefined) socket.setTimeout(this.#timeoutMs);
+    nextTick(() => this.emit("socket", socket));
+    this.#send();
+  }
+
+  /** After the head, the response's body reports it. */
+  readonly #failed = (error: unknown): void => {
+    if (!this.res) this.destroy(unwrapped(error));
+  };
+
   setHeader(name: string, value: unknown): this {
     if (this.headersSent) throw coded("ERR_HTTP_HEADERS_SENT", "Cannot set headers after they are sent");
     validateHeaderName(name);
     validateHeaderValue(name, value);
-    this.#headers.set(name.toLowerCase(), value);
+    // The expectation is not sent, so nothing need wait for the server's leave.
+    if (name.toLowerCase() === "expect" && !this.hasHeader(name)) nextTick(() => this.emit("continue"));
+    this.#headers.set(name.toLowerCase(), { name, value });
     return this;
   }
 
@@ -104,7 +151,7 @@ export class ClientRequest extends Writable {
   }
 
   getHeader(name: string): unknown {
-    return this.#headers.get(name.toLowerCase());
+    return this.#headers.get(name.toLowerCase())?.value;
   }
 
   hasHeader(name: string): boolean {
@@ -116,15 +163,22 @@ export class ClientRequest extends Writable {
   }
 
   getHeaders(): object {
-    return Object.assign(Object.create(null), Object.fromEntries(this.#headers));
+    const headers = Object.create(null) as Record<string, unknown>;
+    for (const [key, { value }] of this.#headers) headers[key] = value;
+    return headers;
   }
 
   getHeaderNames(): string[] {
     return [...this.#headers.keys()];
   }
 
+  getRawHeaderNames(): string[] {
+    return Array.from(this.#headers.values(), ({ name }) => name);
+  }
+
   setTimeout(ms: number, listener?: Callback): this {
-    this.socket.setTimeout(ms);
+    this.#timeoutMs = ms;
+    this.socket?.setTimeout(ms);
     return listener ? this.once("timeout", listener) : this;
   }
 
@@ -134,40 +188,86 @@ export class ClientRequest extends Writable {
     this.destroy();
   }
 
+  flushHeaders(): void {
+    this.headersSent = true;
+    if (this.#sending) return;
+    this.#sending = "undecided";
+    soon(() => {
+      if (this.writableEnded) this.#body.takeAllWrites();
+      else this.#decide("streamed");
+    });
+  }
+
   override _write(chunk: Uint8Array, _encoding: string, done: Done): void {
-    this.#body.push(chunk);
-    done();
+    this.flushHeaders();
+    this.#body.write(chunk, done);
   }
 
   override _final(done: Done): void {
-    const headers = [...this.#headers].flatMap(([name, values]) =>
-      [values].flat().flatMap((value) => [name, String(value)]),
-    );
-    const url = `${this.protocol}//${this.host}${this.path}`;
-    const exchange = new Exchange({ method: this.method, url, headers, body: concatBytes(this.#body.splice(0)) }, null);
-    this.#exchange = exchange;
     this.headersSent = true;
-    exchange.head().then(
-      (head) => nextTick(() => this.#respond(toMessage(this, head, exchange))),
-      (error: unknown) => this.destroy(unwrapped(error)),
-    );
+    this.#body.end();
+    this.#decide("whole");
     done();
   }
 
-  #respond(response: IncomingMessage): void {
+  #decide(sending: "whole" | "streamed"): void {
+    if (this.#sending !== "streamed") this.#sending = sending;
+    this.#send();
+  }
+
+  #content(): Outgoing["body"] {
+    const isAnnounced = this.hasHeader("content-length") || this.hasHeader("transfer-encoding");
+    if (this.#body.isEmpty && !isAnnounced && BODILESS.includes(this.method)) return null;
+    return this.#sending === "whole" ? this.#body.take() : this.#body;
+  }
+
+  /** Begins the exchange, if it has both a socket and a body. */
+  #send(): void {
+    const isDecided = this.#sending === "whole" || this.#sending === "streamed";
+    if (!isDecided || !this.socket || this.#exchange || this.destroyed) return;
+    const headers = [...this.#headers].flatMap(([key, { name, value }]) =>
+      key === "expect" ? [] : [value].flat().flatMap((each) => [name, String(each)]),
+    );
+    const request = { method: this.method, url: this.path, headers, body: this.#content() };
+    if (request.body === null) this.#body.close();
+    this.#exchangeHead(request).then((head) => nextTick(() => this.#respond(head)), this.#failed);
+  }
+
+  async #exchangeHead(request: Outgoing): Promise<Head> {
+    this.#exchange = this.#overSocket;
+    if (this.#overSocket) return this.#overSocket.send(request);
+    const exchange = new Exchange({ ...request, url: `${this.protocol}//${this.host}${this.path}` }, null);
+    this.#exchange = exchange;
+    return exchange.head();
+  }
+
+  #respond(head: Head): void {
     if (this.destroyed) return;
-    this.socket.idle.restart();
-    this.res = response;
-    if (!this.emit("response", response)) response.resume();
+    if (this.socket instanceof SocketStandIn) this.socket.idle.restart();
+    const response = (this.res = toMessage(this, head, this.#exchange as ByteSource));
+    if (this.method === "CONNECT") this.#handOver("connect", response);
+    else if (head.status === 101) this.#handOver("upgrade", response);
+    else if (!this.emit("response", response)) response.resume();
+  }
+
+  #handOver(event: string, response: IncomingMessage): void {
+    Object.assign(response, { upgrade: true, complete: true });
+    if (this.#overSocket && this.listenerCount(event) > 0) {
+      this.socket?.off("timeout", this.#timedOut).off("error", this.#failed);
+      this.emit(event, response, this.socket, this.#overSocket.release());
+    }
+    this.destroy();
   }
 
   override _destroy(error: Error | null, done: Done): void {
     const hungUp = coded("ECONNRESET", this.res ? "aborted" : "socket hang up");
-    this.socket.idle.set(0);
-    this.#exchange?.close(hungUp);
+    if (this.socket instanceof SocketStandIn) this.socket.idle.set(0);
+    (this.#exchange ?? this.#overSocket)?.close(hungUp);
     if (this.res && !this.res.complete) this.res.destroy(hungUp);
     done(error ?? (this.res || !this.headersSent ? null : hungUp));
   }
 }
 
-Object.assign(ClientRequest.prototype, { flushHeaders: itself, setNoDelay: itself, setSocketKeepAlive: itself });
+for (const name of ["setNoDelay", "setSocketKeepAlive", "_implicitHeader"]) {
+  Object.assign(ClientRequest.prototype, { [name]: itself });
+}

@@ -1,4 +1,5 @@
 // http.Server. The gateway owns the listener, so to listen is to become the function's handler.
+import { load } from "../core/native";
 import { settings } from "../core/program";
 import { blamedTask, type Task } from "../core/task";
 import { interceptUncaught } from "../core/uncaught";
@@ -7,12 +8,14 @@ import { takePayload } from "../web/body";
 import { type ByteSource, isWhole, sourceOfWhole } from "../web/payload";
 import type { Request } from "../web/request";
 import type { Response } from "../web/response";
+import { adopt } from "./buffer";
 import { type Callback, coded, notImplemented } from "./errors";
 import { EventEmitter } from "./events";
 import { fillMessage, IncomingMessage } from "./http-incoming";
-import { attachClient, ServerResponse } from "./http-response";
+import { attachClient, type Client, ServerResponse } from "./http-response";
 import { IdleTimer } from "./idle-timer";
 import { nextTick } from "./later";
+import type * as upgradeUnit from "./http-upgrade";
 
 interface ServerOptions {
   IncomingMessage?: typeof IncomingMessage;
@@ -117,14 +120,37 @@ function closeTogether(message: IncomingMessage, response: ServerResponse, socke
   });
 }
 
-const responses = new WeakMap<Task, ServerResponse>();
+/** What ends each request that is being answered. */
+const endings = new WeakMap<Task, (error: Error) => unknown>();
 
 // In Node what nobody catches ends the process. Here its client would be left to wait for the timeout.
 interceptUncaught(() => {
-  const response = responses.get(blamedTask());
-  if (response && !response.finished) response.destroy(new Error("An uncaught error left the response unfinished"));
+  endings.get(blamedTask())?.(new Error("An uncaught error left the response unfinished"));
   return false;
 });
+
+const asksForWebSocket = ({ method, headers }: Request): boolean =>
+  method === "GET" && headers.get("upgrade")?.toLowerCase() === "websocket";
+
+/** Lets the listeners of `upgrade` answer. `from` tells of the client. */
+function upgrade(from: RequestSocket, message: IncomingMessage, client: Client): void {
+  const { server, encrypted, remoteAddress, remotePort, remoteFamily } = from;
+  const socket = new (load<typeof upgradeUnit>("node/http-upgrade").UpgradeSocket)(client);
+  Object.assign(socket, { server, encrypted, remoteAddress, remotePort, remoteFamily });
+  Object.assign(message, { socket, upgrade: true, complete: true });
+  // The gateway has no extensions, so a library must agree to none.
+  delete message.headers["sec-websocket-extensions"];
+  const end = (error: Error): void => {
+    client.fail(error);
+    socket.destroy();
+  };
+  endings.set(blamedTask(), end);
+  try {
+    server.emit("upgrade", message, socket, adopt(new Uint8Array()));
+  } catch (error) {
+    end(error as Error);
+  }
+}
 
 /** Has a server answer a request. The client's address is host:port, or empty. */
 let answer: (server: Server, request: Request, client: string) => Promise<Response>;
@@ -145,9 +171,12 @@ export class Server extends EventEmitter {
         const socket = new RequestSocket(server, request.url.startsWith("https:") || undefined, client);
         const message = new (options.IncomingMessage ?? IncomingMessage)(socket);
         fillFromRequest(message, request);
+        if (server.listenerCount("upgrade") > 0 && asksForWebSocket(request)) {
+          return upgrade(socket, message, { respond, fail });
+        }
         const response = new (options.ServerResponse ?? ServerResponse)(message);
         socket.response = response;
-        responses.set(blamedTask(), response);
+        endings.set(blamedTask(), (error) => response.finished || response.destroy(error));
         attachClient(response, { respond, fail });
         closeTogether(message, response, socket);
         request.signal.addEventListener("abort", () => response.destroy(connectionReset()));

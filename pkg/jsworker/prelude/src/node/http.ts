@@ -5,15 +5,17 @@ import { toEntries } from "../web/pairs";
 import { URL } from "../web/url";
 import { Buffer } from "./buffer";
 import { type Callback, coded, invalidValue, notImplemented } from "./errors";
-import { EventEmitter } from "./events";
+import { HttpAgent, HttpsAgent } from "./http-agent";
 import { ClientRequest, type Target } from "./http-client";
+import { MAX_HEADER_SIZE } from "./http-head";
 import { IncomingMessage } from "./http-incoming";
 import { OutgoingMessage, validateHeaderName, validateHeaderValue } from "./http-outgoing";
+import { route, type RouteOptions } from "./http-route";
 import { ServerResponse } from "./http-response";
 import { Server } from "./http-server";
 import { STATUS_CODES } from "./http-status";
 
-interface Options {
+interface Options extends RouteOptions {
   protocol?: string;
   host?: string;
   hostname?: string;
@@ -24,23 +26,11 @@ interface Options {
   headers?: Record<string, unknown> | string[];
   timeout?: number;
   signal?: AbortSignal;
-  agent?: { options?: object };
 }
 
-const METHODS =
-  "CONNECT COPY DELETE GET HEAD LOCK MKCOL MOVE OPTIONS PATCH POST " +
-  "PROPFIND PROPPATCH PURGE PUT QUERY REPORT SEARCH TRACE UNLOCK";
-
-/** Options that say where or to whom to connect, which the host's client decides. */
-const REFUSED = ["socketPath", "ca", "cert", "pfx", "checkServerIdentity"];
-
-// Not a class, because libraries inherit from it with `Agent.call(this)`.
-// The host pools connections, so it only keeps its options.
-function Agent(this: { options: object }, options?: object): void {
-  this.options = { ...options };
-}
-Object.setPrototypeOf(Agent.prototype, EventEmitter.prototype);
-Object.assign(Agent.prototype, { maxSockets: Infinity, destroy(): void {} });
+const METHODS = `ACL BIND CHECKOUT CONNECT COPY DELETE GET HEAD LINK LOCK M-SEARCH MERGE MKACTIVITY MKCALENDAR MKCOL
+  MOVE NOTIFY OPTIONS PATCH POST PROPFIND PROPPATCH PURGE PUT QUERY REBIND REPORT SEARCH SOURCE SUBSCRIBE TRACE UNBIND
+  UNLINK UNLOCK UNSUBSCRIBE`;
 
 function optionsOfUrl({ protocol, hostname, port, pathname, search, username, password }: URL): Options {
   const auth = username || password ? decodeURIComponent(`${username}:${password}`) : undefined;
@@ -50,10 +40,6 @@ function optionsOfUrl({ protocol, hostname, port, pathname, search, username, pa
 function toTarget(protocol: string, options: Options): Target {
   const { port, method = "GET", signal } = options;
   const [name, path] = [options.hostname || options.host || "localhost", options.path || "/"];
-  const refused = REFUSED.find(
-    (option) => (({ ...options.agent?.options, ...options }) as Record<string, unknown>)[option],
-  );
-  if (refused) throw notImplemented(`the ${refused} option of an HTTP request`, "tls.connect takes ca, cert and key");
   if ((options.protocol || protocol) !== protocol) {
     throw coded(
       "ERR_INVALID_PROTOCOL",
@@ -68,7 +54,9 @@ function toTarget(protocol: string, options: Options): Target {
     throw coded("ERR_UNESCAPED_CHARACTERS", "Request path contains unescaped characters", TypeError);
   }
   // The parts are joined into a URL, where these would make it another host's.
-  if (!path.startsWith("/")) throw invalidValue("options.path", "must start with a slash", path);
+  if (method.toUpperCase() !== "CONNECT" && !/^(\/|\*$|[a-z]+:\/\/)/.test(path)) {
+    throw invalidValue("options.path", "must start with a slash, or be a whole URL", path);
+  }
   if (/[/\\?#@]/.test(name) || !/^\d*$/.test(String(port ?? ""))) {
     throw invalidValue("options", "must have a plain host and port", `${name}:${port}`);
   }
@@ -77,7 +65,8 @@ function toTarget(protocol: string, options: Options): Target {
   return { protocol, host, path: path.replaceAll("#", "%23"), method: method.toUpperCase(), signal };
 }
 
-function moduleFor(protocol: string) {
+function moduleFor(protocol: string, Agent: typeof HttpAgent) {
+  const globalAgent = Reflect.construct(Agent, []) as NonNullable<Options["agent"]>;
   function request(...args: unknown[]): ClientRequest {
     const listener = typeof args.at(-1) === "function" ? (args.pop() as Callback) : undefined;
     const url = typeof args[0] === "string" || args[0] instanceof URL ? new URL(String(args.shift())) : undefined;
@@ -91,13 +80,15 @@ function moduleFor(protocol: string) {
       made.setHeader("authorization", `Basic ${Buffer.from(auth).toString("base64")}`);
     }
     if (listener) made.once("response", listener);
-    return timeout ? made.setTimeout(timeout) : made;
+    if (timeout) made.setTimeout(timeout);
+    route(made, options, globalAgent);
+    return made;
   }
   return {
     request,
     get: (...args: unknown[]): ClientRequest => request(...args).end(),
     Agent,
-    globalAgent: Reflect.construct(Agent, []) as object,
+    globalAgent,
   };
 }
 
@@ -108,19 +99,23 @@ class HttpsServer extends Server {
   }
 }
 
-export const https = { ...moduleFor("https:"), Server: HttpsServer, createServer: (): Server => new HttpsServer() };
+export const https = {
+  ...moduleFor("https:", HttpsAgent),
+  Server: HttpsServer,
+  createServer: (): Server => new HttpsServer(),
+};
 
 export const http = {
-  ...moduleFor("http:"),
+  ...moduleFor("http:", HttpAgent),
   ClientRequest,
   IncomingMessage,
   OutgoingMessage,
   ServerResponse,
   Server,
   createServer: (...args: unknown[]): Server => new Server(...args),
-  METHODS: METHODS.split(" "),
+  METHODS: METHODS.split(/\s+/),
   STATUS_CODES,
-  maxHeaderSize: 16384,
+  maxHeaderSize: MAX_HEADER_SIZE,
   validateHeaderName,
   validateHeaderValue,
 };

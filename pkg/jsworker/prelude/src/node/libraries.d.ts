@@ -32,6 +32,7 @@ declare module "readable-stream/lib/stream.js" {
   export class Duplex extends Readable {
     readonly writableEnded: boolean;
     write(chunk: unknown, done?: Done): boolean;
+    write(chunk: unknown, encoding: string, done: Done): boolean;
     end(chunk?: unknown, done?: Done): this;
     _write(chunk: never, encoding: string, done: Done): void;
     _final(done: Done): void;

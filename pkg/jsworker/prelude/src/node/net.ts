@@ -15,6 +15,15 @@ export interface ConnectOptions {
   timeout?: number;
 }
 
+/** Options that would change where a connection goes, or how it is read, if they were passed over. */
+const REFUSED = ["blockList", "localAddress", "localPort", "lookup", "onread"];
+
+function checkSupported(options: ConnectOptions): void {
+  if (options.path) throw notImplemented("connecting to a Unix socket", "give a host and a port");
+  const refused = REFUSED.find((name) => Reflect.get(options, name));
+  if (refused) throw notImplemented(`the ${refused} option of a connection`, "leave it out");
+}
+
 /** Reads `(options)`, `(port, host)` or `(port, host, options)`, each with an optional listener at the end. */
 export function connectArguments(args: unknown[]): [ConnectOptions, Callback | undefined] {
   const ofType = (type: string, among = args): unknown => among.find((argument) => typeof argument === type);
@@ -73,8 +82,9 @@ export class Socket extends Duplex {
     };
   }
 
-  constructor(options?: { allowHalfOpen?: boolean; signal?: unknown }) {
-    super({ allowHalfOpen: options?.allowHalfOpen ?? false, signal: options?.signal, emitClose: false });
+  constructor(options?: { allowHalfOpen?: boolean; signal?: unknown; writable?: boolean }) {
+    const { allowHalfOpen = false, signal, writable } = options ?? {};
+    super({ allowHalfOpen, signal, writable, emitClose: false });
   }
 
   get pending(): boolean {
@@ -95,8 +105,9 @@ export class Socket extends Duplex {
   }
 
   connect(...args: unknown[]): this {
-    const [{ host, port, path, family = 0, timeout }, listener] = connectArguments(args);
-    if (path) throw notImplemented("connecting to a Unix socket", "give a host and a port");
+    const [options, listener] = connectArguments(args);
+    const { host, port, family = 0, timeout } = options;
+    checkSupported(options);
     if (this.#connection || this.destroyed) throw coded("EISCONN", "A socket connects once; make a new one");
     this._host = String(host || "localhost");
     this.#connection = new Connection(this.#owner, this._host, checkPort(port), Number(family));

@@ -3,7 +3,7 @@ import { decodeUtf8 } from "../web/encoding";
 import { bytesOf } from "./buffer";
 import type { Established, TlsRequest } from "./connection";
 import { checkServerIdentity, type PeerCertificate, toPeerCertificate } from "./tls-identity";
-import type { Done } from "./stream";
+import { type Done, Duplex } from "./stream";
 import { invalidType, notImplemented, unsupported } from "./errors";
 import { connectArguments, type ConnectOptions, handOver, Server, Socket } from "./net";
 
@@ -45,6 +45,8 @@ const pem = (given: unknown): string =>
     .map((part) => decodeUtf8(bytesOf(part)))
     .join("\n");
 
+const { JSStreamSocket } = unsupported("tls", "JSStreamSocket");
+
 class TLSSocket extends Socket {
   readonly encrypted = true;
   authorized = false;
@@ -53,6 +55,7 @@ class TLSSocket extends Socket {
   servername: string | undefined;
   #session: Established["tls"];
   readonly #options: TlsOptions;
+  readonly #wrapsStream: boolean;
   /** A write or an end that waits until the program has checked the peer. */
   #waiting: (() => void) | undefined;
 
@@ -60,6 +63,12 @@ class TLSSocket extends Socket {
     if (options instanceof Socket) throw notImplemented("new tls.TLSSocket(socket)", "use tls.connect({ socket })");
     super(options as object);
     this.#options = { ...options };
+    this.#wrapsStream = options instanceof Duplex;
+  }
+
+  /** http2-wrapper, and so got, reaches this way for a class of Node's as it loads. */
+  get _handle(): object | undefined {
+    return this.#wrapsStream ? { _parentWrap: { constructor: JSStreamSocket } } : undefined;
   }
 
   override connect(): never {

@@ -72,6 +72,11 @@ export class Connection {
     if (!this.closing) this.sendClose(closure);
   }
 
+  /** Resolves when the client is not far behind. */
+  drained(): Promise<void> {
+    return this.until(() => this.closing || this.outbox.waiting <= MAX_UNSENT);
+  }
+
   private sendClose(closure: Closure): void {
     this.closing = true;
     this.outbox.add("C", encodeUtf8(JSON.stringify(closure)));
