@@ -59,6 +59,7 @@ test("folders are made, listed, moved and removed", async (t) => {
   await files.remove("/tmp/new");
   await files.remove("/tmp/new");
   assert.deepEqual([await files.exists("/tmp/new"), await files.exists("/tmp")], [false, true]);
+  assert.equal(await files.exists("/etc/passwd/beneath"), false);
 });
 
 test("each write replaces a file's metadata", async (t) => {

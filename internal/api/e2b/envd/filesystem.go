@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"strings"
 	"sync"
+	"syscall"
 
 	"connectrpc.com/connect"
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b/envd/wire"
@@ -31,7 +32,11 @@ func (f *filesystem) Stat(ctx context.Context, request *wire.PathRequest) (*wire
 	if err != nil {
 		return nil, err
 	}
-	return as.describe(ctx, as.resolve(request.GetPath()))
+	found, err := as.describe(ctx, as.resolve(request.GetPath()))
+	if errors.Is(err, syscall.ENOTDIR) { // nothing exists beneath a file, and the SDKs' `exists` asks this way
+		return nil, failf(connect.CodeNotFound, "%v", err)
+	}
+	return found, err
 }
 
 func (u user) describe(ctx context.Context, name string) (*wire.EntryResponse, error) {
