@@ -76,7 +76,7 @@ test-needs: all build/released/nativesandbox build/debian/root.tar $(NODE_PACKAG
 	hack/need git:git iproute2:ip nftables:nft postgresql pgbouncer python3:python3 curl:curl ca-certificates \
 		busybox-static e2fsprogs openssl strace procps default-jre-headless:java chromium:chromium
 	hack/need redis-server:redis-server sudo libcap2-bin iputils-ping uidmap
-	hack/need python3-ipykernel python3-matplotlib python3-pandas nodejs:/usr/bin/node
+	hack/need python3-ipykernel python3-matplotlib python3-pandas python3-pip nodejs:/usr/bin/node
 	hack/need-kubernetes
 
 test-unit: test-needs

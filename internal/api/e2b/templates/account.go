@@ -25,7 +25,9 @@ const (
 [ ! -d ~/.local/bin ] || PATH=~/.local/bin:$PATH
 `
 	// A copy keeps an /etc/hosts that was edited, which lacks the copy's own name, so sudo must not look that up.
-	sudoers     = "Defaults !fqdn\nuser ALL=(ALL:ALL) NOPASSWD: ALL\n"
+	sudoers = "Defaults !fqdn\nuser ALL=(ALL:ALL) NOPASSWD: ALL\n"
+	// A distribution's pip would refuse to install outside a virtual environment, which E2B's does not.
+	pipSettings = "[global]\nbreak-system-packages = true\n"
 	bashStandIn = "#!/bin/sh\nexec /bin/sh \"$@\"\n"
 	savePath    = "template_path=$PATH\n"
 	restorePath = `case ":$PATH:" in *":$template_path:"*) ;; *) PATH=$template_path:$PATH ;; esac; ` +
@@ -98,6 +100,9 @@ func (e *editor) equipDefaultUser() {
 		if info, err := e.sb.Stat(e.ctx, "/usr/local"+folder+"/."); err == nil {
 			_ = e.sb.Chmod(e.ctx, "/usr/local"+folder, info.Mode|0o222)
 		}
+	}
+	if !e.exists("/etc/pip.conf") {
+		e.write("/etc/pip.conf", pipSettings)
 	}
 	// The SDKs run every command through /bin/bash.
 	if !e.exists("/bin/bash") {
