@@ -55,6 +55,20 @@ describe("the code interpreter", { concurrency: 3 }, () => {
     assert.deepEqual(await sandbox.commands.list(), []);
   });
 
+  test("what pip installs can be imported by a kernel that already runs", async (t) => {
+    const { sandbox, value } = await create(t);
+    assert.equal(await value("1"), "1");
+    await sandbox.files.write([
+      { path: "wheel/late.py", data: "answer = 42" },
+      { path: "wheel/late-1.dist-info/METADATA", data: "Metadata-Version: 2.1\nName: late\nVersion: 1\n" },
+      { path: "wheel/late-1.dist-info/WHEEL", data: "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n" },
+      { path: "wheel/late-1.dist-info/RECORD", data: "" },
+    ]);
+    const wheel = "/tmp/late-1-py3-none-any.whl";
+    await run(sandbox, `python3 -m zipfile -c ${wheel} wheel/* && python3 -m pip install --no-index ${wheel}`);
+    assert.equal(await value("import late; late.answer"), "42");
+  });
+
   test("figures, tables and other rich results", async (t) => {
     const { execute, value } = await create(t);
     const [figure] = (await execute("import matplotlib.pyplot as plt\nplt.plot([1, 2])\nplt.show()")).results;
@@ -70,6 +84,27 @@ describe("the code interpreter", { concurrency: 3 }, () => {
     const huge = await execute("display(HTML('x' * (17 << 20))); 1");
     assert.match(huge.logs.stderr.join(""), /over the limit of 16 MiB/);
     assert.equal(huge.text, "1");
+  });
+
+  test("a figure comes with what it plots, whole or not at all", async (t) => {
+    const { execute, value } = await create(t);
+    await value("import datetime, math, matplotlib.pyplot as plt, pandas");
+    const chartOf = async (code) => (await execute(`${code}\nplt.show()`)).results[0].chart;
+    const line = await chartOf("plt.plot(['a', 'b', 'c'], [4, math.nan, 6], label='rain'); plt.ylabel('depth (mm)')");
+    assert.deepEqual([line.type, line.x_scale, line.y_label, line.y_unit], ["line", "categorical", "depth (mm)", "mm"]);
+    assert.equal(JSON.stringify(line.elements), '[{"label":"rain","points":[["a",4],["c",6]]}]');
+    const dots = await chartOf("plt.scatter([datetime.date(2020, 1, 2)], [3]); plt.title('é')");
+    assert.deepEqual([dots.type, dots.title], ["scatter", "é"]);
+    assert.deepEqual(dots.elements[0].points, [["2020-01-02T00:00:00+00:00", 3]]);
+    const bars = await chartOf("pandas.DataFrame({'p': [1, -2], 'q': [3, 4]}, index=['x', 'y']).plot.barh()");
+    assert.equal(bars.elements.map((bar) => bar.group + bar.label + bar.value).join(), "px1,py-2,qx3,qy4");
+
+    const { type, elements } = await chartOf(
+      "_, (pie, box, mixed) = plt.subplots(1, 3)\n" +
+        "pie.pie([1, 3], labels=['a', 'b']); box.boxplot([1, 2, 3]); mixed.bar([1], [1]); mixed.plot([1, 2])",
+    );
+    assert.deepEqual([type, ...elements.map((chart) => chart.type)], ["superchart", "pie", "unknown", "unknown"]);
+    assert.deepEqual(elements[0].elements[1], { label: "b", angle: 270, radius: 1 });
   });
 
   test("JavaScript keeps its declarations, awaits and imports", async (t) => {

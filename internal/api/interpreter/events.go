@@ -46,6 +46,7 @@ type Formats struct {
 	JavaScript string          `json:"javascript,omitempty"`
 	JSON       json.RawMessage `json:"json,omitempty"`
 	Data       json.RawMessage `json:"data,omitempty"`  // a table's columns
+	Chart      json.RawMessage `json:"chart,omitempty"` // what a figure plots
 	Extra      json.RawMessage `json:"extra,omitempty"` // by media type
 }
 

@@ -19,6 +19,8 @@ const (
 var (
 	//go:embed kernels/jupyter.py
 	jupyterBridge string
+	//go:embed kernels/charts.py
+	chartReader string
 	//go:embed kernels/supervisor.js
 	supervisor string
 	//go:embed kernels/evaluator.js
@@ -29,7 +31,7 @@ var (
 
 // programs carry their source as arguments, so a sandbox needs no file of ours.
 var programs = map[string][]string{
-	Python:     {"python3", "-c", jupyterBridge},
+	Python:     {"python3", "-c", jupyterBridge, chartReader},
 	JavaScript: {"node", "-e", supervisor, JavaScript, nodeEvaluator},
 	TypeScript: {"node", "-e", supervisor, TypeScript, nodeEvaluator},
 	Bash:       {"node", "-e", supervisor, Bash, bashEvaluator},

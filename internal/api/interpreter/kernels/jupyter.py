@@ -3,7 +3,8 @@ import sys
 
 del sys.path[0]  # a json.py in the working folder must not stand in for the library's
 
-import codecs, hmac, json, os, queue, re, secrets, shutil, signal, socket, subprocess, tempfile, threading, time
+import codecs, contextlib, hmac, json, os, queue, re, secrets, shutil, signal, site, socket, subprocess
+import tempfile, threading, time
 
 try:
     import importlib.util
@@ -34,9 +35,11 @@ FORMATS = {
     "application/javascript": "javascript",
     "application/json": "json",
     "application/x-columns+json": "data",
+    "application/x-chart+json": "chart",
 }
 
-# This runs in ipykernel, in a namespace of its own.
+# These run in ipykernel, each in a namespace of its own.
+CHARTS = sys.argv[1]
 SETUP = """
 import json, os, sys
 from IPython import get_ipython
@@ -142,7 +145,7 @@ def formats_of(bundle):
     formats = {}
     for mime_type, value in bundle.items():
         name = FORMATS.get(mime_type)
-        if name in ("json", "data") or name and isinstance(value, str):
+        if name in ("json", "data", "chart") or name and isinstance(value, str):
             formats[name] = value
         else:
             formats.setdefault("extra", {})[mime_type] = value
@@ -196,7 +199,8 @@ class Kernel:
         while not any(message["msg_type"] == "status" for message in self.poll(0.2)):
             # Its status is lost until the subscription has been made.
             self.session.send(self.shell, "kernel_info_request")
-        self.execute(f"exec({SETUP!r}, {{}})", silent=True)
+        for program in SETUP, CHARTS:
+            self.execute(f"exec({program!r}, {{}})", silent=True)
         self.is_ready = True
 
     def poll(self, seconds):
@@ -298,7 +302,15 @@ class Kernel:
             self.admit(listener.accept()[0])
 
 
+def make_user_site():
+    """pip installs there for a user who is not root, and Python looks there only if it was there at its start."""
+    if site.ENABLE_USER_SITE:
+        with contextlib.suppress(OSError):
+            os.makedirs(site.getusersitepackages(), exist_ok=True)
+
+
 def main():
+    make_user_site()
     # Connected sockets need no names, so the folder goes at once and no snapshot holds it.
     folder = tempfile.mkdtemp()
     try:
