@@ -133,3 +133,44 @@ func TestAnUpgradeOrATunnelHandsOverItsSocket(t *testing.T) {
 			console.log(response.statusCode, head + await text(socket.end("echoed")));
 		}`, "101 / echoed\n200 far.test:1 echoed")
 }
+
+func TestABodyThatOutlastsItsResponseIsSentOrReported(t *testing.T) {
+	received := make(chan string, 3)
+	expectOfNode(t, loopbackOnly(), httpHelpers+serveTCP(t, func(conn net.Conn) {
+		request, err := http.ReadRequest(bufio.NewReader(conn))
+		if err != nil {
+			return
+		}
+		if request.Method == http.MethodGet {
+			fmt.Fprint(conn, "HTTP/1.0 200 OK\r\n\r\n", <-received)
+			return
+		}
+		fmt.Fprintf(conn, "HTTP/1.1 %s Early\r\nContent-Length: 1\r\n\r\nx", request.URL.Path[1:])
+		if body, err := io.ReadAll(request.Body); err == nil {
+			received <- string(body)
+		}
+	})+`
+		for (const [path, route] of [["/202", {}], ["/401", {}], ["/202", ownSocket]]) {
+			const sent = http.request({ ...at, ...route, path, method: "POST" });
+			const closed = once(sent, "close").then(() => "closed", (error) => error.code);
+			sent.write("early ");
+			await bodyOf(sent);
+			sent.end("late");
+			console.log(await closed);
+		}
+		console.log(await bodyOf(http.get(at)));`, "EPIPE\nclosed\nclosed\nearly late")
+}
+
+func TestTLSKeepsToTheVersionsAskedFor(t *testing.T) {
+	identity, trust := testIdentity()
+	older := identity.Clone()
+	older.MaxVersion = tls.VersionTLS12
+	serve := func(config *tls.Config) string {
+		return trust + serveTCP(t, func(conn net.Conn) { echoBytes(tls.Server(conn, config)) }) + `
+			const socket = tls.connect({ ...at, ca, ...options });
+			console.log(await once(socket, "secureConnect").then(() => socket.getProtocol(), () => "refused"));
+			socket.destroy();`
+	}
+	expectOfNode(t, loopbackOnly(), `const options = { maxVersion: "TLSv1.2" };`+serve(identity), "TLSv1.2")
+	expectOfNode(t, loopbackOnly(), `const options = { minVersion: "TLSv1.3" };`+serve(older), "refused")
+}

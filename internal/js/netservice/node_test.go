@@ -116,6 +116,27 @@ func TestASocketCanWriteAfterItsPeerHasEnded(t *testing.T) {
 	}
 }
 
+func TestWhatWasWrittenArrivesThoughTheSocketIsThenDestroyed(t *testing.T) {
+	identity, trust := testIdentity()
+	identity.SessionTicketsDisabled = true // unread, they would turn the client's close into a reset
+	for name, secure := range map[string]func(net.Conn) net.Conn{
+		"net": func(conn net.Conn) net.Conn { return conn },
+		"tls": func(conn net.Conn) net.Conn { return tls.Server(conn, identity) },
+	} {
+		received := make(chan string)
+		// A second connection asks what the first brought.
+		reporter := serveTCP(t, func(conn net.Conn) { fmt.Fprint(conn, <-received) })
+		reporter = strings.Replace(reporter, "const at", "const report", 1)
+		expectOfNode(t, loopbackOnly(), trust+reporter+serveTCP(t, func(conn net.Conn) {
+			data, _ := io.ReadAll(secure(conn))
+			received <- string(data)
+		})+`
+			const socket = `+name+`.connect({ ...at, ca });
+			socket.write("last words", () => socket.destroy());
+			console.log(await text(net.connect(report)));`, "last words")
+	}
+}
+
 func TestAnIdleSocketTimesOutAndEndsWithItsScript(t *testing.T) {
 	closed := make(chan struct{})
 	expectOfNode(t, loopbackOnly(), serveTCP(t, func(conn net.Conn) { echoBytes(conn); close(closed) })+`

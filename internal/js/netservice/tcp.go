@@ -22,6 +22,8 @@ const (
 
 const maxTCPMessage = 256 << 10 // room for a bundle of certificates
 
+const lingerTime = 2 * time.Second
+
 // tcpRequest opens a call.
 type tcpRequest struct {
 	Host   string `json:"host"`
@@ -69,7 +71,7 @@ func tcpService(guard *egress.Guard) jshost.Service {
 			return networkFailure("connect", target, err)
 		}
 		defer conn.Close()
-		defer context.AfterFunc(ctx, func() { conn.Close() })()
+		defer context.AfterFunc(ctx, func() { windDown(conn) })()
 
 		l := &link{call: call, conn: conn, target: target, details: established{Address: asked.Host, Port: asked.Port}}
 		// Through a proxy, the peer is the operator's and not the function's to know.
@@ -82,6 +84,13 @@ func tcpService(guard *egress.Guard) jshost.Service {
 		}
 		return nil
 	}
+}
+
+// windDown ends the reading of a closed socket at once. The program has been told that its writes are done, so
+// those that still wait get a little time to reach the kernel.
+func windDown(conn net.Conn) {
+	_ = conn.SetReadDeadline(time.Now()) // the close follows in any case
+	time.AfterFunc(lingerTime, func() { conn.Close() })
 }
 
 func (l *link) serve(ctx context.Context, guard *egress.Guard) error {

@@ -29,6 +29,8 @@ type tlsRequest struct {
 	CA         string   `json:"ca"`
 	Cert       string   `json:"cert"`
 	Key        string   `json:"key"`
+	MinVersion uint16   `json:"minVersion"`
+	MaxVersion uint16   `json:"maxVersion"`
 }
 
 type tlsSession struct {
@@ -52,7 +54,8 @@ func hasOversizedBlock(text string) bool {
 func (r tlsRequest) config(operator *tls.Config) (*tls.Config, error) {
 	config := &tls.Config{
 		ServerName: r.ServerName, NextProtos: r.Protocols, InsecureSkipVerify: !r.Verify || r.AnyName,
-		RootCAs: cmp.Or(operator, &tls.Config{}).RootCAs,
+		RootCAs:    cmp.Or(operator, &tls.Config{}).RootCAs,
+		MinVersion: max(r.MinVersion, tls.VersionTLS12), MaxVersion: r.MaxVersion,
 	}
 	if slices.ContainsFunc([]string{r.CA, r.Cert, r.Key}, hasOversizedBlock) {
 		return nil, fmt.Errorf("a certificate or key is over the limit of %d bytes", maxKeyOrCertificate)

@@ -20,6 +20,9 @@ export interface TlsRequest {
   ca: string;
   cert: string;
   key: string;
+  /** As the protocol numbers them. */
+  minVersion: number;
+  maxVersion: number;
 }
 
 /** Sent once the connection is made, and again once it is secured. */
@@ -46,6 +49,8 @@ export class Connection {
   #held = true;
   #closed = false;
   #securing = false;
+  #connected = false;
+  #waiting: (() => void)[] = [];
 
   constructor(
     public owner: Owner,
@@ -84,6 +89,8 @@ export class Connection {
     if (message?.[0] === CONTROL.charCodeAt(0)) {
       const details = JSON.parse(decodeUtf8(message.subarray(1))) as Established;
       if (details.tls) this.#securing = false;
+      this.#connected = true;
+      this.#wake();
       this.resume();
       this.owner.established(details);
     } else if (this.#securing) {
@@ -107,6 +114,15 @@ export class Connection {
     for (let offset = 0; offset < data.length; offset += PIECE) {
       if (!this.#stream.write(DATA, data.subarray(offset, offset + PIECE))) await this.#stream.drained();
     }
+    // A writer that hears of success may close the socket, which would cancel a connection that is still being made.
+    while (!this.#connected || this.#securing) {
+      if (this.#closed) throw coded("ERR_SOCKET_CLOSED_BEFORE_CONNECTION", "Socket closed before it was established");
+      await new Promise<void>((resolve) => this.#waiting.push(resolve));
+    }
+  }
+
+  #wake(): void {
+    for (const resolve of this.#waiting.splice(0)) resolve();
   }
 
   /** All that is written or read after this is encrypted. */
@@ -123,5 +139,6 @@ export class Connection {
   close(): void {
     this.#closed = true;
     this.#stream.close();
+    this.#wake();
   }
 }

@@ -61,7 +61,7 @@ Object.assign(SocketStandIn.prototype, { setKeepAlive: itself, setNoDelay: itsel
 /** Node announces no body for these unless one is written. */
 const BODILESS = ["GET", "HEAD", "DELETE", "OPTIONS", "TRACE", "CONNECT"];
 
-function toMessage(request: ClientRequest, head: Head, body: ByteSource): IncomingMessage {
+function toMessage(request: ClientRequest, head: Head, body: ByteSource, close: () => void): IncomingMessage {
   const socket = request.socket as MessageSocket;
   const message = new IncomingMessage(socket);
   async function read(): Promise<Uint8Array | null> {
@@ -73,7 +73,7 @@ function toMessage(request: ClientRequest, head: Head, body: ByteSource): Incomi
       if (!request.destroyed && socket instanceof SocketStandIn) socket.idle.restart();
     }
   }
-  fillMessage(message, head.headers, { read, close: () => void request.destroy() });
+  fillMessage(message, head.headers, { read, close });
   return Object.assign(message, { req: request, statusCode: head.status, statusMessage: head.statusText });
 }
 
@@ -93,6 +93,7 @@ export class ClientRequest extends Writable {
   readonly #body = new RequestBody();
   /** How the body is to be sent, once that is known. */
   #sending: "undecided" | "whole" | "streamed" | undefined;
+  #hasBody = false;
   #exchange: ByteSource | undefined;
   #overSocket: SocketExchange | undefined;
   #timeoutMs: number | undefined;
@@ -229,7 +230,8 @@ export class ClientRequest extends Writable {
       key === "expect" ? [] : [value].flat().flatMap((each) => [name, String(each)]),
     );
     const request = { method: this.method, url: this.path, headers, body: this.#content() };
-    if (request.body === null) this.#body.close();
+    this.#hasBody = request.body !== null;
+    if (!this.#hasBody) this.#body.close();
     this.#exchangeHead(request).then((head) => nextTick(() => this.#respond(head)), this.#failed);
   }
 
@@ -244,10 +246,20 @@ export class ClientRequest extends Writable {
   #respond(head: Head): void {
     if (this.destroyed) return;
     if (this.socket instanceof SocketStandIn) this.socket.idle.restart();
-    const response = (this.res = toMessage(this, head, this.#exchange as ByteSource));
+    const response = (this.res = toMessage(this, head, this.#exchange as ByteSource, () => this.#responseClosed()));
     if (this.method === "CONNECT") this.#handOver("connect", response);
     else if (head.status === 101) this.#handOver("upgrade", response);
     else if (!this.emit("response", response)) response.resume();
+  }
+
+  /** A server may answer before the body has ended. Over a socket the rest is still sent; the host drops it. */
+  #responseClosed(): void {
+    if (!this.res?.complete || this.destroyed) return void this.destroy();
+    if (!this.writableFinished && this.#hasBody) return void this.once("finish", () => this.#responseClosed());
+    if (this.#overSocket) return void this.#overSocket.sent?.then(() => this.destroy());
+    const isAccepted = (this.res.statusCode as number) < 300;
+    const lost = isAccepted && this.#body.hasDropped;
+    this.destroy(lost ? coded("EPIPE", "The server answered before the request's body was sent") : undefined);
   }
 
   #handOver(event: string, response: IncomingMessage): void {

@@ -9,6 +9,7 @@ export class RequestBody implements ByteSource {
   #length = 0;
   #limit = HIGH_WATER_MARK;
   #ended = false;
+  #dropped = false;
   #writer: (() => void) | undefined;
   #reader: (() => void) | undefined;
 
@@ -16,8 +17,14 @@ export class RequestBody implements ByteSource {
     return this.#length === 0;
   }
 
+  /** Whether bytes were written that will never be sent. */
+  get hasDropped(): boolean {
+    return this.#dropped;
+  }
+
   /** Calls `done` when there is room for more. */
   write(chunk: Uint8Array, done: () => void): void {
+    this.#dropped ||= this.#ended && chunk.length > 0;
     if (this.#ended || chunk.length === 0) return done();
     this.#length += chunk.length;
     const isFull = this.#length >= this.#limit;
@@ -60,6 +67,7 @@ export class RequestBody implements ByteSource {
 
   /** What is written after this is dropped. */
   close(): void {
+    this.#dropped ||= !this.isEmpty;
     this.end();
     this.take();
   }

@@ -29,6 +29,7 @@ function changesTls(options: Record<string, unknown>, hostname: string): boolean
   const { checkServerIdentity: check, rejectUnauthorized, servername } = options;
   if (check && check !== load<typeof identityUnit>("node/tls-identity").checkServerIdentity) return true;
   if (rejectUnauthorized === false || (servername && servername !== hostname)) return true;
+  if (options.minVersion === "TLSv1.3" || (options.maxVersion ?? "TLSv1.3") !== "TLSv1.3") return true;
   return TLS_OPTIONS.some((name) => options[name]);
 }
 

@@ -24,6 +24,8 @@ export class SocketExchange implements ByteSource {
   #upload: ByteSource | undefined;
   #download: AsyncGenerator<Uint8Array> | undefined;
   #released = false;
+  /** Resolves when all of the request has been written, or no more can be. */
+  sent: Promise<void> | undefined;
 
   constructor(socket: Socket) {
     this.#socket = socket;
@@ -32,7 +34,7 @@ export class SocketExchange implements ByteSource {
 
   /** `url` is the target as the request's first line has it. */
   async send(request: Outgoing): Promise<Head> {
-    void this.#writeRequest(request);
+    this.sent = this.#writeRequest(request);
     let head: Head;
     do {
       const text = await this.#reader.until(CRLF + CRLF, MAX_HEADER_SIZE, overflow);
@@ -68,7 +70,7 @@ export class SocketExchange implements ByteSource {
       this.#upload = body;
       for (let chunk; (chunk = await body.read());) await this.#writeChunk(chunk, chunked);
     }
-    if (chunked) void this.#write(`0${CRLF}${CRLF}`);
+    if (chunked) await this.#write(`0${CRLF}${CRLF}`);
   }
 
   async #writeChunk(bytes: Uint8Array, chunked: boolean): Promise<void> {

@@ -24,6 +24,7 @@ declare module "readable-stream/lib/stream.js" {
   }
   export class Writable extends Base {
     readonly writableEnded: boolean;
+    readonly writableFinished: boolean;
     write(chunk: unknown, done?: Done): boolean;
     end(chunk?: unknown, done?: Done): this;
     _write(chunk: never, encoding: string, done: Done): void;

@@ -4,7 +4,7 @@ import { bytesOf } from "./buffer";
 import type { Established, TlsRequest } from "./connection";
 import { checkServerIdentity, type PeerCertificate, toPeerCertificate } from "./tls-identity";
 import { type Done, Duplex } from "./stream";
-import { invalidType, notImplemented, unsupported } from "./errors";
+import { coded, invalidType, notImplemented, unsupported } from "./errors";
 import { connectArguments, type ConnectOptions, handOver, Server, Socket } from "./net";
 
 type IdentityCheck = (name: string, peer: PeerCertificate) => unknown;
@@ -19,6 +19,8 @@ interface TlsOptions extends ConnectOptions {
   ca?: unknown;
   cert?: unknown;
   key?: unknown;
+  minVersion?: string;
+  maxVersion?: string;
 }
 
 /** Options that would weaken or change the check of a peer if they were passed over. */
@@ -31,11 +33,11 @@ function checkSupported(options: TlsOptions): TlsOptions {
 }
 
 class SecureContext {
-  readonly context: Pick<TlsOptions, "ca" | "cert" | "key">;
+  readonly context: Pick<TlsOptions, "ca" | "cert" | "key" | "minVersion" | "maxVersion">;
 
   constructor(options: TlsOptions = {}) {
-    const { ca, cert, key } = checkSupported(options);
-    this.context = { ca, cert, key };
+    const { ca, cert, key, minVersion, maxVersion } = checkSupported(options);
+    this.context = { ca, cert, key, minVersion, maxVersion };
   }
 }
 
@@ -128,12 +130,20 @@ class TLSSocket extends Socket {
   }
 }
 
+const VERSIONS = ["TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3"];
+const FIRST_VERSION = 0x301;
+
+function versionNumber(name: string): number {
+  if (VERSIONS.includes(name)) return FIRST_VERSION + VERSIONS.indexOf(name);
+  throw coded("ERR_TLS_INVALID_PROTOCOL_VERSION", `"${name}" is not a valid TLS protocol version`, TypeError);
+}
+
 function toRequest(options: TlsOptions, serverName: string): TlsRequest {
   const { rejectUnauthorized, ALPNProtocols = [], secureContext = new SecureContext(options) } = options;
   if (!(secureContext instanceof SecureContext)) {
     throw invalidType("options.secureContext", "what tls.createSecureContext returns", secureContext);
   }
-  const { ca, cert, key } = secureContext.context;
+  const { ca, cert, key, minVersion, maxVersion } = secureContext.context;
   return {
     serverName,
     verify: rejectUnauthorized !== false,
@@ -142,6 +152,8 @@ function toRequest(options: TlsOptions, serverName: string): TlsRequest {
     ca: pem(ca),
     cert: pem(cert),
     key: pem(key),
+    minVersion: versionNumber(minVersion ?? "TLSv1.2"),
+    maxVersion: versionNumber(maxVersion ?? "TLSv1.3"),
   };
 }
 
