@@ -8,8 +8,11 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"strings"
 	"testing"
+
+	"github.com/nativesandbox/nativesandbox/internal/egress"
 )
 
 const httpHelpers = `
@@ -129,7 +132,10 @@ func TestAnUpgradeOrATunnelHandsOverItsSocket(t *testing.T) {
 			["upgrade", { headers: { connection: "upgrade", upgrade: "echo" } }],
 			["connect", { method: "CONNECT", path: "far.test:1" }],
 		]) {
-			const [response, socket, head] = await once(http.request({ ...at, ...options }).end(), event);
+			const stop = new AbortController();
+			const sent = http.request({ ...at, ...options, signal: stop.signal }).end();
+			const [response, socket, head] = await once(sent, event);
+			stop.abort();
 			console.log(response.statusCode, head + await text(socket.end("echoed")));
 		}`, "101 / echoed\n200 far.test:1 echoed")
 }
@@ -173,4 +179,95 @@ func TestTLSKeepsToTheVersionsAskedFor(t *testing.T) {
 	}
 	expectOfNode(t, loopbackOnly(), `const options = { maxVersion: "TLSv1.2" };`+serve(identity), "TLSv1.2")
 	expectOfNode(t, loopbackOnly(), `const options = { minVersion: "TLSv1.3" };`+serve(older), "refused")
+}
+
+// serveTrusted returns the URL of a TLS server, and a guard whose operator trusts it.
+func serveTrusted(t *testing.T, handler http.HandlerFunc) (string, *egress.Guard) {
+	t.Helper()
+	server := httptest.NewTLSServer(handler)
+	t.Cleanup(server.Close)
+	return server.URL, egress.New(egress.Config{
+		AllowPrivate: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")},
+		TLS:          &tls.Config{RootCAs: server.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs},
+	})
+}
+
+func TestARequestSendsItsBoundSecretOrSaysThatItCannot(t *testing.T) {
+	secret, err := egress.NewSecret("KEY", "the-value", "127.0.0.1")
+	if err != nil {
+		t.Fatal(err)
+	}
+	url, guard := serveTrusted(t, func(w http.ResponseWriter, r *http.Request) {
+		_, password, _ := r.BasicAuth()
+		fmt.Fprint(w, r.Header.Get("Key")+password == secret.Value())
+	})
+	guard = guard.For(egress.Policy{Secrets: []egress.Secret{secret}})
+	expectOfNode(t, guard, httpHelpers+fmt.Sprintf("const [url, key] = [%q, %q];", url, secret.Placeholder)+`
+		class Named extends https.Agent {}
+		for (const options of [
+			{ agent: new https.Agent({ keepAlive: true, maxSockets: 50, timeout: 60000 }) },
+			{ agent: new Named({ rejectUnauthorized: false }) },
+			{ agent: false, ca: [], lookup: undefined, ciphers: "DEFAULT", minVersion: "TLSv1.2" },
+			{ checkServerIdentity: tls.checkServerIdentity, servername: "127.0.0.1" },
+			{ createConnection: (to) => tls.connect(to) },
+			{ minVersion: "TLSv1.3" },
+		]) {
+			const headers = { key, host: new URL(url).host };
+			const inHeader = await bodyOf(https.get(url, { ...options, headers }));
+			console.log(inHeader, await bodyOf(https.get(url, { ...options, auth: "user:" + key })));
+		}`, strings.Repeat("true true\n", 4)+strings.Repeat("ERR_NOT_IMPLEMENTED ERR_NOT_IMPLEMENTED\n", 2))
+}
+
+func TestRootCertificatesKeepsTheHostsTrustBesideAnotherAuthority(t *testing.T) {
+	url, guard := serveTrusted(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "trusted") })
+	_, trust := testIdentity()
+	code := httpHelpers + trust + fmt.Sprintf("const url = %q;", url) + `
+		const both = [...tls.rootCertificates, ca];
+		for (const given of [tls.rootCertificates, both, both.join("\n")])
+			console.log(await bodyOf(https.get(url, { ca: given })));`
+	expectOfNode(t, guard, code, strings.Repeat("trusted\n", 3))
+	expectOfNode(t, loopbackOnly(), code, "ERR_TLS_CERTIFICATE\ntrusted\ntrusted")
+}
+
+func TestARequestIsCheckedAgainAsItIsSent(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, r.RequestURI, r.Header["Cookie"], r.Header["Added"])
+	}))
+	defer server.Close()
+	expectOfNode(t, loopbackOnly(), httpHelpers+fmt.Sprintf("const url = %q;", server.URL)+`
+		for (const route of [{}, ownSocket]) {
+			for (const change of [
+				(sent) => sent.path = "/other",
+				(sent) => sent.path = "/ HTTP/1.1\r\nAdded: 1\r\nRest:",
+				(sent) => sent.method = "GET / HTTP/1.1\r\nAdded:",
+				(sent) => sent.getHeader("cookie").push("c=3\r\nAdded: 1"),
+			]) {
+				const sent = http.request(url, { ...route, headers: { cookie: ["a=1", "b=2"] } });
+				change(sent);
+				console.log(await bodyOf(sent.end()));
+			}
+		}
+		console.log(await bodyOf(Object.assign(http.request(url), { path: "0/" }).end()));`,
+		strings.Repeat("/other[a=1; b=2] []\nERR_UNESCAPED_CHARACTERS\nERR_INVALID_HTTP_TOKEN\nERR_INVALID_CHAR\n", 2)+
+			"ERR_INVALID_ARG_VALUE")
+}
+
+func TestARequestThatCouldNotGoAsAskedIsRefusedAtOnce(t *testing.T) {
+	expectOfNode(t, loopbackOnly(), serveTCP(t, echoBytes)+`
+		for (const make of [
+			() => https.request({ ...at, agent: new http.Agent(), rejectUnauthorized: false }),
+			() => new http.ClientRequest(at),
+		]) try { make().destroy() } catch (error) { console.log(error.code) }`,
+		"ERR_INVALID_PROTOCOL\nERR_NOT_IMPLEMENTED")
+}
+
+func TestABodyWithNoLengthIsNotWholeIfItsSocketIsDestroyed(t *testing.T) {
+	expectOfNode(t, loopbackOnly(), httpHelpers+serveTCP(t, func(conn net.Conn) {
+		fmt.Fprint(conn, "HTTP/1.0 200 OK\r\n\r\nthe first part")
+		_, _ = io.Copy(io.Discard, conn)
+	})+`
+		const response = await responseTo(http.get({ ...at, ...ownSocket }));
+		const read = text(response).catch((error) => error.code);
+		response.socket.destroy();
+		console.log(await read, response.complete);`, "ECONNRESET false")
 }

@@ -18,6 +18,8 @@ const (
 	tlsTimeout = 30 * time.Second
 	// The host pays for arithmetic with what the worker sends. This is room for an RSA key of 8192 bits.
 	maxKeyOrCertificate = 8 << 10
+	// hostRoots is all that tls.rootCertificates holds. In a CA, it stands for the authorities that the host trusts.
+	hostRoots = "# The authorities that the host trusts"
 )
 
 // tlsRequest asks for TLS on a connection. CA, Cert and Key are PEM.
@@ -50,6 +52,27 @@ func hasOversizedBlock(text string) bool {
 	return false
 }
 
+// roots returns whom to trust. As in crypto/tls, nil means the system's authorities.
+func (r tlsRequest) roots(operator *x509.CertPool) (*x509.CertPool, error) {
+	own := strings.ReplaceAll(r.CA, hostRoots, "")
+	addsToHosts := own != r.CA
+	pool := x509.NewCertPool()
+	var err error
+	switch {
+	case r.CA == "":
+		return operator, nil
+	case !addsToHosts:
+	case operator != nil:
+		pool = operator.Clone()
+	default:
+		pool, err = x509.SystemCertPool()
+	}
+	if err == nil && !pool.AppendCertsFromPEM([]byte(own)) && !addsToHosts {
+		err = errors.New("the ca option holds no PEM certificate")
+	}
+	return pool, err
+}
+
 // config takes only the roots from the operator's: its client certificates are not the function's to present.
 func (r tlsRequest) config(operator *tls.Config) (*tls.Config, error) {
 	config := &tls.Config{
@@ -60,12 +83,11 @@ func (r tlsRequest) config(operator *tls.Config) (*tls.Config, error) {
 	if slices.ContainsFunc([]string{r.CA, r.Cert, r.Key}, hasOversizedBlock) {
 		return nil, fmt.Errorf("a certificate or key is over the limit of %d bytes", maxKeyOrCertificate)
 	}
-	if r.CA != "" {
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM([]byte(r.CA)) {
-			return nil, errors.New("the ca option holds no PEM certificate")
-		}
+	roots, err := r.roots(config.RootCAs)
+	if err != nil {
+		return nil, err
 	}
+	config.RootCAs = roots
 	if r.Cert != "" || r.Key != "" {
 		pair, err := tls.X509KeyPair([]byte(r.Cert), []byte(r.Key))
 		if err != nil {

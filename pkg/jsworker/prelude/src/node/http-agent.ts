@@ -13,6 +13,7 @@ export interface SocketTaker {
 
 export interface Agent {
   options?: object;
+  protocol?: string;
   addRequest(request: SocketTaker, options: object): void;
   createSocket(request: SocketTaker, options: object, created: Created): void;
   createConnection: Connect;

@@ -4,8 +4,12 @@
 import { load } from "../core/native";
 import type { AbortSignal } from "../web/abort";
 import { Exchange, type Head, type Outgoing } from "../web/fetch-exchange";
+import { isToken } from "../web/headers";
+import { toEntries } from "../web/pairs";
 import type { ByteSource } from "../web/payload";
-import { aborted, type Callback, coded } from "./errors";
+import { INTERNAL } from "../web/webidl";
+import { Buffer } from "./buffer";
+import { aborted, type Callback, coded, invalidValue, notImplemented } from "./errors";
 import { EventEmitter } from "./events";
 import { fillMessage, IncomingMessage, type MessageSocket } from "./http-incoming";
 import { validateHeaderName, validateHeaderValue } from "./http-outgoing";
@@ -61,6 +65,37 @@ Object.assign(SocketStandIn.prototype, { setKeepAlive: itself, setNoDelay: itsel
 /** Node announces no body for these unless one is written. */
 const BODILESS = ["GET", "HEAD", "DELETE", "OPTIONS", "TRACE", "CONNECT"];
 
+/** How NewSecret in internal/egress begins a placeholder. */
+const PLACEHOLDER = "nativesandbox-secret-";
+
+export function holdsBoundSecret(request: ClientRequest): boolean {
+  const [, basic = ""] = /^basic (.*)/i.exec(String(request.getHeader("authorization"))) ?? [];
+  const texts = [...Object.values(request.getHeaders()), Buffer.from(basic, "base64")];
+  return texts.some((text) => String(text).includes(PLACEHOLDER));
+}
+
+/** The server would get the placeholder, and its refusal would not say why. */
+const secretOverSocket = (): Error =>
+  notImplemented(
+    "a bound secret in a request with a socket of its own",
+    "leave out the request's own agent, TLS options and Host header, or use fetch or the global WebSocket",
+  );
+
+export function checkRequestLine(method: string, path: string): void {
+  if (!isToken(method)) {
+    throw coded("ERR_INVALID_HTTP_TOKEN", `Method must be a valid HTTP token ["${method}"]`, TypeError);
+  }
+  if (/[^\x21-\xff]/.test(path)) {
+    throw coded("ERR_UNESCAPED_CHARACTERS", "Request path contains unescaped characters", TypeError);
+  }
+}
+
+/** The values that a header is sent with, each on a line. */
+function linesOf(key: string, value: unknown): string[] {
+  const values = key === "expect" ? [] : [value].flat().map(String);
+  return key === "cookie" && values.length > 1 ? [values.join("; ")] : values;
+}
+
 function toMessage(request: ClientRequest, head: Head, body: ByteSource, close: () => void): IncomingMessage {
   const socket = request.socket as MessageSocket;
   const message = new IncomingMessage(socket);
@@ -103,8 +138,10 @@ export class ClientRequest extends Writable {
     this.res?.emit("timeout");
   };
 
-  constructor({ protocol, host, method, path, signal }: Target) {
+  constructor(token: unknown, target: Target) {
+    if (token !== INTERNAL) throw notImplemented("new http.ClientRequest", "use http.request");
     super({ autoDestroy: false });
+    const { protocol, host, method, path, signal } = target;
     [this.protocol, this.host, this.method, this.path] = [protocol, host, method, path];
     // A stream's own `signal` option stops listening once the body is written.
     const abort = (): void => void this.destroy(aborted(signal?.reason));
@@ -201,6 +238,7 @@ export class ClientRequest extends Writable {
 
   override _write(chunk: Uint8Array, _encoding: string, done: Done): void {
     this.flushHeaders();
+    if (this.socket instanceof SocketStandIn) this.socket.idle.restart();
     this.#body.write(chunk, done);
   }
 
@@ -227,7 +265,7 @@ export class ClientRequest extends Writable {
     const isDecided = this.#sending === "whole" || this.#sending === "streamed";
     if (!isDecided || !this.socket || this.#exchange || this.destroyed) return;
     const headers = [...this.#headers].flatMap(([key, { name, value }]) =>
-      key === "expect" ? [] : [value].flat().flatMap((each) => [name, String(each)]),
+      linesOf(key, value).flatMap((line) => [name, line]),
     );
     const request = { method: this.method, url: this.path, headers, body: this.#content() };
     this.#hasBody = request.body !== null;
@@ -237,8 +275,15 @@ export class ClientRequest extends Writable {
 
   async #exchangeHead(request: Outgoing): Promise<Head> {
     this.#exchange = this.#overSocket;
-    if (this.#overSocket) return this.#overSocket.send(request);
-    const exchange = new Exchange({ ...request, url: `${this.protocol}//${this.host}${this.path}` }, null);
+    // The program can have changed each of these since it was checked.
+    checkRequestLine(request.method, request.url);
+    for (const [name, value] of toEntries(request.headers)) validateHeaderValue(name, value);
+    if (this.#overSocket) {
+      if (this.protocol === "https:" && holdsBoundSecret(this)) throw secretOverSocket();
+      return this.#overSocket.send(request);
+    }
+    if (!request.url.startsWith("/")) throw invalidValue("request.path", "must start with a slash", request.url);
+    const exchange = new Exchange({ ...request, url: `${this.protocol}//${this.host}${request.url}` }, null);
     this.#exchange = exchange;
     return exchange.head();
   }

@@ -88,6 +88,7 @@ export class SocketExchange implements ByteSource {
     if (length !== undefined) return yield* this.#readExactly(Number(length));
     if (/(^|[ ,])chunked$/i.test(coding ?? "")) return yield* this.#readChunks();
     for (let bytes; (bytes = await this.#reader.upTo(Infinity));) yield bytes;
+    if (this.#reader.wasCut) throw coded("ECONNRESET", "aborted");
   }
 
   async *#readExactly(length: number): AsyncGenerator<Uint8Array> {

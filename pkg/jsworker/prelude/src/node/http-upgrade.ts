@@ -114,6 +114,7 @@ export class UpgradeSocket extends Duplex {
     if (closure.code !== ABNORMAL) void this.#pass(frames.CLOSE, closePayload(closure));
     this.#hasLeft = true;
     this.push(null);
+    this.#resumeWriter(); // after a limit, nothing reads what was written
   }
 
   #resumeWriter(): void {
@@ -130,7 +131,7 @@ export class UpgradeSocket extends Duplex {
   override _write(chunk: Uint8Array, _encoding: string, done: Done): void {
     this.#idle.restart();
     // A writer that has been called back may fill its buffer again.
-    if (chunk.length === 0 || this.#written.push(new Uint8Array(chunk))) done();
+    if (chunk.length === 0 || this.#hasLeft || this.#written.push(new Uint8Array(chunk))) done();
     else this.#writer = done;
   }
 

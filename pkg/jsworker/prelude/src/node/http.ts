@@ -1,16 +1,16 @@
 // node:http and node:https.
 import type { AbortSignal } from "../web/abort";
-import { isToken } from "../web/headers";
 import { toEntries } from "../web/pairs";
 import { URL } from "../web/url";
+import { INTERNAL } from "../web/webidl";
 import { Buffer } from "./buffer";
-import { type Callback, coded, invalidValue, notImplemented } from "./errors";
+import { type Callback, invalidValue, notImplemented } from "./errors";
 import { HttpAgent, HttpsAgent } from "./http-agent";
-import { ClientRequest, type Target } from "./http-client";
+import { checkRequestLine, ClientRequest, type Target } from "./http-client";
 import { MAX_HEADER_SIZE } from "./http-head";
 import { IncomingMessage } from "./http-incoming";
 import { OutgoingMessage, validateHeaderName, validateHeaderValue } from "./http-outgoing";
-import { route, type RouteOptions } from "./http-route";
+import { route, type RouteOptions, wrongProtocol } from "./http-route";
 import { ServerResponse } from "./http-response";
 import { Server } from "./http-server";
 import { STATUS_CODES } from "./http-status";
@@ -40,19 +40,8 @@ function optionsOfUrl({ protocol, hostname, port, pathname, search, username, pa
 function toTarget(protocol: string, options: Options): Target {
   const { port, method = "GET", signal } = options;
   const [name, path] = [options.hostname || options.host || "localhost", options.path || "/"];
-  if ((options.protocol || protocol) !== protocol) {
-    throw coded(
-      "ERR_INVALID_PROTOCOL",
-      `Protocol "${options.protocol}" not supported. Expected "${protocol}"`,
-      TypeError,
-    );
-  }
-  if (!isToken(method)) {
-    throw coded("ERR_INVALID_HTTP_TOKEN", `Method must be a valid HTTP token ["${method}"]`, TypeError);
-  }
-  if (/[^\x21-\xff]/.test(path)) {
-    throw coded("ERR_UNESCAPED_CHARACTERS", "Request path contains unescaped characters", TypeError);
-  }
+  if ((options.protocol || protocol) !== protocol) throw wrongProtocol(options.protocol, protocol);
+  checkRequestLine(method, path);
   // The parts are joined into a URL, where these would make it another host's.
   if (method.toUpperCase() !== "CONNECT" && !/^(\/|\*$|[a-z]+:\/\/)/.test(path)) {
     throw invalidValue("options.path", "must start with a slash, or be a whole URL", path);
@@ -72,7 +61,7 @@ function moduleFor(protocol: string, Agent: typeof HttpAgent) {
     const url = typeof args[0] === "string" || args[0] instanceof URL ? new URL(String(args.shift())) : undefined;
     const options: Options = { ...(url && optionsOfUrl(url)), ...(args[0] as Options) };
     const { headers, auth, timeout } = options;
-    const made = new ClientRequest(toTarget(protocol, options));
+    const made = new ClientRequest(INTERNAL, toTarget(protocol, options));
     for (const [name, value] of Array.isArray(headers) ? toEntries(headers) : Object.entries(headers ?? {})) {
       made.appendHeader(name, value);
     }

@@ -7,6 +7,7 @@ export class SocketReader {
   readonly #socket: InstanceType<typeof Readable>;
   #held: Uint8Array = new Uint8Array();
   #ended = false;
+  #wasCut = false;
   #failure: unknown;
   #wake: (() => void) | undefined;
 
@@ -17,7 +18,11 @@ export class SocketReader {
       this.#wake?.();
     },
     end: (): void => this.#end(),
-    close: (): void => this.#end(),
+    // Destroyed before its end, it has not given all that was sent.
+    close: (): void => {
+      this.#wasCut = !this.#ended;
+      this.#end();
+    },
     error: (error: unknown): void => {
       this.#failure ??= error;
       this.#end();
@@ -28,6 +33,10 @@ export class SocketReader {
     this.#socket = socket;
     this.#ended = socket.destroyed;
     for (const [name, listener] of Object.entries(this.#listeners)) socket.on(name, listener);
+  }
+
+  get wasCut(): boolean {
+    return this.#wasCut;
   }
 
   #end(): void {

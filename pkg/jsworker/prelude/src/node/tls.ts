@@ -32,6 +32,9 @@ function checkSupported(options: TlsOptions): TlsOptions {
   return options;
 }
 
+/** Stands in a list of authorities for all that the host trusts. The same as hostRoots in netservice. */
+const HOST_ROOTS = "# The authorities that the host trusts";
+
 class SecureContext {
   readonly context: Pick<TlsOptions, "ca" | "cert" | "key" | "minVersion" | "maxVersion">;
 
@@ -181,7 +184,7 @@ export default {
   checkServerIdentity,
   createSecureContext: (options?: TlsOptions): SecureContext => new SecureContext(options),
   createServer: (): Server => new Server(),
-  rootCertificates: [],
+  rootCertificates: [HOST_ROOTS],
   DEFAULT_MIN_VERSION: "TLSv1.2",
   DEFAULT_MAX_VERSION: "TLSv1.3",
   ...unsupported("tls", "getCiphers"),
