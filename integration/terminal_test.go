@@ -89,6 +89,13 @@ func TestTerminalOutputArrivesWhole(t *testing.T) {
 	}
 }
 
+func TestInputOnATerminalEndsThoughItsLastLineDoesNot(t *testing.T) {
+	t.Parallel()
+	r := newHost(t).runWithInput("one\ntwo", "run", "-it", "--network", "none", "--timeout", "2m", "wc", "-c")
+	expect(t, "status", r.code, 0)
+	expectIn(t, r.stdout, "7\r\n")
+}
+
 func TestOutputCannotCommandTheCallersTerminal(t *testing.T) {
 	h := newHost(t)
 	const output = "\x1b[31mred\x1b]52;c;ZXZpbA==\x07"

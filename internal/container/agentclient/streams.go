@@ -123,12 +123,30 @@ func (s *Streams) Start(files []*os.File) {
 }
 
 func (s *Streams) feed(from io.Reader) {
-	_, _ = io.Copy(struct{ io.Writer }{s.input}, from) // a command need not read all of its input
-	if s.terminal != nil {
-		_, _ = s.terminal.Write([]byte{endOfFile})
-	} else {
+	input := &lineWatcher{to: s.input}
+	_, _ = io.Copy(input, from) // a command need not read all of its input
+	switch {
+	case s.terminal == nil:
 		s.input.Close()
+	case input.isInLine: // there the first Ctrl-D only hands over the line
+		_, _ = s.terminal.Write([]byte{endOfFile, endOfFile})
+	default:
+		_, _ = s.terminal.Write([]byte{endOfFile})
 	}
+}
+
+// lineWatcher notes whether what was written stops in the middle of a terminal's line.
+type lineWatcher struct {
+	to       io.Writer
+	isInLine bool
+}
+
+func (w *lineWatcher) Write(data []byte) (int, error) {
+	if len(data) > 0 {
+		last := data[len(data)-1]
+		w.isInLine = last != '\n' && last != '\r' && last != endOfFile
+	}
+	return w.to.Write(data)
 }
 
 // copy runs until the end of the output, or until finish and then for what is still buffered.
