@@ -70,3 +70,29 @@ func TestThePackageWSServesAndConnects(t *testing.T) {
 	expect(t, "a refusal", refusal.StatusCode, http.StatusUnauthorized)
 	g.answers("/ws/?to="+g.url+"/ws/room", 200, "hello 127.0.0.1")
 }
+
+func TestThePackageWSHearsOfASlowClientThatALimitEnded(t *testing.T) {
+	g := newLibraryHost(t).serve(libraries+"servers/ws.js", "--pool-max-isolates", "1", "--cpu-time-limit-ms", "1000")
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	join := func() *websocket.Conn {
+		socket, _, err := websocket.Dial(ctx, g.url+"/ws/room", nil)
+		if err == nil {
+			t.Cleanup(func() { socket.CloseNow() })
+			_, _, err = socket.Read(ctx)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		return socket
+	}
+	watcher := join()
+	if err := join().Write(ctx, websocket.MessageText, []byte("overrun")); err != nil {
+		t.Fatal(err)
+	}
+	_, report, err := watcher.Read(ctx)
+	if err != nil {
+		t.Fatal(err)
+	}
+	expect(t, "the report", string(report), "left 1006 ")
+}

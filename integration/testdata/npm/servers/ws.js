@@ -10,6 +10,12 @@ const COMMANDS = {
   },
   close: (socket) => socket.close(4001, "asked"),
   terminate: (socket) => socket.terminate(),
+  overrun(socket) {
+    for (let sent = 0; sent < 8; sent++) socket.send(Buffer.alloc(2 << 20));
+    setImmediate(() => {
+      for (;;);
+    });
+  },
   fail() {
     throw new Error("a listener failed");
   },
