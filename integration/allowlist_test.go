@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -10,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -163,6 +165,33 @@ func TestADeadRelayOpensNothingAndTheNextCallStartsAnother(t *testing.T) {
 	succeed(t, err)
 	for _, want := range []string{"Seccomp:\t2", "NoNewPrivs:\t1", "CapPrm:\t0000000000000000"} {
 		expect(t, want, strings.Contains(string(status), want), true)
+	}
+}
+
+func TestADeadRelayResetsWhatItCarried(t *testing.T) {
+	t.Parallel()
+	n := newInternet(t)
+	h := n.h
+	h.create("job", "--allow-host", "one.test", "--publish", "8080:80")
+	outbound := n.holdConnectionTo("job", "one.test").peer
+	h.ok("exec", "job", "python3", "-c", `import os, socket, sys
+server = socket.create_server(("127.0.0.1", 80))
+if os.fork(): sys.exit()
+os.closerange(0, 3)
+client = server.accept()[0]
+client.send(b"!")
+client.recv(1)`)
+	inbound, err := net.Dial("tcp", "127.0.0.1:8080")
+	succeed(t, err)
+	defer inbound.Close()
+	succeed(t, inbound.SetDeadline(time.Now().Add(patience)), outbound.SetDeadline(time.Now().Add(patience)))
+	_, err = inbound.Read(make([]byte, 1))
+	succeed(t, err)
+
+	h.killRelay()
+	for name, conn := range map[string]net.Conn{"inbound": inbound, "outbound": outbound} {
+		_, err := io.ReadAll(conn)
+		expect(t, fmt.Sprint(name, " is reset: ", err), errors.Is(err, syscall.ECONNRESET), true)
 	}
 }
 

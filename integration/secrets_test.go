@@ -96,6 +96,26 @@ request = u.Request("https://bound.test/me", headers={"Authorization": "Bearer "
 print(u.urlopen(request, context=strict).read().decode())`), "welcome")
 }
 
+func TestAResponseThatABoundHostBreaksOffIsNotTakenForWhole(t *testing.T) {
+	t.Parallel()
+	n := newInternet(t)
+	const size = 4 << 20
+	n.serveWeb(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/cut" {
+			w.Header().Set("Content-Length", fmt.Sprint(size+1))
+		}
+		_, _ = w.Write(make([]byte, size))
+	}))
+	h := n.h
+	h.env = append(h.env, "TOKEN="+boundToken)
+	h.create("job", "--bind-secret", "TOKEN=bound.test")
+	for _, version := range []string{"--http1.0", "--http1.1"} {
+		get := "curl -s -o body " + version + " https://bound.test/"
+		expect(t, version+", whole", h.sh("job", get+"whole && wc -c <body"), fmt.Sprint(size))
+		expect(t, version+", cut", h.sh("job", get+"cut || echo failed"), "failed")
+	}
+}
+
 func TestABoundHostIsTrustedWithNoVariable(t *testing.T) {
 	t.Parallel()
 	h := newTokenServer(t).h

@@ -7,8 +7,16 @@ import type { Target } from "./wire.js";
 export function dial(connection: Connection, build: Target, port: number): Promise<Socket> {
   return new Promise((resolve, reject) => {
     const call = new AbortController();
-    const onFrame = ({ data }: Frame): void => {
+    let opened: Socket | undefined;
+    // The child keeps its end open meanwhile, so that the socket cannot end as if the server had said all.
+    const reset = (message: string): void => {
+      opened?.destroy(Object.assign(new Error(message), { code: "ECONNRESET" }));
+      call.abort();
+    };
+    const onFrame = ({ kind, data }: Frame): void => {
+      if (kind === "stderr") return void setImmediate(reset, data.toString()); // what has arrived is read first
       const socket = connect(data.toString());
+      opened = socket;
       socket.once("error", reject);
       socket.once("connect", () => resolve(socket.off("error", reject)));
       socket.once("close", () => {

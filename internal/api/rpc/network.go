@@ -6,14 +6,16 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/api"
 	"github.com/nativesandbox/nativesandbox/internal/container/loopback"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 )
 
-// dial connects to a port, and sends as its one frame the path of a socket that leads there. So the client gets a
+// dial connects to a port, and sends as a frame the path of a socket that leads there. So the client gets a
 // real socket, whose pace holds up no other call. The call lasts as long as the connection.
+// A Unix socket has no reset, so a frame on stderr stands for that, and the socket stays open until the client has it.
 func (c call) dial(ctx context.Context, p dialParams) error {
 	found, err := c.find(ctx, p.target)
 	if err != nil {
@@ -28,13 +30,25 @@ func (c call) dial(ctx context.Context, p dialParams) error {
 	if err != nil {
 		return err
 	}
+	defer client.Close()
 	defer context.AfterFunc(ctx, func() {
 		server.Close()
 		client.Close()
 	})()
-	loopback.Join(client, server.(*net.TCPConn))
+	if loopback.Join(heldOpen{client}, server.(*net.TCPConn)) == nil || ctx.Err() != nil {
+		return nil
+	}
+	if _, err := c.stream(stderrFrame, nil).Write([]byte("the connection was reset")); err != nil {
+		return err
+	}
+	<-ctx.Done()
 	return nil
 }
+
+// heldOpen is a client whose Close ends the reads and writes, but tells the peer nothing.
+type heldOpen struct{ *net.UnixConn }
+
+func (h heldOpen) Close() error { return h.SetDeadline(time.Now()) }
 
 func (c call) acceptClient(ctx context.Context) (*net.UnixConn, error) {
 	folder, err := os.MkdirTemp("", "nativesandbox-dial-") // only this user can enter it

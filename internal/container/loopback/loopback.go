@@ -73,34 +73,49 @@ type Stream interface {
 }
 
 // Join copies both ways until both directions have ended or one fails, and closes the streams.
-func Join(a, b Stream) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		Forward(a, b)
-	}()
-	Forward(b, a)
-	<-done
+func Join(a, b Stream) error {
+	ResetOnClose(a, true)
+	ResetOnClose(b, true)
+	other := make(chan error, 1)
+	go func() { other <- Forward(a, b) }()
+	err := errors.Join(Forward(b, a), <-other)
 	a.Close()
 	b.Close()
+	return err
 }
 
 // Forward copies one direction, and passes its end on. After a failure it aborts both streams.
-func Forward(to, from Stream) {
+func Forward(to, from Stream) error {
 	// The wrappers rule out splice(2), whose pipes would hold a megabyte and two descriptors for each direction.
 	_, err := io.Copy(struct{ io.Writer }{to}, struct{ io.Reader }{from})
-	if err == nil {
-		_ = to.CloseWrite() // if the peer is gone, the other direction finds out
-		return
+	if err != nil {
+		Abort(to)
+		Abort(from)
+		return err
 	}
-	Abort(to)
-	Abort(from)
+	Finish(to)
+	return nil
+}
+
+// Finish tells the peer that it has been sent everything.
+func Finish(stream Stream) {
+	ResetOnClose(stream, false)
+	_ = stream.CloseWrite() // if the peer is gone, the other direction finds out
 }
 
 // Abort closes a connection with a reset, so that its peer does not take what it got for the whole.
 func Abort(conn net.Conn) {
-	if tcp, ok := conn.(interface{ SetLinger(int) error }); ok {
-		_ = tcp.SetLinger(0)
-	}
+	ResetOnClose(conn, true)
 	conn.Close()
+}
+
+// ResetOnClose says whether closing a connection aborts it. That also holds if this process is killed.
+func ResetOnClose(conn net.Conn, resets bool) {
+	seconds := -1
+	if resets {
+		seconds = 0
+	}
+	if tcp, ok := conn.(interface{ SetLinger(int) error }); ok {
+		_ = tcp.SetLinger(seconds)
+	}
 }

@@ -83,6 +83,7 @@ func (r *relay) serveOutbound(client *net.TCPConn) {
 		r.serveDNSOverTCP(client)
 		return
 	}
+	loopback.ResetOnClose(client, true)
 	ctx, cancel := context.WithCancel(context.Background())
 	o := &outbound{client: client, host: r.standIns.hostAt(wanted.Addr()), port: wanted.Port(), cancel: cancel}
 	defer r.forget(o)
@@ -116,13 +117,14 @@ func (r *relay) carry(ctx context.Context, o *outbound) {
 		o.cut()
 		return
 	}
+	loopback.ResetOnClose(server, true)
 	defer server.Close()
 	defer context.AfterFunc(ctx, func() { loopback.Abort(server) })()
 	replies := &detachable{TCPConn: o.client}
 	replied := make(chan struct{})
 	go func() {
 		defer close(replied)
-		loopback.Forward(replies, server)
+		_ = loopback.Forward(replies, server)
 	}()
 	<-opened
 	switch {
@@ -142,7 +144,7 @@ func (r *relay) carry(ctx context.Context, o *outbound) {
 func (r *relay) forward(o *outbound, server loopback.Stream, first opening) {
 	client := first.before(o.client)
 	if first.isTLS || !egress.IsHostName(o.host) {
-		loopback.Forward(server, client)
+		_ = loopback.Forward(server, client)
 		return
 	}
 	allows := func(host string) bool { return r.admit(o, func() { o.askedFor = host }) }
@@ -150,7 +152,7 @@ func (r *relay) forward(o *outbound, server loopback.Stream, first opening) {
 		o.cut()
 		return
 	}
-	_ = server.CloseWrite() // if it is gone, the other direction finds out
+	loopback.Finish(server)
 }
 
 func (r *relay) dial(ctx context.Context, o *outbound) (loopback.Stream, error) {

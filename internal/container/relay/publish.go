@@ -75,7 +75,7 @@ func (r *relay) serveInbound(client *net.TCPConn, listener netip.AddrPort) {
 		loopback.Abort(client)
 		return
 	}
-	loopback.Join(client, server)
+	_ = loopback.Join(client, server) // both ends learn of a failure by a reset
 }
 
 // mayBeSandbox keeps out another sandbox, even one to which an address of the host has been opened.

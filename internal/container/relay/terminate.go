@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nativesandbox/nativesandbox/internal/container/loopback"
 	"github.com/nativesandbox/nativesandbox/internal/egress"
 )
 
@@ -39,13 +40,35 @@ func (r *relay) terminate(o *outbound, first opening) {
 		SessionTicketsDisabled: true,
 	}
 	server := &http.Server{
-		Handler:           r.handlerFor(o.host, o.port),
+		Handler:           cuttingShort(o, r.handlerFor(o.host, o.port)),
 		ReadHeaderTimeout: idleTimeout,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    maxOpeningBytes,
 		ErrorLog:          log.New(io.Discard, "", 0),
 	}
-	_ = server.Serve(listenerOf(tls.Server(first.before(o.client), config)))
+	_ = server.Serve(listenerOf(tls.Server(orderly{first.before(o.client)}, config)))
+}
+
+// cuttingShort resets an HTTP/1.0 client whose response breaks off. It has no chunks, so a close would say "whole".
+func cuttingShort(o *outbound, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		isWhole := false
+		defer func() {
+			if !isWhole && !request.ProtoAtLeast(1, 1) {
+				o.cut()
+			}
+		}()
+		next.ServeHTTP(w, request) // the proxy panics to abort
+		isWhole = true
+	})
+}
+
+// orderly is a client that still gets what it was sent when the server closes it.
+type orderly struct{ replayed }
+
+func (o orderly) Close() error {
+	loopback.ResetOnClose(o, false)
+	return o.replayed.Close()
 }
 
 func (r *relay) handlerFor(host string, port uint16) http.Handler {

@@ -25,6 +25,25 @@ test("a server in an offline sandbox is reached by dial and by a published port"
   assert.deepEqual(await box.ports(), []);
 });
 
+test("a dialled connection that the server resets fails, and does not just end", async () => {
+  await using sandboxes = fresh();
+  await using box = await sandboxes.create("web", { network: "none" });
+  const program = `import socket, struct
+server = socket.create_server(("127.0.0.1", 8000))
+print("listening", flush=True)
+client = server.accept()[0]
+client.recv(1)
+client.send(b"a part")
+client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+client.close()`;
+  await box.writeFile("server.py", program);
+  const server = await box.spawn("python3 server.py");
+  await eventually(async () => (await server.logs()).stdout.includes("listening"));
+  const socket = await box.dial(8000);
+  socket.write("?");
+  await assert.rejects(text(socket), { code: "ECONNRESET" });
+});
+
 test("an allowlist and secrets stay until they are changed", async () => {
   const prefix = `egress${process.pid}`;
   await using sandboxes = fresh({ prefix });
