@@ -93,6 +93,26 @@ func TestMCPRestoresASnapshotOfItsOwnSession(t *testing.T) {
 	expect(t, "saved files", hostShell(t, `find "$1" -name note`, h.root), "")
 }
 
+func TestMCPRestoreUndoesNothingThatTheOperatorSet(t *testing.T) {
+	t.Parallel()
+	h := newDiskHost(t)
+	h.create("kept", "--network", "none", "--max-lifetime", "1h")
+	born := h.inspect("kept").CreatedAt
+	mcp := h.startMCP("2025-06-18", "--sandbox", "kept")
+	mcp.ask(toolCall(1, "create_snapshot", `{"name": "saved"}`))
+	restore := func() string { return mcp.ask(toolCall(1, "restore_snapshot", `{"name": "saved"}`)) }
+	expectIn(t, restore(), `"snapshots":["saved"]`)
+	expect(t, "the lifetime runs on", h.inspect("kept").CreatedAt.Equal(born), true)
+
+	h.ok("pause", "kept")
+	expectIn(t, restore(), "is paused")
+	h.ok("resume", "kept")
+
+	h.ok("create", "kept", "--disk", "16MiB")
+	expectIn(t, restore(), "has a limit on disk")
+	h.ok("rm", "kept")
+}
+
 func TestMCPOffersNoSnapshotsBeyondADiskLimit(t *testing.T) {
 	t.Parallel()
 	mcp := newDiskHost(t).startMCP("2025-06-18", "--disk", "16MiB")

@@ -72,8 +72,8 @@ func (s *Service) Checkpoint(ctx context.Context, who Principal, target Target) 
 		return nil, who.mayManage()
 	}
 	err = s.on(ctx, who, target, func(sb *sandbox.Sandbox) (err error) {
-		if !who.isOperator && sb.Info().Limits.DiskBytes > 0 {
-			return Errorf(sandbox.ErrInvalid, "only the operator may save a sandbox beyond its limit on disk")
+		if err := who.mayStoreOutside(sb); err != nil {
+			return err
 		}
 		saved, err = sb.Checkpoint(ctx)
 		return err
@@ -84,7 +84,18 @@ func (s *Service) Checkpoint(ctx context.Context, who Principal, target Target) 
 // RollBack is Restore for a checkpoint.
 func (s *Service) RollBack(ctx context.Context, who Principal, target Target, to *sandbox.Checkpoint) error {
 	return s.on(ctx, who, target, func(sb *sandbox.Sandbox) error {
+		if err := who.mayStoreOutside(sb); err != nil { // it may have been given a limit since
+			return err
+		}
 		_, err := sb.RollBack(ctx, to)
 		return err
 	})
+}
+
+// mayStoreOutside is for a checkpoint, whose files a sandbox's limit on disk does not count.
+func (p Principal) mayStoreOutside(sb *sandbox.Sandbox) error {
+	if !p.isOperator && sb.Info().Limits.DiskBytes > 0 {
+		return Errorf(sandbox.ErrInvalid, "only the operator may save or restore a sandbox that has a limit on disk")
+	}
+	return nil
 }

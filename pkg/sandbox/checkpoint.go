@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/nativesandbox/nativesandbox/pkg/rootfs"
+	"github.com/nativesandbox/nativesandbox/pkg/sandbox/internal/build"
 )
 
 // Checkpoint is a snapshot that has no name, and lasts until it is closed.
@@ -26,9 +27,23 @@ func (s *Sandbox) Checkpoint(ctx context.Context) (*Checkpoint, error) {
 	return &Checkpoint{draft: draft}, nil
 }
 
-// RollBack is Restore for a checkpoint.
+// RollBack is Restore for a checkpoint, but takes no more than the right to run a command: the sandbox's lifetime
+// runs on, and one that is paused or past it is refused.
 func (s *Sandbox) RollBack(ctx context.Context, to *Checkpoint) (*Sandbox, error) {
-	return s.restore(ctx, &to.draft.Snapshot, "asked to roll back")
+	held, err := s.build.Lock(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer held.Release()
+	old := s.build.Refreshed()
+	state := old.State()
+	if state == build.Paused {
+		return nil, s.pausedError()
+	}
+	if state == build.Expired {
+		return nil, old.NotRunning(state)
+	}
+	return s.restore(ctx, held, &to.draft.Snapshot, old.Record.CreatedAt, "asked to roll back")
 }
 
 // Close frees the files that only the checkpoint has. A sandbox that was rolled back to it keeps them.

@@ -195,6 +195,10 @@ func (s *Sandbox) refusal(ctx context.Context, c *agentclient.Call, request agen
 	return nil
 }
 
+func (s *Sandbox) pausedError() error {
+	return errorOf(ErrPaused, "sandbox %q is paused; run `nativesandbox resume %[1]s`", s.Name())
+}
+
 // commandFailure explains the failure in a reply.
 func (s *Sandbox) commandFailure(ctx context.Context, c *agentclient.Call, request agentproto.Request) error {
 	// A sandbox that is being ended is frozen for a moment, and may have no room.
@@ -207,7 +211,7 @@ func (s *Sandbox) commandFailure(ctx context.Context, c *agentclient.Call, reque
 		return errorOf(ErrPidsLimit, "sandbox %q runs %d detached processes, which is the limit; "+
 			"wait for one to end, or end one with `nativesandbox kill %[1]s ID`", s.Name(), agentproto.MaxProcesses)
 	case agentproto.FailedPaused:
-		return errorOf(ErrPaused, "sandbox %q is paused; run `nativesandbox resume %[1]s`", s.Name())
+		return s.pausedError()
 	case agentproto.FailedPids:
 		return errorOf(ErrPidsLimit, "sandbox %q is at its pids limit of %d; wait for a process to end, "+
 			"run `nativesandbox stop %[1]s`, or raise it with `nativesandbox update %[1]s --pids N`",

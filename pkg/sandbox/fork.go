@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/storage/records"
 	"github.com/nativesandbox/nativesandbox/pkg/rootfs"
@@ -64,17 +65,21 @@ func (s *Sandbox) Restore(ctx context.Context, snapshotName string) (*Sandbox, e
 	if err != nil {
 		return nil, err
 	}
-	return s.restore(ctx, &snapshot, "asked to restore snapshot "+snapshotName)
-}
-
-func (s *Sandbox) restore(ctx context.Context, snapshot *rootfs.Snapshot, reason string) (*Sandbox, error) {
 	held, err := s.build.Lock(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer held.Release()
+	return s.restore(ctx, held, &snapshot, time.Now().UTC(), "asked to restore snapshot "+snapshotName)
+}
+
+// restore makes a build whose lifetime counts from born.
+func (s *Sandbox) restore(
+	ctx context.Context, held records.Lock, snapshot *rootfs.Snapshot, born time.Time, reason string,
+) (*Sandbox, error) {
 	old := s.build.Refreshed()
 	rec := newRecord(s.Name(), merge(old.Record.Settings, request{snapshot: snapshot}), nil)
+	rec.CreatedAt = born
 	rec.Temporary = old.Record.Temporary
 	rec.Stacks = snapshot.Stacks
 	restored := s.m.handle(rec)
