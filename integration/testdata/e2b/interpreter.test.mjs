@@ -105,6 +105,15 @@ describe("the code interpreter", { concurrency: 3 }, () => {
     );
     assert.deepEqual([type, ...elements.map((chart) => chart.type)], ["superchart", "pie", "unknown", "unknown"]);
     assert.deepEqual(elements[0].elements[1], { label: "b", angle: 270, radius: 1 });
+
+    const ticked = await chartOf("plt.bar([1, 1.25], [4, 5], width=0.1); plt.xticks([1, 2])");
+    assert.equal(ticked.elements.map((bar) => bar.label).join(), "1,1.25");
+    const doubtful = await chartOf(
+      "_, (stacked, floating, inset, hidden) = plt.subplots(1, 4)\n" +
+        "stacked.bar('a', 2); stacked.bar('a', 1, bottom=2); floating.barh('a', 2, left=5)\n" +
+        "inset.plot([1]); inset.inset_axes([0, 0, 0.5, 0.5]).plot([2]); hidden.plot([1], visible=False)",
+    );
+    assert.equal(doubtful.elements.map((chart) => chart.type).join(), "bar,unknown,unknown,unknown");
   });
 
   test("JavaScript keeps its declarations, awaits and imports", async (t) => {

@@ -19,8 +19,8 @@ def need(holds):
         raise Unknown
 
 
-def all_are(artists, kind):
-    return all(type(artist).__name__ == kind for artist in artists)
+def all_are(artists, *kinds):
+    return all(type(artist).__name__ in kinds for artist in artists)
 
 
 def scale_of(axis):
@@ -76,16 +76,26 @@ def bar_chart(axes):
     along, across = (axes.xaxis, axes.yaxis) if is_upright else (axes.yaxis, axes.xaxis)
     need(scale_of(across)[1] is float)
     names = {tick: label.get_text() for tick, label in zip(along.get_ticklocs(), along.get_ticklabels())}
-    has_names = type(along.get_major_locator()).__name__ in ("StrCategoryLocator", "FixedLocator")
+    has_names = all_are([along.get_major_locator()], "StrCategoryLocator", "FixedLocator")
+    # Ticks that were placed but given no text name no bar.
+    has_names &= all_are([along.get_major_formatter()], "StrCategoryFormatter", "FixedFormatter", "FuncFormatter")
     _, read = scale_of(along)
     elements = []
+    ends = {}  # of the bars at each position
     for number, group in enumerate(groups):
+        named = {}  # the position that each tick names
         for bar in group:
             middle = bar.get_x() + bar.get_width() / 2 if is_upright else bar.get_y() + bar.get_height() / 2
             value = float(bar.get_height() if is_upright else bar.get_width())
+            if math.isfinite(value):
+                # A value says nothing of where a bar starts, so it must stand on zero or on another.
+                start = float(bar.get_y() if is_upright else bar.get_x())
+                beneath = ends.setdefault(round(middle, 9), [])
+                need(start == 0 or any(math.isclose(start, end, abs_tol=1e-12) for end in reversed(beneath)))
+                beneath.append(start + value)
             if has_names:
                 tick = min(names, key=lambda at: abs(at - middle))
-                need(abs(tick - middle) < 0.5)
+                need(abs(tick - middle) < 0.5 and names[tick] and math.isclose(named.setdefault(tick, middle), middle))
                 label = names[tick]
             else:
                 label = f"{round(middle, 12):.12g}" if read is float else read(middle)
@@ -110,6 +120,8 @@ def is_of_box_plot(line):
 
 def read_axes(axes):
     need(axes.name == "rectilinear" and not axes.images)
+    need(not any(inset.has_data() for inset in axes.child_axes))
+    need(all(artist.get_visible() for artist in [*axes.lines, *axes.collections, *axes.patches]))
     # A rule across the axes, such as axhline draws, is no data.
     lines = [line for line in axes.lines if line.get_transform() is axes.transData and len(line.get_xydata())]
     need([bool(lines), bool(axes.collections), bool(axes.patches)].count(True) == 1)
@@ -119,6 +131,7 @@ def read_axes(axes):
         return point_chart(axes, "line", series)
     if axes.collections:
         need(all_are(axes.collections, "PathCollection"))
+        need(all(dots.get_offset_transform() is axes.transData for dots in axes.collections))
         series = [(name_of(dots, f"Group {i}"), dots.get_offsets()) for i, dots in enumerate(axes.collections)]
         return point_chart(axes, "scatter", series)
     return pie_chart(axes.patches) if all_are(axes.patches, "Wedge") else bar_chart(axes)
