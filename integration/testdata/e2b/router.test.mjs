@@ -78,3 +78,43 @@ test("a name means its latest snapshot, on whichever node that was taken", async
   }
   assert.equal((await call("GET", "/snapshots")).body.length, 1);
 });
+
+/** Gives two sandboxes on different nodes, which have room for one more. Each has its id in the file `source`. */
+async function createApart(t) {
+  const made = await createMany(t, 3);
+  const apart = made.find((sandbox) => nodeOf(sandbox.sandboxId) !== nodeOf(made[0].sandboxId));
+  const pair = [made[0], apart];
+  for (const sandbox of made) {
+    await (pair.includes(sandbox) ? sandbox.files.write("source", sandbox.sandboxId) : sandbox.kill());
+  }
+  return pair;
+}
+
+async function sourceOf(template) {
+  const copy = await Sandbox.create(template);
+  return copy.files.read("source").finally(() => copy.kill());
+}
+
+test("snapshots that take one name at once on two nodes do not delete each other", async (t) => {
+  const [a, b] = await createApart(t);
+  for (const name of ["rival-1", "rival-2", "rival-2"]) {
+    await Promise.all([a.createSnapshot({ name }), b.createSnapshot({ name, ...other })]);
+    assert.ok([a.sandboxId, b.sandboxId].includes(await sourceOf(name)));
+    await Template.assignTags(name, "kept");
+    assert.equal(await sourceOf(`${name}:kept`), await sourceOf(name));
+  }
+});
+
+test("a name's tags are one set, though its snapshots are on two nodes", async (t) => {
+  const [a, b] = await createApart(t);
+  const older = await a.createSnapshot({ name: "spread:a" });
+  await b.createSnapshot({ name: "spread:b", ...other });
+  const listTags = async () => (await Template.getTags("spread")).map(({ tag }) => tag);
+  assert.deepEqual(await listTags(), ["a", "b"]);
+
+  await Template.assignTags("spread:b", "live");
+  await Template.assignTags(older.snapshotId, " Live ", other);
+  assert.equal(await sourceOf("spread:live"), a.sandboxId);
+  await Template.removeTags("spread", ["a", "b"]);
+  assert.deepEqual(await listTags(), ["live"]);
+});

@@ -91,6 +91,7 @@ func (s *Server) routerRoutes() []route {
 		nodeproto.ReportPath: answering(s.report),
 		nodeproto.CallerPath: answering(s.caller),
 		nodeproto.SignerPath: answering(s.signer),
+		nodeproto.YieldPath:  taking(s.yield),
 		nodeproto.LendPath: answering(func(c *call, wanted nodeproto.Wanted) (nodeproto.Loan, error) {
 			return s.travel.Lend(c.Context(), wanted, s.isDraining())
 		}),
@@ -171,6 +172,11 @@ func (s *Server) signer(_ *call, signed nodeproto.SignedCall) (string, error) {
 		return "", api.Errorf(sandbox.ErrNotFound, "no sandbox of this node signed that")
 	}
 	return id, nil
+}
+
+func (s *Server) yield(_ context.Context, tag nodeproto.Tag) error {
+	defer s.builder.PruneImages()
+	return s.catalog.Yield(tag.Tenant, tag.TemplateID, tag.Tag, tag.BuildID)
 }
 
 // resolveTemplate prefers the build that a router has had this node borrow.

@@ -102,8 +102,11 @@ func (rt *Router) newControlPlane() http.Handler {
 	add(rt.keyed(rt.requestBuild), "POST /v3/templates")
 	add(rt.keyed(rt.startBuild), "POST /v2/templates/{id}/builds/{build}")
 	add(rt.upload, "PUT /templates/{id}/files/{hash}")
-	add(rt.keyed(rt.toTemplate), "GET /templates/{id}/", "DELETE /templates/{id}", "GET /templates/aliases/{id}")
-	add(rt.keyed(rt.changeTags), "POST /templates/tags", "DELETE /templates/tags")
+	add(rt.keyed(rt.toTemplate), "GET /templates/aliases/{id}")
+	add(rt.keyed(rt.readTemplate), "GET /templates/{id}/")
+	add(rt.keyed(rt.deleteTemplate), "DELETE /templates/{id}")
+	add(rt.keyed(rt.addTags), "POST /templates/tags")
+	add(rt.keyed(rt.removeTags), "DELETE /templates/tags")
 
 	add(health, "GET /health")
 	add(rt.ready, "GET /ready")

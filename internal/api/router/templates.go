@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"net/url"
 	"slices"
 
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b/nodeproto"
@@ -134,52 +133,18 @@ func (rt *Router) toTemplate(c *call) error {
 	return c.send(reply)
 }
 
-func (rt *Router) changeTags(c *call) error {
-	var request struct {
-		Name, Target string
-		Tags         []string
+// readTemplate tells two routes apart, since a pattern for the tags would overlap with that for aliases.
+func (rt *Router) readTemplate(c *call) error {
+	if c.URL.Path == "/templates/"+c.PathValue("id")+"/tags" {
+		return rt.listTags(c)
 	}
-	c.peek(&request)
-	text := cmp.Or(request.Target, request.Name)
-	reply, home, err := rt.askHomes(c, text, nil)
-	if err != nil {
-		return err
-	}
-	if c.Method == http.MethodPost {
-		rt.takeTagsFromOthers(c, home, text, request.Tags)
-	}
-	return c.send(reply)
+	return rt.toTemplate(c)
 }
 
-func (rt *Router) snapshot(c *call) error {
-	p, err := rt.nodeOfSandbox(c.Context(), c.PathValue("id"))
-	if err != nil {
-		return err
-	}
-	var request struct{ Name string }
-	c.peek(&request)
-	return rt.relayChange(c, p, nil, func() {
-		if request.Name == "" {
-			return
-		}
-		_, tag, _ := templates.SplitName(request.Name) // the node has taken it
-		rt.cluster.refresh(c.Context(), (*node).isLive)
-		rt.takeTagsFromOthers(c, p, request.Name, []string{cmp.Or(tag, templates.DefaultTag)})
-	})
-}
-
-// takeTagsFromOthers finishes the move of tags to a node. A router that has yet to hear of it then looks again.
-func (rt *Router) takeTagsFromOthers(c *call, keeper peer, text string, tags []string) {
-	name, _, _ := templates.SplitName(text)
-	others := slices.DeleteFunc(rt.cluster.homesOf(c.caller.Tenant, name), func(p peer) bool {
-		return p.is(keeper.node)
-	})
-	for _, tag := range tags {
-		deletion := &call{Request: c.Clone(c.Context())}
-		deletion.Method = http.MethodDelete
-		deletion.URL = &url.URL{Path: "/templates/" + name + ":" + tag}
-		_, _, _ = rt.askEach(deletion, others, nil) // if a tag stays on two nodes, the later build counts
-	}
+// deleteTemplate must reach a home that another router has only just given the name.
+func (rt *Router) deleteTemplate(c *call) error {
+	rt.cluster.refresh(c.Context(), (*node).isLive)
+	return rt.toTemplate(c)
 }
 
 // requestBuild gives a new name the node that every router would, so that builds which start together meet there.

@@ -31,6 +31,7 @@ const (
 	ReportPath  = "/node/report"  // the last Report.Catalog gives a Report
 	CallerPath  = "/node/caller"  // a client's key gives a Caller
 	SignerPath  = "/node/signer"  // a SignedCall gives the id of its sandbox
+	YieldPath   = "/node/yield"   // takes a Tag that another node has been given
 	LendPath    = "/node/lend"    // a Wanted gives a Loan
 	BorrowPath  = "/node/borrow"  // takes a Loan
 	LeavingPath = "/node/leaving" // gives some templates of a node that drains
@@ -63,8 +64,18 @@ type Entry struct {
 	Tenant string `json:"tenant"`
 	ID     string `json:"id"`
 	Name   string `json:"name,omitempty"`
+	// Tags has the ids of its builds.
+	Tags map[string]string `json:"tags,omitempty"`
 	// Loans are its builds that are in the registry, by tag. With them it can be used while its node is lost.
 	Loans map[string]Loan `json:"loans,omitempty"`
+}
+
+// Tag is a tag of a template, with the build that it named at one moment.
+type Tag struct {
+	Tenant     string `json:"tenant"`
+	TemplateID string `json:"templateId"`
+	Tag        string `json:"tag"`
+	BuildID    string `json:"buildId"`
 }
 
 // Caller is the owner of a key.

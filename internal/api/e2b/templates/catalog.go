@@ -223,12 +223,17 @@ func (c *Catalog) Delete(tenant, nameOrID string) error {
 		if err != nil {
 			return err
 		}
-		if err := stored.Remove(c.path(template.ID)); err != nil {
-			return err
-		}
-		delete(c.owned[tenant], template.ID)
-		return nil
+		return c.remove(template)
 	})
+}
+
+// remove needs the lock.
+func (c *Catalog) remove(template Template) error {
+	if err := stored.Remove(c.path(template.ID)); err != nil {
+		return err
+	}
+	delete(c.owned[template.Tenant], template.ID)
+	return nil
 }
 
 // save needs the lock.

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/api"
-	"github.com/nativesandbox/nativesandbox/internal/api/e2b/stored"
 	"github.com/nativesandbox/nativesandbox/pkg/sandbox"
 )
 
@@ -46,11 +45,12 @@ func (t Template) TaggedBuilds() []Build {
 	return builds
 }
 
+func isUnderWay(b Build) bool {
+	return b.Status == Building || b.Status == Waiting && time.Since(b.CreatedAt) < planPatience
+}
+
 // CanLeave says that no build is under way, and that the registry has the files of all that have tags.
 func (t Template) CanLeave() bool {
-	isUnderWay := func(b Build) bool {
-		return b.Status == Building || b.Status == Waiting && time.Since(b.CreatedAt) < planPatience
-	}
 	isOnlyHere := func(b Build) bool { return b.Pushed == "" }
 	return !slices.ContainsFunc(t.Builds, isUnderWay) && !slices.ContainsFunc(t.TaggedBuilds(), isOnlyHere)
 }
@@ -79,10 +79,23 @@ func (c *Catalog) Release(sent Template) error {
 		if !bytes.Equal(before, after) {
 			return api.Errorf(sandbox.ErrInUse, "the template %s has changed", sent.ID)
 		}
-		if err := stored.Remove(c.path(template.ID)); err != nil {
+		return c.remove(template)
+	})
+}
+
+// Yield removes a tag that has moved to another node, unless it has been given to another build here since.
+// A template that is left with no tag and no build under way goes too.
+func (c *Catalog) Yield(tenant, id, tag, build string) error {
+	return c.tidyAfter(tenant, func() error {
+		found, err := c.find(tenant, id)
+		if err != nil || found.Tags[tag] != build {
 			return err
 		}
-		delete(c.owned[template.Tenant], template.ID)
-		return nil
+		template := found.clone()
+		delete(template.Tags, tag)
+		if len(template.Tags) == 0 && !slices.ContainsFunc(template.Builds, isUnderWay) {
+			return c.remove(template)
+		}
+		return c.save(&template)
 	})
 }

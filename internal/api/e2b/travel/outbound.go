@@ -86,7 +86,7 @@ func (a *Agency) loanOf(template templates.Template, build templates.Build) node
 
 // EntryOf describes a template to the routers.
 func (a *Agency) EntryOf(template templates.Template) nodeproto.Entry {
-	entry := nodeproto.Entry{Tenant: template.Tenant, ID: template.ID, Name: template.Name}
+	entry := nodeproto.Entry{Tenant: template.Tenant, ID: template.ID, Name: template.Name, Tags: template.Tags}
 	entry.Loans = map[string]nodeproto.Loan{}
 	for tag := range template.Tags {
 		if loan := a.loanOf(template, *template.Tagged(tag)); loan.Pushed != "" {
