@@ -26,14 +26,14 @@ const (
 
 // newTransport speaks only HTTP/1.1, which WebSockets need, and uses no proxy that the environment names.
 func newTransport(nodeTLS *tls.Config) http.RoundTripper {
-	return &http.Transport{
+	return waryTransport{&http.Transport{
 		DialContext:         (&net.Dialer{Timeout: lostAfter}).DialContext,
 		TLSClientConfig:     nodeTLS,
 		TLSHandshakeTimeout: lostAfter,
 		DisableCompression:  true,
 		MaxIdleConnsPerHost: 64,
 		IdleConnTimeout:     time.Minute, // less than a node's, so that it is the router which hangs up
-	}
+	}}
 }
 
 // within returns a context that also ends when the node is lost.
