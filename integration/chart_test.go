@@ -43,7 +43,8 @@ func TestTheChartInstallsAndItsContainersRun(t *testing.T) {
 
 	// Helm would let an unknown field pass.
 	apply := []string{"apply", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "--filename=-"}
-	k.kubectl(k.helm("template", "box", chartFolder, chartNamespace, "--set=image=a:1"), apply...)
+	fewest := "--set=image=a:1,nodes.nodeSelector=null"
+	k.kubectl(k.helm("template", "box", chartFolder, chartNamespace, fewest), apply...)
 	k.kubectl(k.helm("template", "box", chartFolder, chartNamespace, chartValues), apply...)
 	k.helm("install", "box", chartFolder, chartNamespace, chartValues)
 
@@ -52,6 +53,7 @@ func TestTheChartInstallsAndItsContainersRun(t *testing.T) {
 	routers := "--show-only=templates/routers.yaml"
 	k.kubectl(k.helm("template", "box", chartFolder, "--namespace=strict", chartValues, routers), apply...)
 
+	checkEveryContainerSuitsAQuota(k)
 	checkRoutersMayOnlyWatchEndpoints(k)
 	pods := startChartsPods(k)
 	checkServicesAndBudgets(k, pods)
@@ -68,6 +70,24 @@ func checkChartRefusesBadValues(k *controlPlane) {
 		_, err := k.try("", "helm", "template", chartFolder, "--set="+values)
 		_, said, _ := strings.Cut(fmt.Sprint(err), "\n")
 		expect(k.t, values+" is refused with its cause", strings.Contains(said, cause), true)
+	}
+}
+
+// A quota on a namespace refuses a pod that has a container with no requests.
+func checkEveryContainerSuitsAQuota(k *controlPlane) {
+	type requester struct {
+		Name      string
+		Resources struct{ Requests map[string]string }
+	}
+	type podSpec struct{ InitContainers, Containers []requester }
+	type part struct {
+		Spec struct{ Template struct{ Spec podSpec } }
+	}
+	for _, found := range installed[part](k, "daemonsets,deployments,statefulsets") {
+		spec := found.Spec.Template.Spec
+		for _, each := range slices.Concat(spec.InitContainers, spec.Containers) {
+			expect(k.t, "the requests of "+each.Name, len(each.Resources.Requests), 2)
+		}
 	}
 }
 

@@ -31,7 +31,7 @@ labels:
 {{- $part := get $values (last .) -}}
 enableServiceLinks: false
 imagePullSecrets: {{ toJson $values.imagePullSecrets }}
-nodeSelector: {{ toJson (merge (dict "kubernetes.io/os" "linux") $part.nodeSelector) }}
+nodeSelector: {{ toJson (merge (dict "kubernetes.io/os" "linux") ($part.nodeSelector | default dict)) }}
 tolerations: {{ toJson $part.tolerations }}
 affinity: {{ toJson $part.affinity }}
 priorityClassName: {{ quote $part.priorityClassName }}
@@ -66,8 +66,10 @@ terminationMessagePolicy: FallbackToLogsOnError
 {{- define "nativesandbox.closeVolume" -}}
 initContainers:
   - name: close-volume
-    image: {{ quote .Values.image }}
+    image: {{ quote (first .).Values.image }}
     command: [chmod, go-w, /state]
+    # A namespace's quota refuses a pod unless each container has these. They do not add to the main one's.
+    resources: {{ toJson (get (first .).Values (last .)).resources }}
     securityContext:
       allowPrivilegeEscalation: false
       capabilities: {drop: [ALL]}

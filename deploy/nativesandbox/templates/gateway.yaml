@@ -20,7 +20,7 @@ spec:
       automountServiceAccountToken: false
       # Requests have 30 seconds to finish.
       terminationGracePeriodSeconds: 45
-      {{- include "nativesandbox.closeVolume" . | nindent 6 }}
+      {{- include "nativesandbox.closeVolume" $part | nindent 6 }}
       containers:
         - {{- include "nativesandbox.container" $part | nindent 10 }}
           args:

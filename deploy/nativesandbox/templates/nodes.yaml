@@ -19,7 +19,7 @@ spec:
       automountServiceAccountToken: false
       dnsPolicy: {{ $nodes.dnsPolicy }}
       terminationGracePeriodSeconds: {{ add $nodes.drainSeconds 30 }}
-      {{- include "nativesandbox.closeVolume" . | nindent 6 }}
+      {{- include "nativesandbox.closeVolume" $part | nindent 6 }}
       containers:
         - {{- include "nativesandbox.container" $part | nindent 10 }}
           args:

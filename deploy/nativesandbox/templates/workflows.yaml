@@ -24,7 +24,7 @@ spec:
       {{- include "nativesandbox.pod" $part | nindent 6 }}
       {{- include "nativesandbox.spread" $part | nindent 6 }}
       automountServiceAccountToken: false
-      {{- include "nativesandbox.closeVolume" . | nindent 6 }}
+      {{- include "nativesandbox.closeVolume" $part | nindent 6 }}
       containers:
         - {{- include "nativesandbox.container" $part | nindent 10 }}
           args:
