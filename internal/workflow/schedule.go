@@ -59,6 +59,13 @@ func (s Schedule) Times() (func(after time.Time) time.Time, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w; write a line such as \"30 9 * * MON-FRI\"", ErrBadSchedule, err)
 	}
+	// The library rounds an interval, and takes one of nothing, or less, for a second.
+	if every, ok := parsed.(cron.ConstantDelaySchedule); ok {
+		asked, _ := time.ParseDuration(strings.TrimPrefix(strings.TrimSpace(s.Cron), "@every ")) // it has been parsed
+		if asked != every.Delay {
+			return nil, fmt.Errorf("%w: @every takes whole seconds, and at least one", ErrBadSchedule)
+		}
+	}
 	const everyHour = 1<<24 - 1
 	if line, ok := parsed.(*cron.SpecSchedule); ok && line.Hour&everyHour != everyHour {
 		return func(after time.Time) time.Time { return nextOnTheClock(line, after.In(zone)) }, nil

@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -25,4 +26,14 @@ func TestATimeOfDayFiresOnceWhenTheClocksChange(t *testing.T) {
 		}
 		wantEqual(t, strings.Join(times, ", "), c.want)
 	}
+}
+
+func TestAnIntervalIsKeptAsItIsWrittenOrRefused(t *testing.T) {
+	for _, line := range []string{"@every 0s", "@every -1h", "@every 100ms", "@every 1.5s"} {
+		_, err := Schedule{Cron: line}.Times()
+		wantEqual(t, errors.Is(err, ErrBadSchedule), true)
+	}
+	next, err := Schedule{Cron: " @every 1.5m "}.Times()
+	must(t, err)
+	wantEqual(t, next(time.Unix(0, 0)).Unix(), int64(90))
 }
