@@ -3,6 +3,7 @@ package e2b
 import (
 	"context"
 	"crypto/subtle"
+	"crypto/tls"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -65,6 +66,11 @@ func (s *Server) admitRouter(r *http.Request) (*http.Request, error) {
 	routed := r.WithContext(context.WithValue(r.Context(), routingKey{}, said))
 	if client != "" {
 		routed.RemoteAddr = client
+		// Links, and what a sandbox's port is told, need the client's scheme and not the router's.
+		routed.TLS = nil
+		if r.Header.Get("X-Forwarded-Proto") == "https" {
+			routed.TLS = &tls.ConnectionState{}
+		}
 	}
 	return routed, nil
 }
