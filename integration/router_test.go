@@ -32,15 +32,44 @@ func TestTemplatesTravelThroughARegistry(t *testing.T) {
 
 func TestARouterPassesOnPortsAndWebSockets(t *testing.T) { newRouter(newNodes(t, 2)).runSuite("ports") }
 
-func TestARouterSpeaksTLSOnBothSides(t *testing.T) {
-	dir := t.TempDir()
+// loopbackCertificate returns the folder that has it, and a server's flags for it.
+func loopbackCertificate(t *testing.T) (dir string, flags []string) {
+	dir = t.TempDir()
 	hostShell(t, `cd "$1" && openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 \
 		-subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key -out cert 2>/dev/null`, dir)
-	tls := []string{"--tls-cert", dir + "/cert", "--tls-key", dir + "/key"}
+	return dir, []string{"--tls-cert", dir + "/cert", "--tls-key", dir + "/key"}
+}
+
+func TestARouterSpeaksTLSOnBothSides(t *testing.T) {
+	dir, tls := loopbackCertificate(t)
 	nodes := newNodes(t, 1, tls...)
 	newRouter(nodes).awaitStates("lost") // no authority of the host's vouches for it
 	router := newRouter(nodes, append(tls, "--node-ca", dir+"/cert")...)
 	router.runSuite("commands", "NODE_EXTRA_CA_CERTS="+dir+"/cert", "NODE_OPTIONS=--test-skip-pattern=flood")
+}
+
+func TestLinksAndPortsGetTheClientsSchemeAndNotTheNodes(t *testing.T) {
+	dir, tls := loopbackCertificate(t)
+	router := newRouter(newNodes(t, 1, tls...), "--node-ca", dir+"/cert")
+	var template struct{ TemplateID string }
+	router.call(e2bKey, "POST", "/v3/templates", `{"name": "copies"}`, &template)
+	var link struct{ URL string }
+	router.call(e2bKey, "GET", "/templates/"+template.TemplateID+"/files/"+strings.Repeat("a", 64), "", &link)
+	path, isRouters := strings.CutPrefix(link.URL, router.url)
+	expect(t, link.URL+" is the router's", isRouters, true)
+	expect(t, "an upload", router.call("", "PUT", path, "text", nil), http.StatusOK)
+
+	sb := router.createSandbox(offlineE2BSandbox)
+	router.startTagged(sb, "echo", echoHeaders)
+	for _, scheme := range []string{"http", "https"} { // as a load balancer says it
+		var seen []byte
+		eventually(t, "the port answers", func() bool {
+			response := router.post(sb, "/", nil, "E2b-Sandbox-Port", "8000", "X-Forwarded-Proto", scheme)
+			seen, _ = io.ReadAll(response.Body)
+			return response.StatusCode == http.StatusOK
+		})
+		expect(t, string(seen), strings.Contains(string(seen), "X-Forwarded-Proto: "+scheme+"\r\n"), true)
+	}
 }
 
 func TestANodeServesOnlyItsRoutersAndKeepsTheirKeyFromSandboxes(t *testing.T) {
@@ -82,6 +111,8 @@ func TestALostNodesSandboxesSaySoAndComeBack(t *testing.T) {
 	if !strings.HasPrefix(lost.SandboxID, id) {
 		lost, other = other, lost
 	}
+	var snapshot struct{ SnapshotID string }
+	router.call(e2bKey, "POST", "/sandboxes/"+lost.SandboxID+"/snapshots", "{}", &snapshot)
 	checkLost := func(router *e2bServer) {
 		t.Helper()
 		var refusal struct{ Message string }
@@ -89,6 +120,8 @@ func TestALostNodesSandboxesSaySoAndComeBack(t *testing.T) {
 		expect(t, "its status", status, http.StatusServiceUnavailable)
 		expect(t, refusal.Message, strings.Contains(refusal.Message, "node "+id+" cannot be reached"), true)
 		expect(t, "its data plane", router.post(lost, "/health", nil).StatusCode, http.StatusServiceUnavailable)
+		deletion := router.call(e2bKey, "DELETE", "/templates/"+snapshot.SnapshotID, "", nil)
+		expect(t, "its snapshot, which is not gone", deletion, http.StatusServiceUnavailable)
 		expect(t, "another's", router.post(other, "/health", nil).StatusCode, http.StatusNoContent)
 	}
 

@@ -2,12 +2,15 @@ package router
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b/nodeproto"
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b/templates"
 )
+
+var errNoHeir = errors.New("every other node is draining or lost, has no --registry, or has a template of that name")
 
 // moveTemplates finds new homes for those of nodes that drain, until ctx ends. Every router does so, and they
 // agree on the home. A template is adopted before it is released, so a router that dies half-way loses nothing.
@@ -48,7 +51,7 @@ func (rt *Router) move(ctx context.Context, template templates.Template, from pe
 		return n.isOpen() && n.report.HasRegistry && (namesake == nil || namesake.ID == template.ID)
 	})
 	if len(heirs) == 0 {
-		return errAllDraining
+		return errNoHeir
 	}
 	if err := rt.tell(ctx, heirs[0], nodeproto.AdoptPath, nil, template, nil); err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/nativesandbox/nativesandbox/internal/api/e2b/ids"
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b/nodeproto"
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b/templates"
 )
@@ -97,11 +98,24 @@ func (rt *Router) askHomes(c *call, text string, header http.Header) (answer, pe
 	}
 	rt.cluster.refresh(c.Context(), (*node).isLive)
 	peers := rt.cluster.homesOf(c.caller.Tenant, text)
+	if maker := rt.cluster.unheardMakerOf(text); len(peers) == 0 && maker != "" {
+		return answer{}, peer{}, errLost(maker) // the SDKs take 404 to mean that it has been deleted
+	}
 	if len(peers) == 0 {
 		peers = rt.cluster.few(c.Context())
 		peers = peers[:min(len(peers), 1)]
 	}
 	return rt.askEach(c, peers, header)
+}
+
+// unheardMakerOf returns the node that made a template's id, if that may be one which has yet to answer this router.
+func (c *cluster) unheardMakerOf(text string) ids.Node {
+	id, _, _ := templates.SplitName(text)
+	maker := ids.NodeOf(id)
+	if c.lookUp(maker).node != nil || c.missing() == 0 {
+		return ""
+	}
+	return maker
 }
 
 func (rt *Router) askEach(c *call, peers []peer, header http.Header) (reply answer, by peer, err error) {
