@@ -45,3 +45,25 @@ func TestAFunctionUsesOnlyTheWorkflowsThatItIsGranted(t *testing.T) {
 	g.answers("/shop", http.StatusOK, `["waiting",{"n":7},"forbidden",`+
 		`"invocation_not_found","invocation_not_found","invocation_not_found","invocation_exists"]`)
 }
+
+const carelessWorkflowClient = `export default { async fetch(request, { WORKFLOWS }) {
+	const { invocationId: id } = await WORKFLOWS.start("measure", { page: "<".repeat(2 ** 20) });
+	const { result } = await WORKFLOWS.get(id, { waitMs: 29999.5 });
+	const refused = [
+		WORKFLOWS.start("measure", {}, { id }), WORKFLOWS.start("measure", {}, id),
+		WORKFLOWS.start("measure", {}, { invocationId: 7 }), WORKFLOWS.get(id, { timeout: 5 }), WORKFLOWS.get(7),
+	];
+	return Response.json([result, ...await Promise.all(refused.map((call) => call.catch((e) => e.name)))]);
+} };`
+
+func TestTheWorkflowBindingTakesMarkupAndRefusesUnknownOptions(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	flows := t.TempDir()
+	shop := filepath.Join(t.TempDir(), "shop.ts")
+	succeed(t, os.Mkdir(filepath.Join(flows, "measure"), 0o755),
+		os.WriteFile(filepath.Join(flows, "measure/main.ts"), []byte(`export default (i) => i.page.length;`), 0o644),
+		os.WriteFile(shop, []byte(carelessWorkflowClient), 0o644))
+	g := h.serve(shop, "--allow-workflow", "measure", "--workflow-url", h.serveWorkflows("--workflows", flows).url)
+	g.answers("/shop", http.StatusOK, "[1048576"+strings.Repeat(`,"TypeError"`, 5)+"]")
+}

@@ -133,11 +133,13 @@ func (s *Server) ask(ctx context.Context, method, path string, body any) ([]byte
 }
 
 func (s *Server) exchange(ctx context.Context, method, path string, body any) (status int, reply []byte, err error) {
-	var encoded []byte
+	var encoded bytes.Buffer
 	if body != nil {
-		encoded, _ = json.Marshal(body) // its parts have been decoded from JSON
+		encoder := json.NewEncoder(&encoded)
+		encoder.SetEscapeHTML(false) // or markup would count six times towards the server's limit
+		_ = encoder.Encode(body)     // its parts have been decoded from JSON
 	}
-	request, err := http.NewRequestWithContext(ctx, method, s.base+path, bytes.NewReader(encoded))
+	request, err := http.NewRequestWithContext(ctx, method, s.base+path, &encoded)
 	if err != nil {
 		return 0, nil, err
 	}
