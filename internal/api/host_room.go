@@ -58,8 +58,11 @@ func (s *Service) checkHostRoom(memory, disk units.Size) error {
 		return err
 	case memory.Bytes() > room.AvailableMemoryBytes:
 		return Errorf(ErrBusy, "the host does not have %v of memory free; try again later", memory)
-	case disk.Bytes() >= room.FreeDiskBytes:
+	case room.FreeDiskBytes <= 0:
 		return Errorf(ErrBusy, "the host's disk is full; try again later")
+	case disk.Bytes() >= room.FreeDiskBytes:
+		return Errorf(ErrBusy, "the host does not have %s of disk free; ask for less, or try again later",
+			disk.Rounded())
 	}
 	return nil
 }

@@ -171,7 +171,8 @@ func (l *ledger) checkFit(t *tenancy, before, wanted holding) error {
 		return Errorf(ErrCeiling, "%v more memory would pass this key's ceiling of %v; kill a sandbox, or ask for less",
 			units.Bytes(memory), mine.Memory)
 	case exceeds(mine.Disk.Bytes(), own.disk, disk):
-		const problem = "%s more disk would pass this key's ceiling of %v; kill a sandbox, or delete a template"
+		const problem = "%s more disk would pass this key's ceiling of %v; " +
+			"kill a sandbox, delete a snapshot or a template, or ask the operator for a larger --max-disk"
 		return Errorf(ErrCeiling, problem, units.Bytes(disk).Rounded(), mine.Disk)
 	case exceeds(int64(host.Sandboxes), int64(all.sandboxes), sandboxes):
 		return Errorf(ErrBusy, "the host has no room for another sandbox; try again later")

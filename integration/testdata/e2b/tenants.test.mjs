@@ -183,6 +183,18 @@ test("the ceiling on disk caps each sandbox, and counts snapshots for as long as
   assert.equal(await held(), 3 * 64);
 });
 
+test("a tenant that runs out of disk is told how to get more", async (t) => {
+  const apiKey = await addKey("cramped", "--max-disk", "64MiB");
+  const filling = Template().fromTemplate("base").runCmd("head -c 20000000 /dev/zero >big");
+  await assert.rejects(Template.build(filling, "filling", { apiKey }), /No space.*minFreeDiskMb/);
+  const sandbox = await create(t, { apiKey });
+  // The disk runs out of inodes, which unlike blocks are not held back for a while.
+  await run(sandbox, "for i in {1..5000}; do true >$i || break; done");
+  await assert.rejects(sandbox.files.write("more", "x"), /no space.*minFreeDiskMb/);
+  await cli("api", "tenants", "set", "cramped", "--max-disk", "16MiB");
+  await assert.rejects(Sandbox.create({ apiKey }), /ceiling of 16MiB.*--max-disk/);
+});
+
 test("a key over its rate is told when to come back", async () => {
   const apiKey = await addKey("hasty", "--max-rate", "0.001");
   assert.equal((await call("GET", "/v2/sandboxes", undefined, apiKey)).status, 200);

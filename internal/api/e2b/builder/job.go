@@ -257,7 +257,11 @@ func (j *job) exec(command sandbox.Command) error {
 	if err != nil || ending.ExitCode == 0 {
 		return err
 	}
-	return invalid("step %s ended with status %d (%s): %s", j.step, ending.ExitCode, ending.Reason, printed.last)
+	cause := printed.last
+	if printed.lackedSpace {
+		cause += "; the build ran out of disk, and `minFreeDiskMb` asks for more"
+	}
+	return invalid("step %s ended with status %d (%s): %s", j.step, ending.ExitCode, ending.Reason, cause)
 }
 
 // tryStart runs the start and the ready command as each new sandbox will, so that a broken one fails the build.

@@ -106,6 +106,8 @@ type output struct {
 	step    string
 	partial []byte
 	last    string // is kept when the log is full too, since it often says why the command failed
+
+	lackedSpace bool // a line said so
 }
 
 func (o *output) Write(p []byte) (int, error) {
@@ -123,6 +125,7 @@ func (o *output) flush() {
 	o.partial = o.partial[:0]
 	if line != "" {
 		o.last = line
+		o.lackedSpace = o.lackedSpace || strings.Contains(strings.ToLower(line), "no space left on device")
 		o.log.addOutput(o.step, line)
 	}
 }

@@ -73,6 +73,8 @@ var fileCodes = []struct {
 	}},
 }
 
+const noSpaceMessage = "no space left on device; remove some files, or build a template with a larger `minFreeDiskMb`"
+
 var noSpace = []error{syscall.ENOSPC, syscall.EDQUOT}
 
 func isAny(err error, kinds []error) bool {
@@ -92,6 +94,9 @@ func (h *Handler) explain(ctx context.Context, err error) *failure {
 	}
 	candidates := codes
 	if _, ok := errors.AsType[api.FileError](err); ok {
+		if errors.Is(err, syscall.ENOSPC) { // its own remedy is a command of the operator
+			return &failure{code: connect.CodeResourceExhausted, message: noSpaceMessage}
+		}
 		candidates = slices.Concat(codes, fileCodes)
 	}
 	for _, candidate := range candidates {
