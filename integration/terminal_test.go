@@ -96,6 +96,22 @@ func TestInputOnATerminalEndsThoughItsLastLineDoesNot(t *testing.T) {
 	expectIn(t, r.stdout, "7\r\n")
 }
 
+func TestInputThatBreaksOffIsNotTakenForWhole(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	h.create("box", "--network", "none")
+	withInput := func(call, redirection string) string {
+		return h.tool("", "sh", "-c", "nativesandbox "+call+" "+redirection+" 2>&1; echo status $?")
+	}
+	const unreadable = "</"
+	expectIn(t, withInput("exec -i box cat", unreadable), "is a directory\nstatus 125")
+	expect(t, "as under nohup", withInput("exec -i box cat", "0>/dev/null"), "status 0\n")
+
+	id := h.ok("exec", "-di", "box", "cat")
+	expectIn(t, withInput("attach --close-stdin box "+id, unreadable), "is a directory\nstatus 125")
+	expect(t, "the rest", h.runWithInput("rest", "attach", "--close-stdin", "box", id).stdout, "rest")
+}
+
 func TestOutputCannotCommandTheCallersTerminal(t *testing.T) {
 	h := newHost(t)
 	const output = "\x1b[31mred\x1b]52;c;ZXZpbA==\x07"

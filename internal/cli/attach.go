@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -103,7 +104,10 @@ func connectInput(
 		if errors.Is(err, errDetached) {
 			leave(exit.Status(0))
 		}
-		if closeAtEnd {
+		failure, ok := errors.AsType[*os.PathError](err)
+		if closeAtEnd && ok && failure.Op == "read" && !errors.Is(err, syscall.EBADF) {
+			leave(fmt.Errorf("the process got only a part of its input, which stays open: %w", err))
+		} else if closeAtEnd {
 			input.Close()
 			_ = process.CloseStdin(ctx) // it fails only if the process is gone, which its output shows
 		}

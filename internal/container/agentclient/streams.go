@@ -7,6 +7,7 @@ import (
 	"os"
 	"reflect"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -30,6 +31,7 @@ type Streams struct {
 	outputs  []*output
 	terminal *os.File
 	copying  sync.WaitGroup
+	source   source
 }
 
 type output struct {
@@ -115,7 +117,8 @@ func (s *Streams) Start(files []*os.File) {
 		}
 	}
 	if stdio.Stdin != nil {
-		go s.feed(stdio.Stdin)
+		s.source.from = stdio.Stdin
+		go s.feed(&s.source)
 	}
 	for _, out := range s.outputs {
 		s.copying.Go(out.copy)
@@ -133,6 +136,30 @@ func (s *Streams) feed(from io.Reader) {
 	default:
 		_, _ = s.terminal.Write([]byte{endOfFile})
 	}
+}
+
+// source is the caller's input. It keeps a failure, since the command takes that for the end.
+type source struct {
+	from    io.Reader
+	failure atomic.Pointer[error]
+}
+
+func (s *source) Read(into []byte) (int, error) {
+	n, err := s.from.Read(into)
+	if err != nil && !errors.Is(err, io.EOF) && !s.isDevice() {
+		s.failure.Store(&err)
+	}
+	return n, err
+}
+
+// isDevice is true of a terminal and of what nohup puts in its place. For those, a failure is an ordinary end.
+func (s *source) isDevice() bool {
+	file, isFile := s.from.(*os.File)
+	if !isFile {
+		return false
+	}
+	info, err := file.Stat()
+	return err == nil && info.Mode()&os.ModeCharDevice != 0
 }
 
 // lineWatcher notes whether what was written stops in the middle of a terminal's line.
@@ -188,6 +215,9 @@ func (s *Streams) Finish() (err error) {
 		if out.err != nil {
 			err = fmt.Errorf("write the command's output: %w", out.err)
 		}
+	}
+	if failure := s.source.failure.Load(); failure != nil {
+		return fmt.Errorf("the command got only a part of its input: %w", *failure)
 	}
 	return err
 }
