@@ -9,7 +9,11 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 )
 
-const expiryPage = 500
+const (
+	expiryPage = 500
+	// keeperPatience is how long an expired invocation is left to the host that has its sandbox's files.
+	keeperPatience = time.Hour
+)
 
 // Remove deletes an invocation with its journal and its sandbox, even if it is damaged.
 func (r *Runner) Remove(ctx context.Context, store journal.Store, id string, patience time.Duration) error {
@@ -85,7 +89,23 @@ func (r *Runner) expire(
 	if !isOld(claim.Record) { // somebody has run it again since
 		return false, nil
 	}
+	if claim.Record.UpdatedAt.After(before.Add(-keeperPatience)) && r.hasFilesElsewhere(ctx, claim) {
+		return false, nil
+	}
 	return true, r.remove(ctx, claim)
+}
+
+// hasFilesElsewhere reports whether another host keeps the snapshot of a failed invocation.
+// With the record gone, that host could not tell it from another store's, and would keep it for good.
+func (r *Runner) hasFilesElsewhere(ctx context.Context, claim *Claim) bool {
+	if claim.Record.Status != journal.StatusFailed || claim.load(ctx) != nil {
+		return false
+	}
+	kept := r.boxOf(claim.Record, nil)
+	for _, entry := range claim.entries {
+		kept.Recall(entry.Snapshot)
+	}
+	return errors.Is(kept.CheckFiles(ctx), box.ErrNoFiles)
 }
 
 // SweepSandboxes removes what a crash, or an end on another host, has left here of invocations that are over.
