@@ -141,7 +141,7 @@ func PostAnswer(ctx context.Context, store journal.Store, id, name string, answe
 		return err
 	}
 	answer.ResolvedAt = now()
-	value, err := json.Marshal(answer)
+	value, err := marshal(answer)
 	if err != nil {
 		return err
 	}

@@ -4,11 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
+	"github.com/nativesandbox/nativesandbox/internal/workflow/journal/journaltest"
 )
 
 func (r *rig) signal(name, payload string) {
@@ -183,5 +185,20 @@ func TestAMessageThatWasSentInTimeBeatsItsDeadline(t *testing.T) {
 			r.store = &lateStore{Store: r.store, message: sent}
 			r.complete(mainOf("return "+race)).wantResult(t, `7`)
 		})
+	}
+}
+
+func TestMarkupTakesOnlyItsOwnSizeOfAnInbox(t *testing.T) {
+	ctx := t.Context()
+	store := journaltest.Open(t, journaltest.Options(t, "fs"))
+	must(t, store.Create(ctx, NewInvocation("a", "main.ts", nil)))
+	page := json.RawMessage(`"<p>&</p>"`)
+	must(t, PostAnswer(ctx, store, "a", "early", journal.Answer{Action: "ok", Payload: page}))
+	must(t, store.Post(ctx, "a", endingMessage("child", childEnding{Result: page})))
+	messages, err := store.Messages(ctx, "a", 0)
+	must(t, err)
+	wantEqual(t, len(messages), 2)
+	for _, message := range messages {
+		wantEqual(t, strings.Contains(string(message.Value), string(page)), true)
 	}
 }

@@ -214,6 +214,6 @@ func failedChild(id string, failure *journal.Failure) childEnding {
 }
 
 func endingMessage(id string, ending childEnding) journal.Message {
-	value, _ := json.Marshal(ending) // its JSON has been decoded before
+	value, _ := marshal(ending) // its JSON has been decoded before
 	return journal.Message{Kind: journal.KindChild, Name: id, Value: value, At: now(), Key: "child " + id}
 }

@@ -3,7 +3,6 @@ package workflow
 import (
 	"context"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"strings"
 	"time"
@@ -81,9 +80,6 @@ func (g Grant) redactor() *strings.Replacer {
 
 // insideJSON returns text as JavaScript writes it between quotes.
 func insideJSON(text string) string {
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // a string always encodes
-	return strings.TrimSuffix(out.String()[1:], "\"\n")
+	quoted, _ := marshal(text) // a string always encodes
+	return string(quoted[1 : len(quoted)-1])
 }
