@@ -51,17 +51,16 @@ func (s Schedule) Times() (func(after time.Time) time.Time, error) {
 	if err != nil || s.Timezone == "Local" {
 		return nil, fmt.Errorf("%w: %.80q is not a zone such as UTC or Europe/Paris", ErrBadSchedule, s.Timezone)
 	}
-	if len(s.Cron) > maxCronLength || !cronline.IsSafe(s.Cron) {
-		return nil, fmt.Errorf("%w: write a line such as \"30 9 * * MON-FRI\", and give the zone apart", ErrBadSchedule)
+	if len(s.Cron) > maxCronLength {
+		return nil, fmt.Errorf("%w: a line has at most %d characters", ErrBadSchedule, maxCronLength)
 	}
-	const fields = cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor
-	parsed, err := cron.NewParser(fields).Parse(strings.TrimSpace(s.Cron))
+	parsed, err := cronline.Parse(s.Cron, cronline.Standard|cron.SecondOptional|cron.Descriptor)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w; write a line such as \"30 9 * * MON-FRI\"", ErrBadSchedule, err)
 	}
 	// The library rounds an interval, and takes one of nothing, or less, for a second.
 	if every, ok := parsed.(cron.ConstantDelaySchedule); ok {
-		asked, _ := time.ParseDuration(strings.TrimPrefix(strings.TrimSpace(s.Cron), "@every ")) // it has been parsed
+		asked, _ := time.ParseDuration(strings.Fields(s.Cron)[1]) // it has been parsed
 		if asked != every.Delay {
 			return nil, fmt.Errorf("%w: @every takes whole seconds, and at least one", ErrBadSchedule)
 		}

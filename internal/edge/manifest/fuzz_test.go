@@ -5,6 +5,7 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/nativesandbox/nativesandbox/internal/host/cronline"
 	"github.com/robfig/cron/v3"
 )
 
@@ -18,7 +19,7 @@ func FuzzCron(f *testing.F) {
 			if checkCron(line) != nil {
 				continue
 			}
-			times, _ := cron.ParseStandard(line)
+			times, _ := cronline.Parse(line, cronline.Standard)
 			s, isFields := times.(*cron.SpecSchedule)
 			if !isFields || min(s.Minute, s.Hour, s.Dom, s.Month, s.Dow) == 0 || s.Location.String() != "Local" {
 				t.Errorf("%q is %+v", line, times)

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/nativesandbox/nativesandbox/internal/host/cronline"
-	"github.com/robfig/cron/v3"
 	"golang.org/x/net/http/httpguts"
 )
 
@@ -143,10 +142,10 @@ func readCrons(from *value) []string {
 }
 
 func checkCron(line string) error {
-	if len(strings.Fields(line)) != 5 || !cronline.IsSafe(line) {
+	if len(strings.Fields(line)) != 5 {
 		return errors.New("a cron line has five fields: minute, hour, day, month and weekday")
 	}
-	_, err := cron.ParseStandard(line)
+	_, err := cronline.Parse(line, cronline.Standard)
 	return err
 }
 

@@ -13,8 +13,8 @@ import (
 	"github.com/nativesandbox/nativesandbox/internal/edge/refusal"
 	"github.com/nativesandbox/nativesandbox/internal/edge/store"
 	"github.com/nativesandbox/nativesandbox/internal/edge/telemetry"
+	"github.com/nativesandbox/nativesandbox/internal/host/cronline"
 	"github.com/nativesandbox/nativesandbox/internal/workerpool"
-	"github.com/robfig/cron/v3"
 )
 
 // A store that does not answer is asked this often, with a pause between.
@@ -65,7 +65,7 @@ func (s Scheduler) Fire(ctx context.Context, minute time.Time) {
 }
 
 func names(line string, minute time.Time) bool {
-	times, err := cron.ParseStandard(line)
+	times, err := cronline.Parse(line, cronline.Standard)
 	return err == nil && times.Next(minute.UTC().Add(-time.Second)).Equal(minute)
 }
 
