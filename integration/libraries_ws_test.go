@@ -38,7 +38,7 @@ func TestThePackageWSServesAndConnects(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		t.Cleanup(func() { socket.CloseNow() })
+		t.Cleanup(func() { _ = socket.CloseNow() })
 		socket.SetReadLimit(-1)
 		expect(t, "the subprotocol", socket.Subprotocol(), "chat")
 		expect(t, "the greeting", hear(socket), "hello 127.0.0.1")
@@ -55,7 +55,7 @@ func TestThePackageWSServesAndConnects(t *testing.T) {
 
 	_ = join().Close(4000, "bye")
 	expect(t, "a client's close", hear(first), "left 4000 bye")
-	join().CloseNow()
+	_ = join().CloseNow()
 	expect(t, "a lost client", hear(first), "left 1006 ")
 	expect(t, "the server's close", ask(join(), websocket.MessageText, "close"), "StatusCode(4001)")
 	expect(t, "its report", hear(first), "left 4001 asked")
@@ -78,7 +78,7 @@ func TestThePackageWSHearsOfASlowClientThatALimitEnded(t *testing.T) {
 	join := func() *websocket.Conn {
 		socket, _, err := websocket.Dial(ctx, g.url+"/ws/room", nil)
 		if err == nil {
-			t.Cleanup(func() { socket.CloseNow() })
+			t.Cleanup(func() { _ = socket.CloseNow() })
 			_, _, err = socket.Read(ctx)
 		}
 		if err != nil {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/nativesandbox/nativesandbox/internal/host/plainjson"
 	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 )
 
@@ -141,7 +142,7 @@ func PostAnswer(ctx context.Context, store journal.Store, id, name string, answe
 		return err
 	}
 	answer.ResolvedAt = now()
-	value, err := marshal(answer)
+	value, err := plainjson.Marshal(answer)
 	if err != nil {
 		return err
 	}

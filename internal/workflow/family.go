@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/nativesandbox/nativesandbox/internal/host/plainjson"
 	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 )
 
@@ -214,6 +215,6 @@ func failedChild(id string, failure *journal.Failure) childEnding {
 }
 
 func endingMessage(id string, ending childEnding) journal.Message {
-	value, _ := marshal(ending) // its JSON has been decoded before
+	value, _ := plainjson.Marshal(ending) // its JSON has been decoded before
 	return journal.Message{Kind: journal.KindChild, Name: id, Value: value, At: now(), Key: "child " + id}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/egress"
+	"github.com/nativesandbox/nativesandbox/internal/host/plainjson"
 	"github.com/nativesandbox/nativesandbox/internal/workflow/box"
 	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 )
@@ -80,6 +81,6 @@ func (g Grant) redactor() *strings.Replacer {
 
 // insideJSON returns text as JavaScript writes it between quotes.
 func insideJSON(text string) string {
-	quoted, _ := marshal(text) // a string always encodes
+	quoted, _ := plainjson.Marshal(text) // a string always encodes
 	return string(quoted[1 : len(quoted)-1])
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b/ids"
 	"github.com/nativesandbox/nativesandbox/internal/api/e2b/nodeproto"
+	"github.com/nativesandbox/nativesandbox/internal/host/hangup"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -26,7 +27,7 @@ const (
 
 // newTransport speaks only HTTP/1.1, which WebSockets need, and uses no proxy that the environment names.
 func newTransport(nodeTLS *tls.Config) http.RoundTripper {
-	return waryTransport{&http.Transport{
+	return hangup.Transport{Next: &http.Transport{
 		DialContext:         (&net.Dialer{Timeout: lostAfter}).DialContext,
 		TLSClientConfig:     nodeTLS,
 		TLSHandshakeTimeout: lostAfter,

@@ -8,6 +8,8 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+
+	"github.com/nativesandbox/nativesandbox/internal/host/hangup"
 )
 
 // politeNode is lost in the middle of an answer, which it then ends as if it were whole.
@@ -39,8 +41,8 @@ func callPoliteNode(t *testing.T, sendsHead bool, pass func(*Router, *call, peer
 	reach, lose := context.WithCancel(t.Context())
 	defer lose()
 	rt := New(Options{Log: slog.New(slog.DiscardHandler)})
-	transport := rt.transport.(waryTransport)
-	transport.next = politeNode{lose, sendsHead}
+	transport := rt.transport.(hangup.Transport)
+	transport.Next = politeNode{lose, sendsHead}
 	rt.transport = transport
 	p := peer{node: &node{url: "http://node.invalid"}, reach: reach}
 	server := httptest.NewServer(rt.serve("test", func(c *call) error { return pass(rt, c, p) }))

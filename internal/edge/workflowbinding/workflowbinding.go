@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/nativesandbox/nativesandbox/internal/egress"
+	"github.com/nativesandbox/nativesandbox/internal/host/plainjson"
 	"github.com/nativesandbox/nativesandbox/internal/js/jshost"
 	"github.com/nativesandbox/nativesandbox/internal/workflow/journal"
 )
@@ -133,13 +134,11 @@ func (s *Server) ask(ctx context.Context, method, path string, body any) ([]byte
 }
 
 func (s *Server) exchange(ctx context.Context, method, path string, body any) (status int, reply []byte, err error) {
-	var encoded bytes.Buffer
+	var encoded []byte
 	if body != nil {
-		encoder := json.NewEncoder(&encoded)
-		encoder.SetEscapeHTML(false) // or markup would count six times towards the server's limit
-		_ = encoder.Encode(body)     // its parts have been decoded from JSON
+		encoded, _ = plainjson.Marshal(body) // its parts have been decoded from JSON
 	}
-	request, err := http.NewRequestWithContext(ctx, method, s.base+path, &encoded)
+	request, err := http.NewRequestWithContext(ctx, method, s.base+path, bytes.NewReader(encoded))
 	if err != nil {
 		return 0, nil, err
 	}

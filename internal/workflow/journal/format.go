@@ -1,9 +1,10 @@
 package journal
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
+
+	"github.com/nativesandbox/nativesandbox/internal/host/plainjson"
 )
 
 // FormatVersion is that of everything stored, the meaning of entries included.
@@ -17,18 +18,9 @@ type record struct {
 	Invocation
 }
 
-// marshal is json.Marshal without the escaping of HTML, so that stored text reads as it was written.
-func marshal(value any) ([]byte, error) {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
-}
-
 // EncodeRecord returns the stored form of a record.
 func EncodeRecord(invocation Invocation) ([]byte, error) {
-	return marshal(record{FormatVersion, invocation})
+	return plainjson.Marshal(record{FormatVersion, invocation})
 }
 
 // DecodeRecord reads a stored record, or fails with ErrNewer or ErrDamaged.
@@ -52,7 +44,7 @@ func DecodeRecord(encoded []byte) (Invocation, error) {
 }
 
 // EncodeCommit returns the stored form of the entries of one Append.
-func EncodeCommit(entries []Entry) ([]byte, error) { return marshal(entries) }
+func EncodeCommit(entries []Entry) ([]byte, error) { return plainjson.Marshal(entries) }
 
 // AppendCommit adds the entries of a stored commit, which claims to start at position first.
 func AppendCommit(entries []Entry, first int, encoded []byte) ([]Entry, error) {

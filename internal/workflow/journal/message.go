@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"time"
+
+	"github.com/nativesandbox/nativesandbox/internal/host/plainjson"
 )
 
 // MessageKind says what a Message is.
@@ -49,7 +51,7 @@ func (m Message) CheckRoom(count int, bytes int64) error {
 }
 
 // EncodeMessage returns the stored form of a message.
-func EncodeMessage(message Message) ([]byte, error) { return marshal(message) }
+func EncodeMessage(message Message) ([]byte, error) { return plainjson.Marshal(message) }
 
 // DecodeMessage reads a stored message, or fails with ErrDamaged.
 func DecodeMessage(encoded []byte) (message Message, err error) {

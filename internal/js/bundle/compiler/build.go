@@ -1,9 +1,7 @@
 package compiler
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/evanw/esbuild/pkg/api"
+	"github.com/nativesandbox/nativesandbox/internal/host/plainjson"
 	"github.com/nativesandbox/nativesandbox/internal/js/bundle"
 )
 
@@ -276,9 +275,6 @@ func sourceName(name string) string {
 
 // quote makes a JavaScript string literal.
 func quote(text string) string {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // a string always encodes
-	return strings.TrimSpace(out.String())
+	quoted, _ := plainjson.Marshal(text) // a string always encodes
+	return string(quoted)
 }
